@@ -1,4 +1,4 @@
-# Each target installs what it needs. All but check, docs, lock and test-reference need root: see docs/testing.md.
+# Each target installs what it needs. All but check, docs, the locks and test-reference need root: see docs/testing.md.
 
 # The distribution's Python first: it is built with optimisations that one from pyenv lacks.
 usable = $(1) -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))'
@@ -14,7 +14,8 @@ OTHERS := $(filter-out default vllm $(SERVING),$(call scenarios,$(wildcard molec
 beside = mkdir -p .lab; $(MAKE) --keep-going $(2) > .lab/$(2).log 2>&1 & $(MAKE) $(1); first=$$?; \
   wait $$!; second=$$?; cat .lab/$(2).log; [ $$first$$second = 00 ]
 
-.PHONY: help demo check test test-full test-serving test-others test-reference bench docs lock lab-host lab-image lab-down vm-image
+.PHONY: help demo check test test-full test-serving test-others test-gpu test-reference bench docs lock lock-vllm
+.PHONY: lab-host lab-image lab-down vm-image
 .NOTPARALLEL:
 
 help: ## this list
@@ -52,6 +53,9 @@ test-others: $(OTHERS:%=scenario-%)
 scenario-%: lab-host ## one scenario
 	molecule test --scenario-name $*
 
+test-gpu: $(VENV) ## two ranks on this machine's NVIDIA GPU; VLLM=venv takes a vLLM that is there, ONLY=words picks tests
+	VLLM="$(VLLM)" pytest -v -s tests/gpu -k "$(ONLY)"
+
 test-reference: $(VENV) ## compare with the samples in the folder SPARK_REFERENCE_DATA
 	pytest -q tests/reference
 
@@ -66,6 +70,9 @@ docs: $(VENV) ## write the generated pages anew
 lock: $(VENV) ## pin the development tools anew
 	uv pip compile --quiet --upgrade --universal --python-version 3.11 --generate-hashes --no-header --no-annotate \
 	  tests/requirements.in --output-file tests/requirements.txt
+
+lock-vllm: $(VENV) ## lock vLLM's release VERSION, and read its wheel for the planner
+	PYTHONPATH=collections python tools/lock_release.py $(VERSION)
 
 lab-down: lab-host ## remove every lab's nodes, networks and files
 	tools/lab down --all

@@ -1,37 +1,55 @@
-"""Write the lock of a vLLM release for a Spark. Run it with PYTHONPATH=collections."""
+"""Lock a vLLM release for a Spark, and write down what its wheel holds. `make lock-vllm VERSION=...` runs this."""
 
 from __future__ import annotations
 
 import argparse
+import json
 import sys
 import tempfile
-from dataclasses import replace
+from dataclasses import asdict
 from pathlib import Path
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._build import choose, lock
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._build.uv import Uv
+import wheel_facts
+
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._build import choose, download, lock
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._build.uv import Package, Uv
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import inputs, profiles
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog, inputs
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.settings import Settings
 
+# Some of vLLM's packages bring a compiler, whose PTX must be no newer than the Spark's driver.
+_BOUNDS = [f"nvidia-{name}=={catalog.SPARK_DRIVER.cuda}.*" for name in ("cuda-cccl", "cuda-crt", "cuda-nvcc", "nvvm")]
 
-def write_lock(version: str) -> Path:
-    recipe = replace(inputs.recipe_of(Settings({"vllm_build_version": version})), lock="", lock_platform="")
+
+def resolve(version: str, work: Path) -> dict[str, Package]:
+    """A lock that exists is kept to, since another would rename the release on every node."""
+    recipe = inputs.recipe_of(Settings({"vllm_build_version": version}))
+    uv = Uv(Path(sys.executable).with_name("uv"), work, (*catalog.LOCK_TARGET, "--no-build"))
+    return choose.runtime(uv, recipe, [f"vllm=={recipe.version}"], [], catalog.LOCK_PLATFORM, _BOUNDS)
+
+
+def write(version: str, facts_only: bool) -> None:
     with tempfile.TemporaryDirectory() as work:
-        uv = Uv(Path(sys.executable).with_name("uv"), Path(work), (*profiles.LOCK_TARGET, "--no-build"))
-        packages = choose.runtime(uv, recipe, [f"vllm=={recipe.version}"], [], profiles.LOCK_PLATFORM)
-    pins = [lock.Pin(each.name, each.version, each.wheels[0].sha256) for each in packages.values()]
-    if unhashed := [pin.name for pin in pins if not pin.sha256]:
-        raise SparkError(f"The index gives no hash for {', '.join(unhashed)}.")
-    path = profiles.lock_path(recipe.version)
-    path.write_text(f"# Written by tools/lock_release.py.\n{lock.render(pins)}", encoding="utf-8")
-    return path
+        packages = resolve(version, Path(work))
+        pins = [lock.Pin(each.name, each.version, each.wheels[0].sha256) for each in packages.values()]
+        if unhashed := [pin.name for pin in pins if not pin.sha256]:
+            raise SparkError(f"The index gives no hash for {', '.join(unhashed)}.")
+        vllm = packages["vllm"]
+        (path,) = download.fetch_all(vllm.wheels[:1], Path(work, "wheels"), print)
+        wheel = wheel_facts.read(path, vllm.version, vllm.wheels[0].sha256)
+    catalog.facts_path(wheel.version).write_text(json.dumps(asdict(wheel), indent=1) + "\n", encoding="utf-8")
+    if not facts_only:
+        text = f"# Written by tools/lock_release.py.\n{lock.render(pins)}"
+        catalog.lock_path(wheel.version).write_text(text, encoding="utf-8")
+    refused = ", ".join(wheel.refused(catalog.SPARK_DRIVER)) or "none"
+    print(f"Wrote vLLM {wheel.version} to {catalog.FOLDER.resolve()}. Kernels that a Spark's driver refuses: {refused}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("version", nargs="?", default="auto", help="the default is the release profile's")
+    parser.add_argument("version")
+    parser.add_argument("--facts-only", action="store_true", help="write no lock, so that the plan never chooses it")
     try:
-        print(write_lock(parser.parse_args().version))
+        write(**vars(parser.parse_args()))
     except SparkError as error:
         sys.exit(error.message)

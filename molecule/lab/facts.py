@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._system.gpu import parse_gpu
+
 from .rack import NETDEVS
 
 Facts = dict[str, dict[str, Any]]
@@ -76,6 +78,7 @@ def _spark(number: int) -> dict[str, Any]:
             "account": None,
             "runtime": "",
             "nvcc": "13.0.88",
+            "compat": [],
             "listeners": [],
             "rivals": [],
             "missing_packages": [],
@@ -83,7 +86,7 @@ def _spark(number: int) -> dict[str, Any]:
             "memory": {"total": _TOTAL, "available": 115 * 2**30, "ours": 0},
             "disks": {"install": {"free": 2**41}},
             "management": {"interface": "enP7s7", "address": address},
-            "gpu": {"name": "NVIDIA GB10", "driver": "580.95", "cuda": "13.0", "error": "", "utilization": 0},
+            "gpu": parse_gpu("NVIDIA GB10, 580.178.04, 12.1, 208, 4.5, 0", "CUDA Version: 13.0"),
         },
         "build": {"current": "", "releases": {}, "platform": "aarch64-cp312", "upstream": {}},
         "serve": {

@@ -17,7 +17,8 @@ from . import facts
 from .host import ROOT
 
 CROSSED = (("spark-01:0", "spark-02:1"),)
-MODELS = yaml.safe_load((ROOT / "tests/unit/engine/models.yml").read_text())
+MODELS_FILE = ROOT / "tests/unit/engine/models.yml"
+MODELS = yaml.safe_load(MODELS_FILE.read_text())
 
 
 def sparks(cables: Any = CROSSED, model: str = "qwen3.5-122b") -> facts.Facts:

@@ -10,8 +10,9 @@ from ..module_utils._core.errors import SparkError
 from ..plugin_utils._build import inputs
 from ..plugin_utils._build.plan import memory_cap
 from ..plugin_utils._core.action import StepAction
+from ..plugin_utils._kernels import verdict
 from ..plugin_utils._logs.explain import explain
-from ..plugin_utils._system.environment import cuda_variables
+from ..plugin_utils._system.environment import compat_variables, cuda_variables
 
 
 class ActionModule(StepAction):
@@ -23,10 +24,12 @@ class ActionModule(StepAction):
             before = release["current"][self.host]
             diff = {"before": f"current: {before or 'none'}\n", "after": f"current: {release['id']}\n"}
             return {"changed": True, "diff": diff} if args["step"] == "activate" else {"changed": True, "lacking": []}
-        return {"make": self._make, "install": self._install, "activate": self._activate}[args["step"]](release)
+        steps = {"make": self._make, "install": self._install, "check_kernels": self._check, "activate": self._activate}
+        return steps[args["step"]](release)
 
     def _make(self, release: dict[str, Any]) -> dict[str, Any]:
-        spec = {"id": release["id"], "commit": release["commit"], "recipe": asdict(inputs.recipe_of(self.settings))}
+        recipe = inputs.recipe_of(self.settings, release["vllm_version"])
+        spec = {"id": release["id"], "commit": release["commit"], "recipe": asdict(recipe)}
         env = {**uv.environment(self.settings.download_env), "MAX_JOBS": str(release["jobs"])}
         result = self._job("make", spec, env)
         # Wheels made anew can differ from those that a node was installed from, under the same id.
@@ -45,6 +48,14 @@ class ActionModule(StepAction):
         self.say(f"  {self.host}: verified {loaded}{', and a Triton kernel' if gpu and not result['findings'] else ''}")
         for finding in result["findings"]:
             self.say(f"  {self.host}: not verified: {finding['evidence']} {finding['fix']}", color="yellow")
+        return result
+
+    def _check(self, release: dict[str, Any]) -> dict[str, Any]:
+        kernels = self.plan["kernels"]
+        node = kernels["nodes"][self.host]
+        spec = {"id": release["id"], "driver": node["driver"], "families": sorted(kernels["fixes"])}
+        result = self._job("check_kernels", spec, compat_variables(self.settings["spark_cuda_home"], node["compat"]))
+        self.say(f"  {self.host}: {verdict.of_check(result, node['driver'], kernels['fixes'])}")
         return result
 
     def _activate(self, release: dict[str, Any]) -> dict[str, Any]:

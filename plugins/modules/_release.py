@@ -7,7 +7,8 @@ DOCUMENTATION = r"""
 module: _release
 short_description: Make, install or activate a release of vLLM
 description:
-  - Starts or joins the detached job that makes a release's wheels or installs them, or moves the C(current) link.
+  - Starts or joins the detached job that makes a release's wheels, installs them or loads their kernels.
+  - Or moves the C(current) link.
 author: The dgx_spark.vllm contributors
 extends_documentation_fragment: dgx_spark.vllm._step
 options:
@@ -15,7 +16,7 @@ options:
     description: What to do.
     type: str
     required: true
-    choices: [make, install, activate]
+    choices: [make, install, check_kernels, activate]
   spec:
     description: The release and its inputs. A running job with the same spec is joined. Filled in by the action plugin.
     type: dict
@@ -43,6 +44,10 @@ contents:
 versions:
   description: The versions that really load.
   returned: after O(step=install)
+  type: dict
+refused:
+  description: What the driver said, for each family of kernels that it does not load.
+  returned: after O(step=check_kernels)
   type: dict
 pruned:
   description: The releases that were removed.

@@ -1,4 +1,4 @@
-"""nccl_check with two real NCCL ranks on one NVIDIA GPU, over loopback. See docs/checks.md."""
+"""nccl_check with two real NCCL ranks on one NVIDIA GPU, over loopback. See docs/testing.md."""
 
 import json
 import os
@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from lab_gpu import machine
+
 HERE = Path(__file__).resolve().parent
-TORCH_PYTHON = os.environ.get("TORCH_PYTHON", sys.executable)
 NO_SUCH_DEVICE = {"NCCL_IB_HCA": "=no_such_0,no_such_1"}
 
 
@@ -25,7 +26,7 @@ def run_ranks(tmp_path):
         variables = {
             "ansible_connection": "local",
             "ansible_python_interpreter": sys.executable,
-            "torch_python": TORCH_PYTHON,
+            "torch_python": str(machine.venv(machine.versions()[0]) / "bin/python"),
             "transport": transport,
             "time_limit": time_limit,
         }

@@ -34,7 +34,9 @@ def build_tools(uv: Uv, recipe: Recipe, declared: Sequence[str], torch: Sequence
     )
 
 
-def runtime(uv: Uv, recipe: Recipe, vllm: Sequence[str], torch: Sequence[str], platform: str) -> dict[str, Package]:
+def runtime(
+    uv: Uv, recipe: Recipe, vllm: Sequence[str], torch: Sequence[str], platform: str, bounds: Sequence[str] = ()
+) -> dict[str, Package]:
     """All that the release holds. `vllm` is how to ask for vLLM itself."""
     ray = f"ray[default]=={recipe.ray}"
     pins = lock.parse(recipe.lock)
@@ -48,7 +50,7 @@ def runtime(uv: Uv, recipe: Recipe, vllm: Sequence[str], torch: Sequence[str], p
     held = [f"{pin.name}=={pin.version}" for pin in pins.values()]
     if pins and (recipe.packages or recipe.overrides or f"ray=={recipe.ray}" not in held):
         held = uv.nearest("the release's packages", held, options, **lists)
-    packages = uv.resolve("the release's packages", options, constraints=held, **lists)
+    packages = uv.resolve("the release's packages", options, constraints=[*held, *bounds], **lists)
     if last := _last(recipe, packages):
         packages |= uv.resolve("Triton and NCCL", ["--no-deps", "--no-build"], requirements=last)
     return lock.enforce(packages, pins) if platform == recipe.lock_platform else packages

@@ -34,6 +34,7 @@ def install(job: jobs.Job) -> dict[str, Any]:
         if not before:  # one that has been verified may be serving, so it is repaired in place
             shutil.rmtree(release.venv, ignore_errors=True)
             store.need_room(work, _unpacked_size(release.wheels) - _size(work), "install the release")
+        release.kernels.unlink(missing_ok=True)
         job.progress(f"installing {len(pins)} packages")
         uv = Uv(Path(shutil.copyfile(release.wheels / "uv", work / "uv-program")), work)
         uv.program.chmod(0o755)

@@ -32,6 +32,10 @@ def install(step: Step) -> dict[str, Any]:
     return _follow(step, "_build.install", step.params["spec"], {})
 
 
+def check_kernels(step: Step) -> dict[str, Any]:
+    return _follow(step, "_build.kernel_check", step.params["spec"], {})
+
+
 def activate(step: Step) -> dict[str, Any]:
     spec = step.params["spec"]
     changed = store.switch(step.layout, spec["id"])
@@ -50,4 +54,4 @@ def _follow(step: Step, program: str, spec: dict[str, Any], properties: dict[str
     return jobs.follow(step, store.JOB, program, spec, env=step.params["env"], properties={**limits, **properties})
 
 
-STEPS = {"make": make, "install": install, "activate": activate}
+STEPS = {"make": make, "install": install, "check_kernels": check_kernels, "activate": activate}

@@ -46,6 +46,11 @@ class Release:
     def record(self) -> Path:
         return self.path / "release.json"
 
+    @property
+    def kernels(self) -> Path:
+        """Which kernels have loaded, and under which driver."""
+        return self.path / "kernels.json"
+
     def installed(self) -> list[str]:
         """`name-version` of each package in the venv, read off the folder names."""
         found = self.venv.glob("lib/python3*/site-packages/*.dist-info")
@@ -90,6 +95,7 @@ def survey(layout: Layout) -> dict[str, dict[str, Any]]:
             intact = not drift and (release.venv / "bin/python").exists()
             name = release.path.name
             found[name] = {**record, "drift": drift[:12], "intact": intact, "activated": activated.get(name, 0)}
+            found[name]["kernels"] = files.load_record(release.kernels, FORMAT)
     return found
 
 

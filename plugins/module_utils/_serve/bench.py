@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 import time
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from typing import Any
 
 from .._core import jobs, proc
 from .._core.errors import SparkError
-from . import setups
+from . import bench_client, setups
 from .api import Api
 from .setups import Setup
 
@@ -40,13 +41,16 @@ def command(setup: Setup, concurrency: int, prompt: int, answer: int, result: st
         "random-output-len": answer,
         "max-concurrency": concurrency,
         "num-prompts": concurrency * _REQUESTS_A_STREAM,
+        "num-warmups": concurrency,  # a batch of a new size can wait for a compile
         "seed": int(time.time()),  # prompts that the prefix cache has not seen
         "result-filename": result,
     }
     remote_code = [word for word in setup.arguments if word == "--trust-remote-code"]
     words = (f"--{name}={value}" for name, value in options.items())
     return [
-        f"{setup.venv}/bin/vllm",
+        f"{setup.venv}/bin/python",
+        "-c",
+        inspect.getsource(bench_client),
         "bench",
         "serve",
         *words,

@@ -25,6 +25,7 @@ class Child:
         self._process = subprocess.Popen(
             argv, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8", errors="replace"
         )
+        self.pid = self._process.pid
         self._reader = threading.Thread(target=self._relay, daemon=True)
         self._reader.start()
 

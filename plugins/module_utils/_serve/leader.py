@@ -16,7 +16,7 @@ from .api import Api
 from .child import Child
 from .proof import Proof
 from .shift import TICK_S, Absence, Shift
-from .watchdog import Stillness, Watchdog
+from .watchdog import Stall, Stillness, Watchdog
 
 _ROW_ENDS_AFTER_S = 1800
 _LOOK_UP_AGAIN_S = 60
@@ -70,6 +70,10 @@ class Leader(Shift):
     def _everyones(self, *names: str) -> list[object]:
         return [said.get(name) for said in (self.says, *(line.heard for line in self.lines.values())) for name in names]
 
+    def _stalled(self, stall: Stall, tokens: object, limit: int) -> int:
+        progress = [tokens, *self._everyones("compiles")]
+        return stall.seconds(progress, self._everyones("silent_compiles"), limit, self.policy.load_stall_seconds)
+
     def _load(self, api: Api, child: Child) -> None:
         stillness = Stillness()
 
@@ -85,7 +89,7 @@ class Leader(Shift):
         self.watch(is_up)
 
     def _prove(self, api: Api) -> str:
-        proof, stillness = Proof(api, self.policy.require_key), Stillness()
+        proof, stall = Proof(api, self.policy.require_key), Stall()
         outcome: Future[str] = Future()
         served_before = setups.choice(self.rank.layout).good == self.setup.id
 
@@ -99,9 +103,9 @@ class Leader(Shift):
             self._post("proving", f"{proof.streamed // 64 * 64} tokens")
             # The first token can wait for kernels to be tuned.
             limit = (self.policy.hang_seconds if proof.streamed else 0) or self.policy.load_stall_seconds
-            if stillness.note([proof.streamed, *self._everyones("compiles")]) > limit:
+            if seconds := self._stalled(stall, proof.streamed, limit):
                 raise SparkError(
-                    f"The stream stalled after {proof.streamed} tokens, for {limit} s [engine-stall]. "
+                    f"The stream stalled after {proof.streamed} tokens, for {seconds} s [engine-stall]. "
                     f"{self.setup.stall_advice}"
                 )
             return outcome.done()
@@ -114,12 +118,12 @@ class Leader(Shift):
         self._post("serving", shown)
         watchdog = self._watchdog = Watchdog(api, lambda: self.policy.hang_seconds)
         watchdog.start()
-        stillness, began = Stillness(), time.monotonic()
+        stall, began = Stall(), time.monotonic()
 
         def check_tokens() -> None:
             limit = self.policy.hang_seconds
-            if stillness.note([limit, watchdog.signs, *self._everyones("compiles")]) > limit > 0:
-                raise SparkError(f"vLLM made no token for {limit} s [engine-stall]. {self.setup.stall_advice}")
+            if seconds := self._stalled(stall, [limit, watchdog.signs], limit):
+                raise SparkError(f"vLLM made no token for {seconds} s [engine-stall]. {self.setup.stall_advice}")
 
         def has_lasted() -> bool:
             check_tokens()

@@ -13,7 +13,6 @@ from .._core.layout import Layout
 from .._system.gpu import NVIDIA_SMI
 from .._system.host import parse_memory
 
-_COMPILERS = {"cc1", "cc1plus", "cicc", "ninja", "nvcc", "ptxas"}
 _INCIDENTS = 20
 
 
@@ -26,11 +25,6 @@ def _own_processes() -> Iterator[Path]:
         with suppress(OSError):
             if folder.stat().st_uid == os.getuid():
                 yield folder
-
-
-def is_compiling() -> bool:
-    """Kernels are compiled at first use, which can take many minutes and is no hang."""
-    return any(files.read(folder / "comm").strip() in _COMPILERS for folder in _own_processes())
 
 
 def free_page_cache(folder: Path) -> None:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from .._core.errors import SparkError
-from . import board, link, machine, setups
+from . import board, compiles, link, machine, setups
 from .child import Child
 from .commands import Rank
 
@@ -31,13 +31,14 @@ class Shift:
         self.notice = board.Notice("vllm", self.setup.id)
         self.policy = setups.policy(rank.layout.config_dir)
         self.password = link.password(setups.secret(rank.layout.config_dir, setups.TOKEN), self.setup.id)
-        self.says: dict[str, Any] = {"host": self.host, "work": 0, "compiles": 0}
+        self.says: dict[str, Any] = {"host": self.host, "work": 0, "compiles": 0, "silent_compiles": 0}
         self.lines: dict[str, link.Line] = {}
         self.child: Child | None = None
         self.began = False  # whether ranks have been told to start
         self._ray_pid = 0
         self._least_memory = machine.available()
         self._slow_tick = 0.0
+        self._silent_compiles = compiles.SilentCompiles()
 
     def make_room(self) -> None:
         """Wait until the model's memory is free, and no longer being let go of, which would upset vLLM's profiling."""
@@ -84,10 +85,16 @@ class Shift:
         if time.monotonic() - self._slow_tick > _SLOW_TICK_S:
             self._slow_tick = time.monotonic()
             self.policy = setups.policy(self.rank.layout.config_dir)
-            self.says["compiles"] += machine.is_compiling()
+            self._note_compiles()
             ray = board.read("ray")
             if self._ray_pid and (ray.get("pid"), ray.get("phase")) != (self._ray_pid, "formed"):
                 raise SparkError(f"Ray ended on {self.host}.")
+
+    def _note_compiles(self) -> None:
+        """vLLM's first process is left out: it only serves HTTP, and is busy with clients while the ranks hang."""
+        ranks = compiles.descendants([pid for pid in (self._ray_pid, self.child and self.child.pid) if pid])
+        self.says["compiles"] += compiles.has_compiler(ranks)
+        self.says["silent_compiles"] += self._silent_compiles.seen(ranks)
 
     def _check_peers(self, patience: int) -> None:
         for host, line in self.lines.items():

@@ -29,6 +29,21 @@ class Stillness:
         return time.monotonic() - self._since
 
 
+class Stall:
+    """A stretch with no progress. A silent compile extends it, but not for ever, since that is only inferred."""
+
+    def __init__(self) -> None:
+        self._still, self._idle = Stillness(), Stillness()
+
+    def seconds(self, progress: object, silent_compiles: object, limit: int, longest: int) -> int:
+        """The limit that it has outlasted, or 0."""
+        still, idle = self._still.note(progress), self._idle.note([progress, silent_compiles])
+        if idle > limit:
+            return limit
+        longest = max(limit, longest)
+        return longest if limit and still > longest else 0
+
+
 class Watchdog:
     """Keeps `signs` up to date from a thread of its own, as a hung server may not answer at all."""
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import glob
 import re
+from pathlib import Path
 from typing import Any
 
 from .._core import proc
@@ -50,6 +52,17 @@ def read_users() -> dict[int, int | None]:
     """Bytes of GPU memory by process, which no process's resident size includes. None where the driver does not say."""
     query = [NVIDIA_SMI, "--query-compute-apps=pid,used_memory", _CSV]
     return parse_users(proc.run(query, check=False, timeout=_PATIENCE).stdout)
+
+
+def compat_folder(cuda: str) -> str:
+    """Where NVIDIA's package puts the forward-compatibility libraries of a CUDA version."""
+    return f"/usr/local/cuda-{cuda}/compat"
+
+
+def read_compat() -> list[str]:
+    """The CUDA versions whose forward-compatibility libraries are installed."""
+    found = glob.glob(f"{compat_folder('*')}/libcuda.so.1")
+    return sorted(Path(path).parts[3].removeprefix("cuda-") for path in found)
 
 
 def parse_nvcc(text: str) -> str:

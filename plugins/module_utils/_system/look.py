@@ -41,6 +41,7 @@ def look(layout: Layout, request: dict[str, Any]) -> dict[str, Any]:
         "management": host.management(request["reached_at"]),
         "gpu": card,
         "nvcc": gpu.read_nvcc(request["cuda_home"]),
+        "compat": gpu.read_compat(),
         "listeners": tenants.read_listeners(processes),
         "rivals": tenants.rivals(processes),
         "account": host.account(layout.user),

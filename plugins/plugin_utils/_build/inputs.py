@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import NoReturn
 from urllib.parse import urlsplit
 
-from ...module_utils._build import versions
+from ...module_utils._build import lock, versions
 from ...module_utils._build.recipe import LATEST, NIGHTLY, TORCH_FAMILY, Recipe
 from ...module_utils._core.errors import SparkError
 from .._core.settings import Settings
-from . import profiles
+from . import catalog, profiles
 from .profiles import Profile
 
 _VERSION = re.compile(r"\d+\.\d+\.\d+(\.?(a|b|rc|post|dev)\d+)*(\+[a-z0-9.]+)?")
@@ -29,7 +29,17 @@ def profile_of(settings: Settings) -> Profile:
     return known[name]
 
 
-def recipe_of(settings: Settings) -> Recipe:
+def compiles(settings: Settings) -> bool:
+    asked = _given(settings, "repo") or _given(settings, "ref") or settings["vllm_build_patches"]
+    return bool(profile_of(settings).torch or asked)
+
+
+def leaves_version_to_plan(settings: Settings) -> bool:
+    return not compiles(settings) and not _given(settings, "version")
+
+
+def recipe_of(settings: Settings, chosen: str = "") -> Recipe:
+    """`chosen` is the plan's version, which counts where the settings name none."""
     profile = profile_of(settings)
     cuda = settings["spark_accelerator"] == "cuda"
     stated = _version(settings, "version")
@@ -48,10 +58,10 @@ def recipe_of(settings: Settings) -> Recipe:
         overrides=own,
         exclude=_names(settings),
     )
-    if profile.torch or _given(settings, "repo") or _given(settings, "ref") or settings["vllm_build_patches"]:
+    if compiles(settings):
         recipe = _from_source(recipe, settings, profile, stated)
-    elif lock := profiles.lock(recipe.version):
-        recipe = replace(recipe, lock=lock, lock_platform=profiles.LOCK_PLATFORM)
+    else:
+        recipe = _from_wheels(recipe, settings, stated or chosen or catalog.default().version)
     # The profile's date and bounds were chosen for its own vLLM, and would hold back a later one.
     own_series = versions.numbers(recipe.version)[:2] == versions.numbers(profile.version)[:2]
     inherited = [line for line in profile.overrides if own_series and versions.package_name(line) not in decided]
@@ -59,6 +69,13 @@ def recipe_of(settings: Settings) -> Recipe:
     recipe = replace(recipe, overrides=sorted([*own, *inherited]), resolve_before=before)
     _check(recipe, settings)
     return recipe
+
+
+def _from_wheels(recipe: Recipe, settings: Settings, version: str) -> Recipe:
+    if not (pins := catalog.lock(version)):
+        return replace(recipe, version=version)
+    ray = _version(settings, "ray") or lock.parse(pins)["ray"].version
+    return replace(recipe, version=version, ray=ray, lock=pins, lock_platform=catalog.LOCK_PLATFORM)
 
 
 def _from_source(recipe: Recipe, settings: Settings, profile: Profile, stated: str) -> Recipe:

@@ -31,6 +31,7 @@ class ReleasePlan:
     venv: str
     vllm_version: str
     summary: str = ""
+    why: str = ""
     nodes: dict[str, bool] = field(default_factory=dict)  # whether each has it, verified
     current: dict[str, str] = field(default_factory=dict)
     commit: str = ""  # empty until the leader has fetched the ref
@@ -52,8 +53,9 @@ def request(settings: Settings, leader: bool) -> dict[str, Any]:
     return {"source": source}
 
 
-def plan(ctx: Context) -> ReleasePlan | None:
-    recipe = inputs.recipe_of(ctx.settings)
+def plan(ctx: Context, chosen: str = "", why: str = "") -> ReleasePlan | None:
+    """`chosen` is the version to take where the settings name none."""
+    recipe = inputs.recipe_of(ctx.settings, chosen)
     values.integer("vllm_build_keep", ctx.settings["vllm_build_keep"], low=1)
     if ctx.leader not in ctx.facts:
         return None
@@ -70,6 +72,7 @@ def plan(ctx: Context) -> ReleasePlan | None:
         venv=str(store.Release(path).venv),
         vllm_version=recipe.version,
         summary=_summary(recipe, nodes, made=original is not None),
+        why=why or ("" if recipe.repo else "vllm_build_version names it"),
         nodes=nodes,
         current={host: facts.get(host, {}).get("current", "") for host in ctx.hosts},
         commit=commit,

@@ -1,4 +1,4 @@
-"""The knowledge in profiles.yml, and the locks beside it."""
+"""The knowledge in profiles.yml."""
 
 from __future__ import annotations
 
@@ -9,9 +9,7 @@ from typing import Any
 
 from ...module_utils._build import versions
 from .._core import specs
-
-LOCK_PLATFORM = "aarch64-cp312"
-LOCK_TARGET = ("--python-platform", "aarch64-manylinux_2_39", "--python-version", "3.12")  # DGX OS 7, as uv names it
+from . import catalog
 
 
 @dataclass(frozen=True)
@@ -40,20 +38,11 @@ def known() -> dict[str, Any]:
 
 
 def profiles() -> dict[str, Profile]:
-    return {name: Profile(**entry) for name, entry in known()["profiles"].items()}
+    """One that names no version compiles the newest locked one, if it is asked to compile."""
+    newest = {"version": catalog.locked()[0].version}
+    return {name: Profile(**{**newest, **entry}) for name, entry in known()["profiles"].items()}
 
 
 def series(version: str) -> Series:
     reached = [entry for entry in known()["series"] if versions.numbers(entry["since"]) <= versions.numbers(version)]
     return Series(**reached[-1])
-
-
-def lock_path(version: str) -> Path:
-    return Path(__file__).with_name("locks") / f"vllm-{version}-{LOCK_PLATFORM}.txt"
-
-
-def lock(version: str) -> str:
-    """The pins of a release's lock, or nothing where it has none. Comments stay out of a release's name."""
-    path = lock_path(version)
-    lines = path.read_text(encoding="utf-8").splitlines(keepends=True) if path.exists() else []
-    return "".join(line for line in lines if not line.startswith("#"))

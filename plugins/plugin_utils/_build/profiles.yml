@@ -1,9 +1,9 @@
 ---
-# What vllm_build_profile chooses. A profile with a torch compiles the tag of its version; the other takes wheels.
+# What vllm_build_profile chooses. A profile with a torch compiles the tag of its version.
+# The other takes the wheels of a version in locks/, which the plan chooses.
 profiles:
   release:
-    version: 0.35.0
-    ray: 2.61.0
+    ray: 2.61.0  # for a version with no lock
   legacy:
     version: 0.16.0
     ray: 2.54.0
@@ -35,11 +35,17 @@ series:
     arch_list: 12.1a
     flags: {enforce-eager: true, attention-backend: triton_attn}
     vision_flags: {mm-encoder-attn-backend: triton_attn}
-  - since: 0.20.0
+  # vLLM would take FlashAttention 2, which the driver must compile for a GB10. That takes minutes, or is refused.
+  - <<: &triton
+      flags: {attention-backend: triton_attn}
+      vision_flags: {mm-encoder-attn-backend: triton_attn}
+    since: 0.20.0
     arch_list: 12.1a
-  - since: 0.21.0
+  - <<: *triton
+    since: 0.21.0
     arch_list: 12.0 12.1
-  - since: 0.32.0
+  - <<: *triton
+    since: 0.32.0
     arch_list: 12.0 12.1
     fast_loader: instanttensor
 

@@ -35,7 +35,9 @@ def select(role_names: Iterable[str], run_tags: Collection[str], skip_tags: Coll
 
 
 def parts(selected: Collection[str]) -> set[str]:
-    return {part for name in selected for part in PARTS.get(name, ())}
+    needed = {part for name in selected for part in PARTS.get(name, ())}
+    # The model has a say in the choice of a release, yet one that cannot be found does not hold that up.
+    return needed | ({"model"} if "release" in needed else set())
 
 
 def needing(part: str) -> tuple[str, ...]:

@@ -23,3 +23,9 @@ def describe(finding: Mapping[str, Any]) -> str:
 
 def worst_first(findings: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
     return sorted(findings, key=lambda finding: SEVERITIES.index(finding["severity"]))
+
+
+def any_of(options: list[str]) -> str:
+    """One sentence that offers these fixes."""
+    text = ", ".join([*options[:-1], f"or {options[-1]}"]) if len(options) > 1 else options[0]
+    return f"{text[0].upper()}{text[1:]}."

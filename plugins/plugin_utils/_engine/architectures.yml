@@ -1,5 +1,5 @@
 ---
-# The generative architectures in vLLM's model registry, by release. tests/upstream holds this to the sources.
+# The generative architectures in the registries of old releases. Those of later ones are read from their wheels.
 # A release between `absent_up_to` and `present_in` gets the benefit of the doubt.
 added:
   - present_in: "0.16.0"
@@ -86,22 +86,6 @@ added:
       Phi4ForCausalLMV QianfanOCRForConditionalGeneration Qwen3_5ForCausalLM Qwen3_5MoeForCausalLM Qwen4ExpForCausalLM
       Qwen4ExpForConditionalGeneration Rnj1ForCausalLM Step3p7ForConditionalGeneration TeleChat3ForCausalLM
       UnlimitedOCRForCausalLM VaultGemmaForCausalLM VibeVoiceAsrForConditionalGeneration
-  - present_in: "0.35.0"
-    absent_up_to: "0.32.0"
-    architectures: >-
-      AliceAIForCausalLM Alpamayo2Super BeamForCausalLM CanaryForConditionalGeneration DomynEdgeForCausalLM
-      DoryForCausalLM FlintForCausalLM GraniteDoclingForConditionalGeneration HYV4FlashForCausalLM
-      HYV4FlashVLForConditionalGeneration HYV4VLForConditionalGeneration Inkling2ForConditionalGeneration
-      Inkling2LoopForConditionalGeneration KimiK31ForConditionalGeneration Kolibri1ForCausalLM
-      Lfm3AudioForConditionalGeneration Lfm3ForCausalLM Lfm3OmniForConditionalGeneration
-      Lfm3VlForConditionalGeneration MingV3ASRForConditionalGeneration MiniCPM5MoEForCausalLM
-      MiniCPMOcrForConditionalGeneration MistralLarge4ForCausalLM ModernBertDecoderForCausalLM
-      MuseSparkForConditionalGeneration Nemotron3_5TranscribeForConditionalGeneration
-      Nemotron4ForConditionalGeneration NemotronLabsDiffusionForCausalLM NemotronLabsDiffusionModel
-      OmniASRForConditionalGeneration Qwen2_5OmniThinkerForConditionalGeneration
-      Qwen3OmniMoeThinkerForConditionalGeneration Qwen3_5ForSlotDecision RadioMBartPrefixForCausalLM
-      RicursiveForCausalLM Step5ForCausalLM Step5ForConditionalGeneration UnlimitedOCR2TextForCausalLM
-      YoutuForCausalLM ZayaForCausalLM
 
 # Those that vLLM has since dropped, by the last release that has them.
 removed_after:
@@ -122,8 +106,3 @@ removed_after:
   "0.28.0": >-
     ArcticForCausalLM ChameleonForConditionalGeneration Fairseq2LlamaForCausalLM GritLM HCXVisionForCausalLM
     MPTForCausalLM MptForCausalLM RWForCausalLM StableLMEpochForCausalLM
-  "0.33.0": >-
-    KeyeForConditionalGeneration KeyeVL1_5ForConditionalGeneration
-  "0.34.0": >-
-    DbrxForCausalLM FalconMambaForCausalLM JambaForCausalLM MambaForCausalLM TeleChat2ForCausalLM TeleChat3ForCausalLM
-    TeleFLMForCausalLM

@@ -7,17 +7,18 @@ from collections.abc import Callable
 from typing import Any
 
 from ...module_utils._core.errors import SparkError
+from .._build import catalog
 from .._build.plan import ReleasePlan
 from .._core import values
 from .._core.settings import Settings
 from .._models.plan import ModelPlan
+from .._sizing import config as configs
 from .._sizing.cache import KV_DTYPES
 from .._sizing.config import Config
-from . import flags, presets
+from . import backends, flags, presets, speculation
 from .flags import SETTING, Flags
 
 UTILIZATION = 0.8
-_DRAFTED_TOKENS = 3
 
 
 def count(name: str, value: str) -> int:
@@ -82,17 +83,15 @@ def sees_images(config: Config, given: Flags) -> bool:
     return bool(config.section("vision_config")) and not off
 
 
+def config_of(model: ModelPlan, owner: Flags) -> Config:
+    config = configs.read(flags.merged(model.config, owner.mapping("hf-overrides")))
+    state_dtype = owner.value("mamba-ssm-cache-dtype")
+    return config.overlaid({"mamba_ssm_cache_dtype": state_dtype}) if state_dtype not in (None, "auto") else config
+
+
 def with_defaults(owner: Flags, release: ReleasePlan, model: ModelPlan, config: Config) -> Flags:
-    proven = dict(release.flags)
-    if config.section("vision_config"):
-        proven.update(release.vision_flags)
-    if config.get("kv_lora_rank") or "attention-config" in owner:
-        # MLA has backends of its own, and vLLM refuses a backend that is named twice.
-        proven.pop("attention-backend", None)
-    defaults = {"gpu-memory-utilization": UTILIZATION, **proven, **presets.flags(model.id)}
-    given = owner.over(flags.parse(defaults))
-    if model.draft_path:
-        # vLLM runs offline, so it must be given the staged folder, whatever the owner called the draft.
-        draft = given.mapping("speculative-config") or {"num_speculative_tokens": _DRAFTED_TOKENS}
-        given = flags.parse({"speculative-config": {**draft, "model": model.draft_path}}).over(given)
-    return given
+    proven = backends.defaults(release.flags, release.vision_flags, config, owner)
+    given = owner.over(flags.parse({"gpu-memory-utilization": UTILIZATION, **proven, **presets.flags(model.id)}))
+    # Older releases may refuse a draft's attention_backend.
+    backend = proven.get("attention-backend", "") if catalog.nearest(release.vllm_version) else ""
+    return speculation.completed(given, model.draft_path, backend)

@@ -7,12 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from ...module_utils._core.errors import SparkError
+from .._build import catalog
 from .._core import values
 from .._models.plan import ModelPlan
 from .._sizing import cache, fit, weights
 from .._sizing.config import Config, context_limits, dtype_bytes
 from .._sizing.layers import Layer
-from . import choices, releases
+from . import choices, releases, speculation
 from .flags import SETTING, Flags
 
 # vLLM's default on a GB10 and on a CPU.
@@ -20,7 +21,7 @@ BATCH_TOKENS = 2048
 _CPU_BLOCK = 128
 _CPU_REQUESTS = 4
 _LAST_WITHOUT_HYBRID_PREFIX_CACHING = (0, 19)
-_DRAFTS_WITHOUT_LAYERS = ("ngram", "ngram_gpu", "suffix", "medusa")
+_OLD_BLOCK = 16
 
 
 def leaves_context_to_vllm(given: Flags) -> bool:
@@ -32,8 +33,8 @@ def build(
 ) -> fit.Job:
     ranks, stages = split
     element = dtype_bytes(given.value("dtype"), 2)
-    speculation = given.mapping("speculative-config")
-    if speculation and speculation.get("method") not in _DRAFTS_WITHOUT_LAYERS:
+    draft, wheel = speculation.of(given), catalog.nearest(version)
+    if speculation.has_layers(draft):
         # MTP and EAGLE add one attention layer. A whole draft model adds more, which this does not count.
         layers = [*layers, *[Layer(layer.attention) for layer in layers if layer.attention][-1:]]
     old = () < releases.version(version)[:2] <= _LAST_WITHOUT_HYBRID_PREFIX_CACHING
@@ -43,9 +44,9 @@ def build(
         kv_dtype=cache.kv_dtype(config, given.value("kv-cache-dtype") or "auto"),
         element=element,
         in_flight_tokens=batches * choices.number(given, "max-num-batched-tokens", BATCH_TOKENS),
-        block_size=choices.number(given, "block-size", 16),
+        block_size=choices.number(given, "block-size", wheel.block_size if wheel else _OLD_BLOCK),
         prefix_caching=given.switch("enable-prefix-caching", not old),
-        speculative_tokens=values.integer("num_speculative_tokens", speculation.get("num_speculative_tokens") or 0),
+        speculative_tokens=values.integer("num_speculative_tokens", draft.get("num_speculative_tokens") or 0),
         windows=not given.switch("disable-hybrid-kv-cache-manager"),
     )
     loaded = weights.loaded_bytes(config, model.weight_bytes, element)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from ...module_utils._core.errors import SparkError
 from ...module_utils._core.findings import Finding
+from .._build import catalog
 from .._build.plan import ReleasePlan
 from .._core import values
 from .._core.context import Context
@@ -52,7 +53,7 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
     name = model.id.rpartition("/")[2]
 
     owner = choices.from_owner(ctx.settings)
-    config = _config(model, owner)
+    config = choices.config_of(model, owner)
     given = choices.with_defaults(owner, release, model, config)
     model_layers = _layers(ctx, config, given)
     valid = split.valid_sizes(config, given, max(len(totals), verdicts.MOST_NODES))
@@ -74,7 +75,8 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
         given = flags.parse({"max-model-len": work.tokens}).over(given)
     eager = given.switch("enforce-eager")
     derived = tuning.flags(work, nodes, releases.version(version), gpu, eager)
-    if gpu and release.fast_loader and tuning.can_load_fast(config, model, work, totals):
+    hangs = tuning.fast_loader_hangs(work, given, releases.version(version))
+    if gpu and release.fast_loader and not hangs and tuning.can_load_fast(config, model, work, totals):
         derived["load-format"] = release.fast_loader
     given = given.over(flags.parse(derived))
     published, note = presets.published(model.id, ranks, eager) if gpu and stages == 1 else (None, "")
@@ -104,17 +106,11 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
     return replace(engine, table=table.lines(list(_summary(engine, model, work, active)), nodes))
 
 
-def _config(model: ModelPlan, owner: Flags) -> Config:
-    config = configs.read(flags.merged(model.config, owner.mapping("hf-overrides")))
-    state_dtype = owner.value("mamba-ssm-cache-dtype")
-    return config.overlaid({"mamba_ssm_cache_dtype": state_dtype}) if state_dtype not in (None, "auto") else config
-
-
 def _layers(ctx: Context, config: Config, given: Flags) -> list[Layer]:
     """Empty, with a warning, where the size of the cache would be a guess."""
     try:
         if config.architecture and not releases.is_known(config.architecture):
-            config.unknown(f"no vLLM up to {releases.known()['added'][-1]['present_in']} lists it")
+            config.unknown(f"no vLLM up to {next(iter(catalog.wheels()))} lists it")
         found = layers.read(config)
         cache.request_bytes(found, 1, cache.Options(kv_dtype=given.value("kv-cache-dtype") or "auto"))
     except SparkError as error:
@@ -141,6 +137,15 @@ def _model_findings(
 ) -> Iterator[Finding]:
     if found := releases.obstacle(config.architecture, version):
         yield Finding("model-arch-unknown", "error", f"{found[0]}, so it cannot load {name}.", found[1])
+    if wheel := catalog.wheels().get(version):
+        for what, other in dict(releases.lacks(wheel, given)).items():
+            fix = f"Remove it from {flags.SETTING}, or take a vLLM that has it. {releases.advice(other)}"
+            yield Finding("flag-refused", "error", f"vLLM {version} does not know {what}.", fix)
+    if given.value("load-format") == "instanttensor" and tuning.fast_loader_hangs(
+        work, given, releases.version(version)
+    ):
+        evidence = f"vLLM {version} hangs when instanttensor loads a draft model for pipeline stages."
+        yield Finding("engine-stall", "error", evidence, f"Remove --load-format from {flags.SETTING}.")
     ranks = work.options.ranks
     if valid and ranks not in valid:
         why = parallel.obstacle(config, ranks, given.switch("enable-expert-parallel"))

@@ -1,13 +1,17 @@
-"""Which vLLM releases can load which architectures."""
+"""Which vLLM releases can load which architectures, and which know a command line's flags."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from .._build import catalog
+from .._build.catalog import Wheel
 from .._core.specs import load_yaml
+from .flags import Flags
 
 Version = tuple[int, ...]
 
@@ -24,18 +28,53 @@ def version(text: str) -> Version:
 
 
 def is_known(architecture: str) -> bool:
-    return any(architecture in step["architectures"].split() for step in known()["added"])
+    return _old_step(architecture) is not None or any(
+        architecture in wheel.architectures for wheel in catalog.wheels().values()
+    )
+
+
+def _old_step(architecture: str) -> dict[str, str] | None:
+    return next((step for step in known()["added"] if architecture in step["architectures"].split()), None)
+
+
+def advice(wanted: str) -> str:
+    """How to get a version, for an owner who has another."""
+    if catalog.lock(wanted):
+        return (
+            f"Leave vllm_build_profile, vllm_build_version and vllm_build_ref unset. The plan can then take {wanted}."
+        )
+    return f"Set vllm_build_version={wanted}."
 
 
 def obstacle(architecture: str, release: str) -> tuple[str, str] | None:
-    """Why this release cannot load the architecture, and the fix."""
-    have = version(release)
-    for step in known()["added"]:
-        before = version(step.get("absent_up_to", ""))
-        if have and before and have[: len(before)] <= before and architecture in step["architectures"].split():
-            fix = f"Use vLLM {step['present_in']} or later, as vllm_build_profile=release does."
-            return f"vLLM {release} is too old for {architecture}", fix
+    """Why this release cannot load the architecture, and the fix. Where that is in doubt, it may try."""
+    if not (have := version(release)):
+        return None
+    having = [wheel.version for wheel in catalog.wheels().values() if wheel.loads(architecture)]
+    best = next(filter(catalog.lock, having), next(iter(having), ""))
+    too_old = f"vLLM {release} is too old for {architecture}"
     for last, architectures in known()["removed_after"].items():
         if have[:2] > version(last)[:2] and architecture in architectures.split():
             return f"vLLM dropped {architecture} after {last}, and the release is {release}", f"Use {last} or earlier."
-    return None
+    if wheel := catalog.nearest(release):
+        if not having or wheel.loads(architecture):
+            return None
+        if version(having[0]) < have:
+            return f"vLLM dropped {architecture} after {having[0]}, and the release is {release}", advice(best)
+        return (too_old, advice(best)) if version(wheel.version)[:2] == have[:2] else None
+    if step := _old_step(architecture):
+        before = version(step.get("absent_up_to", ""))
+        return (too_old, advice(best or step["present_in"])) if before and have[: len(before)] <= before else None
+    return (too_old, advice(best)) if is_known(architecture) else None
+
+
+def lacks(wheel: Wheel, given: Flags) -> Iterator[tuple[str, str]]:
+    """Each flag or value that a release does not know and a locked one does, with the version of that one."""
+    plugin = "tool-parser-plugin" in given or "reasoning-parser-plugin" in given  # it can add any name
+    for flag in given.flags:
+        name, value = flag.name, (flag.value or "").lower()
+        for other in catalog.locked() if flag.words else ():
+            if name in other.flags and name not in wheel.flags:
+                yield f"--{name}", other.version
+            elif value in other.choices.get(name, ()) and value not in wheel.choices[name] and not plugin:
+                yield f"--{name} {value}", other.version

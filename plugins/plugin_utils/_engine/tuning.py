@@ -9,6 +9,8 @@ from typing import Any
 from .._models.plan import ModelPlan
 from .._sizing import cache, fit, weights
 from .._sizing.config import Config
+from . import speculation
+from .flags import Flags
 from .job import BATCH_TOKENS
 from .releases import Version
 
@@ -18,6 +20,7 @@ _FAST_LOADER_HEADROOM = 16 * fit.GIB
 _COLLECTIVE_SECONDS = 3600
 _TIMEOUTS_SINCE = {"distributed-timeout-seconds": (0, 19), "cpu-distributed-timeout-seconds": (0, 32)}
 _FIRST_WITH_BLOCKS_OVER_A_BATCH = (0, 32)
+_FIRST_TO_LOAD_A_DRAFT_ALONE = (0, 35)
 # vLLM's default on a GB10.
 _SEQUENCES = 256
 
@@ -39,6 +42,13 @@ def flags(job: fit.Job, nodes: Sequence[fit.Node], release: Version, gpu: bool, 
         if blocks < _SEQUENCES:
             found["max-num-seqs"] = 1 << (blocks.bit_length() - 1)
     return found
+
+
+def fast_loader_hangs(job: fit.Job, given: Flags, release: Version) -> bool:
+    """Only the last stage loads a draft, and instanttensor waits there for all ranks."""
+    return (
+        job.stages > 1 and speculation.loads_weights(speculation.of(given)) and release < _FIRST_TO_LOAD_A_DRAFT_ALONE
+    )
 
 
 def can_load_fast(config: Config, model: ModelPlan, job: fit.Job, totals: dict[str, int]) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from ...module_utils._core.findings import Finding
+from .._core.wording import any_of
 from .._sizing import fit
 from .._sizing.fit import GIB, Job, Node
 from . import split
@@ -35,7 +36,7 @@ def of_fit(name: str, job: Job, nodes: Sequence[Node], valid: Collection[int]) -
             f"{name} needs {gib(node.need)} GiB of KV cache for {job.tokens} tokens, and about {gib(node.room)} GiB "
             f"will be free. The longest context is about {min(each.longest for each in nodes)} tokens."
         )
-    fix = _sentence(list(_remedies(job, nodes, valid)) or ["choose a smaller or quantized model"])
+    fix = any_of(list(_remedies(job, nodes, valid)) or ["choose a smaller or quantized model"])
     if node.verdict == "cannot":
         yield Finding("kv-cache-too-small", "error", evidence, fix, node.host)
     else:
@@ -55,11 +56,6 @@ def of_headroom(nodes: Sequence[Node]) -> Iterator[Finding]:
             "Set spark_gpu_memory_utilization=0.9 or less.",
             node.host,
         )
-
-
-def _sentence(options: list[str]) -> str:
-    text = ", ".join([*options[:-1], f"or {options[-1]}"]) if len(options) > 1 else options[0]
-    return f"{text[0].upper()}{text[1:]}."
 
 
 def _remedies(job: Job, nodes: Sequence[Node], valid: Collection[int]) -> Iterator[str]:

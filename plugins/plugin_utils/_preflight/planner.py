@@ -14,6 +14,8 @@ from .._core import selection
 from .._core.context import Context
 from .._engine import plan as engine
 from .._fabric import plan as fabric
+from .._kernels import choice, demand
+from .._kernels import plan as kernels
 from .._models import plan as models
 from .._serve import plan as serve
 from .._system import environment
@@ -36,6 +38,7 @@ class Plan:
     system: system.SystemPlan
     fabric: fabric.FabricPlan | None = None
     release: build.ReleasePlan | None = None
+    kernels: kernels.KernelPlan | None = None
     model: models.ModelPlan | None = None
     engine: engine.EnginePlan | None = None
     serve: serve.ServePlan | None = None
@@ -89,19 +92,31 @@ def _plan_parts(ctx: Context, plan: Plan, parts: set[str]) -> None:
             ctx.findings[known:] = [replace(new, blocks=tuple(new.blocks) or blocks) for new in ctx.findings[known:]]
 
     plan.fabric = attempt("fabric", fabric.plan)
-    plan.release = attempt("release", build.plan)
     plan.model = attempt("model", models.plan)
-    if not (plan.fabric and plan.release):
+    plan.release, plan.kernels = attempt("release", _plan_release, plan.model) or (None, None)
+    if not (plan.fabric and plan.release and plan.kernels):
         return
     if plan.model:
         plan.engine = attempt("engine", engine.plan, plan.fabric, plan.release, plan.model)
     layers = [part.env for part in (plan.model, plan.engine) if part]
     for host, node in plan.fabric.nodes.items():
-        cuda_home = ctx.node_settings[host]["spark_cuda_home"]
-        plan.environment[host] = environment.of_rank(ctx.layout, cuda_home, plan.release.venv, node.env, *layers)
+        cuda_home, own = ctx.node_settings[host]["spark_cuda_home"], plan.kernels.nodes.get(host)
+        compat = environment.compat_variables(cuda_home, own.compat if own else "")
+        plan.environment[host] = environment.of_rank(
+            ctx.layout, cuda_home, plan.release.venv, compat, node.env, *layers
+        )
     if plan.engine or not ctx.settings["spark_model"]:
         inputs = (plan.fabric, plan.release, plan.model, plan.engine, plan.environment)
         plan.serve = attempt("serve", serve.plan, *inputs)
+
+
+def _plan_release(ctx: Context, model: models.ModelPlan | None) -> tuple[build.ReleasePlan, kernels.KernelPlan] | None:
+    wanted = demand.of(ctx, model)
+    chosen = choice.choose(ctx, wanted)
+    if not (release := build.plan(ctx, chosen.version, chosen.why)):
+        return None
+    route = kernels.plan(ctx, release, wanted)
+    return replace(release, flags={**release.flags, **route.flags}), route
 
 
 def blocking(findings: Iterable[Mapping[str, Any]], names: Iterable[str]) -> list[Mapping[str, Any]]:

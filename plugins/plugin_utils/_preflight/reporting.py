@@ -24,9 +24,15 @@ class ReportingAction(StepAction):
         """The summary, and the findings that concern this run without stopping it now."""
         if plan["engine"]:
             self.say("\n".join(plan["engine"]["table"]))
-        for part, label in (("release", "Release"), ("model", "Model files")):
-            if plan[part]:
-                self.say(f"{label}: {plan[part]['summary']}")
+        lines = (
+            ("release", "summary", "Release:"),
+            ("release", "why", "  because"),
+            ("kernels", "summary", "Kernels:"),
+            ("model", "summary", "Model files:"),
+        )
+        for part, key, label in lines:
+            if plan[part] and plan[part][key]:
+                self.say(f"{label} {plan[part][key]}")
         concerns = {*selected, *(["start"] if "vllm_serve" in selected else [])}
         stoppers = _stoppers(plan, selected)
         for finding in wording.worst_first(plan["findings"]):

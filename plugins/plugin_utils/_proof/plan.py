@@ -29,7 +29,9 @@ def decide(plan: Mapping[str, Any], facts: Mapping[str, Any], settings: Mapping[
     if own["spark_fabric_proof"] == "never" or not plan["followers"]:
         return ProofPlan(False)
     hosts = plan["fabric"]["order"]
-    env = {host: of_service(plan["environment"][host], settings[host]) for host in hosts}
+    env = {
+        host: of_service(plan["environment"][host], settings[host], plan["release"]["vllm_version"]) for host in hosts
+    }
     gpus = own["spark_accelerator"] == "cuda" and all(facts[host]["system"]["gpu"]["name"] for host in hosts)
     backend, rdma = "nccl" if gpus else "gloo", own["spark_transport"] == "roce"
     key = _key(plan, env, backend, rdma)

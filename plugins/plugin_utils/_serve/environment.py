@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from ...module_utils._build import versions
 from ...module_utils._doctor.redact import is_secret_name
 from .._core.settings import Settings
 
@@ -11,9 +12,10 @@ _PATIENT = {
     # Our watchdog tells a slow start or a compile from a hang. vLLM's own clocks cannot.
     "VLLM_ENGINE_READY_TIMEOUT_S": "86400",
     "VLLM_EXECUTE_MODEL_TIMEOUT_SECONDS": "3600",
-    "RAY_CGRAPH_get_timeout": "3600",
     "RAY_DEDUP_LOGS": "0",  # or Ray drops a follower's lines that resemble the leader's
 }
+_PATIENT_COMPILED_GRAPHS = {"RAY_CGRAPH_get_timeout": "3600"}
+_FIRST_WITHOUT_COMPILED_GRAPHS = (0, 33)
 _OF_EACH_NODE = ("GLOO_SOCKET_IFNAME", "NCCL_IB_HCA", "NCCL_SOCKET_IFNAME", "VLLM_HOST_IP")
 
 
@@ -25,10 +27,12 @@ def of_owner(settings: Settings) -> dict[str, str]:
     }
 
 
-def of_service(rank: Mapping[str, str], settings: Settings) -> dict[str, str]:
+def of_service(rank: Mapping[str, str], settings: Settings, version: str) -> dict[str, str]:
     """The owner's null removes a variable. The service adds VLLM_HOST_IP, once it knows its address."""
     unset = {name for name, value in settings["vllm_serve_env"].items() if value is None}
-    return {name: value for name, value in {**_PATIENT, **rank, **of_owner(settings)}.items() if name not in unset}
+    old = _PATIENT_COMPILED_GRAPHS if versions.numbers(version) < _FIRST_WITHOUT_COMPILED_GRAPHS else {}
+    wanted = {**_PATIENT, **old, **rank, **of_owner(settings)}
+    return {name: value for name, value in wanted.items() if name not in unset}
 
 
 def own_variables(envs: Sequence[Mapping[str, str]]) -> list[str]:

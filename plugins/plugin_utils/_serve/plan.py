@@ -41,7 +41,10 @@ def plan(
     """`ranks` has each node's environment. With no model, the set-up is good for Ray alone."""
     settings, kind = ctx.settings, executor.choose(ctx)
     checks.check(ctx, kind)
-    envs = {host: environment.of_service(ranks[host], ctx.node_settings[host]) for host in fabric.order}
+    envs = {
+        host: environment.of_service(ranks[host], ctx.node_settings[host], release.vllm_version)
+        for host in fabric.order
+    }
     nodes = [
         {"host": host, "interface": node.interface, "mac": node.mac, "address": "" if node.dynamic else node.address}
         for host, node in fabric.nodes.items()

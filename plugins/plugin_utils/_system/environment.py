@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from ...module_utils._core.layout import Layout
 from ...module_utils._core.proc import SYSTEM_PATH
+from ...module_utils._system.gpu import compat_folder
 
 _FIXED = {
     "MAX_JOBS": "2",  # kernels are compiled beside the model, at 3 to 8 GiB a job
@@ -20,6 +21,8 @@ _FIXED = {
     "PYTHONUNBUFFERED": "1",
     "LANG": "C.UTF-8",
 }
+# Triton reads the second for a GB10, unless it is too old to have one.
+_PTXAS = ("TRITON_PTXAS_PATH", "TRITON_PTXAS_BLACKWELL_PATH")
 # Kept between starts: tuning kernels afresh can take over half an hour.
 _CACHES = {
     "VLLM_CACHE_ROOT": "vllm",
@@ -36,6 +39,7 @@ def profile(cuda_home: str) -> str:
         "# Managed by dgx_spark.vllm.\n"
         f"export CUDA_HOME={cuda_home}\n"
         'export TRITON_PTXAS_PATH="$CUDA_HOME/bin/ptxas"\n'
+        'export TRITON_PTXAS_BLACKWELL_PATH="$CUDA_HOME/bin/ptxas"\n'
         'export PATH="$CUDA_HOME/bin:$PATH"\n'
         'export LD_LIBRARY_PATH="$CUDA_HOME/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"\n'
     )
@@ -46,8 +50,13 @@ def cuda_variables(cuda_home: str) -> dict[str, str]:
         "CUDA_HOME": cuda_home,
         "PATH": f"{cuda_home}/bin:{SYSTEM_PATH}",
         "LD_LIBRARY_PATH": f"{cuda_home}/lib64",
-        "TRITON_PTXAS_PATH": f"{cuda_home}/bin/ptxas",
+        **dict.fromkeys(_PTXAS, f"{cuda_home}/bin/ptxas"),
     }
+
+
+def compat_variables(cuda_home: str, compat: str) -> dict[str, str]:
+    """What makes a process take the forward-compatibility libraries of this CUDA version for the driver's own."""
+    return {"LD_LIBRARY_PATH": f"{compat_folder(compat)}:{cuda_home}/lib64"} if compat else {}
 
 
 def of_rank(layout: Layout, cuda_home: str, venv: str, *layers: Mapping[str, str]) -> dict[str, str]:

@@ -71,6 +71,13 @@ argument_specs:
         description: The CUDA toolkit.
         type: str
         default: /usr/local/cuda-13.0
+      spark_cuda_compat:
+        description:
+          - Run under NVIDIA's forward-compatibility libraries, on nodes whose driver is too old for the release's
+            kernels. They come from the node's own apt sources.
+          - V(true) takes the CUDA version that the locked releases need. A version such as V(13.2) takes that one.
+        type: raw
+        default: false
       spark_download_env:
         description: Environment for every download on the nodes, such as proxies, a CA bundle or E(HF_ENDPOINT).
         type: dict

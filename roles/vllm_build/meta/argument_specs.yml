@@ -13,8 +13,8 @@ argument_specs:
         type: str
         default: release
         description:
-          - V(release) is vLLM 0.35.0 from locked wheels. V(legacy) compiles v0.16.0 on torch 2.9.1.
-            V(modern) compiles v0.19.0 on torch 2.12.0.
+          - V(release) takes locked wheels, of the newest vLLM whose kernels the driver runs and which has the model.
+            V(legacy) compiles v0.16.0 on torch 2.9.1. V(modern) compiles v0.19.0 on torch 2.12.0.
       vllm_build_version:
         type: str
         default: auto

@@ -8,6 +8,10 @@
   ansible.builtin.include_tasks: install.yml
   when: false in _spark.release.nodes.values()
 
+- name: Have the drivers load its kernels
+  ansible.builtin.include_tasks: kernels.yml
+  when: _spark.kernels.nodes.values() | rejectattr('is_checked') | list | length > 0
+
 - name: Make the release current, and prune old ones
   dgx_spark.vllm._release:
     step: activate

@@ -1,0 +1,1 @@
+"""Two ranks on one NVIDIA GPU, under the collection's own services."""

@@ -1,0 +1,66 @@
+"""This machine's GPU, and the vLLM releases and the model that run on it."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._build import lock
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._system import gpu
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
+from lab import goal
+from lab.host import CACHE, TOOLS, LabError, digest, making, run, step
+
+CUDA_HOME = os.environ.get("CUDA_HOME", "/usr/local/cuda")
+_SMALL_MODEL = Path(__file__).with_name("small_model.py")
+
+
+def card() -> dict[str, Any]:
+    """The first GPU, as the look reads it. What the tests lack is refused by name."""
+    wanted = {
+        "an NVIDIA driver, with nvidia-smi on PATH": shutil.which("nvidia-smi"),
+        f"a CUDA 13 toolkit in {CUDA_HOME}, or where CUDA_HOME says": gpu.read_nvcc(CUDA_HOME).startswith("13."),
+        "root, for namespaces": os.geteuid() == 0,
+        "iproute2, util-linux and g++": all(map(shutil.which, ("ip", "unshare", "nsenter", "g++"))),
+    }
+    if absent := [what for what, present in wanted.items() if not present]:
+        raise LabError(f"make test-gpu needs {'; '.join(absent)}.")
+    row = run("nvidia-smi", "--query-gpu=name,driver_version,compute_cap", "--format=csv,noheader").stdout
+    return gpu.parse_gpu(row.splitlines()[0], run("nvidia-smi").stdout)
+
+
+def given() -> dict[str, Path]:
+    """The virtual environments that the variable VLLM lists, by their vLLM's version."""
+    found = {}
+    for venv in (Path(name).absolute() for name in os.environ.get("VLLM", "").split()):
+        if not (record := next(venv.glob("lib/python3*/site-packages/vllm-*.dist-info"), None)):
+            raise LabError(f"VLLM names {venv}, which is no virtual environment with vLLM in it.")
+        found[record.stem.removeprefix("vllm-")] = venv
+    return found
+
+
+def versions() -> list[str]:
+    return list(given()) or [wheel.version for wheel in reversed(catalog.locked())]
+
+
+def venv(version: str) -> Path:
+    """The given one, or else one with the lock's versions. Its hashes hold only on Arm."""
+    if version in given():
+        return given()[version]
+    path = CACHE / f"vllm-{version}-{digest(catalog.lock_path(version))}"
+    if not path.exists():
+        pins = [f"{pin.name}=={pin.version}" for pin in lock.parse(catalog.lock(version)).values()]
+        with step(f"Installing vLLM {version} (8 GB, once)"), making(path) as draft:
+            run(TOOLS / "uv", "venv", "--relocatable", "--allow-existing", "--python", "3.12", draft)
+            run(TOOLS / "uv", "pip", "install", "--no-deps", "--python", draft / "bin/python", *pins)
+    return path
+
+
+def small_model() -> Path:
+    config = json.dumps(goal.MODELS["qwen3.5-122b"]["config"])
+    path = CACHE / f"small-model-{digest(_SMALL_MODEL, goal.MODELS_FILE)}"
+    if not path.exists():
+        with step("Writing the small model (2 GB, once)"), making(path) as draft:
+            run(venv(versions()[0]) / "bin/python", _SMALL_MODEL, draft, stdin=config)
+    return path

@@ -1,0 +1,111 @@
+"""A script for a release's Python: `small_model.py FOLDER` writes the goal model with few layers and random weights.
+
+The widths, the FP8 blocks and the names of the tensors are the real checkpoint's, so the same kernels run on the same
+shapes. The goal's config.json comes on standard input.
+"""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from safetensors.torch import save_file
+from tokenizers.pre_tokenizers import ByteLevel
+
+BLOCK = 128
+SHARDS = 3
+MARKS = {
+    "image_token_id": "<|image_pad|>",
+    "video_token_id": "<|video_pad|>",
+    "vision_start_token_id": "<|vision_start|>",
+    "vision_end_token_id": "<|vision_end|>",
+}
+TEMPLATE = """\
+{%- for message in messages -%}
+<|im_start|>{{ message.role }}
+{% for part in ([{"text": message.content}] if message.content is string else message.content) -%}
+{{ part.text if "text" in part else "<|vision_start|><|image_pad|><|vision_end|>" }}
+{%- endfor %}<|im_end|>
+{% endfor -%}
+<|im_start|>assistant
+"""
+# What the checkpoint leaves in BF16.
+PLAIN = ("visual.", "embed_tokens", "lm_head", "conv1d", "in_proj_a", "in_proj_b", "mlp.gate.", "shared_expert_gate")
+
+
+def write_processor(folder: Path) -> Any:
+    """A tokenizer of single bytes, with Qwen's marks."""
+    vocabulary = {character: number for number, character in enumerate(sorted(ByteLevel.alphabet()))}
+    tokenizer = transformers.Qwen2Tokenizer(vocab=vocabulary, merges=[], eos_token="<|im_end|>")
+    tokenizer.add_tokens(["<|im_start|>", *MARKS.values()], special_tokens=True)
+    tokenizer.add_tokens(["<think>", "</think>", "<tool_call>", "</tool_call>"])
+    tokenizer.chat_template = TEMPLATE
+    tokenizer.save_pretrained(folder)
+    patches = {"patch_size": 16, "merge_size": 2, "temporal_patch_size": 2}
+    images = transformers.Qwen2VLImageProcessor(size={"shortest_edge": 2**16, "longest_edge": 2**24}, **patches)
+    images.save_pretrained(folder)
+    videos = transformers.Qwen3VLVideoProcessor(size={"shortest_edge": 2**12, "longest_edge": 3 * 2**23}, **patches)
+    videos.save_pretrained(folder)
+    return tokenizer
+
+
+def shrink(goal: dict[str, Any], tokenizer: Any) -> Any:
+    text = {**goal["text_config"], "num_hidden_layers": 4, "num_experts": 32, "vocab_size": 512}
+    rotation = {"mrope_interleaved": True, "mrope_section": [11, 11, 10], "partial_rotary_factor": 0.25}
+    text.update(
+        eos_token_id=tokenizer.eos_token_id, rope_parameters={"rope_type": "default", "rope_theta": 1e7, **rotation}
+    )
+    vision = {**goal["vision_config"], "depth": 2, "out_hidden_size": text["hidden_size"]}
+    marks = {field: tokenizer.convert_tokens_to_ids(mark) for field, mark in MARKS.items()}
+    return transformers.Qwen3_5MoeConfig(
+        architectures=goal["architectures"], text_config=text, vision_config=vision, dtype="bfloat16", **marks
+    )
+
+
+def shapes(config: Any) -> Iterator[tuple[str, tuple[int, ...]]]:
+    """transformers stacks a layer's experts, and the checkpoint has each apart."""
+    with torch.device("meta"):
+        model = transformers.Qwen3_5MoeForConditionalGeneration(config)
+    for name, tensor in model.state_dict().items():
+        layer, stacked, part = name.partition(".experts.")
+        if not stacked:
+            yield name, tuple(tensor.shape)
+            continue
+        experts, rows, columns = tensor.shape
+        parts = ["gate_proj", "up_proj"] if part == "gate_up_proj" else [part]
+        for expert in range(experts):
+            yield from ((f"{layer}.experts.{expert}.{each}.weight", (rows // len(parts), columns)) for each in parts)
+
+
+def is_quantized(name: str, shape: tuple[int, ...]) -> bool:
+    return len(shape) == 2 and not any(part in name for part in PLAIN)
+
+
+def tensors(name: str, shape: tuple[int, ...]) -> dict[str, Any]:
+    if not is_quantized(name, shape):
+        return {name: (torch.randn(shape) * 0.02).to(torch.bfloat16)}
+    scales = torch.full([side // BLOCK for side in shape], 0.02, dtype=torch.bfloat16)
+    return {name: torch.randn(shape).to(torch.float8_e4m3fn), f"{name}_scale_inv": scales}
+
+
+def write(folder: Path, goal: dict[str, Any]) -> None:
+    torch.manual_seed(0)
+    config = shrink(goal, write_processor(folder))
+    listed, index = list(shapes(config)), {}
+    for number in range(SHARDS):
+        shard = {key: value for item in listed[number::SHARDS] for key, value in tensors(*item).items()}
+        file = f"model-{number + 1:05}-of-{SHARDS:05}.safetensors"
+        save_file(shard, folder / file, {"format": "pt"})
+        index.update(dict.fromkeys(shard, file))
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"metadata": {}, "weight_map": index}))
+    plain = [name.removesuffix(".weight") for name, shape in listed if len(shape) > 1 and not is_quantized(name, shape)]
+    quantization = {**goal["quantization_config"], "activation_scheme": "dynamic", "modules_to_not_convert": plain}
+    config.quantization_config = quantization
+    config.save_pretrained(folder)
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]), json.load(sys.stdin))

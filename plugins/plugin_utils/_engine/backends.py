@@ -1,0 +1,119 @@
+"""Which families of a release's kernels vLLM runs on a GB10 for a model, and the back ends that do without one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils._build.fatbin import CORE, FLASH_ATTENTION, HADAMARD, MARLIN
+from .._sizing import weights
+from .._sizing.config import Config
+from . import speculation
+from .flags import SETTING, Flags
+
+NAMES = {FLASH_ATTENTION: "FlashAttention 2", MARLIN: "Marlin", HADAMARD: "Hadamard", CORE: "core"}
+_TEXT, _ENCODER = "attention-backend", "mm-encoder-attn-backend"
+_WEIGHT_ONLY = ("awq", "gptq", "auto-round", "auto_round", "inc", "moe_wna16")
+# With any other --linear-backend, a layer that it has no kernel for goes back to Marlin.
+_LINEAR_WITHOUT_MARLIN = ("conch", "emulation", "exllama", "humming", "triton")
+
+
+@dataclass(frozen=True)
+class Need:
+    """`detour` has flags that do without the family, and `cure` is what an owner changes to the same end."""
+
+    family: str
+    purpose: str
+    detour: dict[str, str] = field(default_factory=dict)
+    cure: str = ""
+
+
+def _has_encoder(config: Config) -> bool:
+    nests = (config.whole, config.section("thinker_config"))
+    return any(nest.get(name) for nest in nests for name in ("vision_config", "audio_config"))
+
+
+def _has_own_attention(config: Config) -> bool:
+    """MLA and sparse attention have back ends of their own."""
+    return bool(config.get("kv_lora_rank") or config.get("index_topk"))
+
+
+def _cache_type(given: Flags) -> str:
+    return given.value("kv-cache-dtype") or "auto"
+
+
+def defaults(
+    release: Mapping[str, Any], for_encoders: Mapping[str, Any], config: Config, owner: Flags
+) -> dict[str, Any]:
+    """A release's flags, as far as they suit this model and the owner's."""
+    found = {**release, **(for_encoders if _has_encoder(config) else {})}
+    # Triton reads neither of these caches, and vLLM refuses a back end that is named twice.
+    special = _cache_type(owner).startswith(("nvfp4", "turboquant")) or "backend" in owner.mapping("attention-config")
+    if special or _has_own_attention(config):
+        found.pop(_TEXT, None)
+    return found
+
+
+def needs(config: Config, given: Flags) -> list[Need]:
+    found = [Need(CORE, "every model"), *_attention(config, given), *_marlin(config, given)]
+    if config.section("quantization_config").get("transform_config"):
+        found.append(Need(HADAMARD, "the transforms of its weights"))
+    return found
+
+
+def _is_flash(backend: Any) -> bool:
+    return str(backend or "auto").lower() in ("auto", "flash_attn")
+
+
+def _attention(config: Config, given: Flags) -> Iterator[Need]:
+    def cure(what: str) -> str:
+        return f"set {what} to triton_attn in {SETTING}"
+
+    backend, cache = given.value(_TEXT) or given.mapping("attention-config").get("backend"), _cache_type(given)
+    if _has_own_attention(config):
+        if not config.get("index_topk"):
+            yield Need(FLASH_ATTENTION, "the prefill of MLA")
+    elif cache.startswith("turboquant"):
+        yield Need(FLASH_ATTENTION, f"a {cache} cache", cure="choose another KV cache type")
+    elif _is_flash(backend) and (backend or not cache.startswith(("fp8", "nvfp4"))):
+        yield Need(FLASH_ATTENTION, "attention", cure=cure(f"--{_TEXT}"))
+    if _has_encoder(config) and not given.switch("language-model-only") and _is_flash(given.value(_ENCODER)):
+        yield Need(FLASH_ATTENTION, "images and sound", cure=cure(f"--{_ENCODER}"))
+    draft = speculation.of(given)
+    if (
+        speculation.picks_own_attention(draft)
+        and draft.get("attention_backend")
+        and _is_flash(draft["attention_backend"])
+    ):
+        yield Need(FLASH_ATTENTION, "the draft's attention", cure=cure("the draft's attention_backend"))
+
+
+def _weight_only(config: Config) -> tuple[str, str]:
+    """Marlin multiplies quantized weights by plain activations. What can in its place, in linear layers and experts."""
+    section, method = config.section("quantization_config"), weights.quantization(config)
+    groups = [group for group in (section.get("config_groups") or {}).values() if not group.get("input_activations")]
+    schemes = [group.get("weights") or {} for group in groups]
+    if method in _WEIGHT_ONLY:
+        schemes = [{"type": "int", "num_bits": section.get("bits", 4)}]
+    if schemes and all((scheme.get("type"), scheme.get("num_bits")) == ("int", 4) for scheme in schemes):
+        return "triton", "triton"
+    algorithm = str(section.get("quant_algo"))
+    if schemes or "A16" in algorithm or algorithm == "MIXED_PRECISION":
+        return "humming", "humming"
+    return "", "triton" if method == "mxfp4" else "humming" if config.get("expert_dtype") == "fp4" else ""
+
+
+def _marlin(config: Config, given: Flags) -> Iterator[Need]:
+    linear, experts = _weight_only(config)
+    asked = {flag: (given.value(flag) or "auto").lower() for flag in ("linear-backend", "moe-backend")}
+    uses = {
+        "linear-backend": linear if asked["linear-backend"] not in _LINEAR_WITHOUT_MARLIN else "",
+        "moe-backend": experts if config.get("num_experts") and asked["moe-backend"] == "auto" else "",
+    }
+    for flag, instead in uses.items():
+        if asked[flag] == "marlin":
+            yield Need(MARLIN, f"--{flag} marlin", cure=f"remove --{flag} from {SETTING}")
+        elif instead:
+            detour = {} if flag in given else {flag: instead}
+            yield Need(MARLIN, "its quantized weights", detour, f"set --{flag} to {instead} in {SETTING}")

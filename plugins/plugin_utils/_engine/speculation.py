@@ -1,0 +1,51 @@
+"""Speculative decoding, which vLLM takes as one mapping or as a flag for each of three keys."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ...module_utils._core.errors import SparkError
+from .._core import values
+from . import flags
+from .flags import SETTING, Flags
+
+_MAPPING = "speculative-config"
+_TOKENS = "num_speculative_tokens"
+_KEYS = {"spec-method": "method", "spec-model": "model", "spec-tokens": _TOKENS}
+_WITHOUT_WEIGHTS = ("ngram", "ngram_gpu", "suffix")
+_DRAFTED_TOKENS = 3
+
+
+def of(given: Flags) -> dict[str, Any]:
+    """Empty without speculation."""
+    found = {key.replace("-", "_"): value for key, value in given.mapping(_MAPPING).items()}
+    for flag, key in _KEYS.items():
+        if (value := given.value(flag)) is not None:
+            if key in found:
+                raise SparkError(f"{SETTING} has --{flag}, and {key} in --{_MAPPING}. vLLM refuses both. Keep one.")
+            found[key] = values.integer(f"--{flag} in {SETTING}", value, 1) if key == _TOKENS else value
+    return found
+
+
+def loads_weights(draft: Mapping[str, Any]) -> bool:
+    return bool(draft) and draft.get("method") not in _WITHOUT_WEIGHTS
+
+
+def has_layers(draft: Mapping[str, Any]) -> bool:
+    return loads_weights(draft) and draft.get("method") != "medusa"
+
+
+def picks_own_attention(draft: Mapping[str, Any]) -> bool:
+    """MTP takes the served model's back end. Other drafts would take FlashAttention 2."""
+    return has_layers(draft) and "mtp" not in str(draft.get("method"))
+
+
+def completed(given: Flags, staged: str, backend: str) -> Flags:
+    """With the folder of a staged draft, since vLLM runs offline, and with `backend` for a draft that names none."""
+    draft = asked = of(given)
+    if staged:
+        draft = {**(draft or {_TOKENS: _DRAFTED_TOKENS}), "model": staged}
+    if backend and picks_own_attention(draft):
+        draft = {"attention_backend": backend, **draft}
+    return given if draft == asked else flags.parse({_MAPPING: draft, **dict.fromkeys(_KEYS)}).over(given)

@@ -1,0 +1,56 @@
+"""What the choice of a release goes by: the model with the owner's flags, and each node's driver."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ...module_utils._build import versions
+from ...module_utils._core.errors import SparkError
+from .._build import catalog, profiles
+from .._build.catalog import Driver, Wheel
+from .._core.context import Context
+from .._engine import backends, choices, flags, releases
+from .._engine.backends import Need
+from .._engine.flags import Flags
+from .._models.plan import ModelPlan
+from .._sizing.config import Config
+
+
+@dataclass(frozen=True)
+class Demand:
+    name: str = "every model"
+    config: Config = field(default_factory=lambda: Config({}, {}))
+    owner: Flags = field(default_factory=Flags)
+
+    def needs(self, version: str) -> list[Need]:
+        series = profiles.series(version)
+        proven = backends.defaults(series.flags, series.vision_flags, self.config, self.owner)
+        return backends.needs(self.config, self.owner.over(flags.parse(proven)))
+
+    def lacking(self, wheel: Wheel) -> list[str]:
+        """What another locked release has for this model, and this one has not."""
+        architecture = self.config.architecture
+        absent = not wheel.loads(architecture) and any(other.loads(architecture) for other in catalog.locked())
+        return [*([architecture] if absent else []), *dict(releases.lacks(wheel, self.owner))]
+
+
+def of(ctx: Context, model: ModelPlan | None) -> Demand:
+    if model is None:
+        return Demand()
+    try:
+        owner = choices.from_owner(ctx.settings)
+        demand = Demand(model.id.rpartition("/")[2], choices.config_of(model, owner), owner)
+        demand.needs(catalog.default().version)
+    except SparkError:
+        return Demand()  # the engine's plan reports it, and a release can be made all the same
+    return demand
+
+
+def drivers(ctx: Context) -> dict[str, Driver]:
+    """Oldest first. A node that shows none is taken to have a Spark's own."""
+    found = {}
+    for host, facts in ctx.facts.items():
+        gpu, usual = facts["system"]["gpu"], catalog.SPARK_DRIVER
+        capability = "".join(map(str, versions.numbers(gpu.get("capability", ""))[:2]))
+        found[host] = Driver(gpu["driver"] or usual.version, gpu["cuda"] or usual.cuda, int(capability or usual.gpu))
+    return dict(sorted(found.items(), key=lambda item: versions.numbers(item[1].cuda)))

@@ -1,0 +1,152 @@
+"""Whether each node's driver runs the kernels that the model needs from the release, and the ways round if not."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from ...module_utils._build import versions
+from ...module_utils._build.fatbin import FLASH_ATTENTION
+from ...module_utils._core.errors import SparkError
+from ...module_utils._core.findings import Finding
+from .._build import catalog, inputs
+from .._build.catalog import Driver, Wheel
+from .._build.plan import ReleasePlan
+from .._core import values, wording
+from .._core.context import Context
+from .._core.selection import needing
+from .._core.settings import Settings
+from .._engine.backends import NAMES, Need
+from . import demand as demands
+from .demand import Demand
+
+KIND = "ptx-toolchain-newer"
+
+
+@dataclass(frozen=True)
+class NodeKernels:
+    """`compat` is the CUDA version of the forward-compatibility libraries that its ranks run under, if any."""
+
+    driver: str
+    compat: str
+    packages: list[str]
+    is_checked: bool
+
+
+@dataclass(frozen=True)
+class KernelPlan:
+    """`fixes` has each family that the model needs, with what to do if a driver refuses it."""
+
+    fixes: dict[str, str] = field(default_factory=dict)
+    flags: dict[str, str] = field(default_factory=dict)
+    nodes: dict[str, NodeKernels] = field(default_factory=dict)
+    summary: str = ""
+
+
+def plan(ctx: Context, release: ReleasePlan, demand: Demand) -> KernelPlan:
+    asked = _asked_compat(ctx.settings)
+    if ctx.settings["spark_accelerator"] != "cuda":
+        return KernelPlan()
+    wheel = None if inputs.compiles(ctx.settings) else catalog.wheels().get(release.vllm_version)
+    drivers = demands.drivers(ctx)
+    compat = {host: asked for host, driver in drivers.items() if _wants_compat(asked, driver, wheel)}
+    refused = {
+        host: wheel.refused(replace(driver, cuda=compat.get(host, driver.cuda))) if wheel else {}
+        for host, driver in drivers.items()
+    }
+    needs = demand.needs(release.vllm_version or catalog.default().version)
+    avoided = [need for need in needs if need.detour and any(need.family in each for each in refused.values())]
+    needs = [need for need in needs if need not in avoided]
+    oldest = next(iter(drivers.values()))
+    fixes = {need.family: _fix(ctx.settings, demand, need.family, needs, wheel, oldest) for need in needs}
+    kernels = KernelPlan(
+        fixes=fixes,
+        flags={flag: value for need in avoided for flag, value in need.detour.items()},
+        nodes={host: _node(ctx, host, release, drivers[host], compat.get(host, ""), fixes) for host in drivers},
+    )
+    for host, driver in drivers.items():
+        for family in refused[host].keys() & fixes.keys():
+            evidence = (
+                f"{demand.name} needs {NAMES[family]} kernels for {_purposes(needs, family)}. "
+                f"Those of vLLM {release.vllm_version} take CUDA {refused[host][family]}, "
+                f"and driver {driver.version} runs CUDA {driver.cuda}."
+            )
+            ctx.report(Finding(KIND, "error", evidence, fixes[family], host, needing("release")))
+        if kernels.nodes[host].packages and not ctx.selected & {"vllm_build", "plan"}:
+            evidence = f"spark_cuda_compat asks for {kernels.nodes[host].packages[0]}, which is not installed."
+            fix = "Run with --tags vllm_build first."
+            ctx.report(Finding("release-missing", "error", evidence, fix, host, ("ray_cluster", "vllm_serve")))
+    return replace(kernels, summary="; ".join(_summary(kernels, needs, wheel, oldest, asked)))
+
+
+def _asked_compat(settings: Settings) -> str:
+    given = values.text("spark_cuda_compat", settings["spark_cuda_compat"])
+    if re.fullmatch(r"\d\d\.\d", given):
+        return given
+    try:
+        return _newest_cuda() if values.flag("spark_cuda_compat", given) else ""
+    except SparkError:
+        raise SparkError(
+            f"spark_cuda_compat is {given[:40]!r}. It must be true, false, or a CUDA version such as {_newest_cuda()}."
+        ) from None
+
+
+def _newest_cuda() -> str:
+    """The newest that any known release's kernels take."""
+    taken = (cuda for wheel in catalog.wheels().values() for cuda in wheel.compiled(catalog.SPARK_DRIVER.gpu).values())
+    return max(taken, key=versions.numbers)
+
+
+def _wants_compat(asked: str, driver: Driver, wheel: Wheel | None) -> bool:
+    """Libraries that are older than the driver would not load."""
+    return versions.numbers(asked) > versions.numbers(driver.cuda) and bool(not wheel or wheel.refused(driver))
+
+
+def _node(
+    ctx: Context, host: str, release: ReleasePlan, driver: Driver, compat: str, families: Mapping[str, str]
+) -> NodeKernels:
+    facts = ctx.facts[host]
+    absent = compat and compat not in facts["system"]["compat"]
+    name = driver.version + (f" with the libraries of CUDA {compat}" if compat else "")
+    passed = facts["build"]["releases"][release.id].get("kernels") if release.nodes[host] else None
+    is_checked = bool(passed and not absent and passed["driver"] == name and set(families) <= set(passed["families"]))
+    packages = [f"cuda-compat-{compat.replace('.', '-')}"] if absent else []
+    return NodeKernels(name, compat, packages, is_checked or not facts["system"]["gpu"]["name"])
+
+
+def _purposes(needs: Sequence[Need], family: str) -> str:
+    return " and ".join(dict.fromkeys(need.purpose for need in needs if need.family == family))
+
+
+def _fix(
+    settings: Settings, demand: Demand, family: str, needs: Sequence[Need], wheel: Wheel | None, driver: Driver
+) -> str:
+    """Changes of which each is enough by itself."""
+    options = []
+    if all(cures := [need.cure for need in needs if need.family == family]):
+        options.append(" and ".join(cures))
+    sound = next((each for each in catalog.locked() if not each.refused(driver) and not demand.lacking(each)), None)
+    if inputs.compiles(settings):
+        options.append("correct TORCH_CUDA_ARCH_LIST in vllm_build_env, or spark_cuda_home")
+    elif sound and sound is not wheel:
+        options.append(f"remove vllm_build_version, so that the plan takes {sound.version}")
+    cuda = (wheel.compiled(driver.gpu).get(family) if wheel else "") or "true"
+    options.append(f"set spark_cuda_compat={cuda}, for NVIDIA's forward-compatibility libraries")
+    return wording.any_of(options)
+
+
+def _summary(
+    kernels: KernelPlan, needs: Sequence[Need], wheel: Wheel | None, driver: Driver, asked: str
+) -> Iterator[str]:
+    if under := [host for host, node in kernels.nodes.items() if node.compat]:
+        yield f"NVIDIA's forward-compatibility libraries for CUDA {asked} on {', '.join(under)}"
+    elif asked:
+        yield "spark_cuda_compat is not needed"
+    if kernels.flags:
+        detour = " ".join(f"--{flag} {value}" for flag, value in kernels.flags.items())
+        yield f"{detour} in place of Marlin, which driver {driver.version} refuses (not yet tried on a Spark)"
+    if not wheel:
+        yield "each node loads them before the model is fetched"
+    elif FLASH_ATTENTION in kernels.fixes and FLASH_ATTENTION in wheel.compiled(driver.gpu):
+        yield f"the driver compiles FlashAttention 2 for {_purposes(needs, FLASH_ATTENTION)} at first use, for minutes"

@@ -1,0 +1,71 @@
+"""The goal model's planned ranks, under the collection's services, on one GPU. See docs/testing.md."""
+
+import json
+import os
+import re
+import signal
+import time
+from itertools import pairwise
+
+import pytest
+
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._serve import bench
+from lab import wait_for
+from lab_gpu import machine
+from lab_gpu.pair import KEY, Pair
+
+PROVED = "streamed 512 tokens, answered about an image with .*, refused a request without the key"
+OLDEST = machine.versions()[0]
+
+
+def seconds(course):
+    listening = next(when for when, phase, _ in course if phase in ("proving", "serving"))
+    return f"listens after {listening:.0f} s, has passed the proof after {course[-1][0]:.0f} s"
+
+
+@pytest.mark.parametrize("executor", ["ray", "native"])
+@pytest.mark.parametrize("version", machine.versions())
+def test_the_planned_ranks_pass_the_proof_cold_and_warm(tmp_path, version, executor):
+    pair = Pair(tmp_path, version, **({} if executor == "ray" else {"spark_executor": executor}))
+    assert (pair.plan["engine"]["executor"], pair.plan["findings"]) == (executor, [])
+    for caches in ("cold", "warm"):
+        with pair.serving() as course:
+            print(f"{version}, {executor}, {caches}: {seconds(course)}")
+            assert re.fullmatch(PROVED, course[-1][2])
+            assert re.search("InstantTensor", pair.leader.log)
+            assert re.search("Graph capturing finished", pair.leader.log)
+    # The driver keeps here whatever PTX it has had to compile.
+    assert [path for node in pair.nodes for path in node.layout.cache.glob("cuda/*/*/*")] == []
+
+
+def test_the_benchmark_gets_every_answer_and_a_real_hang_is_caught(tmp_path):
+    pair = Pair(tmp_path, OLDEST)
+    with pair.serving() as course:
+        print(f"{OLDEST}, ray, cold: {seconds(course)}")
+        setup = pair.leader.setup
+        command = bench.command(setup, 4, 6000, 16, str(tmp_path / "bench.json"))
+        pair.leader.run(command, {**setup.env, "OPENAI_API_KEY": KEY})
+        assert json.loads((tmp_path / "bench.json").read_text())["completed"] == 12
+        assert re.findall(r'"\w+ (\S+) HTTP/1.1" 401', pair.leader.log) == ["/version"]  # the proof's own
+        assert '/tokenize HTTP/1.1" 200' in pair.leader.log.partition("spark: serving")[2]
+
+        # The leader's rank now spins on a core and on the GPU, as it does when a cable is lost.
+        (worker,) = pair.follower.workers()
+        os.kill(worker, signal.SIGSTOP)
+        began = time.monotonic()
+        wait_for(lambda: "[engine-stall]" in pair.leader.log, "the watchdog", 400)
+        print(f"a frozen rank was noticed after {time.monotonic() - began:.0f} s")
+        assert "vLLM made no token for 150 s" in pair.leader.log
+
+
+def test_a_silent_compile_in_the_middle_of_the_proof_is_no_hang(tmp_path):
+    """The driver compiles FlashAttention 2's kernel for long sequences when the stream first needs it."""
+    limit, flags = 20, "--attention-backend flash_attn --attention-config.flash_attn_version 2 --enforce-eager"
+    pair = Pair(tmp_path, OLDEST, vllm_serve_args=flags, vllm_serve_hang_seconds=limit)
+    if pair.plan["findings"]:
+        pytest.skip(f"This driver does not compile the FlashAttention 2 of vLLM {OLDEST}.")
+    with pair.serving() as course:
+        streaming = [(now, then) for now, then in pairwise(course) if now[1] == "proving" and now[2] != "0 tokens"]
+        silence, where = max((then[0] - now[0], now[2]) for now, then in streaming)
+        print(f"{OLDEST}, FlashAttention 2: {seconds(course)}; {silence:.0f} s between {where} and the next 64")
+        assert silence > 2 * limit
