@@ -75,6 +75,7 @@ def _spark(number: int) -> dict[str, Any]:
             "has_systemd": True,
             "has_apt": True,
             "has_folders": False,
+            "is_spared_restarts": False,
             "account": None,
             "runtime": "",
             "nvcc": "13.0.88",

@@ -8,6 +8,7 @@ module: _base
 short_description: Make the collection's folders on a node, and install its runtime
 description:
   - The runtime is the code that services and detached jobs run, as one Python archive.
+  - It also keeps needrestart from restarting them.
 author: The dgx_spark.vllm contributors
 extends_documentation_fragment: dgx_spark.vllm._step
 options:
@@ -32,7 +33,7 @@ from typing import Any
 
 from ..module_utils._core import files
 from ..module_utils._core.module import Step, run_step
-from ..module_utils._system import host
+from ..module_utils._system import host, needrestart
 
 
 def _prepare(step: Step) -> dict[str, Any]:
@@ -44,7 +45,8 @@ def _prepare(step: Step) -> dict[str, Any]:
             folder.mkdir(parents=True, exist_ok=True)
             os.chown(folder, account.pw_uid, account.pw_gid)
     replaced = files.write(step.layout.runtime, base64.b64decode(step.params["runtime"]), check_mode=step.check_mode)
-    return {"changed": bool(wrong) or replaced}
+    exempted = files.write(needrestart.FILE, needrestart.TEXT, check_mode=step.check_mode)
+    return {"changed": bool(wrong) or replaced or exempted}
 
 
 def main() -> None:

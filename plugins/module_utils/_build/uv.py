@@ -51,7 +51,10 @@ class Package:
 
 def environment(given: Mapping[str, str]) -> dict[str, str]:
     """The download settings, under uv's names as well as pip's."""
-    return {**{theirs: given[ours] for ours, theirs in _FROM_PIP.items() if ours in given}, **given}
+    translated = {theirs: given[ours] for ours, theirs in _FROM_PIP.items() if ours in given}
+    # pip takes the best version of all indexes, and uv only those of the first that has the name.
+    merging = {"UV_INDEX_STRATEGY": "unsafe-best-match"} if "PIP_EXTRA_INDEX_URL" in given else {}
+    return {**translated, **merging, **given}
 
 
 @dataclass(frozen=True)

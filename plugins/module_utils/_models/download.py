@@ -11,8 +11,9 @@ from .._core.errors import SparkError
 from .._core.step import Step
 from .._transfer import manifest, web
 from .._transfer.assembly import assemble
-from .._transfer.fetch import FetchError, fetch
+from .._transfer.fetch import fetch
 from .._transfer.progress import Say
+from .._transfer.stream import FetchError
 from . import hub
 from .model import Model
 
@@ -32,20 +33,26 @@ def download(folder: Path, model: Model, env: Mapping[str, str], token: str, say
                 "no node has a sound copy. Restore it, or `touch` it to accept it as it is, and run again."
             )
         url = model.url or hub.files_url(env, model.repo, model.commit)
-        client = web.Client(env, token if model.repo else "", TIMEOUT, PATIENCE)
+        client = web.Client(env, token if model.repo else "", TIMEOUT, PATIENCE, optional=True)
         try:
             moved = fetch(assembly, [url], client, "downloading", say)
         except FetchError as error:
-            advice = (
-                "Check the network and the token; if the revision was withdrawn, add -e model_sync_update=true"
-                if model.repo
-                else f"Put {model.files[0].name} in ~/models on the leader, or set model_sync_harmony_url to a mirror"
-            )
+            advice = _advice(model, error.status, bool(client.token))
             raise SparkError(
-                f"Downloading {model.id} failed. {error.message} {advice}. What has arrived is kept for the next run."
+                f"Downloading {model.id} failed. {error.message} {advice} What has arrived is kept for the next run."
             ) from error
         assembly.commit()
     return moved
+
+
+def _advice(model: Model, status: int, has_token: bool) -> str:
+    if not model.repo:
+        return f"Put {model.files[0].name} in ~/models on the leader, or set model_sync_harmony_url to a mirror."
+    if status in (402, 429):
+        return hub.advice(status, has_token)
+    if status in (401, 403):
+        return "Check the token, which `hf auth whoami` on the leader renews, and any proxy."
+    return "Check the network. If the revision was withdrawn, add -e model_sync_update=true."
 
 
 def follow(step: Step, spec: dict[str, Any], given_token: str) -> dict[str, Any]:

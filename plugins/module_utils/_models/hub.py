@@ -2,38 +2,35 @@
 
 from __future__ import annotations
 
+import difflib
 import json
 import re
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import count
-from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import quote, urlsplit
 
-from .._core import files
 from .._transfer import web
 from .._transfer.manifest import Entry, is_inside
-from . import contents
+from . import client_files, contents
 from .model import Model, ModelError, Source, folder_name
 
 _TRIES = 4
-_LONGEST_PAUSE = 10
+_LONGEST_PAUSE = 30
 _TOKEN_FIX = "give a token in model_sync_hf_token or HF_TOKEN, or run `hf auth login` on the leader."
+_STALE_FIX = "run `hf auth whoami` on the leader, which renews a saved token, or give a new one in model_sync_hf_token."
 
 
 def endpoint(env: Mapping[str, str]) -> str:
     return env.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
 
 
-def hf_home(env: Mapping[str, str], home: str) -> Path:
-    return Path(env.get("HF_HOME") or Path(home, ".cache", "huggingface"))
-
-
 def find_token(given: str, env: Mapping[str, str], home: str) -> str:
     """The token of the settings, else that of the login user's `hf auth login`."""
-    token = (given or env.get("HF_TOKEN") or files.read(hf_home(env, home) / "token")).strip()
+    token = (given or env.get("HF_TOKEN") or client_files.saved_token(env, home)).strip()
     if not re.fullmatch(r"[!-~]*", token):
         raise ModelError(
             "model-token-invalid", "The Hugging Face token has spaces or other characters in it.", "Paste it again."
@@ -45,10 +42,19 @@ def files_url(env: Mapping[str, str], repo: str, commit: str) -> str:
     return f"{endpoint(env)}/{repo}/resolve/{commit}"
 
 
+def advice(status: int, has_token: bool, seconds: float = 300) -> str:
+    """What to do about a limit of the Hub's. It counts requests over five minutes."""
+    more = "" if has_token else f" An account has a higher limit: {_TOKEN_FIX}"
+    if status == 429:
+        return f"The Hub limits how often it is asked. Run again in {max(seconds, 1):.0f} s.{more}"
+    return f"The Hub's download allowance is used up. Wait for it to be renewed, or raise it.{more}"
+
+
 class Hub:
-    def __init__(self, env: Mapping[str, str], token: str) -> None:
+    def __init__(self, env: Mapping[str, str], token: str, token_is_given: bool) -> None:
+        """A token that was only found is dropped if the Hub refuses it."""
         self._env, self._endpoint = env, endpoint(env)
-        self._client = web.Client(env, token, timeout=15, patience=0)
+        self._client = web.Client(env, token, timeout=15, patience=0, optional=not token_is_given)
 
     def resolve(self, source: Source) -> Model:
         api = f"{self._endpoint}/api/models"
@@ -72,9 +78,11 @@ class Hub:
                 with self._client.open(url) as response:
                     return response.read(), response.headers.get("Link", "")
             except web.NETWORK_ERRORS as error:
-                if web.is_final(error) or (failures := next(tries)) == _TRIES:
+                pause = web.pause_after(error, failures := next(tries))
+                # A look cannot say that it waits, so a long wait is left to the owner.
+                if web.is_final(error) or failures == _TRIES or pause > _LONGEST_PAUSE:
                     raise
-                time.sleep(min(web.pause_after(error, failures), _LONGEST_PAUSE))
+                time.sleep(pause)
 
     def _listing(self, url: str) -> dict[str, Entry]:
         listing, query = {}, ""
@@ -90,30 +98,57 @@ class Hub:
             query = f"?{urlsplit(following[1]).query}"
 
     def _explain(self, source: Source, error: Exception) -> ModelError:
-        if not isinstance(error, HTTPError) or not web.is_final(error):
+        if not isinstance(error, HTTPError) or not (web.is_final(error) or error.code == 429):
             return self._unreachable(source, web.reason(error))
-        code, said = error.headers.get("X-Error-Code", ""), error.headers.get("X-Error-Message", "")
-        page = f"{self._endpoint}/{source.name}"
+        code, page = error.headers.get("X-Error-Code", ""), f"{self._endpoint}/{source.name}"
+        refused = f"{self._endpoint} refused to tell of {source.name}: {web.reason(error)}."
+        if error.code in (402, 429):
+            fix = advice(error.code, bool(self._client.token), web.pause_after(error, _TRIES))
+            return ModelError("hub-rate-limited" if error.code == 429 else "hub-refused", refused, fix)
         if code == "GatedRepo":
-            if self._client.token:
-                evidence = f"{source.name} is gated, and the token that was used has no access to it."
-                fix = f"Accept its terms at {page} with the token's account, and let the token read gated models."
-                return ModelError("model-gated", evidence, fix)
-            evidence = f"{source.name} is gated, and no Hugging Face token was found."
-            return ModelError("model-gated", evidence, f"Accept its terms at {page}, then {_TOKEN_FIX}")
+            return self._gated(source, page)
         if code == "RevisionNotFound":
             evidence = f"{source.name} has no revision {source.revision!r}."
             return ModelError("model-not-found", evidence, f"Name a branch, tag or commit from {page}.")
         if error.code == 401 and self._client.token and code != "RepoNotFound":
-            evidence = f"The Hub refused the token for {source.name}: {said or web.reason(error)}"
+            evidence = f"The Hub refused the token for {source.name}: {web.reason(error)}."
             return ModelError("model-token-invalid", evidence, f"Make a new one, and {_TOKEN_FIX}")
-        if error.code in (401, 404):
-            return ModelError(
-                "model-not-found",
-                f"The Hub has no model {source.name}, or it is private.",
-                f"Check the spelling at {page}. A folder must begin with / or ~. For a private model, {_TOKEN_FIX}",
-            )
-        return self._unreachable(source, f"{web.reason(error)} {said}".strip())
+        spelling = f"{self._suggestion(source.name)}Check the spelling at {page}."
+        if error.code not in (401, 404):
+            fix = f"{spelling} A mirror or proxy may not carry this model: see spark_download_env."
+            return ModelError("hub-refused", refused, fix)
+        private = _STALE_FIX if self._client.has_dropped_token else _TOKEN_FIX
+        return ModelError(
+            "model-not-found",
+            f"The Hub has no model {source.name}, or it is private.",
+            f"{spelling} A folder must begin with / or ~. For a private model, {private}",
+        )
+
+    def _gated(self, source: Source, page: str) -> ModelError:
+        if self._client.has_dropped_token:
+            evidence = f"{source.name} is gated, and the Hub refused the token that was found."
+            return ModelError("model-token-invalid", evidence, f"To get at it, {_STALE_FIX}")
+        if self._client.token:
+            evidence = f"{source.name} is gated, and the token that was used has no access to it."
+            fix = f"Accept its terms at {page} with the token's account, and let the token read gated models."
+            return ModelError("model-gated", evidence, fix)
+        evidence = f"{source.name} is gated, and no Hugging Face token was found."
+        return ModelError("model-gated", evidence, f"Accept its terms at {page}, then {_TOKEN_FIX}")
+
+    def _suggestion(self, name: str) -> str:
+        """The nearest of the publisher's models, and of those with this name from any publisher."""
+        publisher, _, model = name.rpartition("/")
+        known: dict[str, str] = {}
+        for query in (
+            f"search={quote(model)}&limit=20",
+            *([f"author={quote(publisher)}&limit=1000"] if publisher else []),
+        ):
+            # A mirror may have no search.
+            with suppress(*web.NETWORK_ERRORS, ValueError, KeyError, TypeError):
+                with self._client.open(f"{self._endpoint}/api/models?{query}&sort=downloads") as response:
+                    known |= {str(item["id"]).lower(): str(item["id"]) for item in json.load(response)}
+        near = [known[key] for key in difflib.get_close_matches(name.lower(), known, 1, 0.7) if known[key] != name]
+        return f"Did you mean {near[0]}? " if near else ""
 
     def _unreachable(self, source: Source, reason: str) -> ModelError:
         return ModelError(

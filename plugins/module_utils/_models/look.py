@@ -22,7 +22,8 @@ def _resolve(layout: Layout, source: Source, request: Mapping[str, Any]) -> Mode
         return held
     if source.revision:
         env = request["download_env"]
-        return hub.Hub(env, hub.find_token(request["token"], env, request["login"]["home"])).resolve(source)
+        token = hub.find_token(request["token"], env, request["login"]["home"])
+        return hub.Hub(env, token, request["token_is_given"]).resolve(source)
     try:
         model = folder.resolve(source, request["login"])
         if not held or held.folder != model.folder:

@@ -15,7 +15,7 @@ from .._core import files
 from .._core.layout import Layout
 from .._transfer import manifest
 from .._transfer.manifest import Entry
-from . import hub, store
+from . import client_files, store
 from .folder import expand, walk
 
 # Bounds the search of a folder that turns out to hold a data set.
@@ -72,8 +72,8 @@ def _hint(path: Path) -> str:
 
 
 def roots(login: Mapping[str, Any], env: Mapping[str, str], more: Sequence[str]) -> list[Path]:
-    cache = Path(env.get("HF_HUB_CACHE") or hub.hf_home(env, login["home"]) / "hub")
-    return [Path(login["home"], "models"), cache, *(expand(name, login) for name in more)]
+    caches = client_files.caches(env, login["home"])
+    return [Path(login["home"], "models"), *caches, *(expand(name, login) for name in more)]
 
 
 def search(layout: Layout, places: Iterable[Path]) -> Iterator[Found]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from .._core import files
 from .._core.layout import Layout
-from . import gpu, host, tenants
+from . import gpu, host, needrestart, tenants
 
 PROFILE = "/etc/profile.d/spark-vllm-cuda.sh"
 _DIGEST_LENGTH = 64
@@ -46,6 +46,7 @@ def look(layout: Layout, request: dict[str, Any]) -> dict[str, Any]:
         "rivals": tenants.rivals(processes),
         "account": host.account(layout.user),
         "has_folders": all(host.owner(folder) == owner for folder, owner in layout.folders().items()),
+        "is_spared_restarts": files.read(needrestart.FILE) == needrestart.TEXT,
         "runtime": files.tail(layout.runtime, _DIGEST_LENGTH),  # the archive's comment is its digest
         "missing_packages": host.missing_packages(request["packages"]),
         "profile": files.read(PROFILE),

@@ -13,13 +13,13 @@ from .._fabric.change import backups
 from .._models import store
 from .._nccl.look import record_path as proof_path
 from .._serve import board, launch, setups, units
-from . import host
+from . import host, needrestart
 
 
 def remove(layout: Layout, purge_models: bool, check_mode: bool) -> bool:
     paths = [
         *(units.FOLDER / name for name in (units.RAY, units.VLLM)),
-        *(layout.current, layout.previous, layout.releases, layout.runtime),
+        *(layout.current, layout.previous, layout.releases, layout.runtime, needrestart.FILE),
         *(Path(layout.config_dir, name) for name in (setups.KEY, setups.TOKEN, setups.CHOICE, setups.POLICY)),
         *(layout.setups, layout.cache, layout.jobs, layout.logs, layout.home),
         *(proof_path(layout), history_path(layout), launch.SHORT_LOGS, board.FOLDER, jobs.FOLDER),
@@ -35,7 +35,11 @@ def remove(layout: Layout, purge_models: bool, check_mode: bool) -> bool:
         store.remove(layout, models)
         for path in present:
             shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
-        for folder in (str(backups(layout)), *reversed(layout.folders())):
+        for folder in (
+            str(backups(layout)),
+            *reversed(layout.folders()),
+            *map(str, list(needrestart.FILE.parents)[:2]),
+        ):
             with suppress(OSError):
                 Path(folder).rmdir()
         systemd.ctl("daemon-reload")

@@ -1,135 +1,103 @@
 """Fetch files in parallel streams that resume, hashing each as it arrives.
 
 The Hub's client drops a half-fetched file when it is stopped, and rsync cannot check a given hash,
-so its copy would be read a second time. One fetcher serves both the Hub and the fabric.
+so its copy would be read a second time. One fetcher serves the Hub, the package index and the fabric.
 """
 
 from __future__ import annotations
 
 import mmap
-import threading
-import time
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from http.client import HTTPException
 from urllib.parse import quote
 
-from .._core.errors import SparkError
 from . import direct, web
 from .assembly import Assembly
-from .manifest import BLOCK, Entry, Hasher
-from .progress import Meter, Say, duration
+from .manifest import BLOCK, Hasher
+from .progress import STREAMS, Meter, Say
+from .stream import Download, FetchError, Streams
 
-# The Hub does not serve its largest files in one response.
-SPAN = 4 << 30
-
-
-class FetchError(SparkError):
-    """The source failed. The caller knows what the source is, and adds the advice."""
-
-    def __init__(self, message: str, *, corrupt: bool = False) -> None:
-        super().__init__(message)
-        self.corrupt = corrupt
-
-
-class _Interrupted(Exception):
-    """Keeps a failure of the network apart from one of the disk: both are an OSError."""
-
-    def __init__(self, cause: Exception) -> None:
-        self.cause = cause
-
-
-class _Routes:
-    """Spreads streams over the addresses of one source, and away from those that fail."""
-
-    def __init__(self, bases: Sequence[str]) -> None:
-        self._streams = dict.fromkeys(bases, 0)
-        self._failures = dict.fromkeys(bases, 0)
-        self._lock = threading.Lock()
-
-    def take(self) -> str:
-        with self._lock:
-            base = min(self._streams, key=lambda base: (self._failures[base], self._streams[base]))
-            self._streams[base] += 1
-            return base
-
-    def release(self, base: str, failed: bool) -> None:
-        with self._lock:
-            self._streams[base] -= 1
-            self._failures[base] = self._failures[base] + 1 if failed else 0
+# Ranges wait in memory for their turn, so that a file on disk is always a beginning that can be resumed.
+RANGE = 32 << 20
 
 
 class _Fetch:
-    def __init__(self, assembly: Assembly, bases: Sequence[str], client: web.Client, meter: Meter) -> None:
-        self.assembly, self.client, self.meter = assembly, client, meter
-        self.routes = _Routes(bases)
+    def __init__(
+        self, streams: Streams, files: Sequence[Download], accept: Callable[[Download], None], split: bool
+    ) -> None:
+        self._streams, self._accept, self._split = streams, accept, split
+        self._unfinished = list(files)
 
-    def file(self, entry: Entry) -> None:
-        part = self.assembly.part(entry)
-        # Only a file that is ours alone may be appended to.
-        if part.exists() and (part.stat().st_nlink > 1 or part.stat().st_size > entry.size):
+    def file(self, download: Download) -> None:
+        part, entry = download.part, download.entry
+        # Only a file that is ours alone may be appended to, and only a hash can show that its beginning is right.
+        if part.exists() and (part.stat().st_nlink > 1 or part.stat().st_size > download.end or not entry.digest):
             part.unlink()
         for _attempt in range(2):
             part.touch()
             hasher = Hasher(entry).read(part)
-            self._complete(entry, hasher)
-            if hasher.digest() == entry.digest:
+            with part.open("ab", buffering=0) as file:
+                for block in self._blocks(download, file.tell()):
+                    direct.append(file.fileno(), block)
+                    hasher.update(block)
+            if entry.digest in ("", hasher.digest()):
                 part.chmod(0o644)
-                self.assembly.accept(entry)
+                self._accept(download)
+                self._unfinished.remove(download)
                 return
             part.unlink()
         raise FetchError(f"{entry.name} arrived twice with the wrong hash.", corrupt=True)
 
-    def _complete(self, entry: Entry, hasher: Hasher) -> None:
-        failures, last_progress = 0, time.monotonic()
-        with self.assembly.part(entry).open("ab", buffering=0) as file:
-            while file.tell() < entry.size:
-                base = self.routes.take()
-                try:
-                    for block in self._blocks(f"{base}/{quote(entry.name)}", file.tell(), entry.size):
-                        direct.append(file.fileno(), block)
-                        hasher.update(block)
-                        self.meter.count(len(block))
-                        failures, last_progress, self.meter.note = 0, time.monotonic(), ""
-                except _Interrupted as stop:
-                    self.routes.release(base, failed=True)
-                    failures += 1
-                    self._wait(entry, stop.cause, failures, time.monotonic() - last_progress)
-                else:
-                    self.routes.release(base, failed=False)
+    def _share(self) -> int:
+        """How many streams each file may have."""
+        return STREAMS // len(self._unfinished) if self._split else 1
 
-    def _blocks(self, url: str, start: int, size: int) -> Iterator[memoryview]:
-        end = min(start + SPAN, size)
-        buffer = memoryview(mmap.mmap(-1, BLOCK, mmap.MAP_PRIVATE))  # starts on a page, as a direct write needs
+    def _blocks(self, download: Download, at: int) -> Iterator[memoryview]:
+        """By one stream, until others are idle and the server has shown that it sends ranges."""
+        with closing(self._streams.read(download, at, download.end)) as blocks:
+            for block in blocks:
+                yield block
+                at += len(block)
+                if download.has_ranges and download.end - at > RANGE and self._share() > 1 and at % BLOCK == 0:
+                    break
+            else:
+                return
+        yield from self._ranges(download, at)
+
+    def _ranges(self, download: Download, at: int) -> Iterator[memoryview]:
+        ahead: deque[Future[memoryview]] = deque()
+        pool = ThreadPoolExecutor(STREAMS)
         try:
-            with closing(self.client.open(url, Range=f"bytes={start}-{end - 1}")) as response:
-                # A server that ignores the range sends the whole file.
-                at, end = (start, end) if response.status == 206 else (0, size)
-                while at < end:
-                    # Up to the next multiple of BLOCK, so that a resumed file is soon aligned again.
-                    count = response.readinto(buffer[: min((start if at < start else end) - at, BLOCK - at % BLOCK)])
-                    if not count:
-                        raise HTTPException("the connection closed early")
-                    if at >= start:
-                        yield buffer[:count]
-                    at += count
-        except web.NETWORK_ERRORS as error:
-            raise _Interrupted(error) from error
+            for start in range(at, download.end, RANGE):
+                ahead.append(pool.submit(self._range, download, start, min(start + RANGE, download.end)))
+                if len(ahead) >= self._share():
+                    yield ahead.popleft().result()
+            while ahead:
+                yield ahead.popleft().result()
+        finally:
+            pool.shutdown(wait=False)  # a failure must first reach the meter, which then cancels the others
 
-    def _wait(self, entry: Entry, error: Exception, failures: int, idle: float) -> None:
-        if web.is_final(error):
-            raise FetchError(f"{entry.name} was refused: {web.reason(error)}.")
-        if idle >= self.client.patience:
-            raise FetchError(f"Nothing of {entry.name} arrived for {duration(idle)}: {web.reason(error)}.")
-        self.meter.note = f"retrying after: {web.reason(error)}"
-        self.meter.cancelled.wait(min(web.pause_after(error, failures), self.client.patience - idle))
-        self.meter.count(0)
+    def _range(self, download: Download, start: int, end: int) -> memoryview:
+        content = mmap.mmap(-1, end - start, mmap.MAP_PRIVATE)
+        for block in self._streams.read(download, start, end):
+            content.write(block)
+        return memoryview(content)
 
 
-def fetch(assembly: Assembly, bases: Sequence[str], client: web.Client, verb: str, say: Say) -> int:
+def fetch_files(
+    files: Sequence[Download], streams: Streams, accept: Callable[[Download], None], split: bool = True
+) -> None:
+    """`accept` takes each verified `part`. With `split`, a large file comes in parallel ranges."""
+    streams.meter.each(files, _Fetch(streams, files, accept, split).file)
+
+
+def fetch(assembly: Assembly, bases: Sequence[str], client: web.Client, verb: str, say: Say, split: bool = True) -> int:
     """Fetch all that is missing from under any of the URLs `bases`. Returns the bytes moved."""
     entries = assembly.missing()
     meter = Meter(f"{verb} {assembly.folder.name}", assembly.remaining(entries), say)
     assembly.need_space(meter.total)
-    meter.each(entries, _Fetch(assembly, bases, client, meter).file)
+    files = [Download(entry, f"/{quote(entry.name)}", assembly.part(entry), entry.size) for entry in entries]
+    fetch_files(files, Streams(bases, client, meter), lambda download: assembly.accept(download.entry), split)
     return meter.done

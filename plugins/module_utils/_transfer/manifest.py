@@ -41,8 +41,10 @@ class Hasher:
 
     def __init__(self, entry: Entry) -> None:
         self.kind = "git" if entry.digest.startswith("git:") else "sha256"
-        git_header = b"blob %d\0" % entry.size
-        self._state = hashlib.sha1(git_header) if self.kind == "git" else hashlib.sha256()
+        # A repository hashes with SHA-1 or with SHA-256, and only the length tells which.
+        is_sha1 = self.kind == "git" and len(entry.digest) < len("git:") + 64
+        header = b"blob %d\0" % entry.size if self.kind == "git" else b""
+        self._state = hashlib.sha1(header) if is_sha1 else hashlib.sha256(header)
         self.update = self._state.update
 
     def read(self, path: Path, count: Callable[[int], None] | None = None) -> Hasher:

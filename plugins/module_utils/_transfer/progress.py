@@ -48,10 +48,12 @@ class Meter:
             self.done += size
 
     def line(self) -> str:
-        text = f"{self.what}: {amount(min(self.done, self.total))} of {amount(self.total)}"
-        if self.done:
-            rate = self.done / max(time.monotonic() - self._started, 1e-3)
-            text += f", {amount(rate)}/s, {duration(max(self.total - self.done, 0) / rate)} left"
+        text, rate = f"{self.what}: {amount(self.done)}", self.done / max(time.monotonic() - self._started, 1e-3)
+        if self.done > self.total:  # some indexes give no sizes
+            text += f", {amount(rate)}/s"
+        else:
+            text += f" of {amount(self.total)}"
+            text += f", {amount(rate)}/s, {duration((self.total - self.done) / rate)} left" if rate else ""
         return f"{text} ({self.note})" if self.note else text
 
     def each(self, items: Sequence[Item], work: Callable[[Item], None]) -> None:

@@ -14,9 +14,10 @@ from .._core.errors import SparkError
 from .._core.step import Step
 from . import manifest, web
 from .assembly import Busy, assemble
-from .fetch import FetchError, fetch
+from .fetch import fetch
 from .manifest import Entry
 from .progress import Say
+from .stream import FetchError
 
 TIMEOUT = 10
 PATIENCE = 30
@@ -59,7 +60,7 @@ def receive(order: Order, client: web.Client, say: Say) -> int:
         return 0
     with assemble(folder, entries, say) as assembly:
         try:
-            moved = fetch(assembly, bases, client, "copying", say)
+            moved = fetch(assembly, bases, client, "copying", say, split=False)  # one stream fills the disk
         except FetchError as error:
             damaged = f"It is damaged on {order.source}. For a model, run with -e model_sync_verify=true to mend it."
             advice = damaged if error.corrupt else _CABLE

@@ -6,6 +6,7 @@ import re
 import ssl
 import urllib.request
 from collections.abc import Mapping
+from contextlib import closing, suppress
 from http.client import HTTPException, HTTPResponse
 from typing import Any
 from urllib.error import HTTPError, URLError
@@ -14,6 +15,7 @@ from urllib.parse import urlsplit
 from .._core.errors import SparkError
 
 NETWORK_ERRORS = (OSError, HTTPException)
+_LONGEST_REASON = 400
 CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 
@@ -39,10 +41,16 @@ class _Proxies(urllib.request.ProxyHandler):
 
 
 class Client:
-    """`timeout` is the silence that counts as a stall, `patience` how long to retry with no progress."""
+    """`timeout` is the silence that counts as a stall, `patience` how long to retry with no progress.
 
-    def __init__(self, env: Mapping[str, str], token: str, timeout: float, patience: float) -> None:
+    The Hub refuses a stale token even for what is public, so one that is `optional` is then dropped.
+    """
+
+    def __init__(
+        self, env: Mapping[str, str], token: str, timeout: float, patience: float, optional: bool = False
+    ) -> None:
         self.token, self.timeout, self.patience = token, timeout, patience
+        self.has_dropped_token, self._optional = False, optional
         trust = ssl.create_default_context()
         for name in CA_VARIABLES:
             if env.get(name):
@@ -57,17 +65,41 @@ class Client:
         )
 
     def open(self, url: str, **headers: str) -> HTTPResponse:
-        headers["User-Agent"] = "dgx_spark.vllm"
-        if self.token:
-            headers["Authorization"] = f"Bearer {self.token}"
-        request = urllib.request.Request(url, headers=headers)
-        response: HTTPResponse = self._opener.open(request, timeout=self.timeout)
+        # PyTorch's host refuses urllib's own name.
+        ours = {"User-Agent": "dgx_spark.vllm", **({"Authorization": f"Bearer {self.token}"} if self.token else {})}
+        request = urllib.request.Request(url, headers={**ours, **headers})
+        try:
+            response: HTTPResponse = self._opener.open(request, timeout=self.timeout)
+        except HTTPError as error:
+            with closing(error):
+                error.msg = _explanation(error)
+            if error.code != 401 or "Authorization" not in ours or not self._optional:
+                raise
+            self.token, self.has_dropped_token = "", True
+            return self.open(url, **headers)
         return response
+
+
+def _explanation(error: HTTPError) -> str:
+    """The status's name, and the server's own words unless they are a whole page."""
+    said = error.headers.get("X-Error-Message", "")
+    if not said and error.headers.get("Content-Type", "").startswith(("text/plain", "application/json")):
+        with suppress(*NETWORK_ERRORS):
+            said = error.read(_LONGEST_REASON).decode(errors="replace")
+    words = " ".join("".join(each if each.isprintable() else " " for each in said[:_LONGEST_REASON]).split())
+    return f"{error.reason}: {words.rstrip('.')}" if words else str(error.reason)
 
 
 def is_final(error: Exception) -> bool:
     """Whether asking again would get the same refusal."""
-    return isinstance(error, HTTPError) and error.code < 500 and error.code not in (408, 429)
+    if isinstance(error, HTTPError):
+        return error.code < 500 and error.code not in (408, 429)
+    return isinstance(getattr(error, "reason", None), (ssl.SSLCertVerificationError, FileNotFoundError))
+
+
+def is_from_elsewhere(error: Exception, url: str) -> bool:
+    """Whether it was the target of a redirect that answered."""
+    return isinstance(error, HTTPError) and error.url != url
 
 
 def pause_after(error: Exception, failures: int) -> float:

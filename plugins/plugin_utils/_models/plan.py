@@ -54,6 +54,7 @@ def request(settings: Settings, leader: bool) -> dict[str, Any]:
     return {
         "sources": [asdict(source) for source in wanted.all()] if wanted else [],
         "token": sources.token(settings) if leader else "",
+        "token_is_given": bool(settings.secret("model_sync_hf_token")),
         "update": settings["model_sync_update"],
         "search_dirs": settings["model_sync_search_dirs"],
         "harmony_url": settings["model_sync_harmony_url"],
@@ -140,4 +141,7 @@ def _summary(needs: Sequence[Need]) -> str:
     totals = {way: sum(getattr(item, way) for item in needs) for way in ("reuse", "download", "copy")}
     if not any(totals.values()):
         return "whole on every node"
-    return ", ".join(f"{size / 1e9:.1f} GB to {way}" for way, size in totals.items())
+    hint = (
+        ". If a node has them in another folder, name it in model_sync_search_dirs" if totals["download"] > 1e9 else ""
+    )
+    return ", ".join(f"{size / 1e9:.1f} GB to {way}" for way, size in totals.items()) + hint

@@ -48,7 +48,7 @@ def _node(ctx: Context, host: str, system: dict[str, Any], digest: str) -> Syste
     return SystemNode(
         packages=system["missing_packages"],
         needs_account=not system["account"],
-        needs_runtime=system["runtime"] != digest or not system["has_folders"],
+        needs_runtime=system["runtime"] != digest or not (system["has_folders"] and system["is_spared_restarts"]),
         needs_toolkit=install,
         profile="" if system["profile"] == profile else profile,
     )

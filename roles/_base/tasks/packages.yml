@@ -1,12 +1,47 @@
 ---
+# Not the apt module: it fails on any dead source, and before ansible-core 2.19 it does not wait for dpkg's lock.
 - name: Install missing packages
-  ansible.builtin.apt:
-    name: "{{ _base_packages }}"
-    install_recommends: false
-    update_cache: true
-    lock_timeout: 300 # the DGX Dashboard's updater holds the lock after a boot
-  environment: "{{ spark_download_env if spark_download_env is mapping else spark_download_env | from_yaml }}"
   when: not ansible_check_mode
+  environment:
+    - "{{ spark_download_env if spark_download_env is mapping else spark_download_env | from_yaml }}"
+    - {DEBIAN_FRONTEND: noninteractive, LC_ALL: C.UTF-8, NEEDRESTART_SUSPEND: "1"}
+  block:
+    # The DGX Dashboard's updater holds apt's locks after a boot.
+    - name: Refresh the package lists, once no other program uses apt # noqa: command-instead-of-module
+      ansible.builtin.command:
+        argv: [apt-get, update, --quiet]
+      register: _base_refresh
+      until: "'Could not get lock' not in _base_refresh.stderr"
+      retries: 120
+      delay: 5
+      changed_when: false
+      failed_when: false
+
+    - name: Install them, once no other program uses apt # noqa: command-instead-of-module
+      ansible.builtin.command:
+        argv: "{{ _base_install.split() + _base_packages }}"
+      vars:
+        _base_install: >-
+          apt-get install --yes --quiet --no-install-recommends --no-remove
+          -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold --
+      register: _base_installed
+      until: "'Could not get lock' not in _base_installed.stderr"
+      retries: 120
+      delay: 5
+      changed_when: _base_installed.rc == 0
+      failed_when: false
+
+    - name: Say why apt failed
+      ansible.builtin.fail:
+        msg: |-
+          {{ inventory_hostname }}: apt could not install {{ _base_packages | join(', ') }}.
+          {{ _base_installed.stderr | default(_base_installed.msg, true) }}
+          {% if _base_refresh.stderr %}
+          Before that, `apt-get update` said:
+          {{ _base_refresh.stderr }}
+          {% endif %}
+          Mend what apt names on that node, and run again.
+      when: _base_installed.rc != 0
 
 # apt cannot say what it would do before its lists are fetched.
 - name: Name the missing packages
