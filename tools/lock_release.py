@@ -10,7 +10,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 import wheel_facts
-
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._build import choose, download, lock
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._build.uv import Package, Uv
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError

@@ -63,6 +63,7 @@ def _spark(number: int) -> dict[str, Any]:
             "came_in_by": address,
             "files": {},
             "our_text": "",
+            "answers_arp_for_others": [],
             "renderer": "NetworkManager",
             "routes": [{"network": "192.0.2.0/24", "netdev": "enP7s7"}],
         },

@@ -94,6 +94,13 @@ def ssh_key() -> Path:
     return key
 
 
+def oldest_tools(folder: Path) -> Path:
+    """Ubuntu 24.04's own ansible-core, which is the oldest that the collection supports."""
+    run(sys.executable, "-m", "venv", folder)
+    run(folder / "bin/pip", "install", "--quiet", "ansible-core==2.16.3", "jmespath", "netaddr==0.8.0")
+    return folder / "bin"
+
+
 def mtu() -> int:
     """The MTU of the way out: with a larger one, a node's downloads can hang."""
     routes = json.loads(run("ip", "-json", "route", "show", "default").stdout or "[]")

@@ -4,8 +4,9 @@ It serves ROOT/OWNER/NAME as a model, reads ROOT/faults.json at each request, an
 Like the Hub, it pages its listings, and sends weights from another origin. It needs only the standard library,
 so that it can run inside a node: `python3 mock_hub.py ROOT PORT`.
 
-faults.json: `gated` (ids) and `token` (the one with access); `api` (a status for every API call); `weights` (what
-befalls the next weight requests: 429, 500, stall, cut, garbage, no-range); `hold` (weights pause halfway).
+faults.json: `gated` (ids) and `token` (the one with access); `api` (a status for every API call) and `headers`
+(of a refusal); `weights` (what befalls the next weight requests: a status, stall, cut, garbage, no-range, no-size, or
+nothing); `hold` (weights pause halfway); `rate` (bytes a second for each connection); `git_hash` (sha1 or sha256).
 """
 
 import hashlib
@@ -20,7 +21,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote
 
 CONFIG = {
     "architectures": ["LlamaForCausalLM"],
@@ -35,6 +36,7 @@ CONFIG = {
     "torch_dtype": "bfloat16",
 }
 _PAGE = 4
+_PIECE = 1 << 18
 
 
 def make_model(folder: Path, shards: int = 2, size: int = 1_500_000, seed: str = "") -> Path:
@@ -57,12 +59,12 @@ def _is_lfs(path: Path) -> bool:
     return path.suffix in (".safetensors", ".bin")
 
 
-def tree(folder: Path) -> list[dict[str, Any]]:
+def tree(folder: Path, git_hash: str = "sha1") -> list[dict[str, Any]]:
     items = []
     for path in sorted(path for path in folder.rglob("*") if path.is_file()):
         content = path.read_bytes()
         item = {"type": "file", "path": str(path.relative_to(folder)), "size": len(content)}
-        item["oid"] = hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
+        item["oid"] = hashlib.new(git_hash, b"blob %d\0" % len(content) + content).hexdigest()
         if _is_lfs(path):
             item["lfs"] = {"oid": hashlib.sha256(content).hexdigest(), "size": len(content)}
         items.append(item)
@@ -122,7 +124,7 @@ class _Handler(BaseHTTPRequestHandler):
     server: _Server
 
     def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
-        headers = {name.lower(): self.headers.get(name, "") for name in ("Range", "Authorization")}
+        headers = {name.lower(): self.headers.get(name, "") for name in ("Range", "Authorization", "User-Agent")}
         with (self.server.hub.root / "requests.jsonl").open("a") as log:
             log.write(json.dumps({"path": self.path, **headers}) + "\n")
 
@@ -140,12 +142,15 @@ class _Handler(BaseHTTPRequestHandler):
             with suppress(ConnectionError):
                 self._weights(hub.root / unquote(path.removeprefix("/storage/")))
             return
+        if path == "/api/models":
+            self._search(dict(parse_qsl(query)))
+            return
         asked = re.fullmatch(r"(?:/api/models)?/([^/]+/[^/]+)/(revision|tree|resolve)/([^/]+)/?(.*)", path)
         assert asked, path
         repo, call, revision, name = (unquote(part) for part in asked.groups())
         token = self.headers.get("Authorization", "").removeprefix("Bearer ")
         if "api" in faults:
-            self._answer(faults["api"], headers={"Retry-After": "0"})
+            self._answer(faults["api"], headers=faults.get("headers", {"Retry-After": "0"}))
         elif token.startswith("expired"):
             self._answer(401, headers={"X-Error-Message": "Invalid credentials in Authorization header"})
         elif not (hub.root / repo).is_dir():
@@ -161,8 +166,14 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self._answer(307, headers={"Location": f"{path}?cached"})
 
+    def _search(self, query: dict[str, str]) -> None:
+        root = self.server.hub.root
+        names = (str(path.relative_to(root)) for path in root.glob(f"{query.get('author', '*')}/*"))
+        found = [{"id": name} for name in names if query.get("search", "").lower() in name.lower()]
+        self._answer(200, json.dumps(found).encode())
+
     def _api(self, repo: str, call: str, revision: str, cursor: int) -> None:
-        items = tree(self.server.hub.root / repo)
+        items = tree(self.server.hub.root / repo, self.server.hub.faults.get("git_hash", "sha1"))
         commit = hashlib.sha1(json.dumps(items).encode()).hexdigest()
         if revision not in ("main", commit):
             self._answer(404, headers={"X-Error-Code": "RevisionNotFound"})
@@ -177,19 +188,38 @@ class _Handler(BaseHTTPRequestHandler):
         hub = self.server.hub
         fault = hub.next_fault()
         if fault.isdigit():
-            self._answer(int(fault), headers={"Retry-After": "0"})
+            self._answer(int(fault), headers=hub.faults.get("headers", {"Retry-After": "0"}))
             return
-        first, last = map(int, re.findall(r"\d+", self.headers["Range"]))
-        body = path.read_bytes() if fault == "no-range" else path.read_bytes()[first : last + 1]
+        size, whole = path.stat().st_size, fault in ("no-range", "no-size")
+        first, last, *_ = (0, size) if whole else (*map(int, re.findall(r"\d+", self.headers["Range"])), size)
+        if first >= size:
+            self._answer(416)
+            return
+        with path.open("rb") as stream:
+            stream.seek(first)
+            body = stream.read(last + 1 - first)
         body = body[::-1] if fault == "garbage" else body
+        self.send_response(200 if whole else 206)
+        if fault != "no-size":
+            self.send_header("Content-Length", str(len(body)))
+        if not whole:
+            self.send_header("Content-Range", f"bytes {first}-{first + len(body) - 1}/{size}")
+        self.end_headers()
         half = len(body) // 2
-        self._answer(200 if fault == "no-range" else 206, body[:half], {"Content-Length": str(len(body))})
+        self._send(memoryview(body)[:half])
         if fault == "stall":
             self.rfile.read(1)  # until the client hangs up
         elif fault != "cut":
             while hub.faults.get("hold"):
                 time.sleep(0.05)
-            self.wfile.write(body[half:])
+            self._send(memoryview(body)[half:])
+
+    def _send(self, body: memoryview) -> None:
+        rate, began = self.server.hub.faults.get("rate"), time.monotonic()
+        for at in range(0, len(body), _PIECE):
+            if rate:
+                time.sleep(max(began + at / rate - time.monotonic(), 0))
+            self.wfile.write(body[at : at + _PIECE])
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Cables and the switch.
 
 Each ConnectX netdev of a node is a veth whose other end lies in the rack, a network namespace of the lab's own.
-A cable is one bridge for each rail there, and the switch is one bridge for all. So a netdev outlives its cable,
+A cable is one bridge there for both rails, and the switch is one bridge for all. So a netdev outlives its cable,
 as on a Spark, and has a carrier only while it is plugged in.
 """
 
@@ -53,6 +53,8 @@ class Rack:
                 commands.append(f"link add {socket} mtu {_MTU} type veth {peer}")
                 raise_links.append(f"link set {netdev} up")
         self._ip(commands)
+        # As DGX OS does, or one rail would answer for the other.
+        run("nsenter", f"--target={pid}", "--net", "sysctl", "-qw", "net.ipv4.conf.all.arp_ignore=1")
         run("nsenter", f"--target={pid}", "--net", "ip", "-batch", "-", stdin="\n".join(raise_links))
 
     def connect(self, cables: list[list[str]]) -> None:
@@ -63,8 +65,7 @@ class Rack:
             ends = sorted(_sockets(end) for end in cable if end != SWITCH)
             if all(end[0] in present for end in ends):
                 for end in ends:
-                    for rail, socket in enumerate(end):
-                        wanted[socket] = SWITCH if SWITCH in cable else f"c{ends[0][rail]}"
+                    wanted |= dict.fromkeys(end, SWITCH if SWITCH in cable else f"c{ends[0][0]}")
         commands = [
             f"link add {bridge} up mtu {_MTU} type bridge mcast_snooping 0"
             for bridge in sorted(set(wanted.values()) - set(present))

@@ -50,7 +50,7 @@ def test_forced_flash_attention_is_stopped_and_triton_mends_it(tmp_path, fix):
 
 
 def test_forced_flash_attention_is_stopped_and_the_older_release_mends_it(tmp_path, fix):
-    version = re.search(r"remove vllm_build_version, so that the plan takes ([\d.]+\d)", fix)[1]
+    version = re.search(r"remove vllm_build_version .the plan then takes ([\d.]+\d)", fix)[1]
     if version not in machine.versions():
         pytest.skip(f"This needs vLLM {version}.")
     pair = Pair(tmp_path, version, vllm_serve_args=FORCED)

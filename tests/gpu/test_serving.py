@@ -34,8 +34,8 @@ def test_the_planned_ranks_pass_the_proof_cold_and_warm(tmp_path, version, execu
             assert re.fullmatch(PROVED, course[-1][2])
             assert re.search("InstantTensor", pair.leader.log)
             assert re.search("Graph capturing finished", pair.leader.log)
-    # The driver keeps here whatever PTX it has had to compile.
-    assert [path for node in pair.nodes for path in node.layout.cache.glob("cuda/*/*/*")] == []
+    # The driver keeps here whatever PTX it has compiled. One file of FlashAttention 2 comes to 14 MB.
+    assert sum(path.stat().st_size for path in pair.leader.layout.cache.glob("cuda/*/*/*")) < 100_000
 
 
 def test_the_benchmark_gets_every_answer_and_a_real_hang_is_caught(tmp_path):
@@ -59,13 +59,12 @@ def test_the_benchmark_gets_every_answer_and_a_real_hang_is_caught(tmp_path):
 
 
 def test_a_silent_compile_in_the_middle_of_the_proof_is_no_hang(tmp_path):
-    """The driver compiles FlashAttention 2's kernel for long sequences when the stream first needs it."""
+    """The driver compiles one more of FlashAttention 2's kernels once the stream has begun."""
     limit, flags = 20, "--attention-backend flash_attn --attention-config.flash_attn_version 2 --enforce-eager"
     pair = Pair(tmp_path, OLDEST, vllm_serve_args=flags, vllm_serve_hang_seconds=limit)
     if pair.plan["findings"]:
         pytest.skip(f"This driver does not compile the FlashAttention 2 of vLLM {OLDEST}.")
     with pair.serving() as course:
-        streaming = [(now, then) for now, then in pairwise(course) if now[1] == "proving" and now[2] != "0 tokens"]
-        silence, where = max((then[0] - now[0], now[2]) for now, then in streaming)
-        print(f"{OLDEST}, FlashAttention 2: {seconds(course)}; {silence:.0f} s between {where} and the next 64")
+        silence = max(then[0] - now[0] for now, then in pairwise(course) if now[1] == "proving")
+        print(f"{OLDEST}, FlashAttention 2: {seconds(course)}, with {silence:.0f} s for its slowest 64 tokens")
         assert silence > 2 * limit

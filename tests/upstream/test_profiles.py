@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
+import wheel_facts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._build import choose, download, lock, source, versions
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._build.uv import Uv
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import inputs, profiles
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog, inputs, profiles
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.settings import Settings
 from lab import goal
 from lab.host import TOOLS, run
@@ -21,7 +22,7 @@ def recipe_of(profile, **variables):
 
 @pytest.fixture
 def uv(tmp_path):
-    return Uv(Path(sys.executable).with_name("uv"), tmp_path / "work", profiles.LOCK_TARGET)
+    return Uv(Path(sys.executable).with_name("uv"), tmp_path / "work", catalog.LOCK_TARGET)
 
 
 @pytest.fixture(scope="module", params=["legacy", "modern"])
@@ -33,20 +34,30 @@ def compiled(request, tmp_path_factory):
     return request.param, folder / f"vllm-{version}"
 
 
-def test_the_lock_is_what_a_spark_resolves_and_its_hashes_hold(uv, tmp_path):
-    recipe = recipe_of("release")
-    packages = choose.runtime(uv, recipe, [f"vllm=={recipe.version}"], [], profiles.LOCK_PLATFORM)
+@pytest.fixture(scope="module")
+def checked():
+    """The hashes of the wheels that have been fetched, since the locks share most of them."""
+    return set()
+
+
+@pytest.mark.parametrize("wheel", catalog.locked(), ids=lambda wheel: wheel.version)
+def test_a_lock_is_what_a_spark_resolves_and_its_hashes_and_facts_hold(uv, tmp_path, checked, wheel):
+    recipe = recipe_of("release", vllm_build_version=wheel.version)
+    packages = choose.runtime(uv, recipe, [f"vllm=={recipe.version}"], [], catalog.LOCK_PLATFORM)
     pins = lock.parse(recipe.lock)
     assert {name: package.version for name, package in packages.items()} == {
         name: pin.version for name, pin in pins.items()
     }
     assert versions.numbers(pins["nvidia-nccl-cu13"].version) >= (2, 30, 4)
 
-    for name, package in packages.items():
-        assert re.search(r"(aarch64|-any)\.whl$", package.wheels[0].name)
-        download.fetch(package.wheels[0], wheel := tmp_path / "wheels" / package.wheels[0].name)
-        assert download.sha256(wheel) == pins[name].sha256
-        wheel.unlink()
+    for name in (name for name in packages if pins[name].sha256 not in checked):
+        (path,) = download.fetch_all(packages[name].wheels[:1], tmp_path / "wheels", print)
+        assert re.search(r"(aarch64|-any)\.whl$", path.name)
+        assert download.sha256(path) == pins[name].sha256
+        if name == "vllm":
+            assert wheel_facts.read(path, wheel.version, pins[name].sha256) == wheel
+        path.unlink()
+        checked.add(pins[name].sha256)
 
 
 def test_a_compiled_profile_resolves_for_a_spark(uv, compiled):
@@ -60,7 +71,7 @@ def test_a_compiled_profile_resolves_for_a_spark(uv, compiled):
     assert "cmake" in choose.build_tools(uv, recipe, source.build_requirements(tree, "cuda"), torch)
 
     source.release_torch(tree, Path(sys.executable))
-    packages = choose.runtime(uv, recipe, [f"-r {tree}/requirements/cuda.txt"], torch, profiles.LOCK_PLATFORM)
+    packages = choose.runtime(uv, recipe, [f"-r {tree}/requirements/cuda.txt"], torch, catalog.LOCK_PLATFORM)
     found = {name: package.version for name, package in packages.items()}
     wanted = {"legacy": {"torch": "2.9.1", "triton": "3.6.0"}, "modern": {"torch": "2.12.0", "transformers": "5.5.0"}}
     assert wanted[profile].items() <= found.items()
@@ -80,6 +91,7 @@ def test_a_compiled_profiles_arguments_are_in_its_source(compiled):
         *re.findall(r'"--([a-z-]+)"', command_line),
         *(name.replace("_", "-") for name in re.findall(r"^    (\w+): ", text("entrypoints/openai/cli_args.py"), re.M)),
     }
+    assert '"--num-warmups"' in text("benchmarks/serve.py")
     choices = {
         "reasoning-parser": text("reasoning/__init__.py"),
         "tool-call-parser": text("tool_parsers/__init__.py"),

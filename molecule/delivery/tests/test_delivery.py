@@ -1,6 +1,5 @@
 import json
 import shlex
-import sys
 from pathlib import Path
 
 import pytest
@@ -37,9 +36,7 @@ def installed(source, folder, tools=host.TOOLS):
 
 
 def test_the_tarball_converges_under_ubuntus_ansible(lab, tarball, tmp_path):
-    host.run(sys.executable, "-m", "venv", tmp_path / "venv")
-    host.run(tmp_path / "venv/bin/pip", "install", "--quiet", "ansible-core==2.16.3", "jmespath", "netaddr==0.8.0")
-    options = installed(tarball, tmp_path, tmp_path / "venv/bin")
+    options = installed(tarball, tmp_path, host.oldest_tools(tmp_path / "venv"))
     lab.play(tags="stop")
     lab["spark-02"].run(
         "rm -rf /etc/netplan/99-* /etc/profile.d/spark-* /var/lib/spark-vllm/{models/*,state/proof.json}"
@@ -108,6 +105,7 @@ def test_the_newest_ansible_and_the_benchmark(lab, settled, tarball):
     env {variables} pip install --quiet --no-compile ansible-core jmespath netaddr
     ansible-galaxy collection install --offline collection.tar.gz; ansible --version
     ansible-playbook {SITE} -i sparks.ini; ansible-playbook {SITE} -i sparks.ini --tags doctor,bench"""
+    began = lab.leader.output("date +%s")
     done = lab.leader.run(script, user=LOGIN)
 
     print(next(line for line in done.stdout.splitlines() if "[core " in line))
@@ -118,4 +116,7 @@ def test_the_newest_ansible_and_the_benchmark(lab, settled, tarball):
         (1, 0, True),
         (2, 0, True),
     ]
+    journal = lab.leader.output(f"journalctl --unit=spark-vllm --output=cat --since=@{began}")
+    assert '/tokenize HTTP/1.1" 200' in journal
+    assert [line for line in journal.splitlines() if 'HTTP/1.1" 4' in line] == []
     assert report["verdict"] in lab.leader.output("cat /tmp/newest/sparks-bench.md")

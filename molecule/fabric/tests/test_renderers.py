@@ -69,3 +69,29 @@ def test_link_local_mode(pair):
     assert address.startswith("169.254.")
     assert fabric.jumbo_ping(pair.leader, address)
     assert fabric.run(pair).changed == []
+
+
+def test_our_file_as_libnetplan_rewrites_it_needs_no_change(pair):
+    fabric.arrange(pair, CABLE, PAIR)
+    fabric.run(pair)
+    pair.leader.write("/etc/netplan/90-NM-guest.yaml", "network: {version: 2, ethernets: {guest: {}}}", 0o600)
+    pair.leader.run(
+        """python3 -c 'import ctypes; ctypes.CDLL("libnetplan.so.1").netplan_delete_connection(b"guest", b"/")'"""
+    )
+    assert "Managed by" not in pair.leader.output("cat /etc/netplan/99-spark-vllm.yaml")
+    assert fabric.run(pair).changed == []
+
+
+def test_a_rail_that_networkmanager_refuses_is_named_and_nothing_else_is_disturbed(lab):
+    fabric.arrange(lab, CABLE, PAIR)
+    node, started = lab["spark-02"], "systemctl show --property=InvocationID NetworkManager"
+    before = node.output(started)
+    rule = "[keyfile]\nunmanaged-devices=interface-name:enp1s0f0np0\n"
+    node.write("/etc/NetworkManager/conf.d/zz-theirs.conf", rule)
+    node.run("nmcli general reload conf")
+    try:
+        said = lab.play(tags="cx7_netplan", ok=False).stdout
+    finally:
+        node.run("rm /etc/NetworkManager/conf.d/zz-theirs.conf; nmcli general reload conf")
+    assert "[netplan-failed] spark-02: NetworkManager did not bring up enp1s0f0np0: Error:" in said
+    assert (node.output(started), fabric.addresses(node)) == (before, {})

@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from lab import goal, observe, wait_for
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
+from lab import ROOT, goal, observe, wait_for
 
 # vLLM's own parser, and its own way to load middleware. Its defaults need a platform, and this node has no GPU.
 CHECK = """
@@ -26,7 +27,22 @@ init_entrypoints_middleware(parsed[0], app, ("generate",))
 client = TestClient(app)
 keys = [{}, {"Authorization": "Bearer " + open("/etc/spark-vllm/api-key").read()}]
 answers = [client.post("/invocations", headers=key).status_code for key in keys]
-print(json.dumps([len(parsed), parsed[0].max_model_len, answers]))
+flags = [word[2:] for word in parser._option_string_actions if word.startswith("--")]
+print(json.dumps([len(parsed), parsed[0].max_model_len, answers, flags]))
+"""
+# A GB10's driver, which answers every load with the status in a file.
+DRIVER = """
+#include <stdio.h>
+int cuInit(void) { return 0; }
+int cuDevicePrimaryCtxRetain(void) { return 0; }
+int cuCtxSetCurrent(void) { return 0; }
+int cuDeviceGetAttribute(int *value, int which) { *value = which == 75 ? 12 : 1; return 0; }
+void cuGetErrorString(int _, char **text) { *text = "the provided PTX was compiled with an unsupported toolchain"; }
+int cuModuleLoadData(void *module, unsigned *code) {
+    int status;
+    fscanf(fopen("/srv/status", "r"), "%d", &status);
+    return *code == 0xBA55ED50 ? status : 200;
+}
 """
 
 
@@ -38,7 +54,7 @@ def first_run(lab):
 
 def test_both_nodes_get_the_real_release_and_ray_forms_from_it(lab, first_run):
     listing = f"ls {observe.VENV}/lib/*/site-packages | grep dist-info"
-    assert {"vllm-0.35.0.dist-info", "ray-2.61.0.dist-info"} <= set(lab["spark-02"].output(listing).split())
+    assert {"vllm-0.33.0.dist-info", "ray-2.61.0.dist-info"} <= set(lab["spark-02"].output(listing).split())
     assert lab["spark-02"].output(listing) == lab.leader.output(listing)
     assert "Ray lists 2 nodes, each with a GPU: 192.168.100.1, 192.168.100.2" in first_run.stdout
     assert lab.play(tags="vllm_build,ray_cluster").changed == []
@@ -54,7 +70,38 @@ def test_its_own_parser_takes_the_planned_arguments_and_it_loads_the_guard(lab, 
     done = lab.leader.run(
         f"{env} HF_HUB_OFFLINE=1 {observe.VENV}/bin/python /tmp/check.py", user="spark-vllm", stdin=words
     )
-    assert json.loads(done.stdout.splitlines()[-1]) == [len(ranks), 262144, [401, 200]]
+    *shown, flags = json.loads(done.stdout.splitlines()[-1])
+    assert shown == [len(ranks), 262144, [401, 200]]
+    # What was read from the wheel without running it.
+    assert set(catalog.default().flags) <= set(flags)
+    assert {flag.removeprefix("no-") for flag in flags} - set(catalog.default().flags) == {"help"}
+
+
+def test_the_role_hands_its_kernels_to_the_driver_and_stops_at_a_refusal(lab, first_run, tmp_path):
+    """These nodes have no GPU, so the plan's part for the kernels is that of two Sparks."""
+    kernels = goal.plan(goal.sparks(model="deepseek-v2-lite"))["kernels"]
+    swap = {"ansible.builtin.set_fact": {"_spark": "{{ _spark | combine({'kernels': kernels}) }}"}}
+    roles = [
+        {"ansible.builtin.import_role": {"name": f"dgx_spark.vllm.{name}"}} for name in ("preflight", "vllm_build")
+    ]
+    (tmp_path / "play.yml").write_text(
+        json.dumps([{"hosts": "all", "become": True, "gather_facts": False, "tasks": [roles[0], swap, roles[1]]}])
+    )
+    options = {"variables": {"kernels": kernels}, "env": {"ANSIBLE_COLLECTIONS_PATH": str(ROOT / "collections")}}
+    for node, status in zip(lab.nodes, (0, 222), strict=True):
+        node.run("mkdir -p /usr/local/cuda-13.0/lib64")
+        node.run("gcc -shared -fPIC -x c - -o /usr/local/cuda-13.0/lib64/libcuda.so.1", stdin=DRIVER)
+        node.write("/srv/status", str(status))
+    try:
+        said = " ".join(lab.play(tmp_path / "play.yml", ok=False, **options).stdout.split())
+    finally:
+        for node in lab.nodes:
+            node.run("rm /usr/local/cuda-13.0/lib64/libcuda.so.1")
+    assert "spark-01: driver 580.178.04 loads vLLM's kernels: core, FlashAttention 2" in said
+    assert "[ptx-toolchain-newer] Driver 580.178.04 refuses the release's FlashAttention 2 kernels" in said
+    looks = lab.play(tags="vllm_build").results("Read the nodes")
+    passed = [record["kernels"] for look in looks.values() for record in look["facts"]["build"]["releases"].values()]
+    assert sorted(passed, key=bool) == [None, {"driver": "580.178.04", "families": ["core", "flash-attention-2"]}]
 
 
 def test_link_local_addresses_are_looked_up_anew(lab, first_run):

@@ -47,7 +47,7 @@ class Driver:
         if status := getattr(self._library, function)(*arguments):
             text = ctypes.c_char_p()
             self._library.cuGetErrorString(status, ctypes.byref(text))
-            raise SparkError(f"CUDA error {status}, {(text.value or b'unknown').decode()}")
+            raise SparkError(f"CUDA error {status}, {(text.value or b'unknown').decode().rstrip('.')}")
 
 
 def main(argv: Sequence[str]) -> int | str:

@@ -67,13 +67,20 @@ def begin(layout: Layout, order: Mapping[str, Any]) -> None:
             files.write(netplan.FLEETING / name, text, mode=0o600)
         for netdev in set(touched) & set(order["rails"]):
             rails.switch(netdev, on=True)
-        netplan.activate(order["renderer"], touched)
+        refusals = netplan.activate(order["renderer"], touched)
         for netdev in touched:
             wanted = order["rails"].get(netdev, {}).get("address")
             _drop(netdev, [old for old in states[netdev]["ipv4"] if not _is_wanted(old, wanted)])
-        if not _settle(order["rails"]):
-            proc.run(["netplan", "apply"], timeout=60)
-            _settle(order["rails"])
+        if not (lacking := _settle(order["rails"])):
+            return
+        if order["renderer"] == netplan.NETWORK_MANAGER:
+            # `netplan apply` would stop NetworkManager and take every port down, Wi-Fi too, which no revert undoes.
+            said = "; ".join(f"{netdev}: {refusals.get(netdev, 'it has no address')}" for netdev in lacking)
+            raise SparkError(
+                f"NetworkManager did not bring up {said}\nSee `nmcli device` and its journal on this node."
+            )
+        proc.run(["netplan", "apply"], timeout=60)
+        _settle(order["rails"])
 
 
 def _is_wanted(address: str, wanted: str | None) -> bool:
@@ -85,8 +92,8 @@ def _drop(netdev: str, addresses: Sequence[str]) -> None:
         proc.run(["ip", "address", "delete", address, "dev", netdev], check=False)
 
 
-def _settle(wanted: Mapping[str, Mapping[str, Any]]) -> bool:
-    """Wait for the addresses. Returns whether each rail that has a carrier got its own."""
+def _settle(wanted: Mapping[str, Mapping[str, Any]]) -> list[str]:
+    """Wait for the addresses. Returns the rails that have a carrier, and did not get theirs."""
     deadline = time.monotonic() + _SETTLE_S
     while True:
         states = rails.read_states()
@@ -97,7 +104,7 @@ def _settle(wanted: Mapping[str, Mapping[str, Any]]) -> bool:
             or not any(_is_wanted(address, rail["address"]) for address in states[netdev]["ipv4"])
         ]
         if not waiting or time.monotonic() > deadline:
-            return not any(states[netdev]["carrier"] for netdev in waiting)
+            return [netdev for netdev in waiting if states[netdev]["carrier"]]
         time.sleep(0.2)
 
 

@@ -40,12 +40,14 @@ def look(layout: Layout, request: dict[str, Any]) -> dict[str, Any]:
     networks = netplan.load(netplan.paths(without=trial.get("files", ())))
     macs = {rail["netdev"]: rail["mac"] for rail in found}
     others = {name: state["mac"] for name, state in states.items() if name not in macs and name != "lo"}
+    elsewhere = [address for name in others for address in states[name]["ipv4"]]
     return {
         **facts,
-        "files": {path: netplan.summarize(network, macs, others) for path, network in networks.items()},
+        "files": {path: netplan.summarize(network, macs, others, elsewhere) for path, network in networks.items()},
         "our_text": files.read(netplan.OUR_FILE),
         "renderer": netplan.renderer(networks.values()),
         "routes": _routes(),
+        "answers_arp_for_others": [netdev for netdev in macs if _arp_ignore(netdev) == _arp_ignore("all") == "0"],
     }
 
 
@@ -53,6 +55,10 @@ def _holds(record: Mapping[str, Any], found: Sequence[Mapping[str, Any]]) -> boo
     """Whether the cables are as they were traced, so that a rerun need not trace them again."""
     same_ports = [rail["netdev"] for rail in found if rail["carrier"]] == record["carriers"]
     return same_ports and all(ping(path["source"], path["target"], path["mtu"]) for path in record["paths"])
+
+
+def _arp_ignore(netdev: str) -> str:
+    return files.read(f"/proc/sys/net/ipv4/conf/{netdev}/arp_ignore").strip()
 
 
 def _routes() -> list[dict[str, str]]:

@@ -75,10 +75,17 @@ def _addresses(definition: Mapping[str, Any]) -> list[str]:
     return [*(address for address in listed if "." in address), *([LINK_LOCAL] if picks else [])]
 
 
-def summarize(network: Mapping[str, Any], rails: Mapping[str, str], others: Mapping[str, str]) -> dict[str, Any]:
+def _is_in_use_elsewhere(definition: Mapping[str, Any], elsewhere: Collection[str]) -> bool:
+    """A NetworkManager profile that is bound to no port matches them all, yet is up on one at a time."""
+    return definition.get("match") == {} and any(address in elsewhere for address in _addresses(definition))
+
+
+def summarize(
+    network: Mapping[str, Any], rails: Mapping[str, str], others: Mapping[str, str], elsewhere: Collection[str] = ()
+) -> dict[str, Any]:
     """What one file gives each rail, and what else it defines. It may hold passwords, so nothing more is told.
 
-    `rails` and `others` have the MAC address of each netdev.
+    `rails` and `others` have the MAC address of each netdev. `elsewhere` has the addresses that are up on the others.
     """
     addresses: dict[str, list[str]] = {}
     besides = []
@@ -86,7 +93,8 @@ def summarize(network: Mapping[str, Any], rails: Mapping[str, str], others: Mapp
         for name, definition in _table(definitions).items():
             if not isinstance(definition, dict):
                 continue
-            own = [rail for rail, mac in rails.items() if kind == "ethernets" and _matches(name, definition, rail, mac)]
+            for_rails = kind == "ethernets" and not _is_in_use_elsewhere(definition, elsewhere)
+            own = [rail for rail, mac in rails.items() if for_rails and _matches(name, definition, rail, mac)]
             for rail in own:
                 addresses.setdefault(rail, []).extend(_addresses(definition))
             for rail in set(definition.get("interfaces") or []) & set(rails):
@@ -130,16 +138,23 @@ def _render(drafts: Mapping[str, str], netdev: str) -> dict[str, str]:
         return {name: text for name, text in texts.items() if netdev in text}
 
 
-def activate(kind: str, netdevs: Iterable[str]) -> None:
-    """`netplan apply` would drop the management address for a moment, so the renderer is told of these alone."""
+def activate(kind: str, netdevs: Iterable[str]) -> dict[str, str]:
+    """`netplan apply` would drop the management address, so the renderer is told of these alone.
+
+    Returns what NetworkManager said of each that it did not bring up.
+    """
     proc.run(["netplan", "generate"], timeout=60)
+    refusals = {}
     if kind == NETWORK_MANAGER:
         proc.run(["nmcli", "connection", "reload"], timeout=60)
         for netdev in netdevs:
             if (_PROFILES / f"netplan-{netdev}.nmconnection").exists():
                 # Without a carrier this fails, and the profile comes up by itself later.
-                proc.run(["nmcli", "--wait", "10", "connection", "up", "id", f"netplan-{netdev}"], check=False)
+                done = proc.run(["nmcli", "--wait", "10", "connection", "up", "id", f"netplan-{netdev}"], check=False)
+                if done.returncode:
+                    refusals[netdev] = " ".join(done.stderr.split())
     else:
         systemd.ctl("start", "systemd-networkd.service")
         proc.run(["networkctl", "reload"], timeout=60)
         proc.run(["networkctl", "reconfigure", *netdevs], check=False, timeout=60)
+    return refusals

@@ -143,10 +143,10 @@ class Hub:
             f"search={quote(model)}&limit=20",
             *([f"author={quote(publisher)}&limit=1000"] if publisher else []),
         ):
+            url = f"{self._endpoint}/api/models?{query}&sort=downloads"
             # A mirror may have no search.
-            with suppress(*web.NETWORK_ERRORS, ValueError, KeyError, TypeError):
-                with self._client.open(f"{self._endpoint}/api/models?{query}&sort=downloads") as response:
-                    known |= {str(item["id"]).lower(): str(item["id"]) for item in json.load(response)}
+            with suppress(*web.NETWORK_ERRORS, ValueError, KeyError, TypeError), self._client.open(url) as response:
+                known |= {str(item["id"]).lower(): str(item["id"]) for item in json.load(response)}
         near = [known[key] for key in difflib.get_close_matches(name.lower(), known, 1, 0.7) if known[key] != name]
         return f"Did you mean {near[0]}? " if near else ""
 

@@ -34,8 +34,8 @@ def command(setup: Setup, concurrency: int, prompt: int, answer: int, result: st
     host = f"[{setup.api_address}]" if ":" in setup.api_address else setup.api_address
     options = {
         "base-url": f"http://{host}:{setup.api_port}",
-        "model": setup.arguments[0],
-        "served-model-name": setup.names[0],
+        "model": setup.names[0],  # /tokenize is asked by this name, whatever --served-model-name says
+        "tokenizer": setup.arguments[0],
         "dataset-name": "random",
         "random-input-len": prompt,
         "random-output-len": answer,

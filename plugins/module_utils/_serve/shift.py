@@ -38,7 +38,7 @@ class Shift:
         self._ray_pid = 0
         self._least_memory = machine.available()
         self._slow_tick = 0.0
-        self._silent_compiles = compiles.SilentCompiles()
+        self._silent_compiles = compiles.SilentCompiles(compiles.IdleGpu())
 
     def make_room(self) -> None:
         """Wait until the model's memory is free, and no longer being let go of, which would upset vLLM's profiling."""

@@ -43,6 +43,13 @@ def read_gpu() -> dict[str, Any]:
     return parse_gpu(done.stdout.splitlines()[0], proc.run([NVIDIA_SMI], check=False, timeout=_PATIENCE).stdout)
 
 
+def read_utilization() -> float | None:
+    """The percentage of the last moment in which a kernel ran."""
+    return _number(
+        proc.run(["nvidia-smi", "--query-gpu=utilization.gpu", _CSV], check=False, timeout=_PATIENCE).stdout.strip()
+    )
+
+
 def parse_users(text: str) -> dict[int, int | None]:
     rows = re.findall(r"^\s*(\d+),\s*(\S+)", text, re.MULTILINE)
     return {int(pid): int(mib) << 20 if mib.isdigit() else None for pid, mib in rows}

@@ -31,9 +31,9 @@ class _Fetch:
         self._unfinished = list(files)
 
     def file(self, download: Download) -> None:
-        part, entry = download.part, download.entry
+        part, entry, end = download.part, download.entry, download.end
         # Only a file that is ours alone may be appended to, and only a hash can show that its beginning is right.
-        if part.exists() and (part.stat().st_nlink > 1 or part.stat().st_size > download.end or not entry.digest):
+        if part.exists() and (part.stat().st_nlink > 1 or part.stat().st_size > end or not entry.digest):
             part.unlink()
         for _attempt in range(2):
             part.touch()
@@ -48,6 +48,7 @@ class _Fetch:
                 self._unfinished.remove(download)
                 return
             part.unlink()
+            download.end = end
         raise FetchError(f"{entry.name} arrived twice with the wrong hash.", corrupt=True)
 
     def _share(self) -> int:

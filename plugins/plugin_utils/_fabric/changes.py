@@ -42,6 +42,27 @@ def render(addresses: Mapping[str, str], mtu: int, renderer: str) -> str:
     return _HEADER + yaml.safe_dump({"network": {"version": 2, "ethernets": ethernets}}, sort_keys=False)
 
 
+def _meaning(text: str) -> dict[str, list[Any]]:
+    """What a file gives each netdev. Deleting any connection makes libnetplan rewrite all files in its own way."""
+    try:
+        network = yaml.safe_load(text)["network"]
+        ethernets = network["ethernets"]
+        renderer = ethernets.pop("renderer", network.get("renderer"))
+        return {
+            netdev: [
+                own.get("renderer", renderer),
+                own.get("mtu"),
+                own.get("addresses", []),
+                own.get("dhcp4", False),
+                "ipv4" in own.get("link-local", ()),
+                own.get("networkmanager", {}).get("passthrough", {}),
+            ]
+            for netdev, own in ethernets.items()
+        }
+    except (yaml.YAMLError, KeyError, TypeError, AttributeError):
+        return {}  # absent or damaged, so it is written anew
+
+
 def _in_force(link: Mapping[str, Any], address: str, mtu: int) -> bool:
     present = [LINK_LOCAL if is_link_local(one) else one for one in link["ipv4"]]
     return bool(link["enabled"] and link["mtu"] == mtu and present == [address])
@@ -56,7 +77,7 @@ def plan(
     text = render(addresses, mtu, fabric["renderer"])
     replaces = sorted({path for netdev in addresses for path in foreign_files(fabric, netdev)})
     wrong = [netdev for netdev, address in addresses.items() if not _in_force(links[netdev], address, mtu)]
-    if text == fabric["our_text"] and not replaces and not wrong:
+    if _meaning(text) == _meaning(fabric["our_text"]) and not replaces and not wrong:
         return None
     ours = our_addresses(fabric)
     released = [netdev for netdev in ours if netdev not in addresses]

@@ -85,6 +85,7 @@ def plan(ctx: Context) -> FabricPlan | None:
         own["holds"] and own["record"]["digest"] == name and not nodes[host].change for host, own in facts.items()
     )
     _check_set_up(ctx, nodes)
+    _check_arp(ctx, nodes)
     return FabricPlan(cables.layout, ctx.hosts, nodes, name, adopted, proven)
 
 
@@ -186,3 +187,17 @@ def _check_set_up(ctx: Context, nodes: Mapping[str, FabricNode]) -> None:
             evidence = f"{', '.join(node.change.touches or node.change.rails)}: not addressed as planned."
             blocks = (*selection.needing("fabric"), "bench")
             ctx.report(Finding("fabric-ip-lost", "error", evidence, "Run with --tags cx7_netplan.", host, blocks))
+
+
+def _check_arp(ctx: Context, nodes: Mapping[str, FabricNode]) -> None:
+    """Both rails share one wire. DGX OS sets arp_ignore, and plain Ubuntu and Debian do not."""
+    for host, node in nodes.items():
+        loose = [
+            rail.netdev for rail in node.rails if rail.netdev in ctx.facts[host]["fabric"]["answers_arp_for_others"]
+        ]
+        if loose and len(node.rails) > 1:
+            evidence = (
+                f"arp_ignore is 0 for {', '.join(loose)}, so one rail can answer for the other, and RDMA then fails."
+            )
+            fix = "Put net.ipv4.conf.all.arp_ignore=1 in a file under /etc/sysctl.d, and run: sudo sysctl --system"
+            ctx.report(Finding("rail-arp-shared", "warning", evidence, fix, host))

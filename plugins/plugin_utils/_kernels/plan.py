@@ -130,9 +130,9 @@ def _fix(
     if inputs.compiles(settings):
         options.append("correct TORCH_CUDA_ARCH_LIST in vllm_build_env, or spark_cuda_home")
     elif sound and sound is not wheel:
-        options.append(f"remove vllm_build_version, so that the plan takes {sound.version}")
+        options.append(f"remove vllm_build_version (the plan then takes {sound.version})")
     cuda = (wheel.compiled(driver.gpu).get(family) if wheel else "") or "true"
-    options.append(f"set spark_cuda_compat={cuda}, for NVIDIA's forward-compatibility libraries")
+    options.append(f"set spark_cuda_compat={cuda} (NVIDIA's forward-compatibility libraries)")
     return wording.any_of(options)
 
 

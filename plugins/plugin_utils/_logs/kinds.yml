@@ -283,6 +283,8 @@
     Less memory was free at the start than vLLM was told to take. Another program holds it, or a server that was
     stopped moments ago still does.
   fix: Stop what holds the memory (`--tags doctor` names it), or lower spark_gpu_memory_utilization.
+  prevented: >-
+    The services wait for the budget to be free. From 0.34 vLLM no longer checks that itself, and takes a smaller cache.
   detected: The plan compares free memory with the budget, and names the programs that hold it.
   signs:
     - Free memory on device ... is less than desired
@@ -297,6 +299,23 @@
     - KV cache is needed, which is larger than the available
     - is larger than the maximum number of tokens that can be stored in KV cache
     - No available memory for the cache blocks
+
+- id: mamba-cache-blocks
+  cause: With CUDA graphs, each sequence of a hybrid model holds a block of the cache, and there are fewer blocks.
+  fix: Set max-num-seqs in vllm_serve_args to the number that the log names, or less.
+  prevented: The plan lowers `--max-num-seqs` to the blocks that fit.
+  signs:
+    - exceeds available Mamba cache blocks
+
+- id: flag-refused
+  cause: This vLLM does not know a flag or its value. It may be another version's, a fork's, or mistyped.
+  fix: Correct vllm_serve_args, or take the vLLM that has it.
+  detected: The plan names a flag, a parser or a back end that only another locked release has.
+  signs:
+    - "vllm: error: unrecognized arguments"
+    - "vllm serve: error: argument"
+    - "invalid tool call parser:"
+    - "invalid reasoning parser:"
 
 - id: memory-profiling-assert
   cause: >-
@@ -337,8 +356,8 @@
 
 - id: ptxas-sm121a
   cause: The ptxas that comes with this Triton is older than the GB10.
-  fix: Upgrade Triton, or set TRITON_PTXAS_PATH=/usr/local/cuda/bin/ptxas.
-  prevented: "`TRITON_PTXAS_PATH` names the toolkit's ptxas."
+  fix: Upgrade Triton, or set both TRITON_PTXAS_PATH and TRITON_PTXAS_BLACKWELL_PATH to /usr/local/cuda/bin/ptxas.
+  prevented: Both variables name the toolkit's ptxas. Which of them Triton reads depends on its version.
   signs:
     - Value 'sm_121a' is not defined for option
     - Value 'sm_121' is not defined for option
@@ -365,9 +384,10 @@
 - id: ptx-toolchain-newer
   cause: A kernel was compiled by a CUDA toolkit that is newer than the driver.
   fix: >-
-    Point spark_cuda_home at a toolkit no newer than the CUDA version that `nvidia-smi` shows, or upgrade the driver and
-    reboot.
-  detected: The plan compares nvcc's version with the driver's.
+    For wheels, remove vllm_build_version and any back end from vllm_serve_args, so that the plan chooses, or set
+    spark_cuda_compat=true. For a source build, point spark_cuda_home at a toolkit no newer than `nvidia-smi` shows.
+  prevented: The plan takes a release and back ends whose kernels the driver runs.
+  detected: Each node loads the kernels that the model needs, and the plan compares nvcc's version with the driver's.
   signs:
     - PTX was compiled with an unsupported toolchain
     - cudaErrorUnsupportedPtxVersion
@@ -390,7 +410,7 @@
 
 - id: sm121-kernel-gap
   cause: This vLLM has no working kernel on the GB10 for the model's quantization.
-  fix: Move to a newer vLLM, or serve an AWQ quantization of the model.
+  fix: Move to a newer vLLM, or serve another quantization of the model, such as FP8. The plan checks its kernels.
   signs:
     - This kernel only supports sm120
     - "RuntimeError: [FP4 gemm Runner] Failed to"

@@ -141,7 +141,7 @@ def test_a_release_that_would_fail(report, kinds):
 def test_what_the_services_are_given(leader):
     env = leader.environment
     assert int(env["MAX_JOBS"]) <= 4
-    assert env["TRITON_PTXAS_PATH"] == "/usr/local/cuda-13.0/bin/ptxas"
+    assert env["TRITON_PTXAS_PATH"] == env["TRITON_PTXAS_BLACKWELL_PATH"] == "/usr/local/cuda-13.0/bin/ptxas"
     assert (env["RAY_AUTH_MODE"], env["RAY_AUTH_TOKEN_PATH"]) == ("token", "/etc/spark-vllm/ray-token")
     assert all("\nLimitMEMLOCK=infinity\n" in text for text in units.texts(Layout()).values())
     assert {"python3-dev", "libibverbs1"} <= set(packages.wanted(Settings(), ROLES, leader=False, alone=False))
@@ -152,3 +152,9 @@ def test_the_all_reduce_has_the_last_word(transport, severity):
     finding = {"id": "nccl-socket-fallback", "severity": "error", "evidence": "", "fix": ""}
     rank = {"findings": [finding], "all_reduce": {"verified": True, "bus_bandwidth_gbs": 20, "transport": transport}}
     assert [each.severity for each in verdict.weigh({}, {"a": rank})] == [severity]
+
+
+@pytest.mark.parametrize(("profile", "given"), [("release", False), ("modern", True)])
+def test_only_old_releases_get_the_timeout_of_rays_compiled_graphs(profile, given):
+    rank = goal.ranks(goal.plan(goal.sparks(), vllm_build_profile=profile))[0]
+    assert ("RAY_CGRAPH_get_timeout" in rank.environment) == given

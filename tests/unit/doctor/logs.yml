@@ -2,6 +2,13 @@
 # yamllint disable rule:line-length
 # Model-written logs in the wording of the programs that print them.
 failing:
+  mamba-cache-blocks:
+    - "ValueError: max_num_seqs (256) exceeds available Mamba cache blocks (117). Each decode sequence requires one"
+  flag-refused:
+    - "vllm: error: unrecognized arguments: --max-num-seq-len 4"
+    - "vllm serve: error: argument --dtype: invalid choice: 'fp16'"
+    - "KeyError: 'invalid tool call parser: qwen (chose from { hermes,openai })'"
+    - "KeyError: 'invalid reasoning parser: qwen (chose from { qwen3 })'"
   nccl-socket-fallback:
     - |
       NCCL INFO NET/IB : No device found.

@@ -113,3 +113,10 @@ smollm2:
   config: {architectures: [LlamaForCausalLM], torch_dtype: bfloat16, num_hidden_layers: 30, hidden_size: 576,
            num_attention_heads: 9, num_key_value_heads: 3, intermediate_size: 1536, max_position_embeddings: 8192,
            vocab_size: 49152, tie_word_embeddings: true}
+qwen3-awq:
+  id: example/Qwen3-30B-A3B-AWQ
+  gigabytes: 16.8
+  config: {architectures: [Qwen3MoeForCausalLM], torch_dtype: float16, num_hidden_layers: 48, hidden_size: 2048,
+           num_attention_heads: 32, num_key_value_heads: 4, head_dim: 128, num_experts: 128, num_experts_per_tok: 8,
+           moe_intermediate_size: 768, max_position_embeddings: 40960, vocab_size: 151936,
+           quantization_config: {quant_method: awq, bits: 4, group_size: 128}}

@@ -279,3 +279,66 @@ def test_the_table_has_a_bar_for_each_node(planned):
     ] * 2
     assert max(map(len, table)) <= 110
     assert "[################+========!!!!!!!]" in "".join(planned("qwen3-vl-32b", ONE)[0].table)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "version", "said"),
+    [
+        ("Lfm3ForCausalLM", "0.19.0", "too old"),
+        ("Lfm3ForCausalLM", "0.33.0", "too old"),
+        ("Lfm3ForCausalLM", "0.34.1", None),
+        ("KimiK31ForConditionalGeneration", "0.34.1", "too old"),
+        ("Lfm3ForCausalLM", "0.35.0", None),
+        ("Lfm3ForCausalLM", "0.36.0", None),
+        ("JambaForCausalLM", "0.33.0", None),
+        ("JambaForCausalLM", "0.35.0", "dropped JambaForCausalLM after 0.34.0"),
+    ],
+)
+def test_architectures_are_known_to_the_release(planned, configs, architecture, version, said):
+    model = {"config": {**configs["qwen2.5-7b"], "architectures": [architecture]}}
+    refusal = planned("qwen2.5-7b", release={"vllm_version": version}, model=model)[1].get("model-arch-unknown")
+    assert said in refusal.evidence if said else refusal is None
+
+
+MTP = """--speculative-config '{"method": "mtp", "num_speculative_tokens": 3}'"""
+
+
+@pytest.mark.parametrize(
+    ("version", "nodes", "args", "loader"),
+    [
+        ("0.33.0", 3, MTP, None),
+        ("0.34.0", 3, "--spec-method mtp --spec-tokens 3", None),
+        ("0.35.0", 3, MTP, "instanttensor"),
+        ("0.33.0", 2, MTP, "instanttensor"),
+        ("0.33.0", 3, "--spec-method ngram --spec-tokens 3", "instanttensor"),
+    ],
+)
+def test_the_fast_loader_is_left_out_where_a_pipelines_draft_would_hang(planned, version, nodes, args, loader):
+    options = {"release": {"vllm_version": version, "fast_loader": "instanttensor"}}
+    assert value(planned("qwen3.5-122b", ONE * nodes, vllm_serve_args=args, **options)[0], "load-format") == loader
+    forced = planned("qwen3.5-122b", ONE * nodes, vllm_serve_args=f"{args} --load-format instanttensor", **options)
+    assert list(forced[1]) == ([] if loader else ["engine-stall"])
+
+
+def test_speculation_is_sized_in_either_spelling(planned):
+    needs = [
+        planned("qwen3.5-122b", vllm_serve_args=args)[0].nodes[0].need
+        for args in ("", MTP, "--spec-method mtp --spec-tokens 3")
+    ]
+    assert needs[0] < needs[1] == needs[2]
+    with pytest.raises(SparkError, match="Keep one"):
+        planned("qwen3.5-122b", vllm_serve_args=f"{MTP} --spec-tokens 2")
+
+
+def test_a_staged_draft_is_named_once_and_keeps_clear_of_flash_attention(planned):
+    options = {"model": {"draft_path": "/models/d"}, "release": {"flags": {"attention-backend": "triton_attn"}}}
+    plan, _ = planned("qwen2.5-7b", vllm_serve_args="--spec-model example/draft --spec-tokens 5", **options)
+    draft = {"model": "/models/d", "num_speculative_tokens": 5, "attention_backend": "triton_attn"}
+    assert json.loads(value(plan, "speculative-config")) == draft
+    assert not {"--spec-model", "--spec-tokens"} & set(plan.arguments)
+
+
+@pytest.mark.parametrize(("version", "block"), [("0.19.0", 16), ("0.33.0", 16), ("0.34.0", 64), ("0.36.0", 64)])
+def test_the_block_is_the_releases(planned, version, block):
+    plan, _ = planned("qwen2.5-7b", ONE, release={"vllm_version": version}, spark_max_model_len=1025)
+    assert plan.nodes[0].need == (1024 + block) * 28 * 2 * 4 * 128 * 2

@@ -175,3 +175,14 @@ def test_the_pci_function_tells_the_port_whatever_the_name():
         1,
         0,
     ]
+
+
+@pytest.mark.parametrize(("elsewhere", "given"), [(["192.0.2.5/24"], {}), ([], {"rail": ["192.0.2.5/24"]})])
+def test_a_profile_bound_to_no_port_is_not_a_rails_while_it_is_up_elsewhere(elsewhere, given):
+    network = {"ethernets": {"NM-1": {"match": {}, "addresses": ["192.0.2.5/24"]}}}
+    assert netplan.summarize(network, {"rail": "02:01"}, {"enP7s7": "02:02"}, elsewhere)["addresses"] == given
+
+
+def test_rails_that_answer_arp_for_each_other_are_warned_of(planned):
+    _, findings = planned(CROSS, lambda nodes: nodes["b"]["fabric"].update(answers_arp_for_others=["enp1s0f1np1"]))
+    assert [(finding.id, finding.host) for finding in findings.values()] == [("rail-arp-shared", "b")]

@@ -7,7 +7,7 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import download, harmony
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import fetch, web
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import fetch, stream, web
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.assembly import PART, Busy, assemble, staging_of
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest import Entry
 from lab.mock_hub import CONFIG, make_model
@@ -17,7 +17,8 @@ SHARD = "model-00001-of-00002.safetensors"
 
 @pytest.fixture(autouse=True)
 def _short_pauses(monkeypatch):
-    monkeypatch.setattr(web, "pause_after", lambda error, failures: 0.01)
+    asked = web.pause_after
+    monkeypatch.setattr(web, "pause_after", lambda error, failures: pause if (pause := asked(error, 0)) > 1 else 0.01)
 
 
 @pytest.fixture
@@ -117,7 +118,9 @@ def test_the_token_does_not_follow_a_redirect_to_another_origin(leader, hub, tin
     assert {request["authorization"] for request in hub.requests("/storage/")} == {""}
 
 
-@pytest.mark.parametrize("faults", [["429", "429"], ["500"], ["stall"], ["garbage"], ["cut", "no-range"]])
+@pytest.mark.parametrize(
+    "faults", [["429", "429"], ["403", "403"], ["500"], ["stall"], ["garbage"], ["cut", "no-range"]]
+)
 def test_a_download_outlasts(leader, hub, single, monkeypatch, faults):
     if "stall" in faults:
         monkeypatch.setattr(download, "TIMEOUT", 0.5)
@@ -128,7 +131,7 @@ def test_a_download_outlasts(leader, hub, single, monkeypatch, faults):
 
 def test_a_failed_download_shows_nothing_and_the_next_goes_on_from_there(leader, hub, single):
     model = leader.resolve("acme/Single")
-    hub.set_faults(weights=["cut", "403"])
+    hub.set_faults(weights=["cut", *["403"] * 4])
     with pytest.raises(SparkError, match="refused: HTTP 403"):
         leader.download(model)
     assert not leader.folder(model).exists()
@@ -154,7 +157,7 @@ def test_a_download_gives_up_in_the_end(leader, hub, single, monkeypatch, fault,
 
 
 def test_a_large_file_comes_in_spans(leader, hub, single, monkeypatch):
-    monkeypatch.setattr(fetch, "SPAN", 2_000_000)
+    monkeypatch.setattr(stream, "SPAN", 2_000_000)
     assert leader.matches(leader.sync("acme/Single"), single)
     assert len(hub.requests("/storage/")) == 3
 
@@ -180,3 +183,107 @@ def test_the_harmony_vocabulary_comes_with_gpt_oss_and_gets_no_token(leader, hub
     leader.download(model, "hf_a")
     assert leader.matches(model, tiny)
     assert {request["authorization"] for request in hub.requests("tiktoken")} == {""}
+
+
+@pytest.mark.parametrize("faults", [[], ["", "cut", "500", "403", "cut"], ["", "garbage"], ["", "", "no-range"]])
+def test_a_large_file_comes_in_parallel_ranges(leader, hub, monkeypatch, faults):
+    large = make_model(hub.root / "acme/Large", shards=1, size=20_000_000)
+    monkeypatch.setattr(fetch, "RANGE", 1 << 20)
+    hub.set_faults(weights=faults, rate=20_000_000)
+    assert leader.matches(leader.sync("acme/Large"), large)
+    assert len({request["range"] for request in hub.requests("/storage/")}) > 8
+
+
+def test_ranges_are_asked_for_at_once_and_a_failure_leaves_a_beginning(leader, hub, monkeypatch):
+    large = make_model(hub.root / "acme/Large", shards=1, size=20_000_000)
+    model = leader.resolve("acme/Large")
+    monkeypatch.setattr(fetch, "RANGE", 1 << 20)
+    hub.set_faults(weights=["", *["stall"] * 7, "404"], rate=10_000_000)
+    monkeypatch.setattr(download, "TIMEOUT", 1)
+    with pytest.raises(SparkError, match="HTTP 404"):
+        leader.download(model)
+    assert len({request["range"] for request in hub.requests("/storage/")[:9]}) == 9
+    (part,) = staging_of(leader.folder(model)).glob(f"*{PART}")
+    assert part.read_bytes() == next(large.glob("model-*")).read_bytes()[: part.stat().st_size or 1]
+    leader.download(model)
+    assert leader.matches(model, large)
+
+
+def test_a_server_without_ranges_is_asked_once(leader, hub, single, monkeypatch):
+    monkeypatch.setattr(fetch, "RANGE", 1 << 20)
+    hub.set_faults(weights=["no-range"], rate=20_000_000)
+    assert leader.matches(leader.sync("acme/Single"), single)
+    assert len(hub.requests("/storage/")) == 1
+
+
+def test_a_repository_that_hashes_with_sha256(leader, hub, tiny):
+    hub.set_faults(git_hash="sha256")
+    assert leader.matches(leader.sync(), tiny)
+
+
+def save_token(folder, token):
+    folder.mkdir(parents=True)
+    (folder / "token").write_text(token)
+
+
+def test_a_stale_saved_token_holds_up_only_a_gated_model(leader, hub, tiny):
+    save_token(leader.home / ".cache/huggingface", "expired_1")
+    model = leader.resolve()
+    leader.download(model, "expired_1")
+    assert leader.matches(model, tiny)
+    hub.set_faults(gated=["acme/Tiny-1.5"], token="hf_right")
+    problem = leader.problem(model_sync_update=True)
+    assert (problem["id"], "hf auth whoami" in problem["fix"]) == ("model-token-invalid", True)
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "kind", "words"),
+    [
+        (
+            402,
+            {"X-Error-Message": "You have used 10 TB of 10 TB."},
+            "hub-refused",
+            ["used 10 TB of 10 TB.", "allowance"],
+        ),
+        (403, {"X-Error-Message": "Not in this mirror"}, "hub-refused", ["Not in this mirror", "Check the spelling"]),
+        (429, {"RateLimit": '"api";r=0;t=240'}, "hub-rate-limited", ["Run again in 240 s", "model_sync_hf_token"]),
+    ],
+)
+def test_a_refusal_gives_the_servers_reason(leader, hub, status, headers, kind, words):
+    hub.set_faults(api=status, headers=headers)
+    problem = leader.problem()
+    assert problem["id"] == kind
+    assert [word for word in words if word not in problem["evidence"] + problem["fix"]] == []
+
+
+def test_a_download_that_is_refused_gives_the_servers_reason(leader, hub, single):
+    hub.set_faults(weights=["402"], headers={"X-Error-Message": "You have used 10 TB of 10 TB."})
+    with pytest.raises(SparkError, match=r"used 10 TB of 10 TB\. The Hub's download allowance"):
+        leader.sync("acme/Single")
+
+
+@pytest.mark.parametrize("typed", ["acme/Tiyn-1.5", "acne/Tiny-1.5"])
+def test_a_misspelling_gets_a_suggestion(leader, single, typed):
+    assert leader.problem(typed)["fix"].startswith("Did you mean acme/Tiny-1.5?")
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        (".bashrc", 'case $- in *i*) ;; *) return;; esac\nexport HF_HOME="$HOME/big disk/huggingface"  # moved\n'),
+        (".profile", "DISK=~/'big disk'\nexport XDG_CACHE_HOME=${DISK}\r\n# export HF_HOME=/old\n"),
+        (
+            ".zshrc",
+            'export HF_HUB_CACHE="$HOME/big disk/huggingface/hub"\nexport HF_TOKEN_PATH="$HF_HUB_CACHE/../token"',
+        ),
+        (".config/fish/config.fish", 'set -gx HF_HOME "$HOME/big disk/huggingface"'),
+    ],
+)
+def test_a_cache_and_token_that_the_owners_shell_has_moved_are_found(leader, hub, tiny, file, text):
+    hub.set_faults(gated=["acme/Tiny-1.5"], token="hf_right")
+    save_token(leader.home / "big disk/huggingface", "hf_right")
+    leader.own(tiny, "big disk/huggingface/hub/models--acme--Tiny-1.5/snapshots/main")
+    (leader.home / file).parent.mkdir(parents=True, exist_ok=True)
+    (leader.home / file).write_text(text)
+    assert leader.matches(leader.sync(), tiny)
+    assert hub.requests("/storage/") == []

@@ -1,0 +1,77 @@
+"""Telling a compile from a hang, on real processes."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._serve import compiles, watchdog
+from lab import wait_for
+
+SPINS = "while True: pass"
+TAKES_MEMORY = "import mmap\nwhile True: sum(range(100_000)); mmap.mmap(-1, 4096)[0] = 1"
+SLEEPS_AND_TAKES_MEMORY = "import mmap, time\nwhile True: time.sleep(0.05); mmap.mmap(-1, 4096)[0] = 1"
+SPINS_BESIDE_A_LOGGER = (
+    f"import threading; threading.Thread(target=exec, args=[{SLEEPS_AND_TAKES_MEMORY!r}]).start()\n{SPINS}"
+)
+
+
+@contextmanager
+def running(*argv):
+    with subprocess.Popen(argv) as process:
+        try:
+            yield str(process.pid)
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize(
+    ("program", "gpu_is_idle", "compiling"),
+    [
+        (TAKES_MEMORY, False, True),
+        (SPINS, True, True),
+        (SPINS, False, False),
+        (SPINS_BESIDE_A_LOGGER, False, False),
+        (SLEEPS_AND_TAKES_MEMORY, True, False),
+    ],
+)
+def test_what_counts_as_a_silent_compile(monkeypatch, program, gpu_is_idle, compiling):
+    monkeypatch.setattr(compiles, "_BUSY_TICKS_A_SECOND", 5)  # other tests may have the cores
+    watch, seen = compiles.SilentCompiles(lambda: gpu_is_idle), []
+    with running(sys.executable, "-S", "-c", program) as pid:
+        for _ in range(8):
+            time.sleep(0.3)
+            seen.append(watch.seen({pid: compiles.descendants([os.getpid()])[pid]}))
+    assert any(seen[4:]) == compiling  # after the interpreter's own start
+
+
+@pytest.mark.parametrize(("utilization", "idle"), [(0, True), (96, False), (None, False)])
+def test_the_gpu_is_idle_only_if_it_says_so(monkeypatch, utilization, idle):
+    monkeypatch.setattr(compiles.gpu, "read_utilization", lambda: utilization)
+    ask = compiles.IdleGpu()
+    assert [ask() for _ in range(20) if not time.sleep(0.02)].count(True) == idle
+
+
+def test_a_compiler_counts_only_below_a_rank(tmp_path):
+    with running(shutil.copy(shutil.which("sh"), tmp_path / "ptxas-blackwell"), "-c", "kill -STOP $$") as pid:
+        assert wait_for(lambda: compiles.has_compiler(compiles.descendants([os.getpid()])), "the compiler", 5)
+        assert not compiles.has_compiler(compiles.descendants([int(pid)]))
+
+
+@pytest.mark.parametrize(
+    ("compiles_until", "limit", "ends"),
+    [(0, 150, (151, 150)), (400, 150, (551, 150)), (9999, 150, (2701, 2700)), (0, 0, None)],
+)
+def test_a_silent_compile_extends_the_limit_but_not_for_ever(monkeypatch, compiles_until, limit, ends):
+    now = 0
+    monkeypatch.setattr(watchdog.time, "monotonic", lambda: now)
+    stall, ended = watchdog.Stall(), None
+    for now in range(4000):
+        if seconds := stall.seconds("no token", min(now, compiles_until), limit, 2700):
+            ended = (now, seconds)
+            break
+    assert ended == ends
