@@ -287,7 +287,7 @@ def test_the_table_has_a_bar_for_each_node(planned):
         ("Lfm3ForCausalLM", "0.19.0", "too old"),
         ("Lfm3ForCausalLM", "0.33.0", "too old"),
         ("Lfm3ForCausalLM", "0.34.1", None),
-        ("KimiK31ForConditionalGeneration", "0.34.1", "too old"),
+        ("Nemotron4ForConditionalGeneration", "0.34.1", "too old"),
         ("Lfm3ForCausalLM", "0.35.0", None),
         ("Lfm3ForCausalLM", "0.36.0", None),
         ("JambaForCausalLM", "0.33.0", None),

@@ -72,6 +72,7 @@ def test_an_extra_index_is_merged_with_the_main_one_as_pip_does(tmp_path):
             archive.writestr(
                 f"foo-{version}.dist-info/METADATA", f"Metadata-Version: 2.1\nName: foo\nVersion: {version}\n"
             )
+            archive.writestr(f"foo-{version}.dist-info/RECORD", "")
         (folder / "index.html").write_text(f'<a href="{wheel}">{wheel}</a>')
         return folder.parent.as_uri()
 
