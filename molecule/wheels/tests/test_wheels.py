@@ -27,7 +27,7 @@ init_entrypoints_middleware(parsed[0], app, ("generate",))
 client = TestClient(app)
 keys = [{}, {"Authorization": "Bearer " + open("/etc/spark-vllm/api-key").read()}]
 answers = [client.post("/invocations", headers=key).status_code for key in keys]
-flags = [word[2:] for word in parser._option_string_actions if word.startswith("--")]
+flags = [[word[2:] for word in action.option_strings] for action in parser._actions if action.option_strings]
 print(json.dumps([len(parsed), parsed[0].max_model_len, answers, flags]))
 """
 # A GB10's driver, which answers every load with the status in a file.
@@ -73,20 +73,21 @@ def test_its_own_parser_takes_the_planned_arguments_and_it_loads_the_guard(lab, 
     *shown, flags = json.loads(done.stdout.splitlines()[-1])
     assert shown == [len(ranks), 262144, [401, 200]]
     # What was read from the wheel without running it.
-    assert set(catalog.default().flags) <= set(flags)
-    assert {flag.removeprefix("no-") for flag in flags} - set(catalog.default().flags) == {"help"}
+    derived = set(catalog.default().flags)
+    assert derived - {spelling for spellings in flags for spelling in spellings} == set()
+    assert [spellings[-1] for spellings in flags if derived.isdisjoint(spellings)] == ["help"]
 
 
 def test_the_role_hands_its_kernels_to_the_driver_and_stops_at_a_refusal(lab, first_run, tmp_path):
     """These nodes have no GPU, so the plan's part for the kernels is that of two Sparks."""
     kernels = goal.plan(goal.sparks(model="deepseek-v2-lite"))["kernels"]
-    swap = {"ansible.builtin.set_fact": {"_spark": "{{ _spark | combine({'kernels': kernels}) }}"}}
-    roles = [
-        {"ansible.builtin.import_role": {"name": f"dgx_spark.vllm.{name}"}} for name in ("preflight", "vllm_build")
+    tasks = [
+        {"ansible.builtin.import_role": {"name": "dgx_spark.vllm.preflight", "tasks_from": "begin"}},
+        {"ansible.builtin.set_fact": {"_spark": "{{ _spark | combine({'kernels': kernels}) }}"}},
+        {"ansible.builtin.import_role": {"name": "dgx_spark.vllm.vllm_build"}},
     ]
-    (tmp_path / "play.yml").write_text(
-        json.dumps([{"hosts": "all", "become": True, "gather_facts": False, "tasks": [roles[0], swap, roles[1]]}])
-    )
+    play = {"hosts": "all", "become": True, "gather_facts": False, "vars": {"_spark_site": True}, "tasks": tasks}
+    (tmp_path / "play.yml").write_text(json.dumps([play]))
     options = {"variables": {"kernels": kernels}, "env": {"ANSIBLE_COLLECTIONS_PATH": str(ROOT / "collections")}}
     for node, status in zip(lab.nodes, (0, 222), strict=True):
         node.run("mkdir -p /usr/local/cuda-13.0/lib64")

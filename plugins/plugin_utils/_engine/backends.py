@@ -56,7 +56,7 @@ def defaults(
 
 
 def needs(config: Config, given: Flags) -> list[Need]:
-    found = [Need(CORE, "every model"), *_attention(config, given), *_marlin(config, given)]
+    found = [Need(CORE, "all its layers"), *_attention(config, given), *_marlin(config, given)]
     if config.section("quantization_config").get("transform_config"):
         found.append(Need(HADAMARD, "the transforms of its weights"))
     return found

@@ -139,7 +139,7 @@ def _model_findings(
         yield Finding("model-arch-unknown", "error", f"{found[0]}, so it cannot load {name}.", found[1])
     if wheel := catalog.wheels().get(version):
         for what, other in dict(releases.lacks(wheel, given)).items():
-            fix = f"Remove it from {flags.SETTING}, or take a vLLM that has it. {releases.advice(other)}"
+            fix = f"{releases.advice(other)} Or remove it from {flags.SETTING}."
             yield Finding("flag-refused", "error", f"vLLM {version} does not know {what}.", fix)
     if given.value("load-format") == "instanttensor" and tuning.fast_loader_hangs(
         work, given, releases.version(version)

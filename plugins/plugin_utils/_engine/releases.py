@@ -38,11 +38,9 @@ def _old_step(architecture: str) -> dict[str, str] | None:
 
 
 def advice(wanted: str) -> str:
-    """How to get a version, for an owner who has another."""
+    """How to get a vLLM that has what this version has."""
     if catalog.lock(wanted):
-        return (
-            f"Leave vllm_build_profile, vllm_build_version and vllm_build_ref unset. The plan can then take {wanted}."
-        )
+        return "Unset vllm_build_profile, vllm_build_version and vllm_build_ref. The plan then takes one that has it."
     return f"Set vllm_build_version={wanted}."
 
 
@@ -68,13 +66,20 @@ def obstacle(architecture: str, release: str) -> tuple[str, str] | None:
     return (too_old, advice(best)) if is_known(architecture) else None
 
 
+def _has(wheel: Wheel, flag: str) -> bool:
+    """vLLM takes --disable-x for the opposite of --enable-x, and the other way round."""
+    stem = re.sub(r"^(en|dis)able-", "", flag)
+    spellings = (flag,) if stem == flag else (f"enable-{stem}", f"disable-{stem}")
+    return any(spelling in wheel.flags for spelling in spellings)
+
+
 def lacks(wheel: Wheel, given: Flags) -> Iterator[tuple[str, str]]:
     """Each flag or value that a release does not know and a locked one does, with the version of that one."""
     plugin = "tool-parser-plugin" in given or "reasoning-parser-plugin" in given  # it can add any name
     for flag in given.flags:
         name, value = flag.name, (flag.value or "").lower()
         for other in catalog.locked() if flag.words else ():
-            if name in other.flags and name not in wheel.flags:
+            if _has(other, name) and not _has(wheel, name):
                 yield f"--{name}", other.version
             elif value in other.choices.get(name, ()) and value not in wheel.choices[name] and not plugin:
                 yield f"--{name} {value}", other.version

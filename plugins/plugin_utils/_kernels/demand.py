@@ -18,7 +18,7 @@ from .._sizing.config import Config
 
 @dataclass(frozen=True)
 class Demand:
-    name: str = "every model"
+    name: str = "The model"
     config: Config = field(default_factory=lambda: Config({}, {}))
     owner: Flags = field(default_factory=Flags)
 
