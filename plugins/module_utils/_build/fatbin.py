@@ -62,7 +62,10 @@ def read(library: bytes) -> Iterator[Fatbin]:
     end = 0
     while (start := library.find(_START, end)) >= 0:
         end = start + _HEADER.size + _HEADER.unpack_from(library, start)[-1]
-        yield _parse(memoryview(library)[start:end])
+        if end > len(library):  # the same bytes, by chance
+            end = start + 1
+        else:
+            yield _parse(memoryview(library)[start:end])
 
 
 def _parse(content: memoryview) -> Fatbin:

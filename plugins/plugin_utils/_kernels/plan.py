@@ -81,7 +81,7 @@ def plan(ctx: Context, release: ReleasePlan, demand: Demand) -> KernelPlan:
 
 
 def _asked_compat(settings: Settings) -> str:
-    given = values.text("spark_cuda_compat", settings["spark_cuda_compat"])
+    given = values.text("spark_cuda_compat", settings["spark_cuda_compat"]) or "no"
     if re.fullmatch(r"\d\d\.\d", given):
         return given
     try:

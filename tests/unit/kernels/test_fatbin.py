@@ -23,6 +23,7 @@ def file(*images):
 
 LIBRARY = b"\x7fELF" + b"".join(
     [
+        struct.pack("<IHHQ", 0xBA55ED50, 1, 16, 2**40),
         file(image(90, flags=SPECIFIC), image(120, flags=FAMILY)),
         file(image(80), image(80, (9, 2), b"_ZN6marlin6Marlin_with_a_long_name")),
         file(image(80), image(80, (9, 2), b"_ZN6marlin6repack")),
