@@ -33,7 +33,7 @@ def fetch_all(wanted: Sequence[File], cache: Path, say: Say) -> list[Path]:
     paths = [cache / (file.sha256 or digest(file.url)) / file.name for file in wanted]
     missing = [_download(file, path) for path, file in dict(zip(paths, wanted, strict=True)).items() if not _is_sound(path, file)]
     missing.sort(key=lambda download: -download.entry.size)
-    left = sum(max(each.entry.size - (each.part.stat().st_size if each.part.exists() else 0), 0) for each in missing)
+    left = sum(each.entry.lacking_in(each.part) for each in missing)
     store.need_room(cache, left, "download the wheels")
     streams = Streams([""], web.Client(os.environ, "", TIMEOUT, PATIENCE), Meter(f"downloading {len(missing)} wheels", left, say))
     try:

@@ -84,8 +84,7 @@ class Assembly:
         self._staged[entry.name] = entry.stamped(path)
 
     def remaining(self, entries: Iterable[Entry]) -> int:
-        parts = ((entry, self.part(entry)) for entry in entries)
-        return sum(max(entry.size - (part.stat().st_size if part.exists() else 0), 0) for entry, part in parts)
+        return sum(entry.lacking_in(self.part(entry)) for entry in entries)
 
     def need_space(self, size: int) -> None:
         free = shutil.disk_usage(self.staging).free

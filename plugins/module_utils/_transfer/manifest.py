@@ -28,6 +28,10 @@ class Entry:
         """This entry, vouching for the file as it is now."""
         return replace(self, mtime_ns=path.stat().st_mtime_ns)
 
+    def lacking_in(self, part: Path) -> int:
+        """The bytes that a half-fetched copy still needs."""
+        return max(self.size - (part.stat().st_size if part.exists() else 0), 0)
+
     def vouches_for(self, path: Path) -> bool:
         try:
             stat = path.stat()
