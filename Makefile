@@ -28,6 +28,7 @@ check: $(VENV) ## linters, types and unit tests
 	ruff check .
 	ruff format --check .
 	mypy
+	lint-imports --no-cache
 	yamllint --strict .
 	ANSIBLE_COLLECTIONS_PATH=$(CURDIR)/collections ansible-lint --offline
 	antsibull-docs lint-collection-docs --plugin-docs --skip-rstcheck .

@@ -10,11 +10,11 @@ from dataclasses import asdict
 from pathlib import Path
 
 import wheel_facts
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._build import choose, download, lock
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._build.uv import Package, Uv
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import choose, download, lock
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.uv import Package, Uv
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog, inputs
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.settings import Settings
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
 
 # Some of vLLM's packages bring a compiler, whose PTX must be no newer than the Spark's driver.
 _BOUNDS = [f"nvidia-{name}=={catalog.SPARK_DRIVER.cuda}.*" for name in ("cuda-cccl", "cuda-crt", "cuda-nvcc", "nvvm")]
@@ -22,7 +22,7 @@ _BOUNDS = [f"nvidia-{name}=={catalog.SPARK_DRIVER.cuda}.*" for name in ("cuda-cc
 
 def resolve(version: str, work: Path) -> dict[str, Package]:
     """A lock that exists is kept to, since another would rename the release on every node."""
-    recipe = inputs.recipe_of(Settings({"vllm_build_version": version}))
+    recipe = inputs.recipe_of(parse({"vllm_build_version": version}))
     uv = Uv(Path(sys.executable).with_name("uv"), work, (*catalog.LOCK_TARGET, "--no-build"))
     return choose.runtime(uv, recipe, [f"vllm=={recipe.version}"], [], catalog.LOCK_PLATFORM, _BOUNDS)
 

@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._build import fatbin
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import fatbin
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build.catalog import GpuCode, Wheel
 
 _REGISTRY = "model_executor/models/registry.py"

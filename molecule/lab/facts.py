@@ -1,14 +1,31 @@
-"""What the look would find on fresh Sparks, for planning without any."""
+"""The facts of fresh Sparks, for planning without any."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._system.gpu import parse_gpu
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.gpu import parse_gpu
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.facts import NodeFacts
 
 from .rack import NETDEVS
 
 Facts = dict[str, dict[str, Any]]
 _TOTAL = int(121.7 * 2**30)
+
+
+def typed(nodes: Facts) -> dict[str, NodeFacts]:
+    """The codec would pass over a name that a node does not report, so that is refused here."""
+    decoded = {host: codec.decode(NodeFacts, facts) for host, facts in nodes.items()}
+    if unknown := _unknown_names(nodes, codec.encode(decoded)):
+        raise ValueError(f"No node reports {', '.join(unknown)}.")
+    return decoded
+
+
+def _unknown_names(given: Any, known: Any) -> list[str]:
+    if isinstance(given, list):
+        return [name for pair in zip(given, known, strict=True) for name in _unknown_names(*pair)]
+    items = given.items() if isinstance(given, dict) else ()
+    return [one for name, item in items for one in (_unknown_names(item, known[name]) if name in known else [name])]
 
 
 def cabled(cables: Sequence[Sequence[str]]) -> Facts:
@@ -53,7 +70,6 @@ def _spark(number: int) -> dict[str, Any]:
         for rail, netdev in enumerate(netdevs)
     ]
     address = f"192.0.2.{number}"
-    stopped = {"state": "inactive", "enabled": False}
     return {
         "survey": {"heard": [], "carriers": []},
         "fabric": {
@@ -65,7 +81,7 @@ def _spark(number: int) -> dict[str, Any]:
             "our_text": "",
             "answers_arp_for_others": [],
             "renderer": "NetworkManager",
-            "routes": [{"network": "192.0.2.0/24", "netdev": "enP7s7"}],
+            "routes": {"192.0.2.0/24": "enP7s7"},
         },
         "system": {
             "identity": address,
@@ -75,10 +91,7 @@ def _spark(number: int) -> dict[str, Any]:
             "cores": 20,
             "has_systemd": True,
             "has_apt": True,
-            "has_folders": False,
-            "is_spared_restarts": False,
             "account": None,
-            "runtime": "",
             "nvcc": "13.0.88",
             "compat": [],
             "listeners": [],
@@ -86,16 +99,10 @@ def _spark(number: int) -> dict[str, Any]:
             "missing_packages": [],
             "profile": "",
             "memory": {"total": _TOTAL, "available": 115 * 2**30, "ours": 0},
-            "disks": {"install": {"free": 2**41}},
+            "install_disk_free": 2**41,
             "management": {"interface": "enP7s7", "address": address},
-            "gpu": parse_gpu("NVIDIA GB10, 580.178.04, 12.1, 208, 4.5, 0", "CUDA Version: 13.0"),
+            "gpu": codec.encode(parse_gpu("NVIDIA GB10, 580.178.04, 12.1, 208, 4.5, 0", "CUDA Version: 13.0")),
         },
-        "build": {"current": "", "releases": {}, "platform": "aarch64-cp312", "upstream": {}},
-        "serve": {
-            "choice": {"active": "", "good": "", "previous": ""},
-            "services": {"ray": dict(stopped), "vllm": dict(stopped)},
-            "setups": {},
-            "restarts": {"row": 0, "total": 0, "gave_up": False},
-            "token_digest": "",
-        },
+        "build": {"current": "", "releases": {}, "platform": "aarch64-cp312"},
+        "serve": {},
     }

@@ -1,17 +1,17 @@
 """The whole plan for the goal model on Sparks that exist only as facts."""
 
-from dataclasses import asdict
 from typing import Any
 
 import yaml
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._serve.commands import Rank
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._serve.setups import Setup
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.commands import Rank
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.context import Context
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.selection import ROLES
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.settings import Settings
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._preflight import planner
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._preflight.planner import ClusterPlan
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
 
 from . import facts
 from .host import ROOT
@@ -28,14 +28,15 @@ def sparks(cables: Any = CROSSED, model: str = "qwen3.5-122b") -> facts.Facts:
 
 def plan(nodes: facts.Facts, selected: Any = ROLES, **variables: Any) -> dict[str, Any]:
     (model,) = next(iter(nodes.values()))["models"]["models"].values()
-    settings = Settings({"spark_model": model["id"], **variables})
-    return asdict(planner.make(Context(list(nodes), dict.fromkeys(nodes, settings), nodes, frozenset(selected)), {}))
+    settings = parse({"spark_model": model["id"], **variables})
+    ctx = Context(list(nodes), dict.fromkeys(nodes, settings), facts.typed(nodes), frozenset(selected))
+    return dict(codec.encode(planner.make(ctx)))
 
 
 def ranks(planned: dict[str, Any]) -> list[Rank]:
     """What each node's services would run."""
-    nodes = planned["fabric"]["nodes"]
-    leader = nodes[planned["leader"]]["address"]
-    return [
-        Rank(Layout(), Setup(**own), nodes[host]["address"], leader) for host, own in planned["serve"]["setups"].items()
-    ]
+    whole = codec.decode(ClusterPlan, planned)
+    assert whole.fabric
+    nodes, deployment = whole.fabric.nodes, Deployment(whole.layout)
+    setups = whole.deployments[deployment.name].setups
+    return [Rank(deployment, setup, nodes[host].address, nodes[whole.leader].address) for host, setup in setups.items()]

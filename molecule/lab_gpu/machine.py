@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._build import lock
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._system import gpu
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import gpu
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import lock
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
 from lab import goal
 from lab.host import CACHE, TOOLS, LabError, digest, making, run, step

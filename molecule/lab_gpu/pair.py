@@ -14,8 +14,9 @@ from typing import Any
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import files
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._serve import board, compiles, setups
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._serve.setups import Setup
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import status, store
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Setup
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import compiles
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import runtime
 from lab import goal
 from lab.host import LabError, run, wait_for
@@ -59,11 +60,11 @@ class Node:
         release.symlink_to(venv)
         model.symlink_to(machine.small_model())
         files.write(self.layout.runtime, runtime.archive())
-        setups.save(self.layout, self.setup)
-        setups.choose(self.layout, setups.Choice(self.setup.id))
-        setups.save_policy(self.layout, policy, check_mode=False)
-        setups.save_secret(self.layout, setups.KEY, KEY)
-        setups.save_secret(self.layout, setups.TOKEN, "token-of-the-test")
+        store.save(self.layout, self.setup)
+        store.choose(self.layout, store.Choice(self.setup.id))
+        store.save_policy(self.layout, policy, check_mode=False)
+        store.save_secret(self.layout, store.KEY, KEY)
+        store.save_secret(self.layout, store.TOKEN, "token-of-the-test")
 
     @contextmanager
     def booted(self) -> Iterator[None]:
@@ -110,7 +111,7 @@ class Node:
 
     @property
     def notice(self) -> dict[str, Any]:
-        return dict(json.loads(files.read(f"/proc/{self.pid}/root{board.FOLDER}/vllm.json") or "{}"))
+        return dict(json.loads(files.read(f"/proc/{self.pid}/root{status.FOLDER}/vllm.json") or "{}"))
 
     def workers(self) -> list[int]:
         below = compiles.descendants([self.pid])

@@ -5,27 +5,32 @@
     - _spark.fabric.nodes.values() | selectattr('change') | list | length == 0
   block:
     - name: Listen on each rail
-      dgx_spark.vllm._fabric:
-        step: try
-        read_only: true
-      register: _cx7_netplan_tried
+      dgx_spark.vllm._fabric_check:
+        state: listening
+        plan: "{{ _spark }}"
+      register: _spark_listener
 
     - name: Send a jumbo ping and open a connection on each rail
-      dgx_spark.vllm._fabric:
-        step: prove
-        read_only: true
-      register: _cx7_netplan_proof
+      dgx_spark.vllm._fabric_check:
+        state: reachable
+        plan: "{{ _spark }}"
+        listeners: "{{ ansible_play_hosts | map('extract', hostvars, '_spark_listener') | dgx_spark.vllm._by_host }}"
+      register: _spark_check
 
     - name: Stop listening
-      dgx_spark.vllm._fabric:
-        step: settle
-        read_only: true
-      register: _spark_rails
+      dgx_spark.vllm._fabric_check:
+        state: stopped
+        plan: "{{ _spark }}"
 
 - name: Examine the nodes
   dgx_spark.vllm._examine:
+    plan: "{{ _spark }}"
   register: _spark_exam
 
 - name: Report
   dgx_spark.vllm._doctor:
+    plan: "{{ _spark }}"
+    exams: "{{ ansible_play_hosts | map('extract', hostvars, '_spark_exam') | dgx_spark.vllm._by_host }}"
+    listeners: "{{ ansible_play_hosts | map('extract', hostvars, '_spark_listener') | dgx_spark.vllm._by_host }}"
+    checks: "{{ ansible_play_hosts | map('extract', hostvars, '_spark_check') | dgx_spark.vllm._by_host }}"
   run_once: true

@@ -2,5 +2,7 @@
 - name: Restart all ranks
   ansible.builtin.import_role:
     name: dgx_spark.vllm._server
+    tasks_from: stored
   vars:
-    _server_intent: restart
+    _server_name: default
+    _server_switch: "{{ _spark.deployments.default.restart }}"

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import base64
-from typing import Any
 
+from ..module_utils._core.call import Result
+from ..module_utils._ops.base import Base
+from ..plugin_utils._action import Action, Planned
 from ..plugin_utils._core import runtime
-from ..plugin_utils._core.action import StepAction
 
 
-class ActionModule(StepAction):
-    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        return self.call("_base", {"runtime": base64.b64encode(runtime.archive()).decode()})
+class ActionModule(Action[Planned]):
+    arguments = Planned
+
+    def perform(self, args: Planned) -> Result:
+        return self.call("_base", Base(base64.b64encode(runtime.archive()).decode()), Result)

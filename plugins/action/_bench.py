@@ -4,67 +4,75 @@ from __future__ import annotations
 
 import json
 import time
-from typing import Any
+from dataclasses import dataclass
 
+from ..module_utils._core import codec
 from ..module_utils._core.errors import SparkError
-from ..plugin_utils._core import values
-from ..plugin_utils._core.action import StepAction
+from ..module_utils._ops.deployment_facts import StoredSetup
+from ..module_utils._ops.facts import NodeFacts
+from ..module_utils._runtime.bench import Load, Measured
+from ..module_utils._schema.deployment import with_safer
+from ..module_utils._schema.status import Phase
+from ..plugin_utils._action import Action, Planned, Skipped
+from ..plugin_utils._core.output import say
 from ..plugin_utils._proof.verdict import summary
-from ..plugin_utils._reports import bench
+from ..plugin_utils._reports import bench, status
+from ..plugin_utils._reports.bench import NodeReport, Report
 
 
-class ActionModule(StepAction):
-    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        serve = self.facts(self.host)["serve"]
-        if serve["services"]["vllm"].get("phase") != "serving":
+@dataclass(frozen=True)
+class Arguments(Planned):
+    name: str
+
+
+class ActionModule(Action[Arguments]):
+    arguments = Arguments
+
+    def perform(self, args: Arguments) -> dict[str, Report] | Skipped:
+        plan, settings = args.plan, self.settings
+        if self.host != status.leader_of(plan.hosts, plan.facts):
+            return Skipped()
+        own = plan.facts[self.host].serve.of(args.name)
+        if own.vllm.phase is not Phase.SERVING or not (setup := own.setups.get(own.slots.active)):
             raise SparkError("No server is serving, so there is nothing to measure. See --tags status.")
-        name = "spark_bench_concurrency"
-        spec = {
-            "concurrency": [values.integer(name, level, 1, 1024) for level in self.settings[name] or [0]],
-            **{
-                f"{way}_tokens": values.integer(
-                    f"spark_bench_{way}_tokens", self.settings[f"spark_bench_{way}_tokens"], 2
-                )
-                for way in ("input", "output")
-            },
-        }
         if self.check_mode:
-            return {"skipped": True, "msg": "Check mode sends the server no load."}
-        measured = self.call("_bench", {"spec": spec})
-        setup = serve["setups"][serve["choice"]["active"]]
+            return Skipped("Check mode sends the server no load.")
+        lengths = settings.spark_bench_input_tokens, settings.spark_bench_output_tokens
+        measured = self.call("_bench", Load(args.name, settings.spark_bench_concurrency, *lengths), Measured)
         # The plan's figures are of the inventory's set-up, which after a rollback is not the one that runs.
-        engine = self.plan["engine"] if self.plan["serve"] and self.plan["serve"]["id"] == setup["id"] else {}
-        report = {
-            "format": 1,
-            "date": time.strftime("%Y-%m-%d"),
-            "model": setup["model"],
-            **{name: measured[name] for name in ("rows", "input_tokens", "output_tokens")},
-            **{name: engine.get(name) for name in ("ceiling_tokens_per_second", "published_tokens_per_second")},
-            "published_note": engine.get("published_note", ""),
-            "arguments": engine.get("arguments", [])[1:],
-            "nodes": {host: self._node(host) for host in setup["hosts"] if host in self.plan["reachable"]},
-            "versions": self._versions(setup),
-        }
-        report["verdict"] = bench.verdict(report)
-        text = bench.markdown(report)
-        saved = (
-            self.save_report("-bench.md", text),
-            self.save_report("-bench.json", json.dumps(report, indent=1) + "\n"),
+        planned = plan.deployments[args.name].target
+        engine = plan.engine if planned and planned.id == setup.id else None
+        ceiling = engine.ceiling_tokens_per_second if engine else None
+        published = engine.published_tokens_per_second if engine else None
+        report = Report(
+            date=time.strftime("%Y-%m-%d"),
+            model=setup.model,
+            rows=measured.rows,
+            input_tokens=measured.input_tokens,
+            output_tokens=measured.output_tokens,
+            ceiling_tokens_per_second=ceiling,
+            published_tokens_per_second=published,
+            published_note=engine.published_note if engine else "",
+            arguments=with_safer(engine.arguments[1:], setup.safer, [one.name for one in setup.safer])
+            if engine
+            else [],
+            nodes={host: _node(plan.facts[host]) for host in setup.hosts if host in plan.facts},
+            versions=_versions(plan.facts[self.host], setup),
+            verdict=bench.verdict(measured.rows, published, ceiling),
         )
-        self.say(f"{text}\nSaved as {saved[0]} and {saved[1].name}.")
+        text = bench.markdown(report)
+        page = self.save_report("-bench.md", text)
+        data = self.save_report("-bench.json", json.dumps(codec.encode(report), indent=1) + "\n")
+        say(f"{text}\nSaved as {page} and {data.name}.")
         return {"report": report}
 
-    def _node(self, host: str) -> dict[str, Any]:
-        proof = self.facts(host)["proof"]["record"]
-        return {"proof": proof, "fabric": summary({"measurements": proof["rails"]}, proof) if proof else []}
 
-    def _versions(self, setup: dict[str, Any]) -> dict[str, str]:
-        facts = self.facts(self.host)
-        system, release = facts["system"], facts["build"]["releases"].get(setup["release"], {})
-        machine = {"os": system["os"], "kernel": system["kernel"], "driver": system["gpu"]["driver"]}
-        return {
-            "gpu": system["gpu"]["name"] or "CPU",
-            **machine,
-            **release.get("versions", {}),
-            "executor": setup["executor"],
-        }
+def _node(facts: NodeFacts) -> NodeReport:
+    proof = facts.proof
+    return NodeReport(proof, summary(proof.rails, proof.all_reduce, proof.nccl_version) if proof else [])
+
+
+def _versions(facts: NodeFacts, setup: StoredSetup) -> dict[str, str]:
+    system, release = facts.system, facts.build.releases.get(setup.release)
+    machine = {"gpu": system.gpu.name or "CPU", "os": system.os, "kernel": system.kernel, "driver": system.gpu.driver}
+    return {**machine, **(release.versions if release else {}), "executor": setup.executor.value}

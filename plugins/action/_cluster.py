@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from ..plugin_utils._core.action import StepAction
+from ..module_utils._core.call import Nothing
+from ..plugin_utils._action import Action
 from ..plugin_utils._preflight import cluster
 
 
-class ActionModule(StepAction):
+class ActionModule(Action[Nothing]):
+    arguments = Nothing
     needs_host = False
     _requires_connection = False
 
-    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
+    def perform(self, args: Nothing) -> None:
         cluster.check(self.task_vars["groups"], self.task_vars.get("ansible_inventory_sources") or [])
-        return {}

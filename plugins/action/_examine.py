@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ..module_utils._core.errors import SparkError
 from ..module_utils._core.findings import Finding
-from ..plugin_utils._core.action import StepAction
+from ..module_utils._ops.examine import Exam, Expected
+from ..module_utils._schema.deployment import DEFAULT
+from ..plugin_utils._action import Action, Planned
 from ..plugin_utils._proof.plan import expectations
 
 
-class ActionModule(StepAction):
-    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        fabric, serve = self.plan["fabric"], self.plan["serve"]
-        ours = serve and self.facts(self.host).get("serve", {}).get("setups")
-        request = {
-            "clustered": bool(self.plan["followers"]),
-            "rdma": self.settings["spark_transport"] == "roce",
-            "nccl": self.settings["spark_accelerator"] == "cuda",
-            "environment": serve["setups"][self.host]["env"] if ours else {},
-            **(expectations(fabric, self.host) if fabric else {"devices": [], "mtu": 0}),
-        }
+class ActionModule(Action[Planned]):
+    arguments = Planned
+
+    def perform(self, args: Planned) -> Exam:
+        plan = args.plan
+        planned = plan.deployments[DEFAULT].setups.get(self.host)
+        devices, mtu = expectations(plan.fabric, self.host) if plan.fabric else ([], 0)
+        expected = Expected(
+            clustered=bool(plan.followers),
+            rdma=self.settings.spark_transport == "roce",
+            nccl=self.settings.spark_accelerator == "cuda",
+            environment=planned.env if planned and plan.facts[self.host].serve.of().setups else {},
+            devices=devices,
+            mtu=mtu,
+            secrets=list(filter(None, vars(self.credentials).values())),
+        )
         try:
-            return self.call("_examine", {"request": request, "secrets": self.settings.secrets()})
+            return self.call("_examine", expected, Exam)
         except SparkError as error:
-            return {"findings": [Finding("look-failed", "error", error.message, "").public()], "logs": []}
+            return Exam([Finding("look-failed", "error", error.message, "")])

@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
-from typing import Any
+from dataclasses import dataclass
 
 from ..module_utils._core.errors import SparkError
+from ..plugin_utils._action import Action, Planned
 from ..plugin_utils._core import selection
-from ..plugin_utils._preflight.reporting import ReportingAction
+from ..plugin_utils._preflight import reporting
 
 
-class ActionModule(ReportingAction):
-    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        role = args["role"]
-        self.stop_for(self.plan, [role])
-        if role in selection.ROLES and role not in self.plan["selected"]:
+@dataclass(frozen=True)
+class Arguments(Planned):
+    role: str
+
+
+class ActionModule(Action[Arguments]):
+    arguments = Arguments
+    needs_host = False
+
+    def perform(self, args: Arguments) -> None:
+        reporting.stop_for(args.plan, [args.role])
+        if args.role in selection.ROLES and args.role not in args.plan.selected:
             raise SparkError(
-                f"The plan was made before {role} was known to be part of this play. "
+                f"The plan was made before {args.role} was known to be part of this play. "
                 "Bring in all of the collection's roles the same way: by `roles:` and import_role, or by include_role."
             )
-        return {}

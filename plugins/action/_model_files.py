@@ -1,58 +1,44 @@
-"""One step of the role model_sync on one host."""
+"""Tells a node which models to have, and where to look for their files."""
 
 from __future__ import annotations
 
-from typing import Any
+from dataclasses import dataclass, field, replace
 
-from ..plugin_utils._core.action import StepAction
-from ..plugin_utils._models import sources, transfers
+from ..module_utils._models.reuse import Filled, Order
+from ..module_utils._ops.model_files import State, Wanted
+from ..plugin_utils._action import Action, Planned
+from ..plugin_utils._core.output import say
+from ..plugin_utils._models.plan import hub_token
 
 
-class ActionModule(StepAction):
-    module = "_model_files"
+@dataclass(frozen=True)
+class Arguments(Planned):
+    state: State
+    leaders: Filled = field(default_factory=Filled)
 
-    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        return {"reuse": self._reuse, "route": self._route, "download": self._download}[args["step"]]()
 
-    def _spec(self) -> dict[str, Any]:
-        return {
-            "models": list(self.facts(self.plan["leader"])["models"]["models"].values()),
-            "login": self.facts(self.host)["system"]["login"],
-            "env": self.settings.download_env,
-        }
+class ActionModule(Action[Arguments]):
+    arguments = Arguments
 
-    def _reuse(self) -> dict[str, Any]:
-        spec, is_leader = self._spec(), self.host == self.plan["leader"]
-        if not is_leader:
-            # The files of a folder have hashes only now that the leader has read them.
-            hashed = self.variable(self.plan["leader"], "_model_sync_leader")["files"]
-            for model in spec["models"]:
-                if model["origin"]:
-                    model["files"] = hashed.get(model["folder"], model["files"])
-        spec.update(
-            leader=is_leader,
-            prune=self.plan["model"]["work"].get(self.host, {}).get("prune", []),
-            verify=self.settings["model_sync_verify"],
-            search_dirs=self.settings["model_sync_search_dirs"],
+    def perform(self, args: Arguments) -> Filled:
+        plan, settings = args.plan, self.settings
+        assert plan.model
+        # The files of a folder have hashes only once the leader has read them.
+        models = [
+            replace(model, files=args.leaders.files.get(model.folder, model.files)) if model.origin else model
+            for model in plan.model.models
+        ]
+        order = Order(models, plan.facts[self.host].system.login, settings.spark_download_env)
+        if args.state == "downloaded":
+            return self.call("_model_files", Wanted("downloaded", order, hub_token(self.credentials)), Filled)
+        order = replace(
+            order,
+            leader=self.host == plan.leader,
+            prune=plan.model.work[self.host].prune if self.host in plan.model.work else [],
+            verify=settings.model_sync_verify,
+            search_dirs=settings.model_sync_search_dirs,
         )
-        result = self.call(self.module, {"step": "reuse", "spec": spec})
-        for note in result["notes"]:
-            self.say(f"  {self.host}: {note}")
-        return result
-
-    def _route(self) -> dict[str, Any]:
-        leader, store = self.plan["leader"], self.settings.layout.models
-        lacking = {
-            host: self.variable(host, "_model_sync_leader" if host == leader else "_model_sync_follower").get(
-                "lacking", {}
-            )
-            for host in self.plan["reachable"]
-        }
-        return {
-            "gather": transfers.gather(store, leader, lacking),
-            "download": bool(lacking[leader]),
-            "spread": transfers.spread(store, leader, lacking),
-        }
-
-    def _download(self) -> dict[str, Any]:
-        return self.call(self.module, {"step": "download", "spec": self._spec(), "token": sources.token(self.settings)})
+        filled = self.call("_model_files", Wanted("reused", order), Filled)
+        for note in filled.notes:
+            say(f"  {self.host}: {note}")
+        return filled

@@ -1,72 +1,88 @@
-"""Gives the release's steps their inputs, and explains their failures."""
+"""Gives a release's jobs their inputs, and explains their failures."""
 
 from __future__ import annotations
 
-from dataclasses import asdict
-from typing import Any
+from dataclasses import dataclass, field
 
-from ..module_utils._build import uv
+from ..module_utils._core.call import Result
 from ..module_utils._core.errors import SparkError
+from ..module_utils._ops.release import Activated, State, Wanted
+from ..module_utils._releases import uv
+from ..module_utils._releases.recipe import Order, Outcome
+from ..plugin_utils._action import Action, Planned
 from ..plugin_utils._build import inputs
-from ..plugin_utils._build.plan import memory_cap
-from ..plugin_utils._core.action import StepAction
+from ..plugin_utils._build.plan import ReleasePlan, memory_cap
+from ..plugin_utils._core.output import say
 from ..plugin_utils._kernels import verdict
 from ..plugin_utils._logs.explain import explain
+from ..plugin_utils._preflight.planner import ClusterPlan
 from ..plugin_utils._system.environment import compat_variables, cuda_variables
 
 
-class ActionModule(StepAction):
-    module = "_release"
+@dataclass(frozen=True)
+class Arguments(Planned):
+    state: State
 
-    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        release = self.plan["release"]
+
+@dataclass(frozen=True)
+class Built(Result):
+    """`lacking` has the hosts that need these wheels installed."""
+
+    lacking: list[str] = field(default_factory=list)
+    diff: dict[str, str] = field(default_factory=dict)
+
+
+class ActionModule(Action[Arguments]):
+    arguments = Arguments
+
+    def perform(self, args: Arguments) -> Result:
+        release = args.plan.release
+        assert release
         if self.check_mode:
-            before = release["current"][self.host]
-            diff = {"before": f"current: {before or 'none'}\n", "after": f"current: {release['id']}\n"}
-            return {"changed": True, "diff": diff} if args["step"] == "activate" else {"changed": True, "lacking": []}
-        steps = {"make": self._make, "install": self._install, "check_kernels": self._check, "activate": self._activate}
-        return steps[args["step"]](release)
+            diff = {"before": f"current: {release.current[self.host] or 'none'}\n", "after": f"current: {release.id}\n"}
+            return Built(diff=diff if args.state == "current" else {}, changed=True)
+        work = {"built": self._build, "installed": self._install, "checked": self._check, "current": self._activate}
+        return work[args.state](args.plan, release)
 
-    def _make(self, release: dict[str, Any]) -> dict[str, Any]:
-        recipe = inputs.recipe_of(self.settings, release["vllm_version"])
-        spec = {"id": release["id"], "commit": release["commit"], "recipe": asdict(recipe)}
-        env = {**uv.environment(self.settings.download_env), "MAX_JOBS": str(release["jobs"])}
-        result = self._job("make", spec, env)
+    def _build(self, plan: ClusterPlan, release: ReleasePlan) -> Result:
+        order = Order(release.id, inputs.recipe_of(self.settings, release.vllm_version), release.commit)
+        env = {**uv.environment(self.settings.spark_download_env), "MAX_JOBS": str(release.jobs)}
+        made = self._job(plan, "built", order, env)
         # Wheels made anew can differ from those that a node was installed from, under the same id.
-        held = {host: self.facts(host)["build"]["releases"].get(release["id"], {}) for host in self.plan["reachable"]}
-        whole = {
-            host for host, record in held.items() if record.get("intact") and record["contents"] == result["contents"]
-        }
-        return {**result, "lacking": [host for host in held if host not in whole]}
+        held = {host: facts.build.releases.get(release.id) for host, facts in plan.facts.items()}
+        lacking = [host for host, own in held.items() if not (own and own.intact and own.contents == made.contents)]
+        return Built(lacking, changed=made.changed)
 
-    def _install(self, release: dict[str, Any]) -> dict[str, Any]:
-        accelerator = self.settings["spark_accelerator"]
-        gpu = accelerator == "cuda" and bool(self.facts(self.host)["system"]["gpu"]["name"])
-        spec = {"id": release["id"], "accelerator": accelerator, "gpu": gpu, "leader": self.host == self.plan["leader"]}
-        result = self._job("install", spec, {})
-        loaded = ", ".join(f"{name} {version}" for name, version in result["versions"].items() if version)
-        self.say(f"  {self.host}: verified {loaded}{', and a Triton kernel' if gpu and not result['findings'] else ''}")
-        for finding in result["findings"]:
-            self.say(f"  {self.host}: not verified: {finding['evidence']} {finding['fix']}", color="yellow")
-        return result
+    def _install(self, plan: ClusterPlan, release: ReleasePlan) -> Result:
+        accelerator = self.settings.spark_accelerator
+        gpu = accelerator == "cuda" and bool(plan.facts[self.host].system.gpu.name)
+        order = Order(release.id, accelerator=accelerator, gpu=gpu, leader=self.host == plan.leader)
+        outcome = self._job(plan, "installed", order, {"PYTHONPYCACHEPREFIX": str(plan.layout.bytecode)})
+        loaded = ", ".join(f"{name} {version}" for name, version in outcome.versions.items() if version)
+        say(f"  {self.host}: verified {loaded}{', and a Triton kernel' if gpu and not outcome.findings else ''}")
+        for finding in outcome.findings:
+            say(f"  {self.host}: not verified: {finding.evidence} {finding.fix}", "yellow")
+        return outcome
 
-    def _check(self, release: dict[str, Any]) -> dict[str, Any]:
-        kernels = self.plan["kernels"]
-        node = kernels["nodes"][self.host]
-        spec = {"id": release["id"], "driver": node["driver"], "families": sorted(kernels["fixes"])}
-        result = self._job("check_kernels", spec, compat_variables(self.settings["spark_cuda_home"], node["compat"]))
-        self.say(f"  {self.host}: {verdict.of_check(result, node['driver'], kernels['fixes'])}")
-        return result
+    def _check(self, plan: ClusterPlan, release: ReleasePlan) -> Result:
+        assert plan.kernels
+        node, fixes = plan.kernels.nodes[self.host], plan.kernels.fixes
+        order = Order(release.id, driver=node.driver, families=sorted(fixes))
+        outcome = self._job(plan, "checked", order, compat_variables(self.settings.spark_cuda_home, node.compat))
+        say(f"  {self.host}: {verdict.of_check(outcome, node.driver, fixes)}")
+        return outcome
 
-    def _activate(self, release: dict[str, Any]) -> dict[str, Any]:
-        spec = {"id": release["id"], "keep": self.settings["vllm_build_keep"]}
-        return self.call(self.module, {"step": "activate", "spec": spec})
+    def _activate(self, _: ClusterPlan, release: ReleasePlan) -> Result:
+        wanted = Wanted("current", Order(release.id), keep=self.settings.vllm_build_keep)
+        activated = self.call("_release", wanted, Activated)
+        for reason in activated.left:
+            say(f"  {self.host}: {reason}", "yellow")
+        return activated
 
-    def _job(self, step: str, spec: dict[str, Any], env: dict[str, str]) -> dict[str, Any]:
-        cuda = cuda_variables(self.settings["spark_cuda_home"])
-        memory = memory_cap(self.facts(self.host)["system"])
+    def _job(self, plan: ClusterPlan, state: State, order: Order, env: dict[str, str]) -> Outcome:
+        env = {**cuda_variables(self.settings.spark_cuda_home), **env}
         try:
-            return self.call(self.module, {"step": step, "spec": spec, "env": {**cuda, **env}, "memory": memory})
+            return self.call("_release", Wanted(state, order, env, memory_cap(plan.facts[self.host].system)), Outcome)
         except SparkError as error:
             untold = [kind for kind in explain(error.message) if f"[{kind['id']}]" not in error.message]
             causes = "".join(f"\n[{kind['id']}] {kind['cause']} {kind['fix']}" for kind in untold[:1])

@@ -5,21 +5,23 @@ from __future__ import annotations
 import json
 from typing import Any
 
+from ..plugin_utils._action import Action, Planned
 from ..plugin_utils._core import wording
-from ..plugin_utils._core.action import StepAction
+from ..plugin_utils._core.output import say
 from ..plugin_utils._reports import status
 
 
-class ActionModule(StepAction):
+class ActionModule(Action[Planned]):
+    arguments = Planned
     needs_host = False
 
-    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        found = status.gather(self.plan["hosts"], {host: self.facts(host) for host in self.plan["reachable"]})
-        if self.settings["spark_report_format"] == "json":
-            self.say(json.dumps(found))
-            return {"status": found}
-        self.say("\n".join(status.lines(found)))
-        for finding in self.plan["findings"]:
-            if finding["host"] and finding["host"] not in self.plan["reachable"]:
-                self.say(wording.describe(finding), wording.COLORS["warning"])
-        return {"status": found}
+    def perform(self, args: Planned) -> dict[str, Any]:
+        found = status.gather(args.plan.hosts, args.plan.facts)
+        if self.settings.spark_report_format == "json":
+            say(json.dumps(found.public()))
+        else:
+            say("\n".join(status.lines(found)))
+            for finding in args.plan.findings:
+                if finding.host and finding.host not in args.plan.facts:
+                    say(wording.describe(finding), "yellow")
+        return {"status": found.public()}

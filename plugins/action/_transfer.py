@@ -1,40 +1,42 @@
-"""One step of the role _transfer on one host."""
+"""Tells a node what to offer to its peers, or where to copy from."""
 
 from __future__ import annotations
 
-import hashlib
-from typing import Any
+from dataclasses import dataclass, field
 
-from ..plugin_utils._core.action import StepAction
+from ..module_utils._ops.transfer import State, Transferred, Wanted
+from ..module_utils._transfer.receive import Order
+from ..plugin_utils._action import Action, Planned, Skipped
 from ..plugin_utils._transfer import routes
+from ..plugin_utils._transfer.routes import Transfer
 
 
-class ActionModule(StepAction):
-    module = "_transfer"
+@dataclass(frozen=True)
+class Arguments(Planned):
+    state: State
+    folders: list[Transfer]
+    secret: str
+    offers: dict[str, Transferred] = field(default_factory=dict)
 
-    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        transfers = [routes.Transfer(**{"source": self.plan["leader"], **item}) for item in args["folders"]]
-        if args["state"] == "copied":
-            return self._copy([transfer for transfer in transfers if self.host in transfer.hosts])
-        if self.check_mode or not (offer := routes.offer(self.plan["fabric"]["nodes"], transfers, self.host)):
-            return {"skipped": True}
-        return self._step(args["state"], offer)
 
-    def _copy(self, transfers: list[routes.Transfer]) -> dict[str, Any]:
-        if not transfers:
-            return {"skipped": True}
+class ActionModule(Action[Arguments]):
+    arguments = Arguments
+
+    def perform(self, args: Arguments) -> Transferred | Skipped:
+        assert args.plan.fabric
+        nodes = args.plan.fabric.nodes
+        if args.state != "copied":
+            offer = Wanted(args.state, args.secret, *routes.offer(nodes, args.folders, self.host))
+            return self.call("_transfer", offer, Transferred) if offer.folders and not self.check_mode else Skipped()
+        if not (own := [transfer for transfer in args.folders if self.host in transfer.hosts]):
+            return Skipped()
         if self.check_mode:
-            return {"changed": True, "msg": f"Would copy {', '.join(transfer.path for transfer in transfers)}."}
+            return Transferred(changed=True)
         orders = []
-        for transfer in transfers:
-            ports = self.variable(transfer.source, "_transfer_offer")["ports"]
-            addresses = routes.addresses(self.plan["fabric"]["nodes"], transfer.source, self.host)
-            urls = [f"http://{address}:{ports[address]}" for address in addresses]
-            orders.append({"path": transfer.path, "source": transfer.source, "urls": urls, "partly": transfer.partly})
-        return self._step("copied", {"orders": orders})
-
-    def _step(self, state: str, spec: dict[str, Any]) -> dict[str, Any]:
-        secret = str(self.task_vars["_transfer_secret"])
-        # A job that an earlier run left has another secret, and so is replaced and not joined.
-        spec = {**spec, "id": hashlib.sha256(secret.encode()).hexdigest()[:12]}
-        return self.call(self.module, {"state": state, "spec": spec, "secret": secret})
+        for transfer in own:
+            ports = args.offers[transfer.source].ports
+            urls = [
+                f"http://{address}:{ports[address]}" for address in routes.addresses(nodes, transfer.source, self.host)
+            ]
+            orders.append(Order(transfer.path, transfer.source, urls, transfer.partly))
+        return self.call("_transfer", Wanted("copied", args.secret, orders=orders), Transferred)

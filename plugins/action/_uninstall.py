@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
+from ..module_utils._core.call import Result
+from ..module_utils._ops.uninstall import Removal
+from ..plugin_utils._action import Action, Planned
 
-from ..plugin_utils._core.action import StepAction
 
+class ActionModule(Action[Planned]):
+    arguments = Planned
 
-class ActionModule(StepAction):
-    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        return self.call("_uninstall", {"purge_models": self.settings["spark_purge_models"]})
+    def perform(self, args: Planned) -> Result:
+        return self.call("_uninstall", Removal(self.settings.spark_purge_models), Result)

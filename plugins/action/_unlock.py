@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._core.action import StepAction
+from ..module_utils._core.call import Nothing, Result
+from ..plugin_utils._action import Action
 
 
-class ActionModule(StepAction):
-    module = "_unlock"
+class ActionModule(Action[Nothing]):
+    arguments = Nothing
     needs_host = False
+
+    def perform(self, args: Nothing) -> Result:
+        return self.call("_unlock", args, Result)

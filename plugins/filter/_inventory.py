@@ -1,8 +1,8 @@
-"""Private filters that decide whom the play contacts, and how."""
+"""Private filters about the play's hosts: whom it contacts, how, and what each has returned."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..plugin_utils._preflight import access, cluster
@@ -13,6 +13,10 @@ def _cluster_hosts(groups: cluster.Groups) -> list[str]:
     return cluster.hosts(groups) or ["localhost"]
 
 
+def _by_host(results: Iterable[Mapping[str, Any]]) -> dict[str, Mapping[str, Any]]:
+    return {result["host"]: result for result in results if not result.get("skipped")}
+
+
 class FilterModule:
     def filters(self) -> dict[str, Callable[..., Any]]:
-        return {"_cluster_hosts": _cluster_hosts, "_is_controller": access.is_controller}
+        return {"_by_host": _by_host, "_cluster_hosts": _cluster_hosts, "_is_controller": access.is_controller}

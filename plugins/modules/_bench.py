@@ -1,44 +1,40 @@
 #!/usr/bin/python
-"""Measure the server."""
+"""Run vLLM's benchmark against a deployment."""
 
 from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: _bench
-short_description: Run vLLM's benchmark against the server on the leader
+short_description: Run vLLM's benchmark against a deployment
 description:
-  - It runs detached, as the service account, at each concurrency in turn.
+  - It runs detached on the leader, as the service account, at each concurrency in turn.
 author: The dgx_spark.vllm contributors
-extends_documentation_fragment: dgx_spark.vllm._step
+extends_documentation_fragment: dgx_spark.vllm._private
 options:
-  spec:
-    description: The concurrencies and the lengths. Filled in by the action plugin.
+  name:
+    description: The deployment.
+    type: str
+  plan:
+    description: The plan of this run.
     type: dict
-    required: true
 """
 
 EXAMPLES = r"""
-- name: Measure the server
+- name: Run vLLM's benchmark against a deployment
   dgx_spark.vllm._bench:
+    name: default
+    plan: "{{ _spark }}"
 """
 
-RETURN = r"""
-rows:
-  description: The figures, one entry for each concurrency.
-  returned: success
-  type: list
-  elements: dict
-"""
+RETURN = r""" # """
 
 from ..module_utils._core import jobs
-from ..module_utils._core.module import run_step
+from ..module_utils._core.module import run_module
+from ..module_utils._runtime.bench import Load, Measured
 
 
 def main() -> None:
-    run_step(
-        {"spec": {"type": "dict", "required": True}},
-        lambda step: jobs.follow(step, "bench", "_serve.bench", step.params["spec"]),
-    )
+    run_module(Load, lambda call, load: jobs.follow(call, "bench", "_runtime.bench", load, Measured))
 
 
 if __name__ == "__main__":

@@ -1,50 +1,49 @@
 #!/usr/bin/python
-"""Trace, change and prove the fabric."""
+"""Address a node's rails."""
 
 from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: _fabric
-short_description: One step of tracing, changing or proving the fabric
+short_description: Address a node's rails
 description:
-  - A change is on trial until it is kept. The node takes it back by itself if no run does either.
+  - A staged change is on trial. The node takes it back by itself unless a run makes it present.
 author: The dgx_spark.vllm contributors
-extends_documentation_fragment: dgx_spark.vllm._step
+extends_documentation_fragment: dgx_spark.vllm._private
 options:
-  step:
-    description: What to do.
+  state:
+    description: V(present) takes the change back on all nodes if a check has a finding.
     type: str
-    required: true
-    choices: [call, hear, try, prove, keep, drop, remove]
-  spec:
-    description: The step's part of the plan. Filled in by the action plugin.
+    choices: [staged, present, absent]
+  plan:
+    description: The plan of this run.
     type: dict
-    required: true
+  staged:
+    description: Each host's result of V(staged).
+    type: dict
+  listeners:
+    description: Each host's listeners.
+    type: dict
+  checks:
+    description: Each host's check of its peers.
+    type: dict
 """
 
 EXAMPLES = r"""
-- name: Address the rails, on trial
+- name: Address a node's rails
   dgx_spark.vllm._fabric:
-    step: try
+    state: staged
+    plan: "{{ _spark }}"
 """
 
-RETURN = r"""
-findings:
-  description: What stands between this node and its peers.
-  returned: after O(step=prove)
-  type: list
-  elements: dict
-"""
+RETURN = r""" # """
 
-from ..module_utils._core.module import run_step
-from ..module_utils._fabric.steps import STEPS
+from ..module_utils._core.module import run_module
+from ..module_utils._ops import fabric
 
 
 def main() -> None:
-    run_step(
-        {"step": {"type": "str", "required": True, "choices": list(STEPS)}, "spec": {"type": "dict", "required": True}},
-        lambda step: STEPS[step.params["step"]](step),
-    )
+    run_module(fabric.Wanted, fabric.apply)
 
 
 if __name__ == "__main__":

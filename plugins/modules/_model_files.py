@@ -7,63 +7,37 @@ DOCUMENTATION = r"""
 module: _model_files
 short_description: Fill the model store from local files, or from the Hub
 description:
-  - Both steps run detached, resume, and check every file against its hash.
+  - Both run detached, resume, and check every file against its hash.
 author: The dgx_spark.vllm contributors
-extends_documentation_fragment: dgx_spark.vllm._step
+extends_documentation_fragment: dgx_spark.vllm._private
 options:
-  step:
-    description: V(reuse) takes files that the node has. V(download) fetches the rest.
+  state:
+    description: V(reused) takes files that the node has. V(downloaded) fetches the rest.
     type: str
-    choices: [reuse, download]
-    required: true
-  spec:
-    description: The models, and where to look for them. Filled in by the action plugin.
+    choices: [reused, downloaded]
+  plan:
+    description: The plan of this run.
     type: dict
-    required: true
-  token:
-    description: The controller's Hugging Face token, if it has one.
-    type: str
-    default: ""
+  leaders:
+    description: For a follower, the leader's result of V(reused).
+    type: dict
 """
 
 EXAMPLES = r"""
-- name: Download what no node has
+- name: Fill the model store from local files, or from the Hub
   dgx_spark.vllm._model_files:
-    step: download
+    state: downloaded
+    plan: "{{ _spark }}"
 """
 
-RETURN = r"""
-lacking:
-  description: The files that each unfinished folder still lacks.
-  type: dict
-  returned: for V(reuse)
-downloaded:
-  description: Bytes that were fetched.
-  type: int
-  returned: for V(download)
-"""
+RETURN = r""" # """
 
-from typing import Any
-
-from ..module_utils._core.module import Step, run_step
-from ..module_utils._models import download, reuse
-
-
-def fill(step: Step) -> dict[str, Any]:
-    if step.params["step"] == "reuse":
-        return reuse.follow(step, step.params["spec"])
-    return download.follow(step, step.params["spec"], step.params["token"])
+from ..module_utils._core.module import run_module
+from ..module_utils._ops import model_files
 
 
 def main() -> None:
-    run_step(
-        {
-            "step": {"type": "str", "required": True, "choices": ["reuse", "download"]},
-            "spec": {"type": "dict", "required": True},
-            "token": {"type": "str", "default": "", "no_log": True},
-        },
-        fill,
-    )
+    run_module(model_files.Wanted, model_files.apply, secrets=["token"])
 
 
 if __name__ == "__main__":

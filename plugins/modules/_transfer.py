@@ -1,5 +1,5 @@
 #!/usr/bin/python
-"""Offer sealed folders to other nodes, or copy them."""
+"""Offer sealed folders to other nodes, or copy them from one."""
 
 from __future__ import annotations
 
@@ -10,66 +10,43 @@ description:
   - An offer is read-only, and answers only to the named peers and only with the secret.
   - A copy runs detached, resumes, and checks each file against the folder's manifest.
 author: The dgx_spark.vllm contributors
-extends_documentation_fragment: dgx_spark.vllm._step
+extends_documentation_fragment: dgx_spark.vllm._private
 options:
   state:
-    description: The step to take.
+    description: What is to hold.
     type: str
     choices: [offered, copied, withdrawn]
-    required: true
-  spec:
-    description: The folders, addresses and peers of an offer, or the orders of a copy.
+  plan:
+    description: The plan of this run.
     type: dict
-    required: true
+  folders:
+    description: Each folder, with the hosts that lack it.
+    type: list
   secret:
     description: Admits a peer to this one offer.
     type: str
-    required: true
+  offers:
+    description: Each host's result of V(offered).
+    type: dict
 """
 
 EXAMPLES = r"""
-- name: Offer the folders
+- name: Offer sealed folders to other nodes, or copy them from one
   dgx_spark.vllm._transfer:
     state: offered
+    plan: "{{ _spark }}"
     folders: [{path: /var/lib/spark-vllm/models/example, hosts: [spark-02]}]
+    secret: "{{ secret }}"
 """
 
-RETURN = r"""
-ports:
-  description: The port of the offer on each address.
-  type: dict
-  returned: for an offer
-copied:
-  description: Bytes that crossed the fabric.
-  type: int
-  returned: for a copy
-"""
+RETURN = r""" # """
 
-from typing import Any
-
-from ..module_utils._core.module import Step, run_step
-from ..module_utils._transfer import offer, receive
-
-
-def transfer(step: Step) -> dict[str, Any]:
-    state, spec, secret = (step.params[name] for name in ("state", "spec", "secret"))
-    if state == "offered":
-        return {"ports": offer.start(step, spec, secret)}
-    if state == "withdrawn":
-        offer.withdraw()
-        return {}
-    return receive.follow(step, spec, secret)
+from ..module_utils._core.module import run_module
+from ..module_utils._ops import transfer
 
 
 def main() -> None:
-    run_step(
-        {
-            "state": {"type": "str", "required": True, "choices": ["offered", "copied", "withdrawn"]},
-            "spec": {"type": "dict", "required": True},
-            "secret": {"type": "str", "required": True, "no_log": True},
-        },
-        transfer,
-    )
+    run_module(transfer.Wanted, transfer.apply, secrets=["secret"])
 
 
 if __name__ == "__main__":

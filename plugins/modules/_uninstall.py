@@ -1,5 +1,5 @@
 #!/usr/bin/python
-"""Take the collection off a node."""
+"""Remove the units, releases, settings and caches from a node."""
 
 from __future__ import annotations
 
@@ -9,31 +9,27 @@ short_description: Remove the units, releases, settings and caches from a node
 description:
   - The services must be stopped, and the network put back, before this.
 author: The dgx_spark.vllm contributors
-extends_documentation_fragment: dgx_spark.vllm._step
+extends_documentation_fragment: dgx_spark.vllm._private
 options:
-  purge_models:
-    description: Remove the models too.
-    type: bool
-    required: true
+  plan:
+    description: The plan of this run.
+    type: dict
 """
 
 EXAMPLES = r"""
-- name: Remove all but the models
+- name: Remove the units, releases, settings and caches from a node
   dgx_spark.vllm._uninstall:
-    purge_models: false
+    plan: "{{ _spark }}"
 """
 
 RETURN = r""" # """
 
-from ..module_utils._core.module import run_step
-from ..module_utils._system.removal import remove
+from ..module_utils._core.module import run_module
+from ..module_utils._ops import uninstall
 
 
 def main() -> None:
-    run_step(
-        {"purge_models": {"type": "bool", "required": True}},
-        lambda step: {"changed": remove(step.layout, step.params["purge_models"], step.check_mode)},
-    )
+    run_module(uninstall.Removal, uninstall.remove)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
 #!/usr/bin/python
-"""Give the lease back."""
+"""Let the next run change the cluster."""
 
 from __future__ import annotations
 
@@ -9,29 +9,28 @@ short_description: Let the next run change the cluster
 description:
   - Gives back the lease that this run took on the leader. Another run's lease stays.
 author: The dgx_spark.vllm contributors
-extends_documentation_fragment: dgx_spark.vllm._step
+extends_documentation_fragment: dgx_spark.vllm._private
 """
 
 EXAMPLES = r"""
-- name: Let the next run in
+- name: Let the next run change the cluster
   dgx_spark.vllm._unlock:
 """
 
 RETURN = r""" # """
 
-from typing import Any
-
 from ..module_utils._core import lease
-from ..module_utils._core.module import Step, run_step
+from ..module_utils._core.call import Call, Nothing, Result
+from ..module_utils._core.module import run_module
 
 
-def _unlock(step: Step) -> dict[str, Any]:
-    lease.release(step.run)
-    return {}
+def unlock(call: Call, _: Nothing) -> Result:
+    lease.release(call.run)
+    return Result()
 
 
 def main() -> None:
-    run_step({}, _unlock)
+    run_module(Nothing, unlock)
 
 
 if __name__ == "__main__":

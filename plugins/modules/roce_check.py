@@ -170,6 +170,7 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._core.errors import SparkError
 from ..module_utils._core.findings import Finding
+from ..module_utils._nccl import environment
 from ..module_utils._rdma import health, measure, verdict
 
 _PEER = {"address": {"type": "str", "required": True}, "device": {"type": "str"}}
@@ -196,6 +197,7 @@ def check(params: dict[str, Any], check_mode: bool) -> tuple[list[Finding], dict
         raise SparkError(f"Each of peers needs a plain IPv4 address: {error}.") from None
     expected = health.Expectations(tuple(params["devices"]), params["mtu"], params["rate_gbps"], params["pcie_width"])
     ports, findings = health.inspect_node(expected)
+    findings += environment.check_system_file(ports)
     result: dict[str, Any] = {"ports": [asdict(port) for port in ports], "listening": [], "measurements": []}
     if check_mode:
         return findings, result

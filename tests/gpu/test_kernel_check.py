@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._build import kernel_check
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._build.fatbin import FLASH_ATTENTION, MARLIN
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._system.gpu import compat_folder
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.gpu import compat_folder
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import kernel_check
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.fatbin import FLASH_ATTENTION, MARLIN
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._kernels import verdict
 from lab_gpu import machine
 from lab_gpu.pair import Pair

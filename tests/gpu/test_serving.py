@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._serve import bench
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench
 from lab import wait_for
 from lab_gpu import machine
 from lab_gpu.pair import KEY, Pair

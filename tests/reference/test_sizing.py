@@ -37,7 +37,7 @@ def test_the_cache_is_within_one_percent_of_the_log(start):
 
 def assess(name, weight_bytes, nodes):
     options = cache.Options(ranks=nodes)
-    job = fit.Job(layers.read(configs.read(config_of(name))), int(weight_bytes), 262144, options, 1, 0.8)
+    job = fit.Workload(layers.read(configs.read(config_of(name))), int(weight_bytes), 262144, options, 1, 0.8)
     return fit.worst(fit.assess(job, dict.fromkeys("ab"[:nodes], int(121.7 * fit.GIB)), 262144))
 
 

@@ -8,16 +8,17 @@ from pathlib import Path
 import pytest
 
 import wheel_facts
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._build import choose, download, lock, source, versions
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._build.uv import Uv
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import versions
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import choose, download, lock, source
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.uv import Uv
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog, inputs, profiles
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.settings import Settings
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
 from lab import goal
 from lab.host import TOOLS, run
 
 
 def recipe_of(profile, **variables):
-    return inputs.recipe_of(Settings({"vllm_build_profile": profile, **variables}))
+    return inputs.recipe_of(parse({"vllm_build_profile": profile, **variables}))
 
 
 @pytest.fixture

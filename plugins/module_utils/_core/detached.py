@@ -16,16 +16,23 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from . import files, proc
+from . import codec, files, proc, records
 from .errors import SparkError
 
 POLL_S = 0.1
 _GRACE_S = 5
 _FORMAT = 1
+
+
+@dataclass(frozen=True)
+class _State:
+    pid: int = 0
+    born: str = ""
+    notes: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -65,21 +72,22 @@ class Process:
                 group=user.pw_gid if user else None,
                 extra_groups=os.getgrouplist(user.pw_name, user.pw_gid) if user else None,
             )
-        state = {"pid": child.pid, "born": _status(child.pid)[1], "notes": notes or {}}
-        files.save_record(self.folder / "state.json", state, _FORMAT)
+        state = _State(child.pid, _status(child.pid)[1], codec.encode(notes or {}))
+        records.save(self.folder / "state.json", state, _FORMAT)
 
-    def _state(self) -> dict[str, Any]:
-        return files.load_record(self.folder / "state.json", _FORMAT) or {}
+    def _state(self) -> _State:
+        return records.load(self.folder / "state.json", _State, _FORMAT) or _State()
 
     def notes(self) -> dict[str, Any]:
-        return dict(self._state().get("notes", {}))
+        """What the starter has left for whoever ends it."""
+        return self._state().notes
 
     def log(self) -> str:
         return files.read(self.folder / "log")
 
     def running(self) -> bool:
         state = self._state()
-        return bool(state) and _status(state["pid"]) == (True, state["born"])
+        return _status(state.pid) == (True, state.born)
 
     def wait(self) -> None:
         while self.running():
@@ -90,9 +98,9 @@ class Process:
         running = self.running()
         if running:
             with contextlib.suppress(ProcessLookupError):
-                os.killpg(self._state()["pid"], signal.SIGKILL)
+                os.killpg(self._state().pid, signal.SIGKILL)
             self.wait()
-        shutil.rmtree(self.folder, ignore_errors=True)
+        files.remove(self.folder)
         return running
 
 

@@ -1,17 +1,16 @@
-"""Atomic writes, and records that carry a format version."""
+"""Reading, atomic writes, locks and removal."""
 
 from __future__ import annotations
 
-import json
+import fcntl
 import os
 import pwd
+import shutil
 import stat
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
-
-from .errors import SparkError
 
 
 def read(path: str | Path) -> str:
@@ -33,12 +32,21 @@ def tail(path: str | Path, size: int = 65536) -> str:
 
 
 def write(
-    path: str | Path, text: str | bytes, mode: int = 0o644, owner: str | None = None, check_mode: bool = False
+    path: str | Path,
+    text: str | bytes,
+    *,
+    mode: int = 0o644,
+    owner: str = "",
+    group: str = "",
+    check_mode: bool = False,
 ) -> bool:
-    """Give a file this content, mode and owner in one step. Returns whether it differed."""
+    """Give a file this content, mode and owner in one step. Returns whether it differed.
+
+    `group` names an account, whose group the file gets.
+    """
     path = Path(path)
     content = text.encode() if isinstance(text, str) else text
-    if _same(path, content, mode, owner):
+    if _same(path, content, mode, owner, group):
         return False
     if check_mode:
         return True
@@ -48,9 +56,8 @@ def write(
         with os.fdopen(descriptor, "wb") as stream:
             stream.write(content)
             stream.flush()
-            if owner:
-                account = pwd.getpwnam(owner)
-                os.fchown(descriptor, account.pw_uid, account.pw_gid)
+            if owner or group:
+                os.fchown(descriptor, *_ids(owner, group))
             os.fchmod(descriptor, mode)
             os.fsync(descriptor)
         os.replace(draft, path)
@@ -59,40 +66,34 @@ def write(
     return True
 
 
-def _same(path: Path, content: bytes, mode: int, owner: str | None) -> bool:
+def _ids(owner: str, group: str) -> tuple[int, int]:
+    """-1 for one that is not asked for."""
+    return pwd.getpwnam(owner).pw_uid if owner else -1, pwd.getpwnam(group or owner).pw_gid if group or owner else -1
+
+
+def _same(path: Path, content: bytes, mode: int, owner: str, group: str) -> bool:
     try:
-        found = path.lstat()
-        owned = not owner or found.st_uid == pwd.getpwnam(owner).pw_uid
+        found, (uid, gid) = path.lstat(), _ids(owner, group)
+        owned = uid in (-1, found.st_uid) and gid in (-1, found.st_gid)
         return owned and stat.S_IMODE(found.st_mode) == mode and path.read_bytes() == content
     except (FileNotFoundError, KeyError):
         return False
 
 
-def save_record(
-    path: str | Path,
-    record: Mapping[str, Any],
-    version: int,
-    mode: int = 0o644,
-    owner: str | None = None,
-    check_mode: bool = False,
-) -> bool:
-    text = json.dumps({**record, "format": version}, indent=1, sort_keys=True)
-    return write(path, text + "\n", mode, owner, check_mode)
+def remove(path: Path) -> None:
+    """Remove a file, a link or a whole folder, if it is there. No link is followed."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
-def load_record(path: str | Path, version: int) -> dict[str, Any] | None:
-    """A record without its `format` key, or None where there is none."""
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """One process at a time is inside the block."""
+    descriptor = os.open(folder, os.O_RDONLY)
     try:
-        record = json.loads(Path(path).read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except ValueError as error:
-        raise SparkError(f"{path} is damaged ({error}). Move it away and run again.") from error
-    if not isinstance(record, dict) or not isinstance(found := record.pop("format", None), int):
-        raise SparkError(f"{path} has no format version, so it is not ours. Move it away and run again.")
-    if found > version:
-        raise SparkError(
-            f"{path} has format {found}, and this version of dgx_spark.vllm reads up to {version}. "
-            "Upgrade the collection."
-        )
-    return record
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)

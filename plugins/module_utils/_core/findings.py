@@ -20,5 +20,8 @@ class Finding:
     host: str = ""
     blocks: tuple[str, ...] = ()
 
+    def __str__(self) -> str:
+        return f"[{self.id}] {self.evidence} {self.fix}".rstrip()
+
     def public(self) -> dict[str, str]:
         return {"id": self.id, "severity": self.severity, "evidence": self.evidence, "fix": self.fix}

@@ -10,30 +10,32 @@ import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from . import files, proc, systemd
+from . import account, codec, files, proc, records, systemd
+from .call import Call, Pending
 from .digest import digest
 from .errors import SparkError
 from .layout import RUN_DIR, Layout
-from .step import Step
 
 FOLDER = RUN_DIR / "jobs"  # in memory, so that a job can report a full disk
 _FORMAT = 1
 _PROGRESS = "progress"
 _OUTCOME = "outcome.json"
 
+Spec = TypeVar("Spec")
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Job:
     """What the detached side sees."""
 
-    spec: dict[str, Any]
-    secrets: dict[str, str]
     layout: Layout
     folder: Path
+    secret: str = ""
 
     @property
     def log(self) -> Path:
@@ -42,6 +44,29 @@ class Job:
     def progress(self, text: str) -> None:
         with suppress(OSError):  # a full disk is for the work itself to report
             (self.folder / _PROGRESS).write_text(text, encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class _Order:
+    spec: Any
+    secret: str
+    env: dict[str, str]
+    layout: Layout
+
+
+@dataclass(frozen=True)
+class _Ticket:
+    """Which run follows the job, and a digest of its work."""
+
+    run: str = ""
+    digest: str = ""
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    result: Any = None
+    error: str = ""
+    details: dict[str, Any] = field(default_factory=dict)
 
 
 def unit_name(name: str) -> str:
@@ -53,54 +78,49 @@ def log_path(layout: Layout, name: str) -> Path:
 
 
 def follow(
-    step: Step,
+    call: Call,
     name: str,
     program: str,
-    spec: Mapping[str, Any],
-    secrets: Mapping[str, str] | None = None,
+    spec: object,
+    returns: type[T],
+    *,
+    secret: str = "",
     env: Mapping[str, str] | None = None,
     as_root: bool = False,
     properties: Mapping[str, str] | None = None,
     wait: float = 10,
-) -> dict[str, Any]:
-    """Start or join a job, and return its result, or its progress if it outlasts `wait` seconds.
+) -> T:
+    """Start or join a job, and return its result. Raises Pending if it outlasts `wait` seconds.
 
     A running job of this name with another spec is replaced. A result goes only to the run that
     started or joined the job, so an old failure is never reported in place of a new try.
     """
     unit, ticket_path = unit_name(name), FOLDER / f"{name}.json"
     folder = FOLDER / name
-    ticket = {"run": step.run, "digest": digest(program, spec)}
-    held = files.load_record(ticket_path, _FORMAT) or {}
-    if held != ticket and not (held.get("digest") == ticket["digest"] and systemd.is_running(unit)):
-        order = {"spec": spec, "secrets": secrets or {}, "env": env or {}, "layout": asdict(step.layout)}
-        _start(step.layout, name, program, order, folder, as_root, properties or {})
-    files.save_record(ticket_path, ticket, _FORMAT)
+    order = _Order(codec.encode(spec), secret, dict(env or {}), call.layout)
+    ticket = _Ticket(call.run, digest(program, order.spec))
+    held = records.load(ticket_path, _Ticket, _FORMAT) or _Ticket()
+    if held != ticket and not (held.digest == ticket.digest and systemd.is_running(unit)):
+        _start(name, program, order, as_root, properties or {})
+    records.save(ticket_path, ticket, _FORMAT)
 
     deadline = time.monotonic() + wait
     pause = 0.1
     while systemd.is_running(unit):
         if time.monotonic() >= deadline:
-            return {"pending": True, "progress": files.read(folder / _PROGRESS)}
+            raise Pending(files.read(folder / _PROGRESS))
         time.sleep(pause)
         pause = min(0.5, pause * 1.3)
     ticket_path.unlink()
-    return _result(unit, folder, log_path(step.layout, name))
+    return codec.decode(returns, _result(unit, folder, log_path(call.layout, name)))
 
 
-def _start(
-    layout: Layout,
-    name: str,
-    program: str,
-    order: Mapping[str, Any],
-    folder: Path,
-    as_root: bool,
-    properties: Mapping[str, str],
-) -> None:
+def _start(name: str, program: str, order: _Order, as_root: bool, properties: Mapping[str, str]) -> None:
+    layout, folder = order.layout, FOLDER / name
     unit, log = unit_name(name), log_path(layout, name)
     systemd.ctl("stop", unit, check=False)
     systemd.ctl("reset-failed", unit, check=False)
-    shutil.rmtree(folder, ignore_errors=True)
+    account.remove_folder(folder)
     folder.mkdir(parents=True)
     for parent in (RUN_DIR, folder.parent):
         parent.chmod(0o755)
@@ -108,9 +128,9 @@ def _start(
         shutil.chown(folder, layout.user)
     log.write_bytes(b"")
     log.chmod(0o644)
-    # The order holds secrets, so it travels as standard input and is gone once the job has it open.
+    # The order holds a secret, so it travels as standard input and is gone once the job has it open.
     order_path = folder.with_name(f"{name}.order")
-    files.write(order_path, json.dumps(order), mode=0o600)
+    files.write(order_path, json.dumps(codec.encode(order)), mode=0o600)
     settings = {
         "Type": "exec",
         "StandardInput": f"file:{order_path}",
@@ -128,33 +148,31 @@ def _start(
         order_path.unlink()
 
 
-def _result(unit: str, folder: Path, log: Path) -> dict[str, Any]:
-    outcome = files.load_record(folder / _OUTCOME, _FORMAT)
+def _result(unit: str, folder: Path, log: Path) -> Any:
+    outcome = records.load(folder / _OUTCOME, _Outcome, _FORMAT)
     if outcome is None:
         ending = systemd.show(unit)[unit]["Result"]
         systemd.ctl("reset-failed", unit, check=False)
-        outcome = {"error": f"{unit} was ended early ({ending}). Run again to go on.\n{files.tail(log, 1500)}"}
-    if "error" in outcome:
-        raise SparkError(f"{outcome['error'].rstrip()}\nThe log is {log}.", **outcome.get("details", {}))
-    result: dict[str, Any] = outcome["result"]
-    return result
+        outcome = _Outcome(error=f"{unit} was ended early ({ending}). Run again to go on.\n{files.tail(log, 1500)}")
+    if outcome.error:
+        raise SparkError(f"{outcome.error.rstrip()}\nThe log is {log}.", **outcome.details)
+    return outcome.result
 
 
-def work(argv: Sequence[str], function: Callable[[Job], Mapping[str, Any]]) -> int:
+def work(argv: Sequence[str], kind: type[Spec], function: Callable[[Job, Spec], object]) -> int:
     """The `main` of a job."""
-    order = json.load(sys.stdin)
+    order = codec.decode(_Order, json.load(sys.stdin))
     with open(os.devnull, "rb") as nothing:
-        os.dup2(nothing.fileno(), 0)  # children must not inherit the secrets
-    os.environ.update({name: str(value) for name, value in order["env"].items()})
-    job = Job(order["spec"], order["secrets"], Layout(**order["layout"]), Path(argv[0]))
-    outcome: dict[str, Any]
+        os.dup2(nothing.fileno(), 0)  # children must not inherit the secret
+    os.environ.update(order.env)
+    job = Job(order.layout, Path(argv[0]), order.secret)
     try:
-        outcome = {"result": function(job)}
+        outcome = _Outcome(function(job, codec.decode(kind, order.spec)))
     except SparkError as error:
-        outcome = {"error": error.message, "details": error.details}
+        outcome = _Outcome(error=error.message, details=error.details)
     except OSError as error:
         with suppress(OSError):
             traceback.print_exc()
-        outcome = {"error": str(error)}
-    files.save_record(job.folder / _OUTCOME, outcome, _FORMAT)
+        outcome = _Outcome(error=str(error))
+    records.save(job.folder / _OUTCOME, outcome, _FORMAT)
     return 0

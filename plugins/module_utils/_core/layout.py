@@ -15,6 +15,8 @@ class Layout:
     install_dir: str = "/opt/spark-vllm"
     data_dir: str = "/var/lib/spark-vllm"
     config_dir: str = "/etc/spark-vllm"
+    run_dir: str = str(RUN_DIR)
+    runtime_id: str = ""  # of the code that jobs run
 
     @property
     def releases(self) -> Path:
@@ -29,8 +31,12 @@ class Layout:
         return Path(self.install_dir, "previous")
 
     @property
+    def runtimes(self) -> Path:
+        return Path(self.install_dir, "runtimes")
+
+    @property
     def runtime(self) -> Path:
-        return Path(self.install_dir, "runtime.pyz")
+        return self.runtimes / f"{self.runtime_id}.pyz"
 
     @property
     def models(self) -> Path:
@@ -57,15 +63,29 @@ class Layout:
         return Path(self.data_dir, "home")
 
     @property
-    def setups(self) -> Path:
-        return Path(self.config_dir, "setups")
+    def bytecode(self) -> Path:
+        """Python's own cache, since a server cannot write to its release."""
+        return self.cache / "python"
+
+    @property
+    def deployments(self) -> Path:
+        return Path(self.config_dir, "deployments")
+
+    @property
+    def statuses(self) -> Path:
+        return Path(self.run_dir, "deployments")
+
+    @property
+    def short_logs(self) -> Path:
+        """A link to `logs`. Ray's sockets lie below it, and a socket's path may have 107 bytes."""
+        return Path(self.run_dir, "logs")
 
     def folders(self) -> dict[str, str]:
         """Each folder that a node needs, parents first, with its owner."""
-        roots = (self.install_dir, self.data_dir, self.config_dir, self.state, self.jobs)
+        roots = (self.install_dir, self.data_dir, self.config_dir, self.runtimes, self.state, self.jobs)
         accounts = (self.releases, self.models, self.cache, self.logs, self.home)
         return {**{str(path): "root" for path in roots}, **{str(path): self.user for path in accounts}}
 
-    def command(self, program: str, *arguments: str) -> list[str]:
+    def command(self, program: str, *arguments: str, runtime: str = "") -> list[str]:
         """The command that calls `main` of a module of the runtime."""
-        return [PYTHON, "-I", "-u", str(self.runtime), program, *arguments]
+        return [PYTHON, "-I", "-u", runtime or str(self.runtime), program, *arguments]

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import Any
+import dataclasses
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar
 
 from ansible.module_utils.basic import AnsibleModule
 
-from . import lease
+from . import codec, lease
+from .call import Call, Pending
 from .errors import SparkError
 from .layout import Layout
-from .step import Step
 
-__all__ = ["Step", "run_step"]
-
-_COMMON = {"layout": {"type": "dict", "required": True}, "run": {"type": "str", "required": True}}
+Arguments = TypeVar("Arguments")
 
 
 class _QuietModule(AnsibleModule):  # type: ignore[misc]
@@ -22,15 +21,23 @@ class _QuietModule(AnsibleModule):  # type: ignore[misc]
         """Keep arguments out of the journal: they are long, and hold the owner's environment."""
 
 
-def run_step(argument_spec: Mapping[str, Any], function: Callable[[Step], Mapping[str, Any]]) -> None:
-    module = _QuietModule(argument_spec={**_COMMON, **argument_spec}, supports_check_mode=True)
-    step = Step(module.params, Layout(**module.params["layout"]), module.check_mode, module.params["run"])
+def run_module(
+    kind: type[Arguments], function: Callable[[Call, Arguments], object], *, secrets: Collection[str] = ()
+) -> None:
+    """`kind` is the dataclass of the module's arguments, and `function` returns that of its result."""
+    names = ["layout", "run", *(field.name for field in dataclasses.fields(kind))]  # type: ignore[arg-type]
+    spec = {name: {"type": "raw", "no_log": name in secrets} for name in names}
+    module = _QuietModule(argument_spec=spec, supports_check_mode=True)
+    result: dict[str, Any]
     # An empty invocation keeps the arguments out of -vvv.
     try:
-        lease.renew(step.run)
-        result = function(step)
+        call = Call(codec.decode(Layout, module.params["layout"]), module.params["run"], module.check_mode)
+        lease.renew(call.run)
+        result = {"result": codec.encode(function(call, codec.decode(kind, module.params)))}
+    except Pending as pending:
+        result = {"progress": pending.progress}
     except SparkError as error:
         module.fail_json(**{**error.details, "msg": error.message, "invocation": {}})
     except OSError as error:
         module.fail_json(msg=str(error), invocation={})
-    module.exit_json(**{"changed": False, **result, "invocation": {}})
+    module.exit_json(**result, invocation={})

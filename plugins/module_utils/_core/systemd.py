@@ -30,9 +30,15 @@ def is_running(unit: str) -> bool:
     return show(unit)[unit]["ActiveState"] in _BUSY
 
 
-def journal(*units: str, lines: int = 2000, since: str = "", invocation: str = "") -> str:
-    """The last lines that the units logged, oldest first. `since` is as for journalctl, such as "@1700000000"."""
+def journal(*units: str, lines: int = 2000, since: str = "", invocation: str = "", with_systemds: bool = True) -> str:
+    """The last lines that the units logged, oldest first. `since` is as for journalctl, such as "@1700000000".
+
+    `with_systemds` keeps the lines that systemd logs about them.
+    """
     argv = ["journalctl", "--no-pager", "--quiet", "--all", "--output=cat", f"--lines={lines}"]
     argv += [f"--since={since}"] if since else []
-    argv += [f"_SYSTEMD_INVOCATION_ID={invocation}"] if invocation else [f"--unit={unit}" for unit in units]
+    if invocation:
+        argv.append(f"_SYSTEMD_INVOCATION_ID={invocation}")
+    else:
+        argv += [f"--unit={unit}" if with_systemds else f"_SYSTEMD_UNIT={unit}" for unit in units]
     return proc.run(argv, check=False).stdout

@@ -12,13 +12,14 @@ import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from .._core import files, proc, systemd
+from .._core import files, proc, records, systemd
 from .._core.errors import SparkError
 from .._core.layout import RUN_DIR, Layout
 from . import netplan, rails
+from .rails import NetdevState
 from .resolve import is_link_local
 
 FORMAT = 1
@@ -28,8 +29,43 @@ _EMPTY = "network:\n  version: 2\n"
 _SETTLE_S = 25
 
 
-def pending() -> dict[str, Any] | None:
-    return files.load_record(_TRIAL, FORMAT)
+@dataclass(frozen=True)
+class Addressing:
+    address: str
+    mtu: int
+
+
+@dataclass(frozen=True)
+class Change:
+    """Put `text` in force in place of the files in `replaces`. `rails` has what each netdev must get."""
+
+    text: str
+    renderer: str
+    management: str
+    rails: dict[str, Addressing]
+    touches: list[str]
+    replaces: list[str]
+    revert_after: int
+
+
+@dataclass(frozen=True)
+class Trial:
+    order: Change
+    files: list[str]
+    before: dict[str, NetdevState]
+
+
+@dataclass(frozen=True)
+class _Origin:
+    """The network before the first change. `files` has the name of each replaced file's backup."""
+
+    renderer: str = ""
+    before: dict[str, NetdevState] = field(default_factory=dict)
+    files: dict[str, str] = field(default_factory=dict)
+
+
+def pending() -> Trial | None:
+    return records.load(_TRIAL, Trial, FORMAT)
 
 
 def _origin_path(layout: Layout) -> Path:
@@ -48,39 +84,36 @@ def _locked() -> Iterator[None]:
         yield
 
 
-def begin(layout: Layout, order: Mapping[str, Any]) -> None:
-    """Put `text` in force in place of the files in `replaces`. `rails` has the address and MTU that each must get."""
-    drafts = {netplan.OUR_NAME: order["text"], **{Path(path).name: _EMPTY for path in order["replaces"]}}
-    netplan.validate(drafts, order["management"])
+def begin(layout: Layout, order: Change) -> None:
+    drafts = {netplan.OUR_NAME: order.text, **{Path(path).name: _EMPTY for path in order.replaces}}
+    netplan.validate(drafts, order.management)
     states = rails.read_states()
-    touched = [netdev for netdev in order["touches"] if netdev in states]
-    trial = {
-        "order": order,
-        "files": [str(netplan.FLEETING / name) for name in drafts],
-        "before": {netdev: states[netdev] for netdev in touched},
-    }
+    touched = [netdev for netdev in order.touches if netdev in states]
+    trial = Trial(
+        order, [str(netplan.FLEETING / name) for name in drafts], {netdev: states[netdev] for netdev in touched}
+    )
     with _locked():
-        files.save_record(_TRIAL, trial, FORMAT)
-        timer = [f"--on-active={order['revert_after']}", "--timer-property=AccuracySec=1s", f"--unit={_REVERT}"]
+        records.save(_TRIAL, trial, FORMAT)
+        timer = [f"--on-active={order.revert_after}", "--timer-property=AccuracySec=1s", f"--unit={_REVERT}"]
         proc.run(["systemd-run", "--quiet", "--collect", *timer, "--", *layout.command("_fabric.change")])
         for name, text in drafts.items():
             files.write(netplan.FLEETING / name, text, mode=0o600)
-        for netdev in set(touched) & set(order["rails"]):
+        for netdev in set(touched) & set(order.rails):
             rails.switch(netdev, on=True)
-        refusals = netplan.activate(order["renderer"], touched)
+        refusals = netplan.activate(order.renderer, touched)
         for netdev in touched:
-            wanted = order["rails"].get(netdev, {}).get("address")
-            _drop(netdev, [old for old in states[netdev]["ipv4"] if not _is_wanted(old, wanted)])
-        if not (lacking := _settle(order["rails"])):
+            wanted = order.rails[netdev].address if netdev in order.rails else None
+            _drop(netdev, [old for old in states[netdev].ipv4 if not _is_wanted(old, wanted)])
+        if not (lacking := _settle(order.rails)):
             return
-        if order["renderer"] == netplan.NETWORK_MANAGER:
+        if order.renderer == netplan.NETWORK_MANAGER:
             # `netplan apply` would stop NetworkManager and take every port down, Wi-Fi too, which no revert undoes.
             said = "; ".join(f"{netdev}: {refusals.get(netdev, 'it has no address')}" for netdev in lacking)
             raise SparkError(
                 f"NetworkManager did not bring up {said}\nSee `nmcli device` and its journal on this node."
             )
         proc.run(["netplan", "apply"], timeout=60)
-        _settle(order["rails"])
+        _settle(order.rails)
 
 
 def _is_wanted(address: str, wanted: str | None) -> bool:
@@ -92,7 +125,7 @@ def _drop(netdev: str, addresses: Sequence[str]) -> None:
         proc.run(["ip", "address", "delete", address, "dev", netdev], check=False)
 
 
-def _settle(wanted: Mapping[str, Mapping[str, Any]]) -> list[str]:
+def _settle(wanted: Mapping[str, Addressing]) -> list[str]:
     """Wait for the addresses. Returns the rails that have a carrier, and did not get theirs."""
     deadline = time.monotonic() + _SETTLE_S
     while True:
@@ -100,11 +133,11 @@ def _settle(wanted: Mapping[str, Mapping[str, Any]]) -> list[str]:
         waiting = [
             netdev
             for netdev, rail in wanted.items()
-            if states[netdev]["mtu"] != rail["mtu"]
-            or not any(_is_wanted(address, rail["address"]) for address in states[netdev]["ipv4"])
+            if states[netdev].mtu != rail.mtu
+            or not any(_is_wanted(address, rail.address) for address in states[netdev].ipv4)
         ]
         if not waiting or time.monotonic() > deadline:
-            return [netdev for netdev in waiting if states[netdev]["carrier"]]
+            return [netdev for netdev in waiting if states[netdev].carrier]
         time.sleep(0.2)
 
 
@@ -115,18 +148,18 @@ def confirm(layout: Layout) -> None:
                 "The node took the change back before the run could confirm it. "
                 "Run again, with a larger cx7_netplan_revert_after."
             )
-        origin = files.load_record(_origin_path(layout), FORMAT) or {"before": {}, "files": {}}
+        origin = records.load(_origin_path(layout), _Origin, FORMAT) or _Origin()
         backups(layout).mkdir(mode=0o700, exist_ok=True)
-        for path in map(Path, trial["order"]["replaces"]):
+        for path in map(Path, trial.order.replaces):
             if path.exists():
                 copy = backups(layout) / f"{path.name}.{time.strftime('%Y%m%d-%H%M%S')}"
                 shutil.copy2(path, copy)
-                origin["files"][str(path)] = copy.name
-        origin.update(before={**trial["before"], **origin["before"]}, renderer=trial["order"]["renderer"])
-        files.save_record(_origin_path(layout), origin, FORMAT)
-        files.write(netplan.OUR_FILE, trial["order"]["text"], mode=0o600)
-        for path in (*trial["order"]["replaces"], *trial["files"], _TRIAL):
-            Path(path).unlink(missing_ok=True)
+                origin.files[str(path)] = copy.name
+        origin = _Origin(trial.order.renderer, {**trial.before, **origin.before}, origin.files)
+        records.save(_origin_path(layout), origin, FORMAT)
+        files.write(netplan.OUR_FILE, trial.order.text, mode=0o600)
+        for path in map(Path, (*trial.order.replaces, *trial.files, str(_TRIAL))):
+            path.unlink(missing_ok=True)
         systemd.ctl("stop", f"{_REVERT}.timer", check=False)
 
 
@@ -135,9 +168,9 @@ def revert() -> bool:
     with _locked():
         if not (trial := pending()):
             return False
-        for path in trial["files"]:
+        for path in trial.files:
             Path(path).unlink(missing_ok=True)
-        _restore(trial["order"]["renderer"], trial["before"])
+        _restore(trial.order.renderer, trial.before)
         _TRIAL.unlink()
         systemd.ctl("stop", f"{_REVERT}.timer", check=False)
         return True
@@ -146,32 +179,30 @@ def revert() -> bool:
 def remove(layout: Layout, came_in_by: str) -> str:
     """Put the network back as it was before the first change. Returns why not, where that would cut the run off."""
     revert()
-    if not (origin := files.load_record(_origin_path(layout), FORMAT)):
+    if not (origin := records.load(_origin_path(layout), _Origin, FORMAT)):
         return ""
     states = rails.read_states()
-    for netdev, before in origin["before"].items():
-        if any(
-            a.partition("/")[0] == came_in_by for a in set(states.get(netdev, before)["ipv4"]) - set(before["ipv4"])
-        ):
+    for netdev, before in origin.before.items():
+        if any(a.partition("/")[0] == came_in_by for a in set(states.get(netdev, before).ipv4) - set(before.ipv4)):
             return f"{netplan.OUR_FILE} stays, because Ansible came in by {came_in_by} on {netdev}."
-    for path, name in origin["files"].items():
+    for path, name in origin.files.items():
         if not Path(path).exists():
             shutil.move(backups(layout) / name, path)
     netplan.OUR_FILE.unlink(missing_ok=True)
-    _restore(origin["renderer"], origin["before"])
+    _restore(origin.renderer, origin.before)
     _origin_path(layout).unlink()
     return ""
 
 
-def _restore(renderer: str, before: Mapping[str, Mapping[str, Any]]) -> None:
+def _restore(renderer: str, before: Mapping[str, NetdevState]) -> None:
     """A renderer leaves the MTU of a netdev that it lets go of, and knows nothing of addresses given by hand."""
     ours = rails.read_states()
     netplan.activate(renderer, list(before))
     for netdev in set(before) & set(ours):
         was = before[netdev]
-        _drop(netdev, [address for address in ours[netdev]["ipv4"] if address not in was["ipv4"]])
-        proc.run(["ip", "link", "set", "dev", netdev, "mtu", str(was["mtu"]), "up" if was["enabled"] else "down"])
-        for address in was["ipv4"]:
+        _drop(netdev, [address for address in ours[netdev].ipv4 if address not in was.ipv4])
+        proc.run(["ip", "link", "set", "dev", netdev, "mtu", str(was.mtu), "up" if was.enabled else "down"])
+        for address in was.ipv4:
             if not is_link_local(address):
                 proc.run(["ip", "address", "add", address, "dev", netdev], check=False)
 
@@ -180,5 +211,5 @@ def main(_: Sequence[str]) -> int:
     """What the timer runs."""
     trial = pending()
     if trial and revert():
-        print(f"No run confirmed the change of {json.dumps(list(trial['before']))}, so it was taken back.")
+        print(f"No run confirmed the change of {json.dumps(list(trial.before))}, so it was taken back.")
     return 0

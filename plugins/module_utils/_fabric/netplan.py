@@ -6,6 +6,7 @@ import json
 import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -80,9 +81,15 @@ def _is_in_use_elsewhere(definition: Mapping[str, Any], elsewhere: Collection[st
     return definition.get("match") == {} and any(address in elsewhere for address in _addresses(definition))
 
 
+@dataclass(frozen=True)
+class FileSummary:
+    addresses: dict[str, list[str]]
+    besides: list[str]
+
+
 def summarize(
     network: Mapping[str, Any], rails: Mapping[str, str], others: Mapping[str, str], elsewhere: Collection[str] = ()
-) -> dict[str, Any]:
+) -> FileSummary:
     """What one file gives each rail, and what else it defines. It may hold passwords, so nothing more is told.
 
     `rails` and `others` have the MAC address of each netdev. `elsewhere` has the addresses that are up on the others.
@@ -101,7 +108,7 @@ def summarize(
                 addresses.setdefault(rail, []).append(f"member of {name}")
             shared = [netdev for netdev, mac in others.items() if own and _matches(name, definition, netdev, mac)]
             besides += shared if own else [name]
-    return {"addresses": addresses, "besides": besides}
+    return FileSummary(addresses, besides)
 
 
 def renderer(networks: Iterable[Mapping[str, Any]]) -> str:

@@ -5,21 +5,33 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass, field
 
 from .._core import proc
 from .._rdma.interfaces import read_interfaces
 from .._rdma.links import read_links
 
-States = dict[str, dict[str, Any]]
+
+@dataclass(frozen=True)
+class NetdevState:
+    mac: str = ""
+    enabled: bool = False
+    carrier: bool = False
+    mtu: int = 0
+    ipv4: list[str] = field(default_factory=list)
 
 
-def read_states() -> States:
-    """Every netdev's switch, carrier, MTU and IPv4 addresses, as records and facts hold them."""
-    return {
-        one.name: {"mac": one.mac, "enabled": one.enabled, "carrier": one.running, "mtu": one.mtu, "ipv4": [*one.ipv4]}
-        for one in read_interfaces()
-    }
+@dataclass(frozen=True, kw_only=True)
+class Link(NetdevState):
+    """One rail, with its RDMA device and its QSFP port."""
+
+    device: str
+    netdev: str
+    port: int
+
+
+def read_states() -> dict[str, NetdevState]:
+    return {one.name: NetdevState(one.mac, one.enabled, one.running, one.mtu, [*one.ipv4]) for one in read_interfaces()}
 
 
 def _pci_address(netdev: str) -> str:
@@ -33,18 +45,18 @@ def port_of(netdev: str, pci_address: str) -> int:
     return int(function[1]) if function else 0
 
 
-def read_rails(states: Mapping[str, Mapping[str, Any]]) -> list[dict[str, Any]]:
+def read_rails(states: Mapping[str, NetdevState]) -> list[Link]:
     """By port, and within a port the rail in PCI domain 0 first."""
     devices = {link.netdev: link.device for link in read_links() if link.netdev in states}
     slots = {netdev: _pci_address(netdev) for netdev in devices}
     order = sorted(devices, key=lambda name: (port_of(name, slots[name]), slots[name], len(name), name))
     return [
-        {"device": devices[name], "netdev": name, "port": port_of(name, slots[name]), **states[name]} for name in order
+        Link(device=devices[name], netdev=name, port=port_of(name, slots[name]), **vars(states[name])) for name in order
     ]
 
 
 def carriers() -> list[str]:
-    return [rail["netdev"] for rail in read_rails(read_states()) if rail["carrier"]]
+    return [rail.netdev for rail in read_rails(read_states()) if rail.carrier]
 
 
 def switch(netdev: str, on: bool) -> None:

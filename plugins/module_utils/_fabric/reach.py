@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import socket
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from typing import Any
+from dataclasses import dataclass
 
 from .._core.detached import Process
 from .._core.findings import Finding
@@ -16,6 +16,19 @@ from .._rdma.ping import HEADERS, ping
 _LISTENER = "fabric-listener"
 _LISTEN_S = 600
 _CONNECT_S = 4
+
+
+@dataclass(frozen=True)
+class Route:
+    """From `source` on this node's `netdev` to `target` on the peer's. The peer listens on `port` for one check."""
+
+    netdev: str
+    source: str
+    peer: str
+    peer_netdev: str
+    target: str
+    mtu: int
+    port: int = 0
 
 
 def listen(addresses: Iterable[str]) -> dict[str, int]:
@@ -31,35 +44,34 @@ def stop_listening() -> None:
     Process.named(_LISTENER).remove()
 
 
-def prove(paths: Sequence[Mapping[str, Any]], patience: float) -> list[Finding]:
-    """Each path has this end's `netdev`, `source` and `mtu`, and the `peer`, its `peer_netdev`, `target` and `port`."""
+def prove(paths: Sequence[Route], patience: float) -> list[Finding]:
     deadline = time.monotonic() + patience
     with ThreadPoolExecutor(16) as pool:
         return [finding for finding in pool.map(lambda path: _fault(path, deadline), paths) if finding]
 
 
-def _fault(path: Mapping[str, Any], deadline: float) -> Finding | None:
-    source, target, peer = path["source"], path["target"], path["peer"]
-    way = f"from {source} on {path['netdev']} to {peer} at {target}"
+def _fault(path: Route, deadline: float) -> Finding | None:
+    source, target, peer = path.source, path.target, path.peer
+    way = f"from {source} on {path.netdev} to {peer} at {target}"
     while not ping(source, target, tries=2):
         if time.monotonic() > deadline:
-            fix = f"Check the cable, and that no firewall on {peer} drops pings on {path['peer_netdev']}."
+            fix = f"Check the cable, and that no firewall on {peer} drops pings on {path.peer_netdev}."
             return Finding("qp-peer-unreachable", "error", f"No ping gets {way}.", fix)
         time.sleep(0.3)
-    if not ping(source, target, path["mtu"], tries=3):
+    if not ping(source, target, path.mtu, tries=3):
         return Finding(
             "rdma-retry-exceeded",
             "error",
-            f"A small ping gets {way}, and one of {path['mtu'] - HEADERS} bytes does not. RDMA would fail.",
-            f"Give both ends and any switch between them an MTU of {path['mtu']} or more, or lower cx7_netplan_mtu.",
+            f"A small ping gets {way}, and one of {path.mtu - HEADERS} bytes does not. RDMA would fail.",
+            f"Give both ends and any switch between them an MTU of {path.mtu} or more, or lower cx7_netplan_mtu.",
         )
     try:
-        socket.create_connection((target, path["port"]), _CONNECT_S, (source, 0)).close()
+        socket.create_connection((target, path.port), _CONNECT_S, (source, 0)).close()
     except OSError as error:
         return Finding(
             "firewall-blocks-peer",
             "error",
             f"A ping gets {way}, and a TCP connection does not ({error}). Ray and NCCL use ports of their own choice.",
-            f"Allow the fabric on {peer}. With ufw: sudo ufw allow in on {path['peer_netdev']}",
+            f"Allow the fabric on {peer}. With ufw: sudo ufw allow in on {path.peer_netdev}",
         )
     return None

@@ -32,7 +32,7 @@ def pick_address(present: Iterable[str], fixed: str) -> str:
 def own_address(interface: str, fixed: str = "") -> str:
     """The interface's address, while it has that and a carrier. Otherwise nothing."""
     state = read_states().get(interface)
-    return pick_address(state["ipv4"], fixed) if state and state["carrier"] else ""
+    return pick_address(state.ipv4, fixed) if state and state.carrier else ""
 
 
 def peer_address(interface: str, mac: str) -> str:

@@ -5,12 +5,13 @@ from __future__ import annotations
 import inspect
 import json
 import time
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Literal
 
+from .._core.call import Call, Result
 from .._core.detached import POLL_S, Process
 from .._core.errors import SparkError
 from .._core.layout import PYTHON
-from .._core.step import Step
 from . import beacon, rails
 
 _NAME = "fabric-beacon"
@@ -18,30 +19,57 @@ _LIMIT_S = 300
 _ECHO_S = 0.3  # so that the last peer to be heard hears us too
 
 
-def call(step: Step) -> dict[str, Any]:
-    spec = step.params["spec"]
+@dataclass(frozen=True)
+class Survey:
+    """Each entry of `heard` is this node's netdev, the peer, and the peer's netdev."""
+
+    heard: list[list[str]] = field(default_factory=list)
+    carriers: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Beacon:
+    state: Literal["started", "stopped"]
+    host: str
+    raise_ports: bool = False
+    peers: list[str] = field(default_factory=list)
+    patience: int = 0
+
+
+@dataclass(frozen=True)
+class Traced(Result):
+    """`raised` has the ports that were switched on for this."""
+
+    raised: list[str] = field(default_factory=list)
+    survey: Survey | None = None
+
+
+def apply(call: Call, wanted: Beacon) -> Traced:
+    return _start(call, wanted) if wanted.state == "started" else _stop(wanted)
+
+
+def _start(call: Call, wanted: Beacon) -> Traced:
     found = rails.read_rails(rails.read_states())
     process = Process.named(_NAME)
-    raised = [rail["netdev"] for rail in found if not rail["enabled"] and spec["raise_ports"]]
+    raised = [rail.netdev for rail in found if not rail.enabled and wanted.raise_ports]
     for netdev in raised:
         rails.switch(netdev, on=True)
-    argv = [PYTHON, "-I", "-", step.run, spec["host"], *(rail["netdev"] for rail in found)]
+    argv = [PYTHON, "-I", "-", call.run, wanted.host, *(rail.netdev for rail in found)]
     process.start(argv, _LIMIT_S, stdin=inspect.getsource(beacon), notes={"raised": raised})
-    return {"raised": raised}
+    return Traced(raised)
 
 
-def hear(step: Step) -> dict[str, Any]:
+def _stop(wanted: Beacon) -> Traced:
     """Wait until every peer is heard, or for `patience` seconds. Ports that were down go down again."""
-    spec = step.params["spec"]
     process = Process.named(_NAME)
-    deadline = time.monotonic() + spec["patience"]
+    deadline = time.monotonic() + wanted.patience
     try:
-        while {peer for _, peer, _ in _heard(process)} < set(spec["peers"]) and time.monotonic() < deadline:
+        while {peer for _, peer, _ in _heard(process)} < set(wanted.peers) and time.monotonic() < deadline:
             time.sleep(POLL_S)
         time.sleep(_ECHO_S)
         if not process.running():
             raise SparkError(f"The cables could not be traced: {process.log().strip()[-300:] or 'time ran out'}")
-        return {"survey": {"heard": sorted(_heard(process)), "carriers": rails.carriers()}}
+        return Traced(survey=Survey(sorted(_heard(process)), rails.carriers()))
     finally:
         for netdev in process.notes().get("raised", []):
             rails.switch(netdev, on=False)

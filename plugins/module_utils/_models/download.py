@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from .._core import jobs
 from .._core.errors import SparkError
-from .._core.step import Step
 from .._transfer import manifest, web
 from .._transfer.assembly import assemble
 from .._transfer.fetch import fetch
@@ -16,6 +14,7 @@ from .._transfer.progress import Say
 from .._transfer.stream import FetchError
 from . import hub
 from .model import Model
+from .reuse import Filled, Order
 
 TIMEOUT = 30
 # Longer than the five minutes over which the Hub limits requests.
@@ -55,20 +54,12 @@ def _advice(model: Model, status: int, has_token: bool) -> str:
     return "Check the network. If the revision was withdrawn, add -e model_sync_update=true."
 
 
-def follow(step: Step, spec: dict[str, Any], given_token: str) -> dict[str, Any]:
-    env = spec["env"]
-    token = hub.find_token(given_token, env, spec["login"]["home"])
-    result = jobs.follow(step, "model-download", "_models.download", spec, {"token": token})
-    return {**result, "changed": not result.get("pending")}
-
-
-def _download_all(job: jobs.Job) -> dict[str, Any]:
+def _download_all(job: jobs.Job, order: Order) -> Filled:
     moved = sum(
-        download(job.layout.models / model.folder, model, job.spec["env"], job.secrets["token"], job.progress)
-        for model in map(Model.load, job.spec["models"])
+        download(job.layout.models / model.folder, model, order.env, job.secret, job.progress) for model in order.models
     )
-    return {"downloaded": moved}
+    return Filled(downloaded=moved, changed=True)
 
 
 def main(argv: Sequence[str]) -> int:
-    return jobs.work(argv, _download_all)
+    return jobs.work(argv, Order, _download_all)

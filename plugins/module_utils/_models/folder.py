@@ -5,12 +5,12 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from .._core import files
 from .._core.digest import digest
+from .._host.host import Account
 from .._transfer.manifest import Entry
 from .._transfer.progress import amount
 from . import contents
@@ -37,20 +37,20 @@ def walk(root: Path, depth: int = _DEPTH) -> Iterator[tuple[Path, os.stat_result
             continue
 
 
-def expand(name: str, login: Mapping[str, Any]) -> Path:
+def expand(name: str, login: Account) -> Path:
     """`~` is the home of the user who logs in, although this runs as root."""
     if name != "~" and not name.startswith("~/"):
         return Path(os.path.expanduser(name))
-    if login["uid"] == 0:
+    if login.uid == 0:
         raise ModelError(
             "model-not-found",
             f"{name} begins with ~, but Ansible logs in as root, whose home is never searched.",
             "Give the absolute path, or log in as the user who owns the folder.",
         )
-    return Path(login["home"], name[2:])
+    return Path(login.home, name[2:])
 
 
-def resolve(source: Source, login: Mapping[str, Any]) -> Model:
+def resolve(source: Source, login: Account) -> Model:
     root = expand(source.name, login)
     if not root.is_dir():
         raise ModelError(

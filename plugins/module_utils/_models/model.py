@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -47,11 +46,6 @@ class Model:
     weight_bytes: int = 0
     safetensors: bool = False
     has_chat_template: bool = False
-
-    @classmethod
-    def load(cls, data: Mapping[str, Any]) -> Model:
-        fields: dict[str, Any] = {**data, "files": [Entry(**item) for item in data["files"]]}
-        return cls(**fields)
 
 
 def folder_name(name: str, version: str) -> str:

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from .._core import files
 from .._core.layout import Layout
+from .._host.host import Account
 from .._transfer import manifest
 from .._transfer.manifest import Entry
 from . import client_files, store
@@ -71,9 +71,9 @@ def _hint(path: Path) -> str:
     return f"{'git' if len(said) == 40 else 'sha256'}:{said}"
 
 
-def roots(login: Mapping[str, Any], env: Mapping[str, str], more: Sequence[str]) -> list[Path]:
-    caches = client_files.caches(env, login["home"])
-    return [Path(login["home"], "models"), *caches, *(expand(name, login) for name in more)]
+def roots(login: Account, env: Mapping[str, str], more: Sequence[str]) -> list[Path]:
+    caches = client_files.caches(env, login.home)
+    return [Path(login.home, "models"), *caches, *(expand(name, login) for name in more)]
 
 
 def search(layout: Layout, places: Iterable[Path]) -> Iterator[Found]:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import hashlib
-import shutil
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
-from .._core import files
+from .._core import files, records
 from .._core.layout import Layout
 from .._transfer import manifest
 from .._transfer.assembly import PART, staging_of
@@ -20,12 +19,11 @@ _FORMAT = 1
 
 @dataclass(frozen=True)
 class Stored:
-    """`arrived` has the bytes of each file of an unfinished folder. `used`: a stored set-up names it."""
+    """`arrived` has the bytes of each file of an unfinished folder."""
 
     whole: bool
     arrived: dict[str, int]
     own_bytes: int
-    used: bool
 
 
 def holds_folder(layout: Layout) -> Path:
@@ -37,12 +35,11 @@ def _hold_path(layout: Layout, key: str) -> Path:
 
 
 def held(layout: Layout, key: str) -> Model | None:
-    record = files.load_record(_hold_path(layout, key), _FORMAT)
-    return Model.load(record) if record else None
+    return records.load(_hold_path(layout, key), Model, _FORMAT)
 
 
 def hold(layout: Layout, model: Model) -> bool:
-    return files.save_record(_hold_path(layout, model.key), asdict(model), _FORMAT)
+    return records.save(_hold_path(layout, model.key), model, _FORMAT)
 
 
 def nearest_folder(layout: Layout) -> Path:
@@ -50,15 +47,18 @@ def nearest_folder(layout: Layout) -> Path:
     return next(path for path in (layout.models, *layout.models.parents) if path.is_dir())
 
 
-def survey(layout: Layout) -> dict[str, Stored]:
+def names(layout: Layout) -> list[str]:
     """Our folders in the store. Anything else there is the owner's, and is left out."""
-    names = {path.parent.name for path in layout.models.glob(f"[!.]*/{manifest.NAME}")}
-    names |= {path.name[1:].removesuffix(".partial") for path in layout.models.glob(".*.partial")}
-    setups = "".join(files.read(path) for path in layout.setups.glob("*.json"))
-    return {name: _stored(layout.models / name, setups) for name in sorted(names)}
+    found = {path.parent.name for path in layout.models.glob(f"[!.]*/{manifest.NAME}")}
+    found |= {path.name[1:].removesuffix(".partial") for path in layout.models.glob(".*.partial")}
+    return sorted(name for name in found if manifest.is_inside(name))
 
 
-def _stored(folder: Path, setups: str) -> Stored:
+def survey(layout: Layout) -> dict[str, Stored]:
+    return {name: _stored(layout.models / name) for name in names(layout)}
+
+
+def _stored(folder: Path) -> Stored:
     staging = staging_of(folder)
     staged = list(walk(staging))
     whole = manifest.is_whole(folder)
@@ -67,12 +67,11 @@ def _stored(folder: Path, setups: str) -> Stored:
         arrived = {path.relative_to(staging).as_posix().removesuffix(PART): stat.st_size for path, stat in staged}
         arrived.update({name: entry.size for name, entry in manifest.intact(folder).items()})
     own_bytes = sum(stat.st_size for _path, stat in (*walk(folder), *staged) if stat.st_nlink == 1)
-    return Stored(whole, arrived, own_bytes, used=str(folder) in setups)
+    return Stored(whole, arrived, own_bytes)
 
 
-def remove(layout: Layout, names: Collection[str]) -> None:
+def remove(layout: Layout, folders: Collection[str]) -> None:
     """Remove folders of the store. A file that is linked to the owner's only loses our link."""
-    for name in names:
+    for name in folders:
         for path in (layout.models / name, staging_of(layout.models / name)):
-            if path.is_dir():
-                shutil.rmtree(path)
+            files.remove(path)

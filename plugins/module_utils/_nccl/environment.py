@@ -38,6 +38,10 @@ def read_file(path: Path) -> dict[str, str]:
     return settings
 
 
+def check_system_file(ports: Sequence[Port]) -> Iterator[Finding]:
+    return check_file(SYSTEM_FILE, ports, read_interfaces())
+
+
 def check_file(path: Path, ports: Sequence[Port], interfaces: Sequence[Interface]) -> Iterator[Finding]:
     """Report stale settings in a file that every NCCL program reads."""
     settings = read_file(path)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
-from .._build import versions
+from .._core import versions
 from .._core.findings import Finding
 
 NO_ARM_DEADLOCK = (2, 29, 3)

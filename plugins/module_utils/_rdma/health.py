@@ -12,8 +12,6 @@ from itertools import combinations
 
 from .._core import files
 from .._core.findings import Finding
-from .._nccl import environment
-from .interfaces import read_interfaces
 from .ports import Port, read_ports
 
 POWER_CYCLE = "Reboot with the cable in. If that does not help, remove mains power for a minute."
@@ -36,7 +34,6 @@ def inspect_node(expected: Expectations) -> tuple[list[Port], list[Finding]]:
         *check_ports(ports, expected),
         *check_memlock(resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]),
         *check_kho(files.read("/proc/meminfo"), os.uname().release),
-        *environment.check_file(environment.SYSTEM_FILE, ports, read_interfaces()),
     ]
 
 

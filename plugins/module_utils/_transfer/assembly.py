@@ -41,7 +41,6 @@ def make_folders(path: Path) -> None:
         make_folders(path.parent)
         path.mkdir(exist_ok=True)
         path.chmod(0o750)  # what the owner kept private stays so
-        manifest.give_like(path, path.parent)
 
 
 class Assembly:

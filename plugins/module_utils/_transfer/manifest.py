@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-import os
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import BinaryIO
 
-from .._core.files import load_record, save_record
+from .._core import records
+from .._core.records import DamagedFileError
 
 NAME = ".spark-manifest.json"
 VERSION = 1
@@ -25,19 +26,24 @@ class Entry:
     mtime_ns: int = field(default=0, compare=False)
 
     def stamped(self, path: Path) -> Entry:
-        """This entry, vouching for the file as it is now."""
+        """This entry, with the time that the file has now."""
         return replace(self, mtime_ns=path.stat().st_mtime_ns)
 
     def lacking_in(self, part: Path) -> int:
         """The bytes that a half-fetched copy still needs."""
         return max(self.size - (part.stat().st_size if part.exists() else 0), 0)
 
-    def vouches_for(self, path: Path) -> bool:
+    def matches(self, path: Path) -> bool:
         try:
             stat = path.stat()
         except OSError:
             return False
         return (stat.st_size, stat.st_mtime_ns) == (self.size, self.mtime_ns)
+
+
+@dataclass(frozen=True)
+class _Manifest:
+    files: list[Entry]
 
 
 class Hasher:
@@ -53,10 +59,13 @@ class Hasher:
 
     def read(self, path: Path, count: Callable[[int], None] | None = None) -> Hasher:
         with path.open("rb", buffering=0) as file:
-            while block := file.read(BLOCK):
-                self.update(block)
-                if count:
-                    count(len(block))
+            return self.read_from(file, count)
+
+    def read_from(self, file: BinaryIO, count: Callable[[int], None] | None = None) -> Hasher:
+        while block := file.read(BLOCK):
+            self.update(block)
+            if count:
+                count(len(block))
         return self
 
     def digest(self) -> str:
@@ -69,22 +78,14 @@ def is_inside(name: str) -> bool:
 
 
 def read(folder: Path) -> dict[str, Entry]:
-    record = load_record(folder / NAME, VERSION) or {"files": []}
-    return {item["name"]: Entry(**item) for item in record["files"]}
+    entries = (records.load(folder / NAME, _Manifest, VERSION) or _Manifest([])).files
+    if outside := next((entry for entry in entries if not is_inside(entry.name)), None):
+        raise DamagedFileError(folder / NAME, f"it lists {outside.name[:80]!r}, which is outside its folder")
+    return {entry.name: entry for entry in entries}
 
 
 def write(folder: Path, entries: Iterable[Entry]) -> None:
-    files = [asdict(entry) for entry in sorted(entries, key=lambda entry: entry.name)]
-    save_record(folder / NAME, {"files": files}, VERSION)
-    (folder / NAME).chmod(0o644)
-    give_like(folder / NAME, folder)
-
-
-def give_like(path: Path, model: Path) -> None:
-    """Hand something that root made to the owner of `model`."""
-    if os.geteuid() == 0:
-        stat = model.stat()
-        os.chown(path, stat.st_uid, stat.st_gid, follow_symlinks=False)
+    records.save(folder / NAME, _Manifest(sorted(entries, key=lambda entry: entry.name)), VERSION)
 
 
 def seal(folder: Path) -> None:
@@ -99,9 +100,9 @@ def seal(folder: Path) -> None:
 
 def intact(folder: Path) -> dict[str, Entry]:
     """The recorded files that have not changed since they were hashed."""
-    return {name: entry for name, entry in read(folder).items() if entry.vouches_for(folder / name)}
+    return {name: entry for name, entry in read(folder).items() if entry.matches(folder / name)}
 
 
 def is_whole(folder: Path) -> bool:
     entries = read(folder)
-    return bool(entries) and all(entry.vouches_for(folder / entry.name) for entry in entries.values())
+    return bool(entries) and all(entry.matches(folder / entry.name) for entry in entries.values())

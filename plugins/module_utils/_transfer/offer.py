@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
 
-from .._core import jobs, systemd
+from .._core import codec, jobs, systemd
+from .._core.call import Call, Nothing, Pending
 from .._core.errors import SparkError
-from .._core.step import Step
 from .server import Offer, listening
 
 JOB = "offer"
@@ -17,31 +17,39 @@ JOB = "offer"
 IDLE_SECONDS = 600
 
 
-def start(step: Step, spec: dict[str, Any], secret: str) -> dict[str, int]:
+@dataclass(frozen=True)
+class Terms:
+    id: str
+    folders: list[str]
+    addresses: list[str]
+    peers: list[str]
+
+
+def start(call: Call, terms: Terms, secret: str) -> dict[str, int]:
     """Start the job, and return its port on each address."""
+    sandbox = {"ProtectSystem": "full"}
     while True:
-        state = jobs.follow(
-            step, JOB, "_transfer.offer", spec, {"secret": secret}, properties={"ProtectSystem": "full"}, wait=0.1
-        )
-        if not state.get("pending"):
+        try:
+            jobs.follow(call, JOB, "_transfer.offer", terms, Nothing, secret=secret, properties=sandbox, wait=0.1)
+        except Pending as pending:
+            if pending.progress:
+                return codec.decode(dict[str, int], json.loads(pending.progress))
+        else:
             raise SparkError("The offer of files ended before the copy began. Run again.")
-        if state["progress"]:
-            ports: dict[str, int] = json.loads(state["progress"])
-            return ports
 
 
 def withdraw() -> None:
     systemd.ctl("stop", jobs.unit_name(JOB), check=False)
 
 
-def _serve(job: jobs.Job) -> dict[str, Any]:
-    offer = Offer(job.spec["folders"], job.spec["peers"], job.secrets["secret"])
-    with listening(offer, job.spec["addresses"]) as ports:
+def _serve(job: jobs.Job, terms: Terms) -> Nothing:
+    offer = Offer(terms.folders, terms.peers, job.secret)
+    with listening(offer, terms.addresses) as ports:
         job.progress(json.dumps(ports))
         while (idle := time.monotonic() - offer.last_used) < IDLE_SECONDS:
             time.sleep(IDLE_SECONDS - idle)
-    return {}
+    return Nothing()
 
 
 def main(argv: Sequence[str]) -> int:
-    return jobs.work(argv, _serve)
+    return jobs.work(argv, Terms, _serve)

@@ -6,17 +6,16 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
-from .._core import jobs
+from .._core import codec, jobs
 from .._core.errors import SparkError
-from .._core.step import Step
 from . import manifest, web
 from .assembly import Busy, assemble
 from .fetch import fetch
 from .manifest import Entry
 from .progress import Say
+from .server import Listing
 from .stream import FetchError
 
 TIMEOUT = 10
@@ -37,13 +36,19 @@ class Order:
     partly: bool = False
 
 
+@dataclass(frozen=True)
+class Orders:
+    id: str
+    orders: list[Order]
+
+
 def _listing(order: Order, bases: Sequence[str], client: web.Client) -> tuple[bool, list[Entry]]:
     reasons = []
     for url, base in zip(order.urls, bases, strict=True):
         try:
             with client.open(base) as response:
-                listing = json.load(response)
-            return listing["whole"], [Entry(**item) for item in listing["files"]]
+                listing = codec.decode(Listing, json.load(response))
+            return listing.whole, listing.files
         except web.NETWORK_ERRORS as error:
             reasons.append(f"{url}: {web.reason(error)}")
     raise SparkError(f"{order.source} cannot be reached to copy {order.path} ({'; '.join(reasons)}). {_CABLE}")
@@ -70,22 +75,17 @@ def receive(order: Order, client: web.Client, say: Say) -> int:
     return moved
 
 
-def follow(step: Step, spec: dict[str, Any], secret: str) -> dict[str, Any]:
-    result = jobs.follow(step, "copy", "_transfer.receive", spec, {"secret": secret})
-    return {**result, "changed": bool(result.get("copied"))}
-
-
-def _copy(job: jobs.Job) -> dict[str, Any]:
-    client = web.Client({}, job.secrets["secret"], TIMEOUT, PATIENCE)
+def _copy(job: jobs.Job, spec: Orders) -> int:
+    client = web.Client({}, job.secret, TIMEOUT, PATIENCE)
     copied = 0
-    for order in (Order(**fields) for fields in job.spec["orders"]):
+    for order in spec.orders:
         try:
             copied += receive(order, client, job.progress)
         except Busy:
             if not order.partly:  # else a download is under way, and brings the same files
                 raise
-    return {"copied": copied}
+    return copied
 
 
 def main(argv: Sequence[str]) -> int:
-    return jobs.work(argv, _copy)
+    return jobs.work(argv, Orders, _copy)

@@ -10,17 +10,24 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from .._core import codec
 from .._core.errors import SparkError
 from . import manifest
 from .assembly import verified
 
 SEND = 64 << 20
+
+
+@dataclass(frozen=True)
+class Listing:
+    whole: bool
+    files: list[manifest.Entry]
 
 
 class Offer:
@@ -37,8 +44,8 @@ class Offer:
         return hmac.compare_digest(authorization.encode(), self._authorization)
 
     def listing(self, folder: str) -> bytes:
-        files = [asdict(entry) for entry, _path in self.files[folder].values()]
-        return json.dumps({"whole": self.whole[folder], "files": files}).encode()
+        entries = [entry for entry, _path in self.files[folder].values()]
+        return json.dumps(codec.encode(Listing(self.whole[folder], entries))).encode()
 
 
 class _Server(socketserver.ThreadingTCPServer):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from ...module_utils._build import versions
-from ...module_utils._build.fatbin import Targets
+from ...module_utils._core import versions
+from ...module_utils._releases.fatbin import Targets
 
 FOLDER = Path(__file__).with_name("locks")
 LOCK_PLATFORM = "aarch64-cp312"

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from ...module_utils._core.digest import digest
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils._build import store, versions
-from ...module_utils._build.recipe import NIGHTLY, Recipe
+from ...module_utils._core import versions
+from ...module_utils._core.digest import digest
 from ...module_utils._core.errors import SparkError
 from ...module_utils._core.findings import Finding
+from ...module_utils._host.facts import SystemFacts
 from ...module_utils._nccl.library import check_library
-from .._core import values
+from ...module_utils._releases import store
+from ...module_utils._releases.facts import ReleaseFacts, ReleaseRequest
+from ...module_utils._releases.recipe import NIGHTLY, Recipe
+from ...module_utils._releases.store import StoredRelease
 from .._core.context import Context
-from .._core.settings import Settings
+from .._settings.settings import Settings
 from . import inputs, profiles
 
 GIB = 2**30
@@ -42,27 +45,27 @@ class ReleasePlan:
     stall_advice: str = ""
 
 
-def request(settings: Settings, leader: bool) -> dict[str, Any]:
+def request(settings: Settings, leader: bool) -> ReleaseRequest:
     try:
         recipe = inputs.recipe_of(settings) if leader else None
     except SparkError:
-        return {}  # the plan reports it
+        recipe = None  # the plan reports it
     if not recipe or not recipe.repo:
-        return {}
-    source = {"key": recipe.key(), "repo": recipe.repo, "ref": recipe.ref, "update": settings["vllm_build_update"]}
-    return {"source": source}
+        return ReleaseRequest()
+    return ReleaseRequest(recipe.key(), recipe.repo, recipe.ref, settings.vllm_build_update)
 
 
 def plan(ctx: Context, chosen: str = "", why: str = "") -> ReleasePlan | None:
     """`chosen` is the version to take where the settings name none."""
     recipe = inputs.recipe_of(ctx.settings, chosen)
-    values.integer("vllm_build_keep", ctx.settings["vllm_build_keep"], low=1)
     if ctx.leader not in ctx.facts:
         return None
-    facts = {host: found["build"] for host, found in ctx.facts.items()}
+    facts = {host: found.build for host, found in ctx.facts.items()}
     release_id, commit = _identify(recipe, facts[ctx.leader])
-    original = facts[ctx.leader]["releases"].get(release_id)
+    original = facts[ctx.leader].releases.get(release_id)
     nodes = {host: _has(facts.get(host), release_id, original) for host in ctx.hosts}
+    # A leader that was a follower has the release, but not the wheels to install it from.
+    has_wheels = bool(original and original.has_wheels) or all(nodes.values())
     series = profiles.series(recipe.version or inputs.profile_of(ctx.settings).version)
     cuda = recipe.accelerator == "cuda"
     path = ctx.layout.releases / release_id
@@ -71,10 +74,10 @@ def plan(ctx: Context, chosen: str = "", why: str = "") -> ReleasePlan | None:
         path=str(path),
         venv=str(store.Release(path).venv),
         vllm_version=recipe.version,
-        summary=_summary(recipe, nodes, made=original is not None),
+        summary=_summary(recipe, nodes, made=has_wheels),
         why=why or ("" if recipe.repo else "vllm_build_version names it"),
         nodes=nodes,
-        current={host: facts.get(host, {}).get("current", "") for host in ctx.hosts},
+        current={host: facts[host].current if host in facts else "" for host in ctx.hosts},
         commit=commit,
         jobs=_jobs(ctx, recipe),
         flags=series.flags if cuda else {},
@@ -82,35 +85,35 @@ def plan(ctx: Context, chosen: str = "", why: str = "") -> ReleasePlan | None:
         fast_loader=series.fast_loader if cuda and recipe.version and series.fast_loader not in recipe.exclude else "",
         stall_advice=_stall_advice(series),
     )
-    for finding in (*_obstacles(ctx, release), *_cautions(ctx, recipe, release, made=original is not None)):
+    for finding in (*_obstacles(ctx, release), *_cautions(ctx, recipe, release, made=has_wheels)):
         ctx.report(finding)
     return release
 
 
-def _identify(recipe: Recipe, leader: Mapping[str, Any]) -> tuple[str, str]:
+def _identify(recipe: Recipe, leader: ReleaseFacts) -> tuple[str, str]:
     """The id and, if known, the commit. What has been made from these inputs is held until upstream is asked."""
     same = {
         name: record
-        for name, record in leader["releases"].items()
-        if (record["key"], record["platform"]) == (recipe.key(), leader["platform"])
+        for name, record in leader.releases.items()
+        if (record.key, record.platform) == (recipe.key(), leader.platform)
     }
     label = recipe.version or re.sub(r"[^a-z0-9.]+", "-", recipe.ref.lower())[-20:].strip("-.") or "source"
-    first = f"{label}-{digest(recipe.key(), leader['platform'])[:8]}"
+    first = f"{label}-{digest(recipe.key(), leader.platform)[:8]}"
     if not same:
         return first, ""
-    by_use = sorted(same, key=lambda name: (same[name]["activated"], name == first), reverse=True)
-    upstream = leader["upstream"]
-    wanted = {"commit": upstream.get("commit") or same[by_use[0]]["commit"]}
+    by_use = sorted(same, key=lambda name: (same[name].activated, name == first), reverse=True)
+    upstream = leader.upstream
+    wanted = {"commit": (upstream and upstream.commit) or same[by_use[0]].commit}
     if upstream and recipe.torch.get("torch") == NIGHTLY:
-        wanted["day"] = upstream["day"]
+        wanted.update(day=upstream.day)
     moved = f"{label}-{digest(first, wanted)[:8]}"
-    fitting = (name for name in by_use if all(same[name][key] == value for key, value in wanted.items()))
-    return next(fitting, moved), wanted["commit"]
+    fitting = (name for name in by_use if all(getattr(same[name], key) == value for key, value in wanted.items()))
+    return next(fitting, moved), wanted.get("commit", "")
 
 
-def _has(facts: Mapping[str, Any] | None, release_id: str, original: Mapping[str, Any] | None) -> bool:
-    record = facts["releases"].get(release_id) if facts else None
-    return bool(original and record and record["intact"] and record["contents"] == original["contents"])
+def _has(facts: ReleaseFacts | None, release_id: str, original: StoredRelease | None) -> bool:
+    record = facts.releases.get(release_id) if facts else None
+    return bool(original and record and record.intact and record.contents == original.contents)
 
 
 def _summary(recipe: Recipe, nodes: Mapping[str, bool], made: bool) -> str:
@@ -118,19 +121,20 @@ def _summary(recipe: Recipe, nodes: Mapping[str, bool], made: bool) -> str:
     what = f"vLLM {recipe.ref} from source" if recipe.repo else f"vLLM {recipe.version} from wheels"
     if not lacking:
         return f"{what}, installed"
-    return f"{what}, to {'' if made else 'compile and ' if recipe.repo else 'download and '}install on {lacking}"
+    making = "" if made else f"{'compile' if recipe.repo else 'download'} and "
+    return f"{what}, to {making}install on {lacking}"
 
 
-def memory_cap(system: Mapping[str, Any]) -> int:
+def memory_cap(system: SystemFacts) -> int:
     """What a job may take. A Spark that runs out of memory freezes, so some always stays free."""
-    memory = system["memory"]
-    return int(max(memory["available"] - max(2 * GIB, memory["total"] // 25), 2 * GIB))
+    memory = system.memory
+    return int(max(memory.available - max(2 * GIB, memory.total // 25), 2 * GIB))
 
 
 def _jobs(ctx: Context, recipe: Recipe) -> int:
-    system = ctx.facts[ctx.leader]["system"]
-    fitting = max(1, min(system["cores"], memory_cap(system) // _JOB_MEMORY[recipe.accelerator]))
-    return values.integer("vllm_build_jobs", ctx.settings["vllm_build_jobs"], high=1024) or int(fitting)
+    system = ctx.facts[ctx.leader].system
+    fitting = max(1, min(system.cores, memory_cap(system) // _JOB_MEMORY[recipe.accelerator]))
+    return ctx.settings.vllm_build_jobs or int(fitting)
 
 
 def _stall_advice(series: profiles.Series) -> str:
@@ -143,13 +147,13 @@ def _stall_advice(series: profiles.Series) -> str:
 
 
 def _obstacles(ctx: Context, release: ReleasePlan) -> Iterator[Finding]:
-    leader = ctx.facts[ctx.leader]["build"]
-    if error := leader["upstream"].get("error"):
+    leader = ctx.facts[ctx.leader].build
+    if leader.upstream and (error := leader.upstream.error):
         fix = "Check vllm_build_repo and vllm_build_ref. A proxy belongs in spark_download_env."
         yield Finding("source-unreadable", "error", error, fix, ctx.leader, _ROLE)
     for host, facts in ctx.facts.items():
-        if (platform := facts["build"]["platform"]) != leader["platform"]:
-            evidence = f"Its processor and Python are {platform}, and the leader's wheels are for {leader['platform']}."
+        if (platform := facts.build.platform) != leader.platform:
+            evidence = f"Its processor and Python are {platform}, and the leader's wheels are for {leader.platform}."
             yield Finding("release-platform", "error", evidence, "Give all nodes the same DGX OS.", host, _ROLE)
         if "vllm_build" not in ctx.selected and not release.nodes[host]:
             needing = tuple(sorted(ctx.selected & {"ray_cluster", "vllm_serve"}))
@@ -162,18 +166,18 @@ def _cautions(ctx: Context, recipe: Recipe, release: ReleasePlan, made: bool) ->
     if not ctx.selected & {"vllm_build", "plan"}:
         return
     for host, facts in ctx.facts.items():
-        record = facts["build"]["releases"].get(release.id)
-        if record and not record["intact"]:
+        record = facts.build.releases.get(release.id)
+        if record and not record.intact:
             yield _drifted(host, release.id, record)
-        free = facts["system"]["disks"]["install"]["free"]
+        free = facts.system.install_disk_free
         if not record and free < _USUAL_DISK:
             evidence = (
                 f"{free / 1e9:.0f} GB are free, and a release can take {_USUAL_DISK / 1e9:.0f} GB while it installs."
             )
             yield Finding("release-disk-low", "warning", evidence, store.DISK_FIX, host)
-    system = ctx.facts[ctx.leader]["system"]
-    if recipe.repo and not made and not ctx.settings["vllm_build_jobs"] and release.jobs * 4 <= system["cores"]:
-        evidence = f"Free memory allows {release.jobs} compile jobs on {system['cores']} cores, so it can take hours."
+    system = ctx.facts[ctx.leader].system
+    if recipe.repo and not made and not ctx.settings.vllm_build_jobs and release.jobs * 4 <= system.cores:
+        evidence = f"Free memory allows {release.jobs} compile jobs on {system.cores} cores, so it can take hours."
         yield Finding("build-slow", "warning", evidence, "To compile faster, run --tags stop first.", ctx.leader)
     sound = profiles.known()["nccl"]["first_sound"]
     if ctx.followers and () < versions.numbers(recipe.nccl) < versions.numbers(sound):
@@ -181,12 +185,12 @@ def _cautions(ctx: Context, recipe: Recipe, release: ReleasePlan, made: bool) ->
         yield Finding("nccl-arm-deadlock", "warning", evidence, "Leave vllm_build_nccl at auto.")
 
 
-def _drifted(host: str, release_id: str, record: Mapping[str, Any]) -> Finding:
-    torch = any(name.startswith("torch-") for name in record["drift"])
+def _drifted(host: str, release_id: str, record: StoredRelease) -> Finding:
+    torch = any(name.startswith("torch-") for name in record.drift)
     return Finding(
         "build-undefined-symbol" if torch else "release-altered",
         "warning",
-        f"Release {release_id} has changed since it was verified: {', '.join(record['drift']) or 'no Python'}.",
+        f"Release {release_id} has changed since it was verified: {', '.join(record.drift) or 'no Python'}.",
         "--tags vllm_build puts it back. Extra packages belong in vllm_build_packages.",
         host,
     )
@@ -196,12 +200,12 @@ def audit(ctx: Context) -> list[Finding]:
     """What is wrong with the release that each node has as its current one."""
     findings = []
     for host, facts in ctx.facts.items():
-        current = facts["build"]["current"]
-        record = facts["build"]["releases"].get(current)
+        current = facts.build.current
+        record = facts.build.releases.get(current)
         if not record:
             continue
-        if not record["intact"]:
+        if not record.intact:
             findings.append(_drifted(host, current, record))
-        for found in check_library(record["versions"]["nccl"], facts["system"]["arch"], {}) if ctx.followers else ():
+        for found in check_library(record.versions["nccl"], facts.system.arch, {}) if ctx.followers else ():
             findings.append(Finding(found.id, found.severity, found.evidence, "Leave vllm_build_nccl at auto.", host))
     return findings

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ...module_utils._build import versions
+from ...module_utils._core import versions
 from .._core import specs
 from . import catalog
 

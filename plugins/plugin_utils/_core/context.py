@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from ...module_utils._core.findings import Finding
 from ...module_utils._core.layout import Layout
-from .settings import Settings
+from ...module_utils._ops.facts import NodeFacts
+from .._settings.settings import Settings
 
 
 @dataclass
@@ -16,7 +16,7 @@ class Context:
 
     hosts: list[str]
     node_settings: dict[str, Settings]
-    facts: dict[str, dict[str, Any]]
+    facts: dict[str, NodeFacts]
     selected: frozenset[str]
     findings: list[Finding] = field(default_factory=list)
 

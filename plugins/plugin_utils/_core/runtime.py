@@ -5,8 +5,9 @@ from __future__ import annotations
 import hashlib
 import io
 import zipfile
+from functools import cache
 
-from .specs import ROOT
+from .._core.specs import ROOT
 
 _MAIN = b"""\
 import importlib
@@ -22,15 +23,17 @@ def _members() -> dict[str, bytes]:
     return {"__main__.py": _MAIN, "spark_vllm/__init__.py": b"", **code}
 
 
+@cache
 def digest() -> str:
-    return hashlib.sha256(b"\0".join(name.encode() + b"\0" + code for name, code in _members().items())).hexdigest()
+    return hashlib.sha256(b"\0".join(name.encode() + b"\0" + code for name, code in _members().items())).hexdigest()[
+        :12
+    ]
 
 
 def archive() -> bytes:
-    """The same bytes for the same sources. They end in the digest."""
+    """The same bytes for the same sources."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as bundle:
         for name, code in _members().items():
             bundle.writestr(zipfile.ZipInfo(name), code, zipfile.ZIP_DEFLATED)
-        bundle.comment = digest().encode()
     return buffer.getvalue()

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils._build.fatbin import CORE, FLASH_ATTENTION, HADAMARD, MARLIN
+from ...module_utils._releases.fatbin import CORE, FLASH_ATTENTION, HADAMARD, MARLIN
+from .._settings.flags import SETTING, Flags
 from .._sizing import weights
 from .._sizing.config import Config
 from . import speculation
-from .flags import SETTING, Flags
 
 NAMES = {FLASH_ATTENTION: "FlashAttention 2", MARLIN: "Marlin", HADAMARD: "Hadamard", CORE: "core"}
 _TEXT, _ENCODER = "attention-backend", "mm-encoder-attn-backend"

@@ -9,14 +9,13 @@ from typing import Any
 from ...module_utils._core.errors import SparkError
 from .._build import catalog
 from .._build.plan import ReleasePlan
-from .._core import values
-from .._core.settings import Settings
 from .._models.plan import ModelPlan
+from .._settings import flags, values
+from .._settings.flags import SETTING, Flags
+from .._settings.settings import Settings
 from .._sizing import config as configs
-from .._sizing.cache import KV_DTYPES
 from .._sizing.config import Config
-from . import backends, flags, presets, speculation
-from .flags import SETTING, Flags
+from . import backends, presets, speculation
 
 UTILIZATION = 0.8
 
@@ -36,44 +35,31 @@ def number(given: Flags, flag: str, default: int = 0) -> int:
     return default if value is None else count(f"--{flag} in {SETTING}", value)
 
 
-def _size(name: str, value: Any) -> int:
-    return values.integer(name, value, 1, 1024)
-
-
-def _kv_dtype(name: str, value: Any) -> str:
-    dtype = values.text(name, value).lower()
-    if dtype not in KV_DTYPES:
-        raise SparkError(
-            f"{name} is {dtype[:40]!r}. It must be a type such as fp8: one of {', '.join(KV_DTYPES)}. "
-            f"Others can go in {SETTING}, and are then not sized."
-        )
-    return dtype
-
-
-# Each setting's flag, how the setting is read, and how vLLM reads the flag.
-_SETTINGS: dict[str, tuple[str, Callable[[str, Any], Any], Callable[[str, str], Any]]] = {
-    "spark_tensor_parallel_size": ("tensor-parallel-size", _size, _size),
-    "spark_pipeline_parallel_size": ("pipeline-parallel-size", _size, _size),
-    "spark_max_model_len": ("max-model-len", values.tokens, count),
-    "spark_gpu_memory_utilization": ("gpu-memory-utilization", values.fraction, values.number),
-    "spark_kv_cache_dtype": ("kv-cache-dtype", _kv_dtype, values.text),
+# Each setting's flag, and how vLLM reads that flag.
+_SETTINGS: dict[str, tuple[str, Callable[[str, str], Any]]] = {
+    "spark_tensor_parallel_size": ("tensor-parallel-size", values.integer),
+    "spark_pipeline_parallel_size": ("pipeline-parallel-size", values.integer),
+    "spark_max_model_len": ("max-model-len", count),
+    "spark_gpu_memory_utilization": ("gpu-memory-utilization", values.number),
+    "spark_kv_cache_dtype": ("kv-cache-dtype", values.text),
 }
 
 
 def from_owner(settings: Settings) -> Flags:
     """The settings and vllm_serve_args, which must not contradict each other."""
-    typed = flags.parse(settings[SETTING])
-    for flag, instead in flags.known()["reserved"].items():
-        if flag in typed:
-            raise SparkError(f"{SETTING} has --{flag}, which this collection must control. {instead}")
-    chosen: dict[str, Any] = {"trust-remote-code": True} if settings["spark_trust_remote_code"] else {}
-    for name, (flag, read, read_flag) in _SETTINGS.items():
-        if str(settings[name]).strip().lower() in ("auto", ""):
+    typed, trusted = settings.vllm_serve_args, settings.spark_trust_remote_code
+    # A null takes a preset's flag away.
+    chosen: dict[str, Any] = {} if trusted is None else {"trust-remote-code": trusted or None}
+    contradictions = []
+    for name, (flag, read_flag) in _SETTINGS.items():
+        if (value := getattr(settings, name)) is None:
             continue
-        chosen[flag] = read(name, settings[name])
-        other = typed.value(flag)
-        if other is not None and read_flag(f"--{flag} in {SETTING}", other) != chosen[flag]:
-            raise SparkError(f"{name} is {chosen[flag]}, but {SETTING} has --{flag} {other}. Keep one of them.")
+        chosen[flag], other = value, typed.value(flag)
+        if flag in typed and (other is None or read_flag(f"--{flag} in {SETTING}", other) != value):
+            said = f"removes --{flag}" if other is None else f"has --{flag} {other}"
+            contradictions.append(f"{name} is {value}, but {SETTING} {said}. Keep one of them.")
+    if contradictions:
+        raise SparkError("\n".join(contradictions))
     return typed.over(flags.parse(chosen))
 
 

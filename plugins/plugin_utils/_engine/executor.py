@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from ...module_utils._schema.deployment import Executor
 from .._core.context import Context
 
 
-def choose(ctx: Context) -> str:
-    """ray, native, or single for one node."""
+def choose(ctx: Context) -> Executor:
     if not ctx.followers:
-        return "single"
-    return "native" if ctx.settings["spark_executor"] == "native" else "ray"
+        return Executor.SINGLE
+    return Executor.NATIVE if ctx.settings.spark_executor == "native" else Executor.RAY

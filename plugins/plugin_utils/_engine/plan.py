@@ -7,25 +7,26 @@ from dataclasses import dataclass, field, replace
 
 from ...module_utils._core.errors import SparkError
 from ...module_utils._core.findings import Finding
+from ...module_utils._schema.deployment import Executor, SaferChoice
 from .._build import catalog
 from .._build.plan import ReleasePlan
-from .._core import values
 from .._core.context import Context
 from .._fabric.plan import FabricPlan
 from .._models.plan import ModelPlan
+from .._settings import flags, values
+from .._settings.flags import Flags
 from .._sizing import cache, fit, layers, parallel, weights
 from .._sizing import config as configs
 from .._sizing.config import Config
 from .._sizing.layers import Layer
-from . import choices, executor, flags, job, presets, releases, split, table, tuning, verdicts
-from .flags import Flags
+from . import choices, derived_flags, executor, presets, releases, safer, split, table, verdicts, workload
 
 
 @dataclass(frozen=True)
 class EnginePlan:
     """`arguments` follow `vllm serve`. `needed_bytes` must be free on each node before a start."""
 
-    executor: str
+    executor: Executor
     tensor_parallel_size: int
     pipeline_parallel_size: int
     max_model_len: int
@@ -34,6 +35,7 @@ class EnginePlan:
     needed_bytes: int
     arguments: list[str]
     env: dict[str, str] = field(default_factory=dict)
+    safer_choices: list[SaferChoice] = field(default_factory=list)
     table: list[str] = field(default_factory=list)
     verdict: fit.Verdict = "unknown"
     longest_context: int | None = None
@@ -47,9 +49,9 @@ class EnginePlan:
 
 
 def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPlan) -> EnginePlan:
-    totals = {host: ctx.facts[host]["system"]["memory"]["total"] for host in fabric.order}
+    totals = {host: ctx.facts[host].system.memory.total for host in fabric.order}
     version = release.vllm_version
-    gpu = ctx.settings["spark_accelerator"] == "cuda"
+    gpu = ctx.settings.spark_accelerator == "cuda"
     name = model.id.rpartition("/")[2]
 
     owner = choices.from_owner(ctx.settings)
@@ -58,9 +60,9 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
     model_layers = _layers(ctx, config, given)
     valid = split.valid_sizes(config, given, max(len(totals), verdicts.MOST_NODES))
     ranks, stages = split.choose(given, len(totals), valid)
-    work = job.build(config, model_layers, model, given, (ranks, stages), version)
+    work = workload.build(config, model_layers, model, given, (ranks, stages), version)
     if not gpu:
-        work = job.on_cpu(work, owner, ctx.settings["vllm_serve_env"])
+        work = workload.on_cpu(work, owner, ctx.settings.vllm_serve_env)
     work, nodes = _assess(work, config, owner, totals)
 
     refusals = [
@@ -69,14 +71,14 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
         *(verdicts.of_headroom(nodes) if gpu else ()),
     ]
     for finding in refusals:
-        ctx.report(_overrulable(finding, ctx.settings["spark_ignore_fit"]))
+        ctx.report(_overrulable(finding, ctx.settings.spark_ignore_fit))
 
     if "max-model-len" not in owner:
         given = flags.parse({"max-model-len": work.tokens}).over(given)
     eager = given.switch("enforce-eager")
-    derived = tuning.flags(work, nodes, releases.version(version), gpu, eager)
-    hangs = tuning.fast_loader_hangs(work, given, releases.version(version))
-    if gpu and release.fast_loader and not hangs and tuning.can_load_fast(config, model, work, totals):
+    derived = derived_flags.flags(work, nodes, releases.version(version), gpu, eager)
+    hangs = derived_flags.fast_loader_hangs(work, given, releases.version(version))
+    if gpu and release.fast_loader and not hangs and derived_flags.can_load_fast(config, model, work, totals):
         derived["load-format"] = release.fast_loader
     given = given.over(flags.parse(derived))
     published, note = presets.published(model.id, ranks, eager) if gpu and stages == 1 else (None, "")
@@ -91,7 +93,8 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
         vision=choices.sees_images(config, given) and model.has_chat_template,
         needed_bytes=min(node.budget for node in nodes),
         arguments=[model.path, "--served-model-name", *model.names, *given.words()],
-        env=tuning.environment(config) if gpu else {},
+        env=derived_flags.environment(config) if gpu else {},
+        safer_choices=safer.choices(config, given, owner, version, gpu=gpu),
         verdict=fit.worst(nodes).verdict,
         longest_context=min(node.longest for node in sized) if sized else None,
         full_length_requests=round(max(min(node.room / node.need for node in sized), 0), 2) if sized else None,
@@ -120,20 +123,22 @@ def _layers(ctx: Context, config: Config, given: Flags) -> list[Layer]:
     return found
 
 
-def _assess(work: fit.Job, config: Config, owner: Flags, totals: dict[str, int]) -> tuple[fit.Job, list[fit.Node]]:
-    """The job with its final context, and how it fits."""
+def _assess(
+    work: fit.Workload, config: Config, owner: Flags, totals: dict[str, int]
+) -> tuple[fit.Workload, list[fit.Node]]:
+    """The work with its final context, and how it fits."""
     usual, most = configs.context_limits(config)
     if most and "max-model-len" not in owner:
         # A preset's context can be longer than that of a variant which shares its name.
         work = replace(work, tokens=min(work.tokens, most))
     limit = max(min(usual, values.MOST_TOKENS), work.tokens)
-    if job.leaves_context_to_vllm(owner):
+    if workload.leaves_context_to_vllm(owner):
         work = replace(work, tokens=min(node.safe for node in fit.assess(work, totals, limit)) or work.tokens)
     return work, fit.assess(work, totals, limit)
 
 
 def _model_findings(
-    ctx: Context, name: str, config: Config, given: Flags, work: fit.Job, version: str, valid: list[int]
+    ctx: Context, name: str, config: Config, given: Flags, work: fit.Workload, version: str, valid: list[int]
 ) -> Iterator[Finding]:
     if found := releases.obstacle(config.architecture, version):
         yield Finding("model-arch-unknown", "error", f"{found[0]}, so it cannot load {name}.", found[1])
@@ -141,7 +146,7 @@ def _model_findings(
         for what, other in dict(releases.lacks(wheel, given)).items():
             fix = f"{releases.advice(other)} Or remove it from {flags.SETTING}."
             yield Finding("flag-refused", "error", f"vLLM {version} does not know {what}.", fix)
-    if given.value("load-format") == "instanttensor" and tuning.fast_loader_hangs(
+    if given.value("load-format") == "instanttensor" and derived_flags.fast_loader_hangs(
         work, given, releases.version(version)
     ):
         evidence = f"vLLM {version} hangs when instanttensor loads a draft model for pipeline stages."
@@ -157,7 +162,7 @@ def _model_findings(
         evidence = f"{name} has {len(work.layers)} layers, too few for {work.stages} pipeline stages."
         yield Finding("pipeline-too-long", "error", evidence, "Use fewer nodes.")
     most = configs.context_limits(config)[1]
-    allowed = str(ctx.settings["vllm_serve_env"].get("VLLM_ALLOW_LONG_MAX_MODEL_LEN")).lower() in ("1", "true")
+    allowed = str(ctx.settings.vllm_serve_env.get("VLLM_ALLOW_LONG_MAX_MODEL_LEN")).lower() in ("1", "true")
     if 0 < most < work.tokens and not allowed:
         evidence = f"{name} takes at most {most} tokens, and vLLM refuses a context of {work.tokens}."
         yield Finding("context-too-long", "error", evidence, f"Set spark_max_model_len={most} or less.")
@@ -171,11 +176,11 @@ def _overrulable(finding: Finding, overruled: bool) -> Finding:
     return replace(finding, fix=f"{finding.fix} To try it anyway, set spark_ignore_fit=true.")
 
 
-def _summary(engine: EnginePlan, model: ModelPlan, work: fit.Job, active: int) -> Iterator[tuple[str, str]]:
+def _summary(engine: EnginePlan, model: ModelPlan, work: fit.Workload, active: int) -> Iterator[tuple[str, str]]:
     yield "Model", f"{model.id}, {verdicts.gib(work.weight_bytes)} GiB of weights"
     sizes = ", ".join(map(str, engine.tensor_parallel_sizes)) or "unknown"
     shape = f"tensor parallel {engine.tensor_parallel_size}, pipeline {engine.pipeline_parallel_size}"
-    yield "Split", f"{shape}, executor {engine.executor}; valid tensor-parallel sizes: {sizes}"
+    yield "Split", f"{shape}, executor {engine.executor.value}; valid tensor-parallel sizes: {sizes}"
     context = f"{engine.max_model_len} tokens, KV cache {work.options.kv_dtype}"
     if engine.longest_context is not None:
         context += f"; longest {engine.longest_context}; {engine.full_length_requests:g} full-length requests fit"

@@ -11,7 +11,7 @@ from typing import Any
 from .._build import catalog
 from .._build.catalog import Wheel
 from .._core.specs import load_yaml
-from .flags import Flags
+from .._settings.flags import Flags
 
 Version = tuple[int, ...]
 

@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...module_utils._core.errors import SparkError
-from .._core import values
-from . import flags
-from .flags import SETTING, Flags
+from .._settings import flags, values
+from .._settings.flags import SETTING, Flags
 
 _MAPPING = "speculative-config"
 _TOKENS = "num_speculative_tokens"

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection
 
 from ...module_utils._core.errors import SparkError
+from .._settings.flags import Flags
 from .._sizing import parallel
 from .._sizing.config import Config
 from . import choices
-from .flags import Flags
 
 
 def valid_sizes(config: Config, given: Flags, up_to: int) -> list[int]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ...module_utils._core.findings import Finding
 from .._core.wording import any_of
 from .._sizing import fit
-from .._sizing.fit import GIB, Job, Node
+from .._sizing.fit import GIB, Node, Workload
 from . import split
 
 MOST_NODES = 16
@@ -22,7 +22,7 @@ def gib(size: float) -> str:
     return f"{size / GIB:.{1 if size >= GIB or size <= 0 else 2}f}"
 
 
-def of_fit(name: str, job: Job, nodes: Sequence[Node], valid: Collection[int]) -> Iterator[Finding]:
+def of_fit(name: str, work: Workload, nodes: Sequence[Node], valid: Collection[int]) -> Iterator[Finding]:
     node = fit.worst(nodes)
     if node.verdict not in ("tight", "cannot"):
         return
@@ -33,10 +33,10 @@ def of_fit(name: str, job: Job, nodes: Sequence[Node], valid: Collection[int]) -
         )
     else:
         evidence = (
-            f"{name} needs {gib(node.need)} GiB of KV cache for {job.tokens} tokens, and about {gib(node.room)} GiB "
+            f"{name} needs {gib(node.need)} GiB of KV cache for {work.tokens} tokens, and about {gib(node.room)} GiB "
             f"will be free. The longest context is about {min(each.longest for each in nodes)} tokens."
         )
-    fix = any_of(list(_remedies(job, nodes, valid)) or ["choose a smaller or quantized model"])
+    fix = any_of(list(_remedies(work, nodes, valid)) or ["choose a smaller or quantized model"])
     if node.verdict == "cannot":
         yield Finding("kv-cache-too-small", "error", evidence, fix, node.host)
     else:
@@ -58,26 +58,28 @@ def of_headroom(nodes: Sequence[Node]) -> Iterator[Finding]:
         )
 
 
-def _remedies(job: Job, nodes: Sequence[Node], valid: Collection[int]) -> Iterator[str]:
+def _remedies(work: Workload, nodes: Sequence[Node], valid: Collection[int]) -> Iterator[str]:
     """Changes of which each is enough by itself."""
     totals = {node.host: node.total for node in nodes}
 
-    def fits(other: Job, memory: dict[str, int] = totals) -> bool:
+    def fits(other: Workload, memory: dict[str, int] = totals) -> bool:
         return fit.worst(fit.assess(other, memory, 0)).verdict in ("fits", "unknown")
 
-    for count in range(len(nodes) + 1, MOST_NODES + 1) if job.replicas == 1 else ():
-        if fits(job.split(*split.automatic(count, valid)), dict.fromkeys(map(str, range(count)), min(totals.values()))):
+    for count in range(len(nodes) + 1, MOST_NODES + 1) if work.replicas == 1 else ():
+        if fits(
+            work.split(*split.automatic(count, valid)), dict.fromkeys(map(str, range(count)), min(totals.values()))
+        ):
             yield "add a follower" if count == len(nodes) + 1 else f"add {count - len(nodes)} followers"
             break
     safe = min(node.safe for node in nodes)
     if safe >= _SHORTEST_CONTEXT:
         step = 1 << (safe.bit_length() - 3)
         yield f"set spark_max_model_len={safe // step * step}"
-    if job.options.kv_dtype == "auto" and fits(replace(job, options=replace(job.options, kv_dtype="fp8"))):
+    if work.options.kv_dtype == "auto" and fits(replace(work, options=replace(work.options, kv_dtype="fp8"))):
         yield "set spark_kv_cache_dtype=fp8"
     for utilization in _UTILIZATIONS:
-        if utilization > job.utilization and fits(replace(job, utilization=utilization)):
+        if utilization > work.utilization and fits(replace(work, utilization=utilization)):
             yield f"set spark_gpu_memory_utilization={utilization}"
             break
-    if job.kv_bytes and (need := max(node.need for node in nodes)) > job.kv_bytes:
+    if work.kv_bytes and (need := max(node.need for node in nodes)) > work.kv_bytes:
         yield f"raise the cache's fixed size to {need // GIB + 1} GiB"

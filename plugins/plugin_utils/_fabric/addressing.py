@@ -12,7 +12,7 @@ from .._core.libraries import require
 from .cabling import Lane
 
 with suppress(ImportError):  # told by `require`, and only to a run that needs it
-    from netaddr import AddrFormatError, IPNetwork, IPSet
+    from netaddr import IPNetwork, IPSet
 
 # For each lane, each host's address with its prefix length.
 Addresses = list[dict[str, str]]
@@ -23,10 +23,10 @@ _PRIVATE = ("192.168.0.0/16", "172.16.0.0/12", "10.0.0.0/8")
 _FIRST = 100  # home routers take the low subnets of 192.168
 
 
-def assign(lanes: Sequence[Lane], held: Addresses, routes: Routes, pool: str) -> Addresses:
+def assign(lanes: Sequence[Lane], held: Addresses, routes: Routes, pool: str | None) -> Addresses:
     """`held` has the addresses that the rails have already. They stay, so that a new node renumbers nobody."""
     require("netaddr")
-    limit = None if pool == "auto" else _network("cx7_netplan_pool", pool).cidr
+    limit = IPNetwork(pool).cidr if pool else None
     subnets: list[IPNetwork | None] = []
     for addresses in held:
         used = Counter(IPNetwork(address).cidr for address in addresses.values())
@@ -71,19 +71,19 @@ def given(lanes: Sequence[Lane], typed: Mapping[str, Sequence[str]], routes: Rou
     require("netaddr")
     by_netdev = {}
     for host, addresses in typed.items():
-        links = sorted((lane[host] for lane in lanes if host in lane), key=lambda link: link["port"])
-        netdevs = [link["netdev"] for link in links]
+        links = sorted((lane[host] for lane in lanes if host in lane), key=lambda link: link.port)
+        netdevs = [link.netdev for link in links]
         if len(addresses) != len(netdevs):
             raise SparkError(
                 f"cx7_netplan_addresses of {host} has {len(addresses)} entries. "
                 f"Give every node one for each cabled rail, here {', '.join(netdevs)}, or give none."
             )
         for netdev, address in zip(netdevs, addresses, strict=True):
-            by_netdev[host, netdev] = _network(f"cx7_netplan_addresses of {host}", str(address).strip())
+            by_netdev[host, netdev] = IPNetwork(address)
     result: Addresses = []
     seen = IPSet()
     for lane in lanes:
-        own = {host: by_netdev[host, link["netdev"]] for host, link in lane.items()}
+        own = {host: by_netdev[host, link.netdev] for host, link in lane.items()}
         said = ", ".join(f"{host} {address}" for host, address in own.items())
         subnet, *others = {address.cidr for address in own.values()}
         usable = {address.ip for address in own.values()} - {subnet.network, subnet.broadcast}
@@ -97,16 +97,6 @@ def given(lanes: Sequence[Lane], typed: Mapping[str, Sequence[str]], routes: Rou
         seen.add(subnet)
         result.append({host: str(address) for host, address in own.items()})
     return result
-
-
-def _network(name: str, text: str) -> IPNetwork:
-    try:
-        network = IPNetwork(text, version=4)
-    except (AddrFormatError, ValueError):
-        network = None
-    if network is None or "/" not in text or not 8 <= network.prefixlen <= 30:
-        raise SparkError(f"{name} has {text[:60]!r}. It must be IPv4 with a prefix of 8 to 30, such as 10.77.0.1/24.")
-    return network
 
 
 def _refuse_clash(subnet: IPNetwork, routes: Routes, fix: str) -> None:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
 
 from ...module_utils._core.errors import SparkError
+from ...module_utils._fabric.rails import Link
+from ...module_utils._fabric.survey import Survey
 
 Port = tuple[str, int]
-Link = Mapping[str, Any]
 # One rail of a cable or of the switch, with each host's netdev on it. It gets a subnet of its own.
 Lane = dict[str, Link]
 
@@ -28,7 +28,7 @@ class Cabling:
         return [lane for cable in self.cables for lane in cable]
 
 
-def trace(rails: Mapping[str, Sequence[Link]], surveys: Mapping[str, Mapping[str, Any]]) -> Cabling:
+def trace(rails: Mapping[str, Sequence[Link]], surveys: Mapping[str, Survey]) -> Cabling:
     """`rails` has the hosts in rank order."""
     hosts = list(rails)
     segments = _segments(rails, surveys)
@@ -51,12 +51,12 @@ def trace(rails: Mapping[str, Sequence[Link]], surveys: Mapping[str, Mapping[str
     )
 
 
-def _segments(rails: Mapping[str, Sequence[Link]], surveys: Mapping[str, Mapping[str, Any]]) -> list[list[Port]]:
+def _segments(rails: Mapping[str, Sequence[Link]], surveys: Mapping[str, Survey]) -> list[list[Port]]:
     """The ports that hear each other. Both rails of a port are on one wire, so a frame does not tell them apart."""
-    port_of = {(host, link["netdev"]): (host, link["port"]) for host, links in rails.items() for link in links}
+    port_of = {(host, link.netdev): (host, link.port) for host, links in rails.items() for link in links}
     groups = {port: {port} for port in port_of.values()}
     for host, survey in surveys.items():
-        for netdev, peer, peer_netdev in survey["heard"]:
+        for netdev, peer, peer_netdev in survey.heard:
             here, there = port_of.get((host, netdev)), port_of.get((peer, peer_netdev))
             if here and there and groups[here] is not groups[there]:
                 groups[here].update(groups[there])
@@ -66,28 +66,28 @@ def _segments(rails: Mapping[str, Sequence[Link]], surveys: Mapping[str, Mapping
 
 
 def _addressed(rails: Mapping[str, Sequence[Link]], port: Port) -> int:
-    return sum(bool(link["ipv4"]) for link in rails[port[0]] if link["port"] == port[1])
+    return sum(bool(link.ipv4) for link in rails[port[0]] if link.port == port[1])
 
 
 def _lanes(rails: Mapping[str, Sequence[Link]], segment: Sequence[Port]) -> list[Lane]:
     ends = {}
     for host in dict.fromkeys(host for host, _ in segment):
         _, number = max((port for port in segment if port[0] == host), key=lambda port: _addressed(rails, port))
-        ends[host] = [link for link in rails[host] if link["port"] == number]
+        ends[host] = [link for link in rails[host] if link.port == number]
     return [dict(zip(ends, links, strict=True)) for links in zip(*ends.values(), strict=False)]
 
 
 def _describe(
-    rails: Mapping[str, Sequence[Link]], surveys: Mapping[str, Mapping[str, Any]], segments: Sequence[Sequence[Port]]
+    rails: Mapping[str, Sequence[Link]], surveys: Mapping[str, Survey], segments: Sequence[Sequence[Port]]
 ) -> Iterator[str]:
     for host, links in rails.items():
-        for number in sorted({link["port"] for link in links}):
-            own = [link for link in links if link["port"] == number]
+        for number in sorted({link.port for link in links}):
+            own = [link for link in links if link.port == number]
             reached = [port for segment in segments if (host, number) in segment for port in segment if port[0] != host]
             if reached:
                 state = "reaches " + ", ".join(f"{peer} port {there}" for peer, there in reached)
-            elif any(link["netdev"] in surveys[host]["carriers"] for link in own):
+            elif any(link.netdev in surveys[host].carriers for link in own):
                 state = "has a link, and no node of the inventory answers there"
             else:
-                state = "has no cable" if any(link["enabled"] for link in own) else "is switched off, or has no cable"
-            yield f"  {host} port {number} ({own[0]['netdev']}) {state}"
+                state = "has no cable" if any(link.enabled for link in own) else "is switched off, or has no cable"
+            yield f"  {host} port {number} ({own[0].netdev}) {state}"

@@ -3,28 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
 from ...module_utils._core.errors import SparkError
+from ...module_utils._fabric.change import Addressing, Change
+from ...module_utils._fabric.facts import FabricFacts
 from ...module_utils._fabric.netplan import LASTING, LINK_LOCAL, NETWORK_MANAGER
+from ...module_utils._fabric.rails import Link
 from ...module_utils._fabric.resolve import is_link_local
+from ...module_utils._ops.facts import NodeFacts
 from .adoption import foreign_files, our_addresses
 
 _HEADER = "# Managed by dgx_spark.vllm. --tags uninstall removes it, and puts back what it replaced.\n"
-
-
-@dataclass
-class Change:
-    text: str
-    renderer: str
-    management: str
-    rails: dict[str, dict[str, Any]]  # the address and MTU that each netdev must get
-    touches: list[str]
-    replaces: list[str]
-    revert_after: int
 
 
 def render(addresses: Mapping[str, str], mtu: int, renderer: str) -> str:
@@ -63,35 +55,33 @@ def _meaning(text: str) -> dict[str, list[Any]]:
         return {}  # absent or damaged, so it is written anew
 
 
-def _in_force(link: Mapping[str, Any], address: str, mtu: int) -> bool:
-    present = [LINK_LOCAL if is_link_local(one) else one for one in link["ipv4"]]
-    return bool(link["enabled"] and link["mtu"] == mtu and present == [address])
+def _in_force(link: Link, address: str, mtu: int) -> bool:
+    present = [LINK_LOCAL if is_link_local(one) else one for one in link.ipv4]
+    return bool(link.enabled and link.mtu == mtu and present == [address])
 
 
-def plan(
-    host: str, facts: Mapping[str, Any], addresses: Mapping[str, str], mtu: int, revert_after: int
-) -> Change | None:
+def plan(host: str, facts: NodeFacts, addresses: Mapping[str, str], mtu: int, revert_after: int) -> Change | None:
     """`facts` are all of the node's, and `addresses` what each cabled netdev is to have."""
-    fabric, management = facts["fabric"], facts["system"]["management"]["interface"]
-    links = {link["netdev"]: link for link in fabric["rails"]}
-    text = render(addresses, mtu, fabric["renderer"])
+    fabric, management = facts.fabric, facts.system.management.interface
+    links = {link.netdev: link for link in fabric.rails}
+    text = render(addresses, mtu, fabric.renderer)
     replaces = sorted({path for netdev in addresses for path in foreign_files(fabric, netdev)})
     wrong = [netdev for netdev, address in addresses.items() if not _in_force(links[netdev], address, mtu)]
-    if _meaning(text) == _meaning(fabric["our_text"]) and not replaces and not wrong:
+    if _meaning(text) == _meaning(fabric.our_text) and not replaces and not wrong:
         return None
     ours = our_addresses(fabric)
     released = [netdev for netdev in ours if netdev not in addresses]
     rewritten = [netdev for netdev, address in addresses.items() if ours.get(netdev) != address]
-    theirs = [netdev for path in replaces for netdev in fabric["files"][path]["addresses"]]
+    theirs = [netdev for path in replaces for netdev in fabric.files[path].addresses]
     touches = [netdev for netdev in links if netdev in (*wrong, *rewritten, *released, *theirs)]
     _refuse_lockout(host, fabric, management, addresses, touches, replaces)
-    rails = {netdev: {"address": address, "mtu": mtu} for netdev, address in addresses.items()}
-    return Change(text, fabric["renderer"], management, rails, touches, replaces, revert_after)
+    rails = {netdev: Addressing(address, mtu) for netdev, address in addresses.items()}
+    return Change(text, fabric.renderer, management, rails, touches, replaces, revert_after)
 
 
 def _refuse_lockout(
     host: str,
-    fabric: Mapping[str, Any],
+    fabric: FabricFacts,
     management: str,
     addresses: Mapping[str, str],
     touches: list[str],
@@ -102,13 +92,13 @@ def _refuse_lockout(
 
     if management in touches:
         raise refuse(f"{management} is a rail and also the management interface", "Connect the node's 10G port.")
-    for link in fabric["rails"]:
-        for address in link["ipv4"] if link["netdev"] in touches else ():
-            if address.partition("/")[0] == fabric["came_in_by"] and addresses.get(link["netdev"]) != address:
-                why = f"Ansible came in by {address} on {link['netdev']}, which would be renumbered"
+    for link in fabric.rails:
+        for address in link.ipv4 if link.netdev in touches else ():
+            if address.partition("/")[0] == fabric.came_in_by and addresses.get(link.netdev) != address:
+                why = f"Ansible came in by {address} on {link.netdev}, which would be renumbered"
                 raise refuse(why, "Set ansible_host to the node's management address.")
     for path in replaces:
-        if besides := fabric["files"][path]["besides"]:
+        if besides := fabric.files[path].besides:
             why = f"{path} would have to go, and it also defines {', '.join(besides)}"
             raise refuse(why, "Move the rails' definitions to a file of their own, or delete them there.")
         if not path.startswith(f"{LASTING}/"):

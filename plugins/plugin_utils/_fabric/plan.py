@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from ...module_utils._core.digest import digest
 from ...module_utils._core.errors import SparkError
 from ...module_utils._core.findings import Finding
+from ...module_utils._fabric.change import Change
+from ...module_utils._fabric.facts import FabricFacts
 from ...module_utils._fabric.netplan import LINK_LOCAL
 from ...module_utils._fabric.resolve import is_link_local
-from .._core import selection, values
+from ...module_utils._fabric.survey import Survey
+from ...module_utils._ops.facts import NodeFacts
+from .._core import selection
 from .._core.context import Context
 from . import addressing, adoption, cabling, changes
 from .addressing import Addresses
 from .cabling import Cabling
-from .changes import Change
 
 _RING = {"NCCL_IB_SUBNET_AWARE_ROUTING": "1", "NCCL_IB_MERGE_NICS": "0", "NCCL_NET_PLUGIN": "none"}
 
@@ -46,6 +48,7 @@ class FabricNode:
     rails: list[Rail] = field(default_factory=list)
     mac: str = ""
     change: Change | None = None
+    survey: Survey = field(default_factory=Survey)
 
 
 @dataclass
@@ -62,43 +65,50 @@ def plan(ctx: Context) -> FabricPlan | None:
     if not ctx.followers:
         node = FabricNode("127.0.0.1", "lo", env={"NCCL_SOCKET_IFNAME": "=lo", "GLOO_SOCKET_IFNAME": "lo"})
         return FabricPlan("single", ctx.hosts, {ctx.leader: node}, "single")
-    facts = {host: ctx.facts[host]["fabric"] for host in ctx.hosts}
+    facts = {host: ctx.facts[host].fabric for host in ctx.hosts}
     if not _have_cards(ctx, facts):
         return None
-    surveys = {host: ctx.facts[host]["survey"] or facts[host]["record"]["survey"] for host in ctx.hosts}
-    cables = cabling.trace({host: facts[host]["rails"] for host in ctx.hosts}, surveys)
+    surveys = {host: _survey(ctx.facts[host]) for host in ctx.hosts}
+    cables = cabling.trace({host: facts[host].rails for host in ctx.hosts}, surveys)
     if cables.spare:
         evidence = "More cables are plugged in than are used. One already carries all that a node's PCIe lanes can."
         ctx.report(Finding("cable-spare", "info", evidence, ""))
 
-    adopted = ctx.settings["cx7_netplan_existing"] == "adopt" and bool(adoption.owners(cables, facts))
+    adopted = ctx.settings.cx7_netplan_existing == "adopt" and bool(adoption.owners(cables, facts))
     addresses = adoption.adopt(cables, facts) if adopted else _own_addresses(ctx, cables)
     for finding in adoption.findings(cables, addresses, facts) if adopted else ():
         ctx.report(finding)
     nodes = _nodes(ctx, cables, addresses, adopted)
+    for host, node in nodes.items():
+        node.survey = surveys[host]
     shape = {
         host: [node.env, [(rail.netdev, rail.mtu, "" if node.dynamic else rail.address) for rail in node.rails]]
         for host, node in nodes.items()
     }
     name = digest(cables.layout, shape)[:16]
     proven = all(
-        own["holds"] and own["record"]["digest"] == name and not nodes[host].change for host, own in facts.items()
+        own.holds and own.record and own.record.digest == name and not nodes[host].change for host, own in facts.items()
     )
     _check_set_up(ctx, nodes)
     _check_arp(ctx, nodes)
     return FabricPlan(cables.layout, ctx.hosts, nodes, name, adopted, proven)
 
 
-def _have_cards(ctx: Context, facts: Mapping[str, Any]) -> bool:
-    for host in (absent := [host for host, own in facts.items() if not own["rails"]]):
+def _survey(facts: NodeFacts) -> Survey:
+    """The cables are traced anew only where the stored fabric no longer holds."""
+    return facts.survey or (facts.fabric.record.survey if facts.fabric.record else Survey())
+
+
+def _have_cards(ctx: Context, facts: Mapping[str, FabricFacts]) -> bool:
+    for host in (absent := [host for host, own in facts.items() if not own.rails]):
         evidence = "It has no RDMA device. A Spark powers its ConnectX card off while no cable is plugged in."
         ctx.report(Finding("cx7-absent", "error", evidence, "Plug in the QSFP cable, and reboot.", host))
     return not absent
 
 
 def _own_addresses(ctx: Context, cables: Cabling) -> Addresses:
-    typed = {host: ctx.node_settings[host]["cx7_netplan_addresses"] for host in ctx.hosts}
-    if ctx.settings["cx7_netplan_mode"] == "link_local":
+    typed = {host: ctx.node_settings[host].cx7_netplan_addresses for host in ctx.hosts}
+    if ctx.settings.cx7_netplan_mode == "link_local":
         if cables.layout == "ring" or any(typed.values()):
             raise SparkError(
                 "cx7_netplan_mode=link_local has one subnet, and suits neither a ring nor given addresses."
@@ -106,51 +116,47 @@ def _own_addresses(ctx: Context, cables: Cabling) -> Addresses:
         return [{} if index else dict.fromkeys(lane, LINK_LOCAL) for index, lane in enumerate(cables.lanes)]
     routes: dict[str, str] = {}
     for host in ctx.hosts:
-        own = ctx.facts[host]["fabric"]
-        rails = {*(lane[host]["netdev"] for lane in cables.lanes if host in lane), *adoption.our_addresses(own)}
-        for route in own["routes"]:
-            if route["netdev"] not in rails:
-                routes.setdefault(route["network"], f"{host} routes over {route['netdev']}")
+        own = ctx.facts[host].fabric
+        rails = {*(lane[host].netdev for lane in cables.lanes if host in lane), *adoption.our_addresses(own)}
+        for network, netdev in own.routes.items():
+            if netdev not in rails:
+                routes.setdefault(network, f"{host} routes over {netdev}")
     if any(typed.values()):
         return addressing.given(cables.lanes, typed, routes)
-    return addressing.assign(cables.lanes, _held(ctx, cables), routes, ctx.settings["cx7_netplan_pool"])
+    return addressing.assign(cables.lanes, _held(ctx, cables), routes, ctx.settings.cx7_netplan_pool)
 
 
 def _held(ctx: Context, cables: Cabling) -> Addresses:
     """The addresses to keep: our own, also where the cable has moved to the other port, and the one in use for SSH."""
     held: Addresses = [{} for _ in cables.lanes]
     for host in ctx.hosts:
-        facts = ctx.facts[host]["fabric"]
+        facts = ctx.facts[host].fabric
         ours = {netdev: one for netdev, one in adoption.our_addresses(facts).items() if one != LINK_LOCAL}
         links = {index: lane[host] for index, lane in enumerate(cables.lanes) if host in lane}
-        moved = [one for netdev, one in ours.items() if netdev not in [link["netdev"] for link in links.values()]]
+        moved = [one for netdev, one in ours.items() if netdev not in [link.netdev for link in links.values()]]
         for index, link in links.items():
-            in_use = [
-                one for one in link["ipv4"] if one.startswith(f"{facts['came_in_by']}/") and not is_link_local(one)
-            ]
-            if address := next(iter(in_use), "") or ours.get(link["netdev"]) or (moved.pop(0) if moved else ""):
+            in_use = [one for one in link.ipv4 if one.startswith(f"{facts.came_in_by}/") and not is_link_local(one)]
+            if address := next(iter(in_use), "") or ours.get(link.netdev) or (moved.pop(0) if moved else ""):
                 held[index][host] = address
     return held
 
 
 def _nodes(ctx: Context, cables: Cabling, addresses: Addresses, adopted: bool) -> dict[str, FabricNode]:
-    mtu = values.integer("cx7_netplan_mtu", ctx.settings["cx7_netplan_mtu"], 1280, 9978)
-    patience = values.integer("cx7_netplan_revert_after", ctx.settings["cx7_netplan_revert_after"], 5, 3600)
+    mtu = ctx.settings.cx7_netplan_mtu
+    patience = ctx.settings.cx7_netplan_revert_after
     rails: dict[str, list[Rail]] = {host: [] for host in ctx.hosts}
     wanted: dict[str, dict[str, str]] = {host: {} for host in ctx.hosts}
     for index, (lane, planned) in enumerate(zip(cables.lanes, addresses, strict=True)):
         ends = {
-            host: next(filter(is_link_local, lane[host]["ipv4"]), "/16") if one == LINK_LOCAL else one
+            host: next(filter(is_link_local, lane[host].ipv4), "/16") if one == LINK_LOCAL else one
             for host, one in planned.items()
         }
         bare = {host: one.partition("/")[0] for host, one in ends.items()}
         for host, one in ends.items():
             link, peers = lane[host], {peer: address for peer, address in bare.items() if peer != host}
-            prefix, size = int(one.partition("/")[2]), link["mtu"] if adopted else mtu
-            rails[host].append(
-                Rail(link["device"], link["netdev"], bare[host], prefix, size, peers, link["mac"], index)
-            )
-            wanted[host][link["netdev"]] = planned[host]
+            prefix, size = int(one.partition("/")[2]), link.mtu if adopted else mtu
+            rails[host].append(Rail(link.device, link.netdev, bare[host], prefix, size, peers, link.mac, index))
+            wanted[host][link.netdev] = planned[host]
     nodes = {host: _node(ctx, host, rails[host], cables.layout == "ring") for host in ctx.hosts}
     for host, node in nodes.items() if not adopted else ():
         node.change = changes.plan(host, ctx.facts[host], wanted[host], mtu, patience)
@@ -164,10 +170,10 @@ def _node(ctx: Context, host: str, rails: list[Rail], ring: bool) -> FabricNode:
     )
     if ring:
         # No rail of a ring reaches every node, so the ranks find each other over the management network.
-        management = ctx.facts[host]["system"]["management"]
-        node = FabricNode(management["address"], management["interface"], rails=rails)
+        management = ctx.facts[host].system.management
+        node = FabricNode(management.address, management.interface, rails=rails)
     node.env = {"NCCL_SOCKET_IFNAME": f"={node.interface}", "GLOO_SOCKET_IFNAME": node.interface}
-    if ctx.settings["spark_transport"] == "tcp":
+    if ctx.settings.spark_transport == "tcp":
         node.env.update(NCCL_IB_DISABLE="1", NCCL_NET="Socket")
     else:
         # = asks for these very names, and NCCL_NET makes a fall back to TCP an error.
@@ -192,9 +198,7 @@ def _check_set_up(ctx: Context, nodes: Mapping[str, FabricNode]) -> None:
 def _check_arp(ctx: Context, nodes: Mapping[str, FabricNode]) -> None:
     """Both rails share one wire. DGX OS sets arp_ignore, and plain Ubuntu and Debian do not."""
     for host, node in nodes.items():
-        loose = [
-            rail.netdev for rail in node.rails if rail.netdev in ctx.facts[host]["fabric"]["answers_arp_for_others"]
-        ]
+        loose = [rail.netdev for rail in node.rails if rail.netdev in ctx.facts[host].fabric.answers_arp_for_others]
         if loose and len(node.rails) > 1:
             evidence = (
                 f"arp_ignore is 0 for {', '.join(loose)}, so one rail can answer for the other, and RDMA then fails."

@@ -1,41 +1,35 @@
-"""The paths between rails that are tried, and what is stored once they work."""
+"""The routes between rails that are tried, and what is stored once they work."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from dataclasses import replace
 
-Tried = Mapping[str, Mapping[str, Any]]  # each host's live `addresses` by netdev, and its open `ports` by address
+from ...module_utils._fabric.facts import FabricRecord
+from ...module_utils._fabric.reach import Route
+from ...module_utils._ops.fabric import Checked
+from .plan import FabricPlan, Rail
 
 
-def peers_in_turn(fabric: Mapping[str, Any], host: str, rail: Mapping[str, Any]) -> list[str]:
+def peers_in_turn(fabric: FabricPlan, host: str, rail: Rail) -> list[str]:
     """The peers on a rail in rank order, starting after this host."""
-    order = fabric["order"]
-    rank = order.index(host)
-    return [peer for peer in order[rank + 1 :] + order[:rank] if peer in rail["peers"]]
+    rank = fabric.order.index(host)
+    return [peer for peer in fabric.order[rank + 1 :] + fabric.order[:rank] if peer in rail.peers]
 
 
-def paths(fabric: Mapping[str, Any], tried: Tried, host: str) -> Iterator[dict[str, Any]]:
+def routes(fabric: FabricPlan, listeners: Mapping[str, Checked], host: str) -> Iterator[Route]:
     """From each rail to each peer on it."""
-    for rail in fabric["nodes"][host]["rails"]:
+    for rail in fabric.nodes[host].rails:
         for peer in peers_in_turn(fabric, host, rail):
-            there = next(end["netdev"] for end in fabric["nodes"][peer]["rails"] if end["lane"] == rail["lane"])
-            source, target = tried[host]["addresses"][rail["netdev"]], tried[peer]["addresses"][there]
+            there = next(end.netdev for end in fabric.nodes[peer].rails if end.lane == rail.lane)
+            source, target = listeners[host].addresses.get(rail.netdev), listeners[peer].addresses.get(there)
             if source and target:
-                ends = {
-                    "netdev": rail["netdev"],
-                    "source": source,
-                    "peer": peer,
-                    "peer_netdev": there,
-                    "target": target,
-                }
-                yield {**ends, "mtu": rail["mtu"], "port": tried[peer]["ports"][target]}
+                yield Route(rail.netdev, source, peer, there, target, rail.mtu, listeners[peer].ports[target])
 
 
-def record(fabric: Mapping[str, Any], tried: Tried, host: str, survey: Mapping[str, Any]) -> dict[str, Any]:
-    """A rerun pings one peer on each rail, and traces the cables again only if that fails."""
-    first: dict[str, dict[str, Any]] = {}
-    for path in paths(fabric, tried, host):
-        first.setdefault(path["netdev"], {name: value for name, value in path.items() if name != "port"})
-    shape = {"layout": fabric["layout"], "hosts": fabric["order"], "digest": fabric["digest"]}
-    return {**shape, "adopted": fabric["adopted"], "paths": list(first.values()), "survey": survey}
+def record(fabric: FabricPlan, listeners: Mapping[str, Checked], host: str) -> FabricRecord:
+    first: dict[str, Route] = {}
+    for route in routes(fabric, listeners, host):
+        first.setdefault(route.netdev, replace(route, port=0))
+    survey = fabric.nodes[host].survey
+    return FabricRecord(fabric.layout, fabric.order, fabric.digest, fabric.adopted, list(first.values()), survey)

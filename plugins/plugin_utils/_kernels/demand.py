@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ...module_utils._build import versions
+from ...module_utils._core import versions
 from ...module_utils._core.errors import SparkError
 from .._build import catalog, profiles
 from .._build.catalog import Driver, Wheel
 from .._core.context import Context
-from .._engine import backends, choices, flags, releases
+from .._engine import backends, choices, releases
 from .._engine.backends import Need
-from .._engine.flags import Flags
 from .._models.plan import ModelPlan
+from .._settings import flags
+from .._settings.flags import Flags
 from .._sizing.config import Config
 
 
@@ -50,7 +51,7 @@ def drivers(ctx: Context) -> dict[str, Driver]:
     """Oldest first. A node that shows none is taken to have a Spark's own."""
     found = {}
     for host, facts in ctx.facts.items():
-        gpu, usual = facts["system"]["gpu"], catalog.SPARK_DRIVER
-        capability = "".join(map(str, versions.numbers(gpu.get("capability", ""))[:2]))
-        found[host] = Driver(gpu["driver"] or usual.version, gpu["cuda"] or usual.cuda, int(capability or usual.gpu))
+        gpu, usual = facts.system.gpu, catalog.SPARK_DRIVER
+        capability = "".join(map(str, versions.numbers(gpu.capability)[:2]))
+        found[host] = Driver(gpu.driver or usual.version, gpu.cuda or usual.cuda, int(capability or usual.gpu))
     return dict(sorted(found.items(), key=lambda item: versions.numbers(item[1].cuda)))

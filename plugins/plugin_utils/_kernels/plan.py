@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ...module_utils._build import versions
-from ...module_utils._build.fatbin import FLASH_ATTENTION
-from ...module_utils._core.errors import SparkError
+from ...module_utils._core import versions
 from ...module_utils._core.findings import Finding
+from ...module_utils._releases.fatbin import FLASH_ATTENTION
 from .._build import catalog, inputs
 from .._build.catalog import Driver, Wheel
 from .._build.plan import ReleasePlan
-from .._core import values, wording
+from .._core import wording
 from .._core.context import Context
 from .._core.selection import needing
-from .._core.settings import Settings
 from .._engine.backends import NAMES, Need
+from .._settings.settings import Settings
 from . import demand as demands
 from .demand import Demand
 
@@ -46,7 +44,7 @@ class KernelPlan:
 
 def plan(ctx: Context, release: ReleasePlan, demand: Demand) -> KernelPlan:
     asked = _asked_compat(ctx.settings)
-    if ctx.settings["spark_accelerator"] != "cuda":
+    if ctx.settings.spark_accelerator != "cuda":
         return KernelPlan()
     wheel = None if inputs.compiles(ctx.settings) else catalog.wheels().get(release.vllm_version)
     drivers = demands.drivers(ctx)
@@ -81,15 +79,7 @@ def plan(ctx: Context, release: ReleasePlan, demand: Demand) -> KernelPlan:
 
 
 def _asked_compat(settings: Settings) -> str:
-    given = values.text("spark_cuda_compat", settings["spark_cuda_compat"]) or "no"
-    if re.fullmatch(r"\d\d\.\d", given):
-        return given
-    try:
-        return _newest_cuda() if values.flag("spark_cuda_compat", given) else ""
-    except SparkError:
-        raise SparkError(
-            f"spark_cuda_compat is {given[:40]!r}. It must be true, false, or a CUDA version such as {_newest_cuda()}."
-        ) from None
+    return _newest_cuda() if settings.spark_cuda_compat == "true" else settings.spark_cuda_compat
 
 
 def _newest_cuda() -> str:
@@ -107,12 +97,12 @@ def _node(
     ctx: Context, host: str, release: ReleasePlan, driver: Driver, compat: str, families: Mapping[str, str]
 ) -> NodeKernels:
     facts = ctx.facts[host]
-    absent = compat and compat not in facts["system"]["compat"]
+    absent = compat and compat not in facts.system.compat
     name = driver.version + (f" with the libraries of CUDA {compat}" if compat else "")
-    passed = facts["build"]["releases"][release.id].get("kernels") if release.nodes[host] else None
-    is_checked = bool(passed and not absent and passed["driver"] == name and set(families) <= set(passed["families"]))
+    passed = facts.build.releases[release.id].kernels if release.nodes[host] else None
+    is_checked = bool(passed and not absent and passed.driver == name and set(families) <= set(passed.families))
     packages = [f"cuda-compat-{compat.replace('.', '-')}"] if absent else []
-    return NodeKernels(name, compat, packages, is_checked or not facts["system"]["gpu"]["name"])
+    return NodeKernels(name, compat, packages, is_checked or not facts.system.gpu.name)
 
 
 def _purposes(needs: Sequence[Need], family: str) -> str:

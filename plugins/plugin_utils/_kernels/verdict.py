@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 from ...module_utils._core.errors import SparkError
 from ...module_utils._core.findings import Finding
+from ...module_utils._releases.recipe import Outcome
 from .._engine.backends import NAMES
 from .._logs.explain import explain
 
 
-def of_check(result: Mapping[str, Any], driver: str, fixes: Mapping[str, str]) -> str:
+def of_check(result: Outcome, driver: str, fixes: Mapping[str, str]) -> str:
     """What was shown. A refusal is raised, with the fix for its family."""
     findings = [
         Finding(
@@ -20,11 +20,11 @@ def of_check(result: Mapping[str, Any], driver: str, fixes: Mapping[str, str]) -
             f"Driver {driver} refuses the release's {NAMES[family]} kernels, which the model needs: {said}.",
             fixes[family],
         )
-        for family, said in result["refused"].items()
+        for family, said in result.refused.items()
     ]
     if findings:
         text = "\n".join(f"[{finding.id}] {finding.evidence}\n{finding.fix}" for finding in findings)
         raise SparkError(text, findings=[finding.public() for finding in findings])
-    if result["skipped_because"]:
-        return f"vLLM's kernels were not loaded, because {result['skipped_because']}. The next run tries again."
+    if result.skipped_because:
+        return f"vLLM's kernels were not loaded, because {result.skipped_because}. The next run tries again."
     return f"driver {driver} loads vLLM's kernels: {', '.join(NAMES[family] for family in fixes)}"

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Any
 
 from ...module_utils._models.model import Model
 from ...module_utils._models.search import Found, Index
+from ...module_utils._ops.facts import NodeFacts
 from ...module_utils._transfer.manifest import Entry
 
 
@@ -25,20 +25,20 @@ class Need:
 class Node:
     """One node's facts about models."""
 
-    def __init__(self, facts: Mapping[str, Any]) -> None:
-        self.store: Mapping[str, Mapping[str, Any]] = facts["store"]
-        self.held: Mapping[str, str] = facts["held"]
-        self.free: int = facts["free"]
-        self._found = {item["path"]: Found(**item) for item in facts["found"]}
+    def __init__(self, facts: NodeFacts) -> None:
+        self.store, self.held, self.free = facts.models.store, facts.models.held, facts.models.free
+        self._in_use = {PurePosixPath(folder).name for folder in facts.serve.model_folders}
+        self._found = {item.path: item for item in facts.models.found}
         self._index = Index(self._found.values())
 
     def has(self, model: Model) -> bool:
-        return bool(self.store.get(model.folder, {}).get("whole"))
+        return model.folder in self.store and self.store[model.folder].whole
 
     def lacks(self, model: Model, entry: Entry) -> int:
         if self.has(model):
             return 0
-        return max(entry.size - int(self.store.get(model.folder, {}).get("arrived", {}).get(entry.name, 0)), 0)
+        arrived = self.store[model.folder].arrived if model.folder in self.store else {}
+        return max(entry.size - arrived.get(entry.name, 0), 0)
 
     def local(self, model: Model, entry: Entry) -> Found | None:
         """The file that probably is this entry. Its hash is read only when the plan is applied."""
@@ -47,8 +47,8 @@ class Node:
 
     def unused(self, models: Sequence[Model]) -> dict[str, int]:
         """Folders that neither this plan nor a stored set-up names, with the bytes that each would free."""
-        wanted = {model.folder for model in models}
-        return {name: item["own_bytes"] for name, item in self.store.items() if name not in wanted and not item["used"]}
+        wanted = {model.folder for model in models} | self._in_use
+        return {name: item.own_bytes for name, item in self.store.items() if name not in wanted}
 
 
 def need(node: Node, models: Sequence[Model], followers: Sequence[Node] | None) -> Need:

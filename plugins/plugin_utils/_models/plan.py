@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...module_utils._core.errors import SparkError
 from ...module_utils._core.findings import Finding
 from ...module_utils._models import harmony
-from ...module_utils._models.model import Model
+from ...module_utils._models.facts import ModelRequest
+from ...module_utils._models.model import Model, Source
 from ...module_utils._transfer.progress import amount
 from .._core.context import Context
-from .._core.settings import Settings
-from . import sources
+from .._settings import sources
+from .._settings.settings import Credentials, Settings
 from .needs import Need, Node, need
 
 # Left free for manifests and logs.
@@ -44,45 +46,61 @@ class ModelPlan:
     nodes: dict[str, bool] = field(default_factory=dict)
     summary: str = ""
     work: dict[str, NodeWork] = field(default_factory=dict)
+    folders: list[str] = field(default_factory=list)  # those that the ranks load
+    is_loadable: bool = False  # they are whole on every node
+    models: list[Model] = field(default_factory=list)  # for the work
 
 
-def request(settings: Settings, leader: bool) -> dict[str, Any]:
+def _sources(settings: Settings) -> list[Source]:
+    """The served model first."""
+    if not settings.spark_model:
+        return []
+    served = sources.at_revision(settings.spark_model, settings.spark_model_revision)
+    return list(
+        dict.fromkeys(filter(None, (served, settings.model_sync_draft_model, *settings.model_sync_extra_models)))
+    )
+
+
+def hub_token(credentials: Credentials) -> str:
+    """The token that the controller has. The leader may have another."""
+    return credentials.model_sync_hf_token or os.environ.get("HF_TOKEN", "")
+
+
+def request(settings: Settings, credentials: Credentials, leader: bool) -> ModelRequest:
     try:
-        wanted = sources.requested(settings)
+        wanted = _sources(settings)
     except SparkError:
-        wanted = None  # `plan` reports it, among the other findings
-    return {
-        "sources": [asdict(source) for source in wanted.all()] if wanted else [],
-        "token": sources.token(settings) if leader else "",
-        "token_is_given": bool(settings.secret("model_sync_hf_token")),
-        "update": settings["model_sync_update"],
-        "search_dirs": settings["model_sync_search_dirs"],
-        "harmony_url": settings["model_sync_harmony_url"],
-    }
+        wanted = []  # `plan` reports it, among the other findings
+    return ModelRequest(
+        sources=wanted,
+        leader=leader,
+        token=hub_token(credentials) if leader else "",
+        token_is_given=bool(credentials.model_sync_hf_token),
+        update=settings.model_sync_update,
+        search_dirs=settings.model_sync_search_dirs,
+        harmony_url=settings.model_sync_harmony_url,
+    )
 
 
 def plan(ctx: Context) -> ModelPlan | None:
-    wanted = sources.requested(ctx.settings)
-    if wanted is None or ctx.leader not in ctx.facts:
+    wanted, drafted = _sources(ctx.settings), ctx.settings.model_sync_draft_model
+    if not wanted or ctx.leader not in ctx.facts:
         return None
-    facts = ctx.facts[ctx.leader]["models"]
-    for problem in facts["problems"]:
-        ctx.report(Finding(**problem, host=ctx.leader))
-    models = {key: Model.load(data) for key, data in facts["models"].items()}
-    if any(source.key not in models for source in wanted.all()):
+    facts = ctx.facts[ctx.leader].models
+    for problem in facts.problems:
+        ctx.report(replace(problem, host=ctx.leader))
+    models = facts.models
+    if any(source.key not in models for source in wanted):
         return None
-    served = models[wanted.served.key]
-    draft = models[wanted.draft.key] if wanted.draft else None
+    served = models[wanted[0].key]
+    draft = models[drafted.key] if drafted else None
     vocabulary = models[harmony.KEY] if harmony.is_needed(served) else None
-    nodes = {host: Node(found["models"]) for host, found in ctx.facts.items()}
+    nodes = {host: Node(found) for host, found in ctx.facts.items()}
     work = _work(ctx, nodes, list(models.values()))
-    _report_absent(ctx, nodes, [model for model in (served, draft, vocabulary) if model])
+    loaded = [model for model in (served, draft, vocabulary) if model]
+    _report_absent(ctx, nodes, loaded)
     store = ctx.layout.models
-    named = [str(name).strip() for name in ctx.settings["vllm_serve_model_names"]]
-    if any(not name or name.startswith("-") for name in named):
-        raise SparkError(
-            "vllm_serve_model_names has a name that is empty or starts with -, which vLLM takes for a flag."
-        )
+    named = ctx.settings.vllm_serve_model_names
     return ModelPlan(
         id=served.id,
         names=list(dict.fromkeys(named or [served.id, served.id.rpartition("/")[2]])),
@@ -98,6 +116,9 @@ def plan(ctx: Context) -> ModelPlan | None:
         nodes={host: all(map(node.has, models.values())) for host, node in nodes.items()},
         summary=_summary([item.need for item in work.values()]),
         work=work,
+        folders=[str(store / model.folder) for model in loaded],
+        is_loadable=all(node.has(model) for node in nodes.values() for model in loaded),
+        models=list(models.values()) if work else [],
     )
 
 
@@ -106,9 +127,9 @@ def _work(ctx: Context, nodes: Mapping[str, Node], models: Sequence[Model]) -> d
     work = {}
     for host, node in nodes.items():
         unused = node.unused(models)
-        prune = sorted(unused) if ctx.settings["model_sync_prune"] else []
+        prune = sorted(unused) if ctx.settings.model_sync_prune else []
         settled = all(node.has(model) and node.held.get(model.key) == model.folder for model in models)
-        if not settled or prune or ctx.settings["model_sync_verify"]:
+        if not settled or prune or ctx.settings.model_sync_verify:
             work[host] = NodeWork(need(node, models, followers if host == ctx.leader else None), prune)
             _report_space(ctx, host, work[host], node.free, unused)
     return work
@@ -133,7 +154,8 @@ def _report_absent(ctx: Context, nodes: Mapping[str, Node], models: Sequence[Mod
         for model in models:
             if not node.has(model):
                 kind = "harmony-vocab" if model.key == harmony.KEY else "model-files-bad"
-                evidence = f"{ctx.layout.models / model.folder} is missing or not whole, so vLLM cannot load it."
+                folder = ctx.layout.models / model.folder
+                evidence = f"{folder} is missing or differs from its manifest, so no rank starts on it."
                 ctx.report(Finding(kind, "error", evidence, "Run with --tags model_sync.", host, ("vllm_serve",)))
 
 

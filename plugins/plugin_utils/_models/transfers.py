@@ -4,27 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+
+from .._transfer.routes import Transfer
 
 # For each host, the names that each of its unfinished folders lacks.
 Lacking = Mapping[str, Mapping[str, Sequence[str]]]
 
 
-def gather(store: Path, leader: str, lacking: Lacking) -> list[dict[str, Any]]:
+def gather(store: Path, leader: str, lacking: Lacking) -> list[Transfer]:
     """Files that the leader lacks and a follower has, which saves their download."""
     transfers = []
     for folder, names in lacking[leader].items():
         wanted = set(names)
         for host, theirs in lacking.items():
             if useful := wanted - set(theirs.get(folder, ())):
-                transfers.append({"path": str(store / folder), "source": host, "hosts": [leader], "partly": True})
+                transfers.append(Transfer(str(store / folder), [leader], host, partly=True))
                 wanted -= useful
     return transfers
 
 
-def spread(store: Path, leader: str, lacking: Lacking) -> list[dict[str, Any]]:
+def spread(store: Path, leader: str, lacking: Lacking) -> list[Transfer]:
     hosts: dict[str, list[str]] = {}
     for host, folders in lacking.items():
         for folder in folders if host != leader else ():
             hosts.setdefault(folder, []).append(host)
-    return [{"path": str(store / folder), "hosts": targets} for folder, targets in hosts.items()]
+    return [Transfer(str(store / folder), targets, leader) for folder, targets in hosts.items()]

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+
+from ...module_utils._nccl.stored_proof import StoredProof
+from ...module_utils._runtime.bench import Row
 
 # Of the published speed. Owners' figures for one model spread about this far.
 _NEAR_PUBLISHED = 0.75
@@ -11,18 +13,43 @@ _NEAR_PUBLISHED = 0.75
 _NEAR_CEILING = 0.25
 
 
-def verdict(report: Mapping[str, Any]) -> str:
-    if failed := sum(row["failed"] for row in report["rows"]):
+@dataclass(frozen=True)
+class NodeReport:
+    proof: StoredProof | None
+    fabric: list[str]
+
+
+@dataclass(frozen=True)
+class Report:
+    """As sparks-bench.json has it."""
+
+    date: str
+    model: str
+    rows: list[Row]
+    input_tokens: int
+    output_tokens: int
+    ceiling_tokens_per_second: float | None
+    published_tokens_per_second: float | None
+    published_note: str
+    arguments: list[str]
+    nodes: dict[str, NodeReport]
+    versions: dict[str, str]
+    verdict: str
+    format: int = 1
+
+
+def verdict(rows: list[Row], published: float | None, ceiling: float | None) -> str:
+    if failed := sum(row.failed for row in rows):
         return f"This is not as it should be: {failed} requests failed. Run --tags doctor."
-    single = next((row["stream_tokens_per_second"] for row in report["rows"] if row["concurrency"] == 1), None)
-    published, ceiling = report["published_tokens_per_second"], report["ceiling_tokens_per_second"]
-    if not single or not (published or ceiling):
+    single = next((row.stream_tokens_per_second for row in rows if row.concurrency == 1), None)
+    if not single or not (reference := published or ceiling):
         lack = "there is no ceiling or published figure for this set-up" if single else "concurrency 1 was not measured"
         return f"Every request was answered. The speed cannot be judged, as {lack}."
-    share, least, what = (
-        (single / published, _NEAR_PUBLISHED, f"the {published:g} that owners report")
+    share, least = single / reference, _NEAR_PUBLISHED if published else _NEAR_CEILING
+    what = (
+        f"the {reference:g} that owners report"
         if published
-        else (single / ceiling, _NEAR_CEILING, f"the ceiling of {ceiling:g} that memory bandwidth sets")
+        else f"the ceiling of {reference:g} that memory bandwidth sets"
     )
     said = f"one stream gets {single:g} tokens/s, {share:.0%} of {what}"
     return (
@@ -32,28 +59,28 @@ def verdict(report: Mapping[str, Any]) -> str:
     )
 
 
-def markdown(report: Mapping[str, Any]) -> str:
+def markdown(report: Report) -> str:
     lines = [
-        f"# {report['model']} on {len(report['nodes'])} x {report['versions']['gpu']}",
+        f"# {report.model} on {len(report.nodes)} x {report.versions['gpu']}",
         "",
         "| At once | First token, median | First token, p99 | Tokens/s, one stream | Tokens/s, all | Failed |",
         "|--------:|--------------------:|-----------------:|---------------------:|--------------:|-------:|",
         *(
-            f"| {row['concurrency']:>7} | {row['ttft_median_ms']:>16.0f} ms | {row['ttft_p99_ms']:>13.0f} ms "
-            f"| {row['stream_tokens_per_second']:>20.1f} | {row['tokens_per_second']:>13.1f} | {row['failed']:>6} |"
-            for row in report["rows"]
+            f"| {row.concurrency:>7} | {row.ttft_median_ms:>16.0f} ms | {row.ttft_p99_ms:>13.0f} ms "
+            f"| {row.stream_tokens_per_second:>20.1f} | {row.tokens_per_second:>13.1f} | {row.failed:>6} |"
+            for row in report.rows
         ),
         "",
-        report["verdict"],
+        report.verdict,
         "",
-        f"- Method: `vllm bench serve`, {report['input_tokens']} random tokens in and {report['output_tokens']} out",
+        f"- Method: `vllm bench serve`, {report.input_tokens} random tokens in and {report.output_tokens} out",
     ]
-    if ceiling := report["ceiling_tokens_per_second"]:
+    if ceiling := report.ceiling_tokens_per_second:
         lines.append(f"- Ceiling for one stream: {ceiling:g} tokens/s")
-    if published := report["published_tokens_per_second"]:
-        lines.append(f"- Published for one stream: {published:g} tokens/s. {report['published_note']}".rstrip())
-    lines += [f"- {host}: {line}" for host, node in report["nodes"].items() for line in node["fabric"]]
+    if published := report.published_tokens_per_second:
+        lines.append(f"- Published for one stream: {published:g} tokens/s. {report.published_note}".rstrip())
+    lines += [f"- {host}: {line}" for host, node in report.nodes.items() for line in node.fabric]
     lines.append(
-        f"- Versions: {', '.join(f'{name} {version}' for name, version in report['versions'].items() if version)}"
+        f"- Versions: {', '.join(f'{name} {version}' for name, version in report.versions.items() if version)}"
     )
     return "\n".join([*lines, ""])

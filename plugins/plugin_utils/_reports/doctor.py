@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from dataclasses import replace
 
+from ...module_utils._core import codec
 from ...module_utils._core.findings import Finding
-from ...module_utils._serve import units
+from ...module_utils._ops.examine import Exam
+from ...module_utils._ops.facts import NodeFacts
+from ...module_utils._ops.logs import Log
 from .._core import wording
 from .._core.libraries import require
 from .._logs import kinds
 from .._logs.explain import explain
+from .status import ClusterStatus, RestartStatus
 
 # What should be the same on all nodes, as JMESPath over a node's facts.
 _ALIKE = {
@@ -23,19 +27,20 @@ _ALIKE = {
     "Python": "system.python",
     "Firmware": "exam.firmware",
     "Release": "build.current",
-    "Set-up": "serve.choice.active",
+    "Set-up": "serve.deployments.default.slots.active",
     "MTU": "join(' ', fabric.rails[?carrier].to_string(mtu))",
 }
 # Said of a start that nobody has asked for, on Sparks that serve by other means.
 _OF_OUR_START = ("free-memory-startup", "port-in-use", "model-files-bad", "harmony-vocab")
 
 
-def compare(facts: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, str]]:
+def compare(facts: Mapping[str, NodeFacts], exams: Mapping[str, Exam]) -> dict[str, dict[str, str]]:
     require("jmespath")
     import jmespath
 
+    nodes = {host: {**codec.encode(own), "exam": {"firmware": exams[host].firmware}} for host, own in facts.items()}
     return {
-        name: {host: str(jmespath.search(path, own) or "none") for host, own in facts.items()}
+        name: {host: str(jmespath.search(path, own) or "none") for host, own in nodes.items()}
         for name, path in _ALIKE.items()
     }
 
@@ -47,11 +52,13 @@ def differences(table: Mapping[str, Mapping[str, str]]) -> Iterator[Finding]:
             yield Finding("nodes-differ", "warning", evidence, "Update all nodes alike, reboot them, and run site.yml.")
 
 
-def of_server(status: Mapping[str, Any]) -> Iterator[Finding]:
-    health, restarts = status["health"], status["restarts"] or {}
-    said = f"The server is {health}: {status['detail']}."
+def of_server(status: ClusterStatus) -> Iterator[Finding]:
+    health, restarts = status.health, status.restarts or RestartStatus()
+    said = f"The server is {health}: {status.detail.rstrip('.')}."
+    if status.failed_change:
+        yield Finding("change-failed", "warning", status.failed_change, "Correct the inventory, and run site.yml.")
     if health == "gave up":
-        evidence = f"The server gave up after {restarts['row'] - 1} restarts. {restarts['reason']}"
+        evidence = f"The server gave up after {restarts.row - 1} restarts. {restarts.reason}"
         yield Finding("server-gave-up", "error", evidence, "Mend the cause, and run --tags restart.")
     elif health == "stalled":
         yield Finding("engine-stall", "error", said, "The watchdog will restart it. To do so now, run --tags restart.")
@@ -59,39 +66,31 @@ def of_server(status: Mapping[str, Any]) -> Iterator[Finding]:
         yield Finding("server-down", "error", said, "It starts by itself once that is mended.")
     elif health != "serving":
         yield Finding("server-down", "info", said, "")
-    if restarts.get("total") and health != "gave up":
-        evidence = f"The server has restarted itself {restarts['total']} times. The last: {restarts['reason']}"
+    if restarts.total and health != "gave up":
+        evidence = f"The server has restarted itself {restarts.total} times. The last: {restarts.reason}"
         yield Finding("server-restarted", "warning", evidence, "The evidence is in the logs folder, as incident-*.txt.")
 
 
-def of_logs(host: str, logs: Sequence[Mapping[str, Any]], serving: bool) -> Iterator[Finding]:
+def of_logs(host: str, logs: Sequence[Log], serving: bool) -> Iterator[Finding]:
     for log in logs:
-        past = not log["current"] or (serving and log["source"] in (units.VLLM, units.RAY))
-        for kind in explain(log["text"]):
-            evidence = f"{log['source']} {'logged earlier' if past else 'logs'}: {kind['evidence']}\n{kind['cause']}"
+        past = not log.current or (serving and log.source.startswith(("spark-vllm", "spark-ray")))
+        for kind in explain(log.text):
+            evidence = f"{log.source} {'logged earlier' if past else 'logs'}: {kind['evidence']}\n{kind['cause']}"
             yield Finding(kind["id"], "warning" if past else "error", evidence, kind["fix"], host)
 
 
-def tidy(findings: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+def tidy(findings: Sequence[Finding]) -> list[Finding]:
     """Worst first, each once, and each with a fix where its kind has one."""
     fixes = {kind.id: kind.fix for kind in kinds.load()}
-    distinct = {(each["id"], each.get("host"), each["evidence"]): each for each in findings}.values()
-    return wording.worst_first(
-        {
-            **{name: each.get(name, "") for name in ("id", "severity", "host", "evidence")},
-            "fix": each["fix"] or fixes.get(each["id"], ""),
-        }
-        for each in distinct
-    )
+    distinct = {(each.id, each.host, each.evidence): each for each in findings}.values()
+    return wording.worst_first(replace(each, fix=each.fix or fixes.get(each.id, "")) for each in distinct)
 
 
-def of_plan(findings: Sequence[Mapping[str, Any]], installed: bool) -> list[Mapping[str, Any]]:
-    return [each for each in findings if installed or each["id"] not in _OF_OUR_START]
+def of_plan(findings: Sequence[Finding], installed: bool) -> list[Finding]:
+    return [each for each in findings if installed or each.id not in _OF_OUR_START]
 
 
-def markdown(
-    screen: Sequence[str], table: Mapping[str, Mapping[str, str]], findings: Sequence[Mapping[str, Any]]
-) -> str:
+def markdown(screen: Sequence[str], table: Mapping[str, Mapping[str, str]], findings: Sequence[Finding]) -> str:
     hosts = list(next(iter(table.values()), {}))
     rows = [f"| | {' | '.join(hosts)} |", "|---" * (len(hosts) + 1) + "|"]
     rows += [f"| {name} | {' | '.join(found.values())} |" for name, found in table.items()]

@@ -5,7 +5,11 @@ from __future__ import annotations
 import json
 import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+
+from ...module_utils._core import files
+from ...module_utils._deploy.secrets import SHAPE
 
 
 def base_url(listens_on: str, port: int, management: str) -> str:
@@ -17,6 +21,15 @@ def env_text(url: str, key: str, model: str) -> str:
     """For a shell's `source` and for dotenv libraries. The OpenAI client wants some key, even where none is asked."""
     variables: Mapping[str, str] = {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": key or "none", "OPENAI_MODEL": model}
     return "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
+
+
+def key_in(env_file: Path) -> str:
+    """The key that an earlier run has written there, if any."""
+    with suppress(ValueError):
+        for name, _, key in (word.partition("=") for word in shlex.split(files.read(env_file), comments=True)):
+            if name == "OPENAI_API_KEY" and key != "none" and SHAPE.fullmatch(key):
+                return key
+    return ""
 
 
 def closing(url: str, model: str, env_file: Path, written: bool) -> str:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from ...module_utils._build import versions
-from ...module_utils._doctor.redact import is_secret_name
-from .._core.settings import Settings
+from ...module_utils._core import versions
+from ...module_utils._core.redact import is_secret_name
+from .._settings.settings import Settings
 
 _PATIENT = {
     # Our watchdog tells a slow start or a compile from a hang. vLLM's own clocks cannot.
@@ -19,23 +19,14 @@ _FIRST_WITHOUT_COMPILED_GRAPHS = (0, 33)
 _OF_EACH_NODE = ("GLOO_SOCKET_IFNAME", "NCCL_IB_HCA", "NCCL_SOCKET_IFNAME", "VLLM_HOST_IP")
 
 
-def of_owner(settings: Settings) -> dict[str, str]:
-    """vLLM reads its switches as numbers, so YAML's true is 1."""
-    given = settings["vllm_serve_env"].items()
-    return {
-        str(name): str(int(value) if isinstance(value, bool) else value) for name, value in given if value is not None
-    }
-
-
 def of_service(rank: Mapping[str, str], settings: Settings, version: str) -> dict[str, str]:
     """The owner's null removes a variable. The service adds VLLM_HOST_IP, once it knows its address."""
-    unset = {name for name, value in settings["vllm_serve_env"].items() if value is None}
     old = _PATIENT_COMPILED_GRAPHS if versions.numbers(version) < _FIRST_WITHOUT_COMPILED_GRAPHS else {}
-    wanted = {**_PATIENT, **old, **rank, **of_owner(settings)}
-    return {name: value for name, value in wanted.items() if name not in unset}
+    wanted = {**_PATIENT, **old, **rank, **settings.vllm_serve_env}
+    return {name: value for name, value in wanted.items() if value is not None}
 
 
-def own_variables(envs: Sequence[Mapping[str, str]]) -> list[str]:
+def not_forwarded_env(envs: Sequence[Mapping[str, str]]) -> list[str]:
     names = {name for env in envs for name in env}
     differing = {name for name in names if len({env.get(name) for env in envs}) > 1}
     return sorted({*_OF_EACH_NODE, *differing, *filter(is_secret_name, names)})

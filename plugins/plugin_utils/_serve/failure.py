@@ -1,39 +1,40 @@
-"""Why a start failed, from what each node has logged."""
+"""Why a start failed: the first error where it happened, and what is known of its kind."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
-from typing import Any
+import textwrap
+from collections.abc import Iterator, Mapping
 
+from ...module_utils._ops.deployment_log import Logged
+from ...module_utils._runtime import log_errors
+from ...module_utils._schema.deployment import Failure
 from .._logs.explain import explain
 
-_ERROR = re.compile(r"\b\w*(Error|Exception): .*|\berror: .*")
-# These only wrap a cause that stands above them.
-_WRAPPERS = re.compile(
-    r"Engine core initialization failed|EngineDeadError|WorkerProc initialization failed|KeyboardInt"
-)
-_LINES = 15
 
-
-def first_error(log: str) -> str:
-    found = (match[0].strip() for line in log.splitlines() if "WARNING" not in line and (match := _ERROR.search(line)))
-    return next((error[:400] for error in found if not _WRAPPERS.search(error)), "")
-
-
-def cause(testimony: Mapping[str, Mapping[str, Any]]) -> str:
-    """`testimony` has each host's `log`, and what its services wait for."""
-    lines = [f"{host} is {wait}" for host, said in testimony.items() for wait in said["waits"]]
-    known = {
-        kind["id"]: (host, kind) for host, said in reversed(list(testimony.items())) for kind in explain(said["log"])
-    }
-    for host, kind in known.values():
-        lines += [f"[{kind['id']}] {host}: {kind['evidence']}", f"    {kind['cause']}", f"    {kind['fix']}"]
-    if not known:
-        lines += [f"{host}: {error}" for host, said in testimony.items() if (error := first_error(said["log"]))]
+def describe(failure: Failure, leader: str, logs: Mapping[str, Logged], hosts_by_address: Mapping[str, str]) -> str:
+    lines = [f"{failure.host}: {failure.error}"] if failure.error else []
+    lines.append(failure.reason)
+    if failure.lines:
+        lines += [
+            f"vLLM's {'own' if failure.error else 'last'} lines on {failure.host}:",
+            textwrap.indent(failure.lines, "    "),
+        ]
+    lines += [f"{host} is {wait}" for host, log in logs.items() for wait in log.waits if wait not in failure.reason]
+    lines += _known_kinds(failure, logs, hosts_by_address)
+    if failure.incident:
+        lines.append(f"The whole log is in {failure.incident} on {leader}.")
     return "\n".join(lines)
 
 
-def last_lines(testimony: Mapping[str, Mapping[str, Any]]) -> str:
-    ends = {host: [line[:240] for line in said["log"].splitlines()[-_LINES:]] for host, said in testimony.items()}
-    return "\n".join("\n    ".join([f"  {host}: the journal ends:", *lines]) for host, lines in ends.items() if lines)
+def _known_kinds(failure: Failure, logs: Mapping[str, Logged], hosts_by_address: Mapping[str, str]) -> Iterator[str]:
+    by_host: dict[str, list[str]] = {host: [] for host in logs}
+    for host, log in logs.items():
+        for line in log.text.splitlines(keepends=True):
+            if not line.startswith("spark: "):  # ours only repeat a rank's
+                by_host.setdefault(hosts_by_address.get(log_errors.remote_address(line), host), []).append(line)
+    told = set()
+    for host, text in ((failure.host, [failure.lines] if failure.error else []), *by_host.items()):
+        for kind in explain(text):
+            if kind["id"] not in told:
+                told.add(kind["id"])
+                yield f"[{kind['id']}] {host}: {kind['evidence']}\n    {kind['cause']}\n    {kind['fix']}"

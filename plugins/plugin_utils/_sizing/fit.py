@@ -28,7 +28,7 @@ CPU_OVERHEAD = Overhead(GIB, 2 * GIB, 3 * GIB)
 
 
 @dataclass(frozen=True)
-class Job:
+class Workload:
     """A model as it is to be served. `layers` is empty if its cache is unknown."""
 
     layers: Sequence[Layer]
@@ -44,7 +44,7 @@ class Job:
     kv_bytes: int = 0
     replicas: int = 1
 
-    def split(self, ranks: int, stages: int) -> Job:
+    def split(self, ranks: int, stages: int) -> Workload:
         return replace(self, options=replace(self.options, ranks=ranks), stages=stages)
 
 
@@ -67,15 +67,15 @@ class Node:
     blocks: int = 0
 
 
-def assess(job: Job, totals: dict[str, int], limit: int) -> list[Node]:
+def assess(work: Workload, totals: dict[str, int], limit: int) -> list[Node]:
     """`totals` has each node's memory, in rank order. Contexts are searched up to `limit` tokens."""
-    stages = parallel.stages(job.layers, job.stages)
+    stages = parallel.stages(work.layers, work.stages)
     alike: dict[tuple[int, int], Node] = {}
     nodes = []
     for rank, (host, total) in enumerate(totals.items()):
-        stage = rank // job.options.ranks % job.stages
+        stage = rank // work.options.ranks % work.stages
         if (stage, total) not in alike:
-            alike[stage, total] = _node(job, stages[stage], total, limit)
+            alike[stage, total] = _node(work, stages[stage], total, limit)
         nodes.append(replace(alike[stage, total], host=host))
     return nodes
 
@@ -85,19 +85,19 @@ def worst(nodes: Sequence[Node]) -> Node:
     return min(nodes, key=lambda node: (order.index(node.verdict), node.room - node.need))
 
 
-def _node(job: Job, layers: Sequence[Layer], total: int, limit: int) -> Node:
-    share = len(layers) / len(job.layers) if job.layers else 1 / job.stages
-    weights = int(job.weight_bytes * share / job.options.ranks)
-    overhead = job.overhead
-    budget = weights + overhead.usual + job.kv_bytes if job.kv_bytes else int(job.utilization * total)
+def _node(work: Workload, layers: Sequence[Layer], total: int, limit: int) -> Node:
+    share = len(layers) / len(work.layers) if work.layers else 1 / work.stages
+    weights = int(work.weight_bytes * share / work.options.ranks)
+    overhead = work.overhead
+    budget = weights + overhead.usual + work.kv_bytes if work.kv_bytes else int(work.utilization * total)
     room = budget - weights - overhead.usual
-    best, least = budget - weights - overhead.least, int(budget - weights * job.growth - overhead.most)
-    if job.kv_bytes:
+    best, least = budget - weights - overhead.least, int(budget - weights * work.growth - overhead.most)
+    if work.kv_bytes:
         best = least = room if budget <= total else 0
-    if not job.layers:
+    if not work.layers:
         return Node("", total, budget, weights, overhead.usual, room, 0, "unknown" if best > 0 else "cannot", 0, 0)
-    block, count = cache.request_blocks(layers, job.tokens, job.options)
+    block, count = cache.request_blocks(layers, work.tokens, work.options)
     need, blocks = block * count, max(count, least // block if block else 0)
     verdict: Verdict = "fits" if need <= least else "tight" if need <= best else "cannot"
-    longest, safe = (cache.longest_request(layers, space, limit, job.options) for space in (room, least))
+    longest, safe = (cache.longest_request(layers, space, limit, work.options) for space in (room, least))
     return Node("", total, budget, weights, overhead.usual, room, need, verdict, longest, safe, blocks)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from ...module_utils._core.layout import Layout
 from ...module_utils._core.proc import SYSTEM_PATH
-from ...module_utils._system.gpu import compat_folder
+from ...module_utils._host.gpu import compat_folder
 
 _FIXED = {
     "MAX_JOBS": "2",  # kernels are compiled beside the model, at 3 to 8 GiB a job
@@ -65,6 +65,7 @@ def of_rank(layout: Layout, cuda_home: str, venv: str, *layers: Mapping[str, str
     environment = {
         **_FIXED,
         **{name: str(layout.cache / folder) for name, folder in _CACHES.items()},
+        "PYTHONPYCACHEPREFIX": str(layout.bytecode),
         "HOME": str(layout.home),
         **cuda,
         "PATH": f"{venv}/bin:{cuda['PATH']}",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from .._core.settings import Settings
+from .._settings.settings import Settings
 
 TOOLKIT = "cuda-toolkit-13-0"
 # Triton and FlashInfer compile while serving, so every node needs a compiler and Python's headers.
@@ -23,8 +23,8 @@ _BY_ROLE = {
 def wanted(settings: Settings, selected: Collection[str], leader: bool, alone: bool) -> list[str]:
     names = {name for role in selected for name in _BY_ROLE.get(role, ())}
     if "vllm_build" in selected:
-        names.update(map(str, settings["vllm_build_apt_packages"]), ("ccache", "git") if leader else ())
-    if not alone and settings["spark_transport"] == "roce" and {"vllm_build", "vllm_serve"} & set(selected):
+        names.update(settings.vllm_build_apt_packages, ("ccache", "git") if leader else ())
+    if not alone and settings.spark_transport == "roce" and {"vllm_build", "vllm_serve"} & set(selected):
         names.update(_RDMA)
     if "doctor" in selected:
         names.add("python3-dev")

@@ -18,3 +18,4 @@
 
 - name: Make the folders and install the runtime
   dgx_spark.vllm._base:
+    plan: "{{ _spark }}"

@@ -1,10 +1,11 @@
 ---
-- name: Decide whether the fabric needs a proof
-  dgx_spark.vllm._proof:
-    step: decide
-  register: _fabric_proof_plan
+- name: Say whether the fabric gets a proof
+  dgx_spark.vllm._say:
+    text: "{{ _spark.proof.note }}"
+  changed_when: _spark.proof.due and ansible_check_mode
   run_once: true
+  when: _spark.proof.note | length > 0
 
 - name: Prove the fabric
   ansible.builtin.include_tasks: prove.yml
-  when: _fabric_proof_plan.due
+  when: _spark.proof.due and not ansible_check_mode

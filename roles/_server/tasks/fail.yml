@@ -1,35 +1,59 @@
 ---
 - name: Read the journals
-  dgx_spark.vllm._server:
-    step: testify
-  register: _server_testimony
+  dgx_spark.vllm._deployment_log:
+    name: "{{ _server_name }}"
+    plan: "{{ _spark }}"
+    started: "{{ _server_started }}"
+  register: _server_log
 
-- name: Find the cause
-  dgx_spark.vllm._server:
-    step: explain
-    intent: "{{ _server_intent }}"
+- name: Name the cause
+  dgx_spark.vllm._deployment_failure:
+    plan: "{{ _spark }}"
+    switch: "{{ _server_switch }}"
+    failure: "{{ hostvars[_server_switch.target.leader]._server_outcome.failure }}"
+    logs: "{{ ansible_play_hosts | map('extract', hostvars, '_server_log') | dgx_spark.vllm._by_host }}"
   register: _server_failure
   run_once: true
 
-- name: Stop what did not come up
-  dgx_spark.vllm._server:
-    step: halt
-    intent: stop
-  when: _server_failure.then != 'stay'
+- name: Stop the nodes that have nothing to go back to
+  dgx_spark.vllm._deployment:
+    name: "{{ _server_name }}"
+    state: stopped
+    plan: "{{ _spark }}"
+  when: inventory_hostname not in _server_failure.remaining
 
-- name: Go back to the last set-up that served
-  ansible.builtin.include_tasks: start.yml
-  vars:
-    _server_intent: back
+- name: See the last set-up that served return
   when: _server_failure.then == 'back'
+  block:
+    - name: Wait for it
+      dgx_spark.vllm._deployment_wait:
+        name: "{{ _server_name }}"
+        plan: "{{ _spark }}"
+        target: "{{ _server_switch.fallback }}"
+      register: _server_return
+      when: inventory_hostname == _server_switch.fallback.leader
+
+    - name: Keep the client's settings in step with it
+      dgx_spark.vllm._client_settings:
+        plan: "{{ _spark }}"
+        target: "{{ _server_switch.fallback }}"
+        secrets: "{{ _server_secrets.current }}"
+      run_once: true
+      when: hostvars[_server_switch.fallback.leader]._server_return.failure is none
 
 - name: End the run with the cause
   ansible.builtin.fail:
-    msg: "{{ _server_failure.cause }}\n{{ _server_endings[_server_failure.then] }}"
-  vars:
-    _server_relapse: "{{ hostvars[_spark.leader]._server_outcome.fault }}"
-    _server_endings:
-      back: The last set-up {{ 'did not come back either. ' ~ _server_relapse if _server_relapse else 'serves again.' }}
-      stay: This set-up has served before, so the services go on trying. --tags status shows how they fare.
-      stop: The services are stopped.
+    msg: |-
+      {{ _server_failure.cause }}
+      {% if _server_failure.then == 'stay' %}
+      This set-up has served before, so the services go on trying. --tags status shows how they fare.
+      {% elif _server_failure.then == 'stop' %}
+      {{ (_server_switch.no_way_back ~ ' The services are stopped.') | trim }}
+      {% elif hostvars[_server_switch.fallback.leader]._server_return.failure is none %}
+      The last set-up serves again.
+      {% else %}
+      {% set relapse = hostvars[_server_switch.fallback.leader]._server_return.failure %}
+      The last set-up did not come back either. {{ relapse.reason }} {{ relapse.error }}
+      {% endif %}
+      {{ _server_failure.key_note }}
   run_once: true

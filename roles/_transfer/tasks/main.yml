@@ -10,15 +10,22 @@
     - name: Offer the files to the nodes that lack them
       dgx_spark.vllm._transfer:
         state: offered
+        plan: "{{ _spark }}"
         folders: "{{ _transfer_folders }}"
+        secret: "{{ _transfer_secret }}"
       register: _transfer_offer
 
     - name: Copy and verify the files
       dgx_spark.vllm._transfer:
         state: copied
+        plan: "{{ _spark }}"
         folders: "{{ _transfer_folders }}"
+        secret: "{{ _transfer_secret }}"
+        offers: "{{ ansible_play_hosts | map('extract', hostvars, '_transfer_offer') | dgx_spark.vllm._by_host }}"
   always:
     - name: Withdraw the offer
       dgx_spark.vllm._transfer:
         state: withdrawn
+        plan: "{{ _spark }}"
         folders: "{{ _transfer_folders }}"
+        secret: "{{ _transfer_secret }}"

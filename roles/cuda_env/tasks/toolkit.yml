@@ -8,5 +8,5 @@
 
 - name: Prove that the compiler runs
   ansible.builtin.command:
-    argv: ["{{ spark_cuda_home | trim }}/bin/nvcc", --version]
+    argv: ["{{ _spark.system.nodes[inventory_hostname].cuda_home }}/bin/nvcc", --version]
   changed_when: false

@@ -5,19 +5,33 @@
   block:
     - name: Address the rails, on trial
       dgx_spark.vllm._fabric:
-        step: try
-      register: _cx7_netplan_tried
+        state: staged
+        plan: "{{ _spark }}"
+      register: _cx7_netplan_staged
 
-    - name: Send a jumbo ping and open a connection on each rail
-      dgx_spark.vllm._fabric:
-        step: prove
-      register: _cx7_netplan_proof
+    - name: Prove the change
       when: not ansible_check_mode
+      block:
+        - name: Listen on each rail
+          dgx_spark.vllm._fabric_check:
+            state: listening
+            plan: "{{ _spark }}"
+          register: _cx7_netplan_listener
 
-    - name: Keep the change, or take it back
-      dgx_spark.vllm._fabric:
-        step: settle
-      when: not ansible_check_mode
+        - name: Send a jumbo ping and open a connection on each rail
+          dgx_spark.vllm._fabric_check:
+            state: reachable
+            plan: "{{ _spark }}"
+            listeners: "{{ _spark.hosts | map('extract', hostvars, '_cx7_netplan_listener') | dgx_spark.vllm._by_host }}"
+          register: _cx7_netplan_check
+
+        - name: Keep the change, or take it back
+          dgx_spark.vllm._fabric:
+            state: present
+            plan: "{{ _spark }}"
+            staged: "{{ _spark.hosts | map('extract', hostvars, '_cx7_netplan_staged') | dgx_spark.vllm._by_host }}"
+            listeners: "{{ _spark.hosts | map('extract', hostvars, '_cx7_netplan_listener') | dgx_spark.vllm._by_host }}"
+            checks: "{{ _spark.hosts | map('extract', hostvars, '_cx7_netplan_check') | dgx_spark.vllm._by_host }}"
 
 - name: Plan again, with the addresses that the nodes have picked
   ansible.builtin.include_role:

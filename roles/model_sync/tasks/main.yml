@@ -2,6 +2,7 @@
 - name: Stop on what blocks the model files
   dgx_spark.vllm._gate:
     role: model_sync
+    plan: "{{ _spark }}"
   run_once: true
 
 - name: Bring the model files to every node

@@ -1,19 +1,24 @@
 ---
 - name: Reuse the files that the leader has
   dgx_spark.vllm._model_files:
-    step: reuse
+    state: reused
+    plan: "{{ _spark }}"
   register: _model_sync_leader
   when: inventory_hostname == _spark.leader
 
 - name: Reuse the files that the followers have
   dgx_spark.vllm._model_files:
-    step: reuse
+    state: reused
+    plan: "{{ _spark }}"
+    leaders: "{{ hostvars[_spark.leader]._model_sync_leader }}"
   register: _model_sync_follower
   when: inventory_hostname != _spark.leader and inventory_hostname in _spark.model.work
 
 - name: Work out where the rest comes from
-  dgx_spark.vllm._model_files:
-    step: route
+  dgx_spark.vllm._model_routes:
+    plan: "{{ _spark }}"
+    leaders: "{{ hostvars[_spark.leader]._model_sync_leader }}"
+    followers: "{{ _spark.followers | map('extract', hostvars, '_model_sync_follower') | dgx_spark.vllm._by_host }}"
   register: _model_sync_route
   run_once: true
 
@@ -26,7 +31,8 @@
 
 - name: Download what no node has
   dgx_spark.vllm._model_files:
-    step: download
+    state: downloaded
+    plan: "{{ _spark }}"
   when: inventory_hostname == _spark.leader and _model_sync_route.download
 
 - name: Copy the models to the followers
@@ -35,3 +41,9 @@
   vars:
     _transfer_folders: "{{ _model_sync_route.spread }}"
   when: _model_sync_route.spread | length > 0
+
+- name: Plan again, since a server whose files were repaired must restart
+  ansible.builtin.include_role:
+    name: dgx_spark.vllm.preflight
+    tasks_from: plan
+  when: _model_sync_route.repairs and 'vllm_serve' in _spark.selected

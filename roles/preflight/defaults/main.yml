@@ -8,7 +8,7 @@ spark_tensor_parallel_size: auto
 spark_pipeline_parallel_size: auto
 spark_kv_cache_dtype: auto
 spark_executor: auto
-spark_trust_remote_code: false
+spark_trust_remote_code: auto
 spark_ignore_fit: false
 spark_transport: roce
 spark_fabric_proof: auto

@@ -43,9 +43,10 @@ argument_specs:
         choices: [auto, ray, native]
         default: auto
       spark_trust_remote_code:
-        description: Let vLLM run Python code that comes with the model.
-        type: bool
-        default: false
+        description: >-
+          Whether vLLM may run Python code that comes with the model. V(auto) allows it only where a preset does.
+        type: raw
+        default: auto
       spark_ignore_fit:
         description: Go on although the plan says that the model cannot fit.
         type: bool

@@ -6,7 +6,8 @@
   block:
     - name: Make the release's wheels on the leader
       dgx_spark.vllm._release:
-        step: make
+        state: built
+        plan: "{{ _spark }}"
       register: _vllm_build_made
       when: inventory_hostname == _spark.leader
 
@@ -16,10 +17,12 @@
       vars:
         _transfer_folders:
           - path: "{{ _spark.release.path }}/wheels"
+            source: "{{ _spark.leader }}"
             hosts: "{{ _spark.followers | select('in', _vllm_build_lacking) | list }}"
       when: _spark.followers | select('in', _vllm_build_lacking) | list | length > 0
 
     - name: Install and verify the release
       dgx_spark.vllm._release:
-        step: install
+        state: installed
+        plan: "{{ _spark }}"
       when: inventory_hostname in _vllm_build_lacking

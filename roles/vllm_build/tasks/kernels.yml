@@ -12,5 +12,6 @@
 
     - name: Load the kernels that the model needs
       dgx_spark.vllm._release:
-        step: check_kernels
+        state: checked
+        plan: "{{ _spark }}"
       when: not _spark.kernels.nodes[inventory_hostname].is_checked

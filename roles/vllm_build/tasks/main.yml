@@ -2,6 +2,7 @@
 - name: Stop on findings that concern the release
   dgx_spark.vllm._gate:
     role: vllm_build
+    plan: "{{ _spark }}"
   run_once: true
 
 - name: Put the release on the nodes that lack it
@@ -14,5 +15,6 @@
 
 - name: Make the release current, and prune old ones
   dgx_spark.vllm._release:
-    step: activate
+    state: current
+    plan: "{{ _spark }}"
   when: _spark.release.current[inventory_hostname] != _spark.release.id

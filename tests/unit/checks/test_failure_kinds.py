@@ -1,21 +1,22 @@
 """What is detected or prevented of the failure kinds that no lab node can have."""
 
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._build import verify
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._doctor import ranks
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import units
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._nccl import environment, library
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import servers
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma import health, measure
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma.interfaces import Interface
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma.ports import Gid, Port
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._serve import units
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import verify
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.selection import ROLES
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.settings import Settings
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._proof import verdict
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._system import packages
 from lab import goal
 
@@ -104,7 +105,7 @@ def test_the_planned_environment_passes_our_own_checks_and_a_guides_does_not(lea
 def test_a_ray_started_by_hand_and_ours(leader):
     def raylet(env, memlock):
         process = SimpleNamespace(pid=1, command="raylet --node_ip_address=192.168.100.1")
-        return ids(ranks.check_rank(ranks.Rank("raylet", process, env, 999, memlock, True, None), rdma=True))
+        return ids(servers.check_server(servers.Server("raylet", process, env, 999, memlock, True, None), rdma=True))
 
     assert raylet({"VLLM_HOST_IP": "192.0.2.1"}, 8 << 20) == [
         "memlock-low",
@@ -117,7 +118,7 @@ def test_a_ray_started_by_hand_and_ours(leader):
 
 @pytest.mark.parametrize(
     ("system", "kind"),
-    [({"python": "3.12.4"}, "ray-version-mismatch"), ({"account": {"uid": 1000}}, "logind-removeipc")],
+    [({"python": "3.12.4"}, "ray-version-mismatch"), ({"account": {"user": "me", "home": "/home/me", "uid": 1000}}, "logind-removeipc")],
 )
 def test_a_follower_that_would_fail(system, kind):
     nodes = goal.sparks()
@@ -143,15 +144,14 @@ def test_what_the_services_are_given(leader):
     assert int(env["MAX_JOBS"]) <= 4
     assert env["TRITON_PTXAS_PATH"] == env["TRITON_PTXAS_BLACKWELL_PATH"] == "/usr/local/cuda-13.0/bin/ptxas"
     assert (env["RAY_AUTH_MODE"], env["RAY_AUTH_TOKEN_PATH"]) == ("token", "/etc/spark-vllm/ray-token")
-    assert all("\nLimitMEMLOCK=infinity\n" in text for text in units.texts(Layout()).values())
-    assert {"python3-dev", "libibverbs1"} <= set(packages.wanted(Settings(), ROLES, leader=False, alone=False))
+    assert {"python3-dev", "libibverbs1"} <= set(packages.wanted(parse({}), ROLES, leader=False, alone=False))
 
 
 @pytest.mark.parametrize(("transport", "severity"), [("socket", "error"), ("ib", "warning")])
 def test_the_all_reduce_has_the_last_word(transport, severity):
     finding = {"id": "nccl-socket-fallback", "severity": "error", "evidence": "", "fix": ""}
     rank = {"findings": [finding], "all_reduce": {"verified": True, "bus_bandwidth_gbs": 20, "transport": transport}}
-    assert [each.severity for each in verdict.weigh({}, {"a": rank})] == [severity]
+    assert [each.severity for each in verdict.weigh({}, {"a": codec.decode(verdict.RankResult, rank)})] == [severity]
 
 
 @pytest.mark.parametrize(("profile", "given"), [("release", False), ("modern", True)])

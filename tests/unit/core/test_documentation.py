@@ -4,8 +4,9 @@ import re
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import specs
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.settings import Settings, misspelt
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._preflight import cluster
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.spelling import misspelt
 from lab import ROOT, examples
 from lab.host import TOOLS, run
 
@@ -49,7 +50,7 @@ def test_an_example_inventory_is_sound(path):
     listing = json.loads(ansible("ansible-inventory", "-i", path, "--list"))
     cluster.check({name: group.get("hosts", []) for name, group in listing.items()}, [])
     for variables in listing["_meta"]["hostvars"].values():
-        assert (Settings(variables).problems, misspelt(variables)) == ([], [])
+        assert (parse(variables).problems, misspelt(variables)) == ([], [])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,9 +1,15 @@
 import pytest
 import yaml
 
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import specs, values
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.settings import Settings, misspelt
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Source
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Policy
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import specs
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import values
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import Settings, parse, parse_all
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.spelling import misspelt
 
 
 @pytest.mark.parametrize("role", specs.by_role())
@@ -44,7 +50,7 @@ def test_a_share_that_is_unclear_is_refused(typed):
         ("spark_ignore_fit", "True", True),
         ("spark_ignore_fit", "false", False),
         ("spark_ignore_fit", 0, False),
-        ("spark_model", " org/name\r", "org/name"),
+        ("spark_model", " org/name\r", Source("org/name", "main")),
         ("spark_data_dir", "/data/spark-vllm/", "/data/spark-vllm"),
         ("spark_bench_input_tokens", "64", 64),
         ("spark_bench_concurrency", "[1, 2]", [1, 2]),
@@ -52,8 +58,8 @@ def test_a_share_that_is_unclear_is_refused(typed):
     ],
 )
 def test_text_becomes_the_type_of_the_spec(name, typed, read):
-    settings = Settings({name: typed})
-    assert (settings[name], settings.problems) == (read, [])
+    settings = parse({name: typed})
+    assert (getattr(settings, name), settings.problems) == (read, [])
 
 
 def test_every_bad_value_is_reported_at_once():
@@ -65,15 +71,32 @@ def test_every_bad_value_is_reported_at_once():
         "spark_config_dir": "~/conf",
         "spark_user": "root",
         "spark_download_env": "proxy",
+        "spark_model": "a b",
+        "spark_max_model_len": "banana",
+        "spark_kv_cache_dtype": "fp9",
+        "cx7_netplan_mtu": 100,
+        "cx7_netplan_pool": "10.0.0.0",
+        "vllm_build_version": "0.3",
+        "vllm_build_ref": "a b",
+        "vllm_serve_port": 80,
+        "vllm_serve_args": "--port 1",
+        "vllm_serve_api_key": "two words",
     }
-    assert {problem.evidence.split()[0] for problem in Settings(bad).problems} == set(bad)
+    assert {problem.message.split()[0] for problem in parse(bad).problems} == set(bad)
 
 
 def test_a_secret_is_neither_a_value_nor_in_an_error():
-    settings = Settings({"vllm_serve_api_key": "sesame-sesame"})
-    assert settings.secret("vllm_serve_api_key") == "sesame-sesame"
-    assert settings.changed() == {}
-    assert "sesame" not in Settings({"vllm_serve_api_key": ["sesame"]}).problems[0].evidence
+    settings, credentials = parse_all({"vllm_serve_api_key": "sesame-sesame"})
+    assert (credentials.vllm_serve_api_key, settings) == ("sesame-sesame", parse({}))
+    for bad in (["sesame"], "open sesame"):
+        assert "sesame" not in parse({"vllm_serve_api_key": bad}).problems[0].message
+
+
+def test_every_setting_has_its_declared_type_and_the_nodes_have_the_same_defaults():
+    defaults = parse({})
+    assert codec.decode(Settings, codec.encode(defaults)) == defaults
+    assert Policy() == Policy(**{name: getattr(defaults, f"vllm_serve_{name}") for name in vars(Policy())})
+    assert Layout(runtime_id=defaults.layout.runtime_id) == defaults.layout
 
 
 @pytest.mark.parametrize(
@@ -100,11 +123,11 @@ def test_an_owners_own_variable_with_our_prefix_only_warns():
 @pytest.mark.parametrize(
     ("name", "typed", "read"),
     [
-        ("spark_model", "Qwen/Qwen2.5-7B-Instruct   # it's small", "Qwen/Qwen2.5-7B-Instruct"),
-        ("spark_max_model_len", "256K ; all of it", "256K"),
-        ("spark_model", "~/models/try #2", "~/models/try #2"),
+        ("spark_model", "Qwen/Qwen2.5-7B-Instruct   # it's small", Source("Qwen/Qwen2.5-7B-Instruct", "main")),
+        ("spark_max_model_len", "256K ; all of it", 262144),
+        ("spark_model", "~/models/try #2", Source("~/models/try #2")),
         ("vllm_serve_env", '{"A": "b # c"}', {"A": "b # c"}),
     ],
 )
 def test_a_comment_after_a_value(name, typed, read):
-    assert Settings({name: typed})[name] == read
+    assert getattr(parse({name: typed}), name) == read

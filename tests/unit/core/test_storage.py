@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import files, lease, proc
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import files, lease, proc, records
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import controller, runtime
 
@@ -22,18 +22,18 @@ def test_check_then_write_then_write(tmp_path):
 
 def test_a_record_of_a_later_format_is_refused_and_kept(tmp_path):
     path = tmp_path / "record.json"
-    assert files.load_record(path, 1) is None
-    files.save_record(path, {"a": 1}, 2)
+    assert records.load(path, dict[str, int], 1) is None
+    records.save(path, {"a": 1}, 2)
     with pytest.raises(SparkError, match="Upgrade the collection"):
-        files.load_record(path, 1)
-    assert files.load_record(path, 2) == {"a": 1}
+        records.load(path, dict[str, int], 1)
+    assert records.load(path, dict[str, int], 2) == {"a": 1}
 
 
-@pytest.mark.parametrize("text", ["", "{", "[]", '{"a": 1}'])
+@pytest.mark.parametrize("text", ["", "{", "[]", '{"a": 1}', '{"format": 1, "a": "one"}'])
 def test_a_damaged_record_is_named(tmp_path, text):
     (tmp_path / "record.json").write_text(text)
     with pytest.raises(SparkError, match=r"record\.json .* Move it away"):
-        files.load_record(tmp_path / "record.json", 1)
+        records.load(tmp_path / "record.json", dict[str, int], 1)
 
 
 def test_one_run_has_the_lease_until_it_ends_or_lapses(tmp_path):
@@ -41,13 +41,13 @@ def test_one_run_has_the_lease_until_it_ends_or_lapses(tmp_path):
     assert lease.take("one", path=path) is None
     assert lease.take("one", path=path) is None
     lease.release("two", path)
-    assert lease.take("two", path=path)["run"] == "one"
+    assert lease.take("two", path=path).run == "one"
     assert lease.take("two", instead_of="one", path=path) is None
 
     long_ago = (time.time() - lease.LAPSES_AFTER - 1,) * 2
     os.utime(path, long_ago)
     lease.renew("two", path)
-    assert lease.take("three", path=path)["run"] == "two"
+    assert lease.take("three", path=path).run == "two"
     os.utime(path, long_ago)
     assert lease.take("three", path=path) is None
     lease.release("three", path)
@@ -73,7 +73,6 @@ def test_a_missing_or_endless_program_has_an_exit_status():
 def test_the_runtime_needs_only_the_standard_library(tmp_path):
     archive = tmp_path / "runtime.pyz"
     archive.write_bytes(runtime.archive())
-    assert files.tail(archive, 64) == runtime.digest()
     script = """
 import importlib, sys, zipfile
 sys.path.insert(0, sys.argv[1])

@@ -5,12 +5,12 @@ import os
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._build import store as releases
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._fabric import change, rails
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._fabric import look as fabric
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._fabric import facts as fabric
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import store as models
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._nccl import look as proof
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._nccl import stored_proof as proof
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import store as releases
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.assembly import deep_check
 
 FORMAT_1 = """{
@@ -54,7 +54,7 @@ def layout(tmp_path):
 
 def test_a_release_of_format_1_is_intact(layout):
     release = releases.survey(layout)["0.32.0-0123abcd"]
-    assert (release["intact"], release["activated"], release["versions"]) == (True, 5.0, {"vllm": "0.32.0"})
+    assert (release.intact, release.activated, release.versions) == (True, 5.0, {"vllm": "0.32.0"})
 
 
 def test_a_model_of_format_1_is_held_and_whole(layout):
@@ -68,15 +68,17 @@ def test_a_model_of_format_1_is_held_and_whole(layout):
 def addressed_rail(monkeypatch, tmp_path):
     monkeypatch.setattr(change, "RUN_DIR", tmp_path)
     monkeypatch.setattr(change, "_TRIAL", tmp_path / "trial.json")
-    monkeypatch.setattr(rails, "read_states", lambda: {"enp1s0f0np0": {"ipv4": ["192.168.100.1/24"]}})
-    monkeypatch.setattr(rails, "read_rails", lambda states: [{"netdev": "enp1s0f0np0", "carrier": True}])
+    monkeypatch.setattr(rails, "read_states", lambda: {"enp1s0f0np0": rails.NetdevState(ipv4=["192.168.100.1/24"])})
+    monkeypatch.setattr(
+        rails, "read_rails", lambda states: [rails.Link(device="", netdev="enp1s0f0np0", port=0, carrier=True)]
+    )
     monkeypatch.setattr(fabric, "ping", lambda *path: path == ("192.168.100.1", "192.168.100.2", 9000))
 
 
 def test_a_fabric_of_format_1_holds(layout, addressed_rail):
-    seen = fabric.look(layout, {"brief": True, "reached_at": ""})
-    assert (seen["holds"], seen["record"]["digest"]) == (True, "f26fd25120c1569d")
-    assert seen["record"]["survey"]["heard"] == [["enp1s0f0np0", "spark-02", "enp1s0f1np1"]]
+    seen = fabric.read(layout, reached_at="", brief=True)
+    assert (seen.holds, seen.record.digest) == (True, "f26fd25120c1569d")
+    assert seen.record.survey.heard == [["enp1s0f0np0", "spark-02", "enp1s0f1np1"]]
 
 
 def test_an_origin_of_format_1_still_tells_our_address_from_the_owners(layout, addressed_rail, monkeypatch, tmp_path):
@@ -86,7 +88,6 @@ def test_an_origin_of_format_1_still_tells_our_address_from_the_owners(layout, a
     assert "came in by 192.168.100.1 on enp1s0f0np0" in change.remove(layout, "192.168.100.1")
 
 
-def test_a_proof_of_format_1_keeps_its_key_and_figure(layout, monkeypatch):
-    monkeypatch.setattr(proof.systemd, "is_running", lambda unit: False)
-    record = proof.look(layout, {})["record"]
-    assert (record["key"], record["all_reduce"]["bus_bandwidth_gbs"]) == ("de7add3a5d4d3232", 0.624)
+def test_a_proof_of_format_1_keeps_its_key_and_figure(layout):
+    record = proof.load(layout)
+    assert (record.key, record.all_reduce.bus_bandwidth_gbs) == ("de7add3a5d4d3232", 0.624)

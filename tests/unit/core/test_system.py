@@ -1,9 +1,11 @@
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._system import gpu, host, tenants
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._system.tenants import Process
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.settings import Settings
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import gpu, host, tenants
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.facts import SystemFacts
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.memory import Memory
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.tenants import Process
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._system import checks, environment
 
 GIB = 2**30
@@ -13,12 +15,12 @@ OURS = Process(10, "VLLM::Worker", "VLLM::Worker_TP0", "/system.slice/spark-ray.
 
 
 def spark(row="NVIDIA GB10, 580.95.05, 12.1, 2411, 11.20, 0", **changes):
-    return {"gpu": gpu.parse_gpu(row, BANNER), "nvcc": "13.0.88", **changes}
+    return SystemFacts(**{"gpu": gpu.parse_gpu(row, BANNER), "nvcc": "13.0.88", **changes})
 
 
 def test_a_gb10_that_hides_its_figures():
     card = gpu.parse_gpu("NVIDIA GB10, 580.95.05, 12.1, [N/A], [N/A], 3", BANNER)
-    assert (card["name"], card["cuda"], card["clock_mhz"], card["utilization"]) == ("NVIDIA GB10", "13.0", None, 3)
+    assert (card.name, card.cuda, card.clock_mhz, card.utilization) == ("NVIDIA GB10", "13.0", None, 3)
     assert gpu.parse_users("71, 2048\n72, [N/A]\n") == {71: 2 * GIB, 72: None}
     assert gpu.parse_nvcc("Cuda compilation tools, release 13.1, V13.1.7\n") == "13.1.7"
 
@@ -32,17 +34,17 @@ def test_a_gb10_that_hides_its_figures():
         (spark(nvcc="13.2.5"), ["ptx-toolchain-newer"]),
         (spark(nvcc="12.8.93"), ["cuda-toolkit-version"]),
         (spark(nvcc=""), ["cuda-toolkit-missing"]),
-        (spark(gpu={"error": "NVML: Driver/library version mismatch", "utilization": None}), ["driver-mismatch"]),
-        (spark(gpu={"error": "/usr/bin/nvidia-smi is missing", "utilization": None}), ["gpu-missing"]),
+        (spark(gpu=gpu.Gpu(error="NVML: Driver/library version mismatch")), ["driver-mismatch"]),
+        (spark(gpu=gpu.Gpu(error="/usr/bin/nvidia-smi is missing")), ["gpu-missing"]),
     ],
 )
 def test_driver_and_toolkit(system, kinds):
-    found = [*checks.driver(system, Settings()), *checks.toolkit(system, Settings(), will_install=False)]
+    found = [*checks.driver(system, parse({})), *checks.toolkit(system, parse({}), will_install=False)]
     assert [finding.id for finding in found] == kinds
 
 
 def test_a_toolkit_that_will_be_installed_is_not_missed():
-    assert list(checks.toolkit(spark(nvcc=""), Settings(), will_install=True)) == []
+    assert list(checks.toolkit(spark(nvcc=""), parse({}), will_install=True)) == []
 
 
 def test_other_servers_are_named_with_the_command_that_stops_them():
@@ -56,7 +58,7 @@ def test_other_servers_are_named_with_the_command_that_stops_them():
         Process(60, "less", "less notes on vllm serve", SESSION, 1000),
         Process(70, "nginx", "nginx", f"/system.slice/docker-{'cd' * 32}.scope", 1000),
     ]
-    assert [(rival["kind"], rival["stop"]) for rival in tenants.rivals(processes)] == [
+    assert [(rival.kind, rival.stop) for rival in tenants.rivals(processes)] == [
         ("llama.cpp", "sudo systemctl stop llama.service"),
         ("container", "sudo docker stop abababababab"),
         ("Ray", "sudo kill 40 41"),
@@ -78,9 +80,7 @@ def test_listeners_say_whose_they_are():
         "LISTEN 0 64 127.0.0.53%lo:53 0.0.0.0:*\n"
         'LISTEN 0 4096 0.0.0.0:8000 0.0.0.0:* users:(("docker-proxy",pid=21,fd=4))\n'
     )
-    assert [
-        (it["address"], it["port"], it["ours"], it["stop"]) for it in tenants.parse_listeners(text, [OURS, proxy])
-    ] == [
+    assert [(it.address, it.port, it.ours, it.stop) for it in tenants.parse_listeners(text, [OURS, proxy])] == [
         ("::", 6379, True, "sudo systemctl stop spark-ray.service"),
         ("127.0.0.53", 53, False, ""),
         ("0.0.0.0", 8000, False, "sudo docker stop $(sudo docker ps --quiet --filter publish=8000)"),
@@ -88,12 +88,12 @@ def test_listeners_say_whose_they_are():
 
 
 def test_memory_blocks_only_the_start_and_ours_counts_as_free():
-    rival = {"kind": "llama.cpp", "name": "llama-server", "pid": 20, "memory": 60 * GIB, "stop": "sudo kill 20"}
-    (short,) = checks.memory({"memory": {"available": 50 * GIB, "ours": 0}, "rivals": [rival]}, 97 * GIB)
+    rival = tenants.Rival("llama.cpp", "llama-server", 20, 60 * GIB, "sudo kill 20")
+    (short,) = checks.memory(spark(memory=Memory(available=50 * GIB), rivals=[rival]), 97 * GIB)
     assert (short.id, short.blocks) == ("free-memory-startup", ("start",))
     assert "llama-server" in short.evidence
     assert "sudo kill 20" in short.fix
-    assert list(checks.memory({"memory": {"available": 15 * GIB, "ours": 97 * GIB}, "rivals": []}, 97 * GIB)) == []
+    assert list(checks.memory(spark(memory=Memory(available=15 * GIB, ours=97 * GIB)), 97 * GIB)) == []
 
 
 def test_management_is_the_default_route_or_else_the_way_in():
@@ -102,8 +102,8 @@ def test_management_is_the_default_route_or_else_the_way_in():
         for name, address in [("enp1s0f0np0", "203.0.113.1"), ("enP7s7", "192.0.2.5"), ("wlP9s9", "198.51.100.5")]
     ]
     routes = [{"dev": "wlP9s9", "metric": 600}, {"dev": "enP7s7", "metric": 100}]
-    assert host.pick_management(links, routes, "203.0.113.1")["interface"] == "enP7s7"
-    assert host.pick_management(links, [], "198.51.100.5")["interface"] == "wlP9s9"
+    assert host.pick_management(links, routes, "203.0.113.1").interface == "enP7s7"
+    assert host.pick_management(links, [], "198.51.100.5").interface == "wlP9s9"
 
 
 def test_a_rank_finds_its_compilers_and_reports_nothing():

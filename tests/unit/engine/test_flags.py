@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import choices, flags
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import choices
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import flags
 
 JSON = '{"method": "mtp", "note": "50% of $HOME"}'
 

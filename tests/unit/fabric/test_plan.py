@@ -166,7 +166,7 @@ def test_another_role_alone_needs_the_rails_addressed(planned):
 )
 def test_what_a_netplan_file_gives_a_rail(definitions, given, besides):
     found = netplan.summarize(yaml.safe_load(definitions), {"rail": "02:00:00:00:00:0a"}, {"lan": "02:00:00:00:00:0b"})
-    assert found == {"addresses": {"rail": given}, "besides": besides}
+    assert found == netplan.FileSummary({"rail": given}, besides)
 
 
 def test_the_pci_function_tells_the_port_whatever_the_name():
@@ -180,7 +180,7 @@ def test_the_pci_function_tells_the_port_whatever_the_name():
 @pytest.mark.parametrize(("elsewhere", "given"), [(["192.0.2.5/24"], {}), ([], {"rail": ["192.0.2.5/24"]})])
 def test_a_profile_bound_to_no_port_is_not_a_rails_while_it_is_up_elsewhere(elsewhere, given):
     network = {"ethernets": {"NM-1": {"match": {}, "addresses": ["192.0.2.5/24"]}}}
-    assert netplan.summarize(network, {"rail": "02:01"}, {"enP7s7": "02:02"}, elsewhere)["addresses"] == given
+    assert netplan.summarize(network, {"rail": "02:01"}, {"enP7s7": "02:02"}, elsewhere).addresses == given
 
 
 def test_rails_that_answer_arp_for_each_other_are_warned_of(planned):

@@ -1,14 +1,16 @@
 """The release and the back ends that a driver and a model get."""
 
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.findings import Finding
 import re
 
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.digest import digest
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog, inputs
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.settings import Settings
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import flags
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._preflight.planner import blocking
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import flags
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
 from lab import facts, goal
 
 NEW = "Lfm3ForCausalLM"  # 0.35.0 has it, and 0.33.0 does not
@@ -26,6 +28,10 @@ def sparks(model="qwen3.5-122b", gpus=({}, {}), **config):
 
 def value(plan, flag):
     return flags.parse(plan["engine"]["arguments"][1:]).value(flag)
+
+
+def blocking_the_build(plan):
+    return codec.encode(blocking(codec.decode(list[Finding], plan["findings"]), ["vllm_build"]))
 
 
 def errors(plan):
@@ -116,7 +122,7 @@ def test_a_flag_or_parser_of_the_newer_release_takes_it_and_is_refused_on_the_ol
     ],
 )
 def test_where_nothing_will_do_nothing_is_fetched_unless_the_owner_asks_for_forward_compatibility(nodes, args):
-    refusals = blocking(goal.plan(nodes(), BUILD, vllm_serve_args=args)["findings"], ["vllm_build"])
+    refusals = blocking_the_build(goal.plan(nodes(), BUILD, vllm_serve_args=args))
     assert [(each["id"], each["host"]) for each in refusals] == [("ptx-toolchain-newer", host) for host in nodes()]
     assert "vllm_build_version" not in refusals[0]["fix"]
     cuda = re.search(r"spark_cuda_compat=(\S+)", refusals[0]["fix"])[1]
@@ -147,7 +153,7 @@ def test_the_build_alone_chooses_as_a_whole_run_does_and_needs_no_hub():
     assert goal.plan(nodes, BUILD)["release"]["id"] == goal.plan(nodes)["release"]["id"]
     for node in nodes.values():
         node["models"]["problems"] = [{"id": "hub-unreachable", "severity": "error", "evidence": "", "fix": ""}]
-    assert blocking(goal.plan(nodes, BUILD, vllm_serve_args="-x")["findings"], ["vllm_build"]) == []
+    assert blocking_the_build(goal.plan(nodes, BUILD, vllm_serve_args="-x")) == []
 
 
 @pytest.mark.parametrize(
@@ -161,7 +167,7 @@ def test_the_build_alone_chooses_as_a_whole_run_does_and_needs_no_hub():
 )
 def test_an_unlocked_release_is_checked_until_this_driver_has_loaded_what_this_model_needs(passed, checked):
     nodes, settings = sparks("qwen3-awq"), {"vllm_build_version": "0.36.0"}
-    record = {"key": inputs.recipe_of(Settings(settings)).key(), "platform": "aarch64-cp312", "commit": ""}
+    record = {"key": inputs.recipe_of(parse(settings)).key(), "platform": "aarch64-cp312", "commit": ""}
     record.update(contents="c", intact=True, activated=1, kernels=passed)
     for node in nodes.values():
         node["build"]["releases"] = {"r": record}
@@ -171,5 +177,5 @@ def test_an_unlocked_release_is_checked_until_this_driver_has_loaded_what_this_m
 
 
 def test_a_release_that_nodes_already_have_keeps_its_name():
-    key = inputs.recipe_of(Settings({"vllm_build_version": "0.35.0"})).key()
+    key = inputs.recipe_of(parse({"vllm_build_version": "0.35.0"})).key()
     assert digest(key, "aarch64-cp312")[:8] == "1e074032"

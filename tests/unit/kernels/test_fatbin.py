@@ -2,8 +2,8 @@ import struct
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._build import fatbin, load_kernels, lock
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._build.fatbin import Targets
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import fatbin, load_kernels, lock
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.fatbin import Targets
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import presets
 

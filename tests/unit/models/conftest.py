@@ -1,16 +1,18 @@
 import os
 import shutil
-from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import download, look, reuse
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.host import Account
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import download, reuse
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import facts as model_facts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Model
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import manifest
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.settings import Settings
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models import plan
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse_all
 from lab.mock_hub import MockHub, make_model
 
 
@@ -33,29 +35,28 @@ class Machine:
     def __init__(self, root: Path, hub: MockHub, leader: bool):
         self.layout = Layout(data_dir=str(root / "data"), config_dir=str(root / "etc"))
         self.home = root / "home"
-        self.login = {"user": "owner", "home": str(self.home), "uid": 1000}
+        self.login = Account("owner", str(self.home), 1000)
         self.env = {"HF_ENDPOINT": hub.url}
         self.leader = leader
         self.layout.models.mkdir(parents=True)
         (self.home / "models").mkdir(parents=True)
 
-    def look(self, spark_model="acme/Tiny-1.5", brief=False, **settings):
-        request = plan.request(Settings({"spark_model": spark_model, **settings}), self.leader)
-        core = {"login": self.login, "leader": self.leader, "download_env": self.env, "brief": brief}
-        return look.look(self.layout, {**request, **core})
+    def look(self, spark_model="acme/Tiny-1.5", **settings):
+        request = plan.request(*parse_all({"spark_model": spark_model, **settings}), self.leader)
+        return codec.encode(model_facts.read(self.layout, request, self.login, self.env))
 
     def resolve(self, spark_model="acme/Tiny-1.5", **settings):
         facts = self.look(spark_model, **settings)
         assert facts["problems"] == []
-        return Model.load(next(iter(facts["models"].values())))
+        return codec.decode(Model, next(iter(facts["models"].values())))
 
     def problem(self, spark_model="acme/Tiny-1.5", **settings):
         (problem,) = self.look(spark_model, **settings)["problems"]
         return problem
 
     def reuse(self, model, **options):
-        spec = {"models": [asdict(model)], "login": self.login, "env": self.env, "leader": self.leader}
-        return reuse.prepare(self.layout, {**spec, "prune": [], "verify": False, "search_dirs": [], **options}, print)
+        order = reuse.Order([model], self.login, self.env, self.leader, **options)
+        return codec.encode(reuse.prepare(self.layout, order, print))
 
     def download(self, model, token=""):
         return download.download(self.folder(model), model, self.env, token, print)

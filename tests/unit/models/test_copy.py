@@ -1,3 +1,4 @@
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._fabric.plan import FabricNode, Rail
 import errno
 import os
 import shutil
@@ -168,14 +169,10 @@ def test_progress_has_the_rate_and_the_time_left(monkeypatch):
 
 def test_routes_take_every_shared_rail():
     def node(number, peer):
-        rails = [{"address": f"10.0.{rail}.{number}", "peers": dict.fromkeys(peer)} for rail in (0, 1)]
-        return {"address": f"192.0.2.{number}", "rails": rails}
+        rails = [Rail("", "", f"10.0.{rail}.{number}", 24, 9000, {peer: ""}) for rail in (0, 1)]
+        return FabricNode(f"192.0.2.{number}", "", rails=rails)
 
     nodes = {"a": node(1, "b"), "b": node(2, "a")}
     transfers = [routes.Transfer("/m", ["b"], "a"), routes.Transfer("/nobody", [], "b")]
-    assert routes.offer(nodes, transfers, "a") == {
-        "folders": ["/m"],
-        "addresses": ["10.0.0.1", "10.0.1.1"],
-        "peers": ["10.0.0.2", "10.0.1.2"],
-    }
-    assert routes.offer(nodes, transfers, "b") is None
+    assert routes.offer(nodes, transfers, "a") == (["/m"], ["10.0.0.1", "10.0.1.1"], ["10.0.0.2", "10.0.1.2"])
+    assert routes.offer(nodes, transfers, "b") == ([], [], [])

@@ -1,3 +1,4 @@
+from dataclasses import replace
 import json
 import os
 import shutil
@@ -142,7 +143,7 @@ def test_a_rotten_folder_cannot_vouch_for_itself(leader, tiny, flip):
 
 
 def test_the_tilde_is_never_roots_home(leader):
-    leader.login["uid"] = 0
+    leader.login = replace(leader.login, uid=0)
     assert "logs in as root" in leader.problem("~/models/Tiny")["evidence"]
 
 

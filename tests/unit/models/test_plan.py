@@ -6,16 +6,18 @@ import pytest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Source
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.selection import ROLES
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models import sources, transfers
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models import transfers
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models.plan import plan
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import sources
 from lab.mock_hub import CONFIG, make_model
 
 
 @pytest.fixture
 def planned(make_context, leader, follower):
-    def make(free=None, selected=ROLES, **settings):
+    def make(free=None, selected=ROLES, in_use=(), **settings):
         settings = {"spark_model": "acme/Tiny-1.5", **settings}
         facts = {"spark-01": {"models": leader.look(**settings)}, "spark-02": {"models": follower.look(**settings)}}
+        facts["spark-01"]["serve"] = {"model_folders": list(in_use)}
         if free is not None:
             facts["spark-02"]["models"]["free"] = free
         ctx = make_context(facts, selected, **settings)
@@ -92,10 +94,7 @@ def test_a_full_follower_is_found_first_and_pruning_is_offered(planned, follower
 def test_pruning_spares_what_a_set_up_names_and_what_is_not_ours(planned, leader, hub):
     kept, gone = (leader.sync(f"acme/{make_model(hub.root / 'acme' / name).name}") for name in ("Kept", "Gone"))
     mine = make_model(leader.layout.models / "Mine")
-    setups = Path(leader.layout.config_dir, "setups")
-    setups.mkdir(parents=True)
-    (setups / "a.json").write_text(json.dumps({"model_path": str(leader.folder(kept))}))
-    prune = planned(model_sync_prune=True)[0].work["spark-01"].prune
+    prune = planned(in_use=[str(leader.folder(kept))], model_sync_prune=True)[0].work["spark-01"].prune
     leader.reuse(leader.resolve(), prune=prune)
     assert [path.exists() for path in (leader.folder(kept), mine, leader.folder(gone))] == [True, True, False]
 
@@ -108,8 +107,8 @@ def test_serving_alone_needs_the_files_on_every_node(planned, leader):
 
 def test_the_leader_gathers_each_file_from_one_follower():
     lacking = {"a": {"m": ["1", "2"]}, "b": {"m": ["1", "2"]}, "c": {"m": ["2"]}, "d": {}, "e": {}}
-    assert [item["source"] for item in transfers.gather(Path("/s"), "a", lacking)] == ["c", "d"]
-    assert transfers.spread(Path("/s"), "a", lacking) == [{"path": "/s/m", "hosts": ["b", "c"]}]
+    assert [item.source for item in transfers.gather(Path("/s"), "a", lacking)] == ["c", "d"]
+    assert transfers.spread(Path("/s"), "a", lacking) == [transfers.Transfer("/s/m", ["b", "c"], "a")]
 
 
 @pytest.mark.parametrize(
@@ -143,4 +142,4 @@ def test_ways_to_name_a_model(text, name, revision):
 )
 def test_what_names_no_model_is_refused(text, revision):
     with pytest.raises(SparkError, match="spark_model"):
-        sources.parse("spark_model", text, revision)
+        sources.at_revision(sources.parse("spark_model", text), revision)

@@ -8,8 +8,8 @@ from unittest import mock
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._build import download, uv
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import download, uv
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import web
 from lab.host import TOOLS
 

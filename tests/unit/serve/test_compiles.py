@@ -1,16 +1,15 @@
 """Telling a compile from a hang, on real processes."""
 
-import os
-import shutil
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._serve import compiles, watchdog
-from lab import wait_for
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import proc
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import compiles, watchdog
 
 SPINS = "while True: pass"
 TAKES_MEMORY = "import mmap\nwhile True: sum(range(100_000)); mmap.mmap(-1, 4096)[0] = 1"
@@ -45,7 +44,7 @@ def test_what_counts_as_a_silent_compile(monkeypatch, program, gpu_is_idle, comp
     with running(sys.executable, "-S", "-c", program) as pid:
         for _ in range(8):
             time.sleep(0.3)
-            seen.append(watch.seen({pid: compiles.descendants([os.getpid()])[pid]}))
+            seen.append(watch.seen({pid: proc.stat(pid)}))
     assert any(seen[4:]) == compiling  # after the interpreter's own start
 
 
@@ -56,20 +55,13 @@ def test_the_gpu_is_idle_only_if_it_says_so(monkeypatch, utilization, idle):
     assert [ask() for _ in range(20) if not time.sleep(0.02)].count(True) == idle
 
 
-def test_a_compiler_counts_only_below_a_rank(tmp_path):
-    with running(shutil.copy(shutil.which("sh"), tmp_path / "ptxas-blackwell"), "-c", "kill -STOP $$") as pid:
-        assert wait_for(lambda: compiles.has_compiler(compiles.descendants([os.getpid()])), "the compiler", 5)
-        assert not compiles.has_compiler(compiles.descendants([int(pid)]))
-
-
 @pytest.mark.parametrize(
     ("compiles_until", "limit", "ends"),
     [(0, 150, (151, 150)), (400, 150, (551, 150)), (9999, 150, (2701, 2700)), (0, 0, None)],
 )
-def test_a_silent_compile_extends_the_limit_but_not_for_ever(monkeypatch, compiles_until, limit, ends):
+def test_a_silent_compile_extends_the_limit_but_not_for_ever(compiles_until, limit, ends):
     now = 0
-    monkeypatch.setattr(watchdog.time, "monotonic", lambda: now)
-    stall, ended = watchdog.Stall(), None
+    stall, ended = watchdog.Stall(SimpleNamespace(now=lambda: now)), None
     for now in range(4000):
         if seconds := stall.seconds("no token", min(now, compiles_until), limit, 2700):
             ended = (now, seconds)

@@ -13,12 +13,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._serve import guard, vllm_service
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._serve.api import Api
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._serve.board import Restarts
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._serve.proof import Proof
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._serve.setups import Policy
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._serve.shift import Absence
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.status import Restarts
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Policy
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import guard, vllm_service
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.api import Api
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.generation import Proof
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.supervisor import Absence
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._reports import bench
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._serve import client, failure
 from lab import goal

@@ -1,0 +1,34 @@
+"""Follow a start, and tell of each safer choice as it is taken."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from ..module_utils._ops.deployment_wait import Awaited, Outcome
+from ..plugin_utils._action import Action, Planned
+from ..plugin_utils._core.output import say
+from ..plugin_utils._serve.switches import Target
+
+
+@dataclass(frozen=True)
+class Arguments(Planned):
+    name: str
+    target: Target
+
+
+class ActionModule(Action[Arguments]):
+    arguments = Arguments
+
+    def perform(self, args: Arguments) -> Outcome:
+        awaited = Awaited(args.name, args.target.id, args.target.ray_only, args.target.restarts)
+        while True:
+            outcome = self.call("_deployment_wait", awaited, Outcome)
+            for note in outcome.notes:
+                say(f"  {self.host}: {note}", "yellow")
+            awaited = replace(awaited, retries=awaited.retries + len(outcome.notes))
+            if outcome.shown:
+                say(f"  {self.host}: {outcome.shown}")
+                if awaited.retries:
+                    say("  That is remembered for this model and release. --tags status shows it.", "yellow")
+            if outcome.shown or outcome.failure:
+                return outcome

@@ -1,0 +1,95 @@
+"""Read one node. A node that cannot be read is a finding, so that one run reports every problem."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ansible.errors import AnsibleError
+from ansible.playbook.role_include import IncludeRole
+
+from ..module_utils._core.call import Nothing
+from ..module_utils._core.errors import SparkError
+from ..module_utils._core.findings import Finding
+from ..module_utils._ops.facts import Gathered
+from ..plugin_utils._action import Action, Skipped
+from ..plugin_utils._core import controller, selection
+from ..plugin_utils._preflight import access, cluster, look
+from ..plugin_utils._preflight.look import Look
+from ..plugin_utils._settings.spelling import misspelt
+
+
+class ActionModule(Action[Nothing]):
+    arguments = Nothing
+    needs_host = False
+
+    def perform(self, args: Nothing) -> Look | Skipped:
+        hosts = cluster.hosts(self.task_vars["groups"])
+        if self.host not in hosts:
+            return Skipped(f"{self.host} is neither the leader nor a follower.")
+        asked, selected = self._selection()
+        wants_lease = self.host == hosts[0] and selection.changes_nodes(selected) and not self.check_mode
+        findings, seen = misspelt(self.task_vars), Gathered()
+        try:
+            seen = self._read(selected, hosts, wants_lease)
+        except (SparkError, AnsibleError) as error:
+            findings.append(self._refusal(error))
+        if holder := seen.holder:
+            pid, _, machine = holder.run.partition("@")
+            raise SparkError(
+                f"Another run is changing this cluster: process {pid} on {machine}. Nothing was changed. "
+                f"Wait for it to end. If it was killed, its hold lapses in {holder.lapses_in} s."
+            )
+        return Look(
+            facts=seen.facts,
+            settings=self.settings,
+            asked=sorted(asked),
+            selected=sorted(selected),
+            needs_fabric="fabric" in selection.parts(selected),
+            holds_lease=wants_lease and bool(seen.facts),
+            findings=findings,
+        )
+
+    def _selection(self) -> tuple[frozenset[str], frozenset[str]]:
+        """What this run is known to hold, and what to plan for."""
+        tags = self.task_vars["ansible_run_tags"], self.task_vars["ansible_skip_tags"]
+        listed = selection.select(self.task_vars["ansible_role_names"], *tags)
+        included = selection.select(self._included_roles(), *tags) & set(selection.ROLES)
+        # After one include_role any other may follow, and Ansible runs a dependency only once in a play.
+        return listed | included, listed | set(selection.ROLES if included else ())
+
+    def _included_roles(self) -> Iterator[str]:
+        """The roles that this task was reached through by include_role, which no variable tells."""
+        parent = self._task
+        while parent := parent._parent:
+            if isinstance(parent, IncludeRole) and not parent.statically_loaded:
+                yield str(parent.args["name" if "name" in parent.args else "role"])
+
+    def _read(self, selected: frozenset[str], hosts: list[str], wants_lease: bool) -> Gathered:
+        local = self._connection.transport == "local"
+        request = replace(
+            look.request(
+                self.settings, self.credentials, selected, leader=self.host == hosts[0], alone=len(hosts) == 1
+            ),
+            logins=[self._user, os.environ.get("SUDO_USER", "") if local else ""],
+            reached_at=access.resolve(self._address),
+            lease="" if wants_lease else None,
+        )
+        seen = self.call("_facts", request, Gathered)
+        if seen.holder and controller.has_ended(seen.holder.run):
+            return self.call("_facts", replace(request, lease=seen.holder.run), Gathered)
+        return seen
+
+    def _refusal(self, error: Exception) -> Finding:
+        details = getattr(error, "details", {})
+        said = "\n".join(map(str, [error, details.get("module_stdout", ""), details.get("module_stderr", "")]))
+        return access.explain(self.host, said, self._address, self._user, int(self._play_context.port or 0))
+
+    @property
+    def _address(self) -> str:
+        return str(self._play_context.remote_addr or self.host)
+
+    @property
+    def _user(self) -> str:
+        return str(self._play_context.remote_user or "")

@@ -1,0 +1,53 @@
+"""Brings a deployment's stored files to a state that a switch can begin from."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+
+from .._core import account, files
+from .._core.records import DamagedFileError
+from .._schema.deployment import DEFAULT, Policy, Slots
+from .._schema.status import Phase, Service
+from . import format_1, status
+from .store import Deployment
+
+
+def migrate(deployment: Deployment) -> bool:
+    """Copy format 1 to format 2. The slots come last, so until then every reader still takes format 1."""
+    if not deployment.is_format_1:
+        return False
+    for setup in deployment.setups().values():
+        deployment.save_setup(setup)
+    policy = None
+    with suppress(DamagedFileError):
+        policy = deployment.policy()
+    deployment.save_policy(policy or Policy())
+    deployment.save_slots(_slots(deployment))
+    return True
+
+
+def remove_format_1(deployment: Deployment) -> None:
+    """Only once its services have ended, since they read these files."""
+    if deployment.name == DEFAULT and not deployment.is_format_1:
+        for path in format_1.paths(deployment.layout):
+            files.remove(path)
+        account.remove_folder(format_1.status_folder(deployment.layout))
+
+
+def mend(deployment: Deployment) -> bool:
+    """Write damaged slots anew, and remove damaged set-ups."""
+    lost = set(deployment.setup_ids()) - set(deployment.setups())
+    for name in lost:
+        (deployment.setups_folder / f"{name}.json").unlink()
+    return deployment.save_slots(_slots(deployment)) or bool(lost)
+
+
+def _slots(deployment: Deployment) -> Slots:
+    """Where they are lost, what runs now is all that is known."""
+    with suppress(DamagedFileError):
+        if deployment.slots_path.exists():
+            return deployment.slots()
+    running = status.read(deployment, Service.VLLM)
+    slots = Slots(running.setup if running else "")
+    return replace(slots, good=slots.active) if running and running.phase is Phase.SERVING else slots

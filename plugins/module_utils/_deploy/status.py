@@ -1,0 +1,102 @@
+"""The services' status files. They are kept in memory, so a reboot starts afresh."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+from .._core import account, files, records
+from .._core.records import DamagedFileError
+from .._schema.deployment import DEFAULT
+from .._schema.status import Phase, Restarts, Service, Status
+from . import format_1
+from .store import FORMAT, Deployment
+
+T = TypeVar("T")
+_OUR_PROGRAM = re.compile(r"\0_(runtime|serve)\.")  # the second is format 1's
+
+
+def make_folder(deployment: Deployment) -> None:
+    deployment.status_folder.mkdir(parents=True, exist_ok=True)
+    for parent in list(deployment.status_folder.parents)[:2]:
+        parent.chmod(0o755)
+    shutil.chown(deployment.status_folder, deployment.layout.user)
+
+
+class StatusFile:
+    """One service's own. Each new phase also goes to the journal."""
+
+    def __init__(self, deployment: Deployment, service: Service, setup_id: str) -> None:
+        self._path = deployment.status_folder / f"{service.value}.json"
+        self._status = Status(setup_id, os.getpid(), Phase.STARTING, "", 0)
+
+    def set_phase(self, phase: Phase, detail: str = "", *, quiet: bool = False) -> None:
+        """With `quiet`, a new detail alone is not logged."""
+        old = self._status
+        is_new = phase != old.phase or not old.since
+        if is_new or (detail != old.detail and not quiet):
+            print(f"spark: {phase.value}{': ' if detail else ''}{detail}", flush=True)
+        self._save(replace(old, phase=phase, detail=detail, since=time.time() if is_new else old.since))
+
+    def set_has_leader(self) -> None:
+        self._save(replace(self._status, has_leader=True))
+
+    def set_model_stamp(self, stamp: str) -> None:
+        self._save(replace(self._status, model_stamp=stamp))
+
+    def _save(self, status: Status) -> None:
+        if status != self._status:
+            self._status = status
+            _save(self._path, status)
+
+
+def _save(path: Path, record: object) -> None:
+    try:
+        with account.as_owner_of(path.parent):
+            records.save(path, record, FORMAT)
+    except OSError as error:  # no reason to end a server
+        print(f"spark: {path} cannot be written: {error}", flush=True)
+
+
+def _load(path: Path, kind: type[T]) -> T | None:
+    """Its service writes a damaged one anew."""
+    try:
+        return records.load(path, kind, FORMAT)
+    except DamagedFileError:
+        return None
+
+
+def read(deployment: Deployment, service: Service) -> Status | None:
+    """None unless the service runs now."""
+    folders = [deployment.status_folder]
+    if deployment.name == DEFAULT:
+        folders.append(format_1.status_folder(deployment.layout))
+    found = filter(None, (_load(folder / f"{service.value}.json", Status) for folder in folders))
+    return next((status for status in found if _OUR_PROGRAM.search(files.read(f"/proc/{status.pid}/cmdline"))), None)
+
+
+def restarts(deployment: Deployment) -> Restarts:
+    """Since the latest switch."""
+    with suppress(DamagedFileError):
+        if deployment.is_format_1:
+            return format_1.restarts(deployment.layout)
+        began = deployment.slots().switch.began
+        found = _load(deployment.status_folder / "restarts.json", Restarts)
+        return found if found and found.switch == began else Restarts(switch=began)
+    return _load(deployment.status_folder / "restarts.json", Restarts) or Restarts()
+
+
+def save_restarts(deployment: Deployment, record: Restarts) -> None:
+    _save(deployment.status_folder / "restarts.json", record)
+
+
+def clear_restarts(deployment: Deployment) -> None:
+    folder = format_1.status_folder(deployment.layout) if deployment.is_format_1 else deployment.status_folder
+    with account.as_owner_of(folder):
+        (folder / "restarts.json").unlink(missing_ok=True)

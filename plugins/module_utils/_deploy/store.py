@@ -1,0 +1,139 @@
+"""A deployment on this node: the names of its units, and its files."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._core import files, records
+from .._core.errors import SparkError
+from .._core.layout import Layout
+from .._core.records import DamagedFileError
+from .._schema.deployment import DEFAULT, Policy, Setup, Slots
+from .._schema.status import Service
+from . import format_1
+
+FORMAT = 2
+
+
+def unit_name(deployment: str, service: Service) -> str:
+    """The default deployment has the plain names, since journalctl finds a unit by no alias."""
+    return f"spark-{service.value}{'' if deployment == DEFAULT else f'@{deployment}'}.service"
+
+
+@dataclass(frozen=True)
+class Deployment:
+    """Until a run has migrated them, the files of format 1 are read as the default deployment's."""
+
+    layout: Layout
+    name: str = DEFAULT
+
+    def __post_init__(self) -> None:
+        # It is part of a unit's name, and of the path of Ray's sockets.
+        if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,15}", self.name):
+            raise SparkError(f"{self.name[:40]!r} cannot name a deployment. Use up to 16 of a-z, 0-9, _ and -.")
+
+    def unit(self, service: Service) -> str:
+        return unit_name(self.name, service)
+
+    @property
+    def units(self) -> list[str]:
+        return [self.unit(Service.VLLM), self.unit(Service.RAY)]
+
+    @property
+    def folder(self) -> Path:
+        return self.layout.deployments / self.name
+
+    @property
+    def status_folder(self) -> Path:
+        return self.layout.statuses / self.name
+
+    @property
+    def logs(self) -> Path:
+        return self.layout.logs / ("" if self.name == DEFAULT else self.name)
+
+    @property
+    def is_format_1(self) -> bool:
+        migrated = (self.folder / "slots.json").exists()
+        return self.name == DEFAULT and not migrated and format_1.is_present(self.layout)
+
+    @property
+    def slots_path(self) -> Path:
+        return format_1.slots_path(self.layout) if self.is_format_1 else self.folder / "slots.json"
+
+    @property
+    def policy_path(self) -> Path:
+        return format_1.policy_path(self.layout) if self.is_format_1 else self.folder / "policy.json"
+
+    @property
+    def setups_folder(self) -> Path:
+        return format_1.setups_folder(self.layout) if self.is_format_1 else self.folder / "setups"
+
+    def slots(self) -> Slots:
+        return records.load(self.slots_path, Slots, FORMAT) or Slots()
+
+    def policy(self) -> Policy | None:
+        return records.load(self.policy_path, Policy, FORMAT)
+
+    def setup(self, setup_id: str) -> Setup | None:
+        if not setup_id.isalnum():
+            return None
+        setup = records.load(self.setups_folder / f"{setup_id}.json", Setup, FORMAT)
+        return format_1.completed(self.layout, setup) if setup and self.is_format_1 else setup
+
+    def setup_ids(self) -> list[str]:
+        return sorted(path.stem for path in self.setups_folder.glob("*.json"))
+
+    def setups(self) -> dict[str, Setup]:
+        """Those that can be read."""
+        found = {}
+        for name in self.setup_ids():
+            with suppress(DamagedFileError):
+                if setup := self.setup(name):
+                    found[name] = setup
+        return found
+
+    def active(self) -> Setup:
+        if not (setup := self.setup(self.slots().active)):
+            raise SparkError(f"{self.folder} holds no set-up to run. Run site.yml.")
+        return setup
+
+    def save_slots(self, slots: Slots) -> bool:
+        return records.save(self.folder / "slots.json", slots, FORMAT)
+
+    def save_policy(self, policy: Policy, *, check_mode: bool = False) -> bool:
+        return records.save(self.folder / "policy.json", policy, FORMAT, check_mode=check_mode)
+
+    def save_setup(self, setup: Setup, *, check_mode: bool = False) -> bool:
+        """Root acts on it, so the account may only read it."""
+        path = self.folder / "setups" / f"{setup.id}.json"
+        return records.save(path, setup, FORMAT, mode=0o440, group=self.layout.user, check_mode=check_mode)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Both a run and the services' launcher change the slots."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with files.locked(self.folder):
+            yield
+
+
+def deployments(layout: Layout) -> list[Deployment]:
+    """The default one, whether it has anything stored or not, and all others that have."""
+    names = sorted(path.parent.name for path in layout.deployments.glob("*/slots.json"))
+    return [Deployment(layout, name) for name in dict.fromkeys([DEFAULT, *names])]
+
+
+def setups_in_use(layout: Layout) -> list[Setup]:
+    """Those whose releases and models must be kept. Where the slots are damaged, that is all of them."""
+    found = []
+    for deployment in deployments(layout):
+        stored = deployment.setups()
+        try:
+            names = deployment.slots().in_use
+        except DamagedFileError:
+            names = set(stored)
+        found += [setup for name, setup in stored.items() if name in names]
+    return found

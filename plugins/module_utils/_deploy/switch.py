@@ -1,0 +1,115 @@
+"""How a deployment's slots move. A run begins a switch, and the nodes end it in the new set-up or in the old one."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, field, replace
+from enum import Enum
+
+from .._releases import store as releases
+from .._schema.deployment import DEFAULT, Failure, Setup, Slots, Switch
+from .store import Deployment
+
+# A set-up that takes its node down never gets to report a failure.
+MOST_LAUNCHES = 4
+
+
+class Event(str, Enum):
+    SERVED = "served"
+    RETRY = "retry"  # with one more safer choice
+    FAILED = "failed"
+    FOLLOW = "follow"  # the leader runs another set-up
+
+
+@dataclass(frozen=True)
+class Report:
+    """What the supervisor of `setup` has found."""
+
+    event: Event
+    setup: str
+    safer: list[str] = field(default_factory=list)
+    is_trial: bool = False
+    failure: Failure | None = None
+    note: str = ""
+    follow: str = ""
+
+
+def begin(deployment: Deployment, setup: Setup, *, fallback: str, ray_only: bool, is_trial: bool) -> None:
+    """A node that is no part of `fallback` is left idle if the switch fails. Set-ups that no slot names go."""
+    with deployment.locked():
+        old, stored = deployment.slots(), deployment.setups()
+        switch = Switch(setup.id, fallback, time.time(), not ray_only, is_trial)
+        slots = replace(old, active=setup.id, ray_only=ray_only, switch=switch)
+        safer = {**old.safer, setup.id: remembered(setup, old, stored)}
+        kept = {*slots.in_use, fallback}
+        deployment.save_slots(replace(slots, safer={name: safer[name] for name in kept if safer.get(name)}))
+        for name in set(deployment.setup_ids()) - kept:
+            (deployment.setups_folder / f"{name}.json").unlink()
+
+
+def remembered(setup: Setup, slots: Slots, stored: dict[str, Setup]) -> list[str]:
+    """The safer choices that it has served with, or else those that the same model needed on the same release."""
+    served = [stored[name] for name in (slots.good, slots.previous) if name in stored]
+    alike = (other for other in served if (other.release, other.model) == (setup.release, setup.model))
+    source = min(alike, key=lambda other: other.id != setup.id, default=None)
+    taken = slots.safer.get(source.id, []) if source else []
+    return [choice.name for choice in setup.safer_choices if choice.name in taken]
+
+
+def launched(deployment: Deployment) -> None:
+    """The supervisor is about to start. A trial that has served is not started again."""
+    with deployment.locked():
+        slots = deployment.slots()
+        switch = slots.switch
+        if slots.can_go_back and switch.launches >= MOST_LAUNCHES:
+            reason = f"The start was cut off {switch.launches} times, by a lost node or a reboot."
+            deployment.save_slots(_failed(slots, Failure(reason)))
+        elif slots.can_go_back:
+            deployment.save_slots(replace(slots, switch=replace(switch, launches=switch.launches + 1)))
+        elif switch.is_trial and not switch.is_open and slots.active == switch.setup and switch.fallback:
+            deployment.save_slots(replace(slots, active=switch.fallback))
+
+
+def record(deployment: Deployment, report: Report) -> None:
+    """A report about a set-up that a run has replaced meanwhile counts for nothing."""
+    with deployment.locked():
+        slots, stored = deployment.slots(), deployment.setups()
+        if report.setup != slots.active:
+            return
+        if report.event is Event.SERVED:
+            deployment.save_slots(_served(slots, report, stored))
+            if deployment.name == DEFAULT and not report.is_trial:
+                releases.make_current(deployment.layout, stored[report.setup].release)
+        elif report.event is Event.RETRY:
+            switch = replace(slots.switch, launches=0, retries=[*slots.switch.retries, report.note])
+            deployment.save_slots(replace(slots, safer={**slots.safer, report.setup: report.safer}, switch=switch))
+        elif report.event is Event.FAILED and report.failure and slots.is_switching:
+            deployment.save_slots(_failed(slots, report.failure))
+        elif report.event is Event.FOLLOW and report.follow in stored:
+            deployment.save_slots(replace(slots, active=report.follow, ray_only=False))
+
+
+def _failed(slots: Slots, failure: Failure) -> Slots:
+    switch = replace(slots.switch, is_open=False, failure=failure)
+    return replace(slots, active=switch.fallback or slots.active, switch=switch)
+
+
+def _served(slots: Slots, report: Report, stored: dict[str, Setup]) -> Slots:
+    failure = None if slots.switch.setup == report.setup else slots.switch.failure
+    safer = {name: taken for name, taken in {**slots.safer, report.setup: report.safer}.items() if taken}
+    slots = replace(slots, safer=safer, switch=replace(slots.switch, is_open=False, failure=failure))
+    if report.is_trial or slots.good == report.setup:
+        return slots
+    keeps_previous = slots.previous != report.setup and _is_migrated(stored.get(slots.good), stored[report.setup])
+    return replace(slots, good=report.setup, previous=(keeps_previous and slots.previous) or slots.good)
+
+
+def _is_migrated(old: Setup | None, new: Setup) -> bool:
+    """Whether the upgrade from format 1 is all that tells them apart. Rollback then keeps its target."""
+
+    def essence(setup: Setup) -> tuple[object, ...]:
+        return setup.release, setup.executor, setup.nodes, setup.arguments, setup.api_host, setup.api_port
+
+    if not old or old.runtime or not new.runtime:
+        return False
+    return essence(old) == essence(new) and all(new.env.get(name, value) == value for name, value in old.env.items())

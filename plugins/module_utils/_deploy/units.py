@@ -1,0 +1,70 @@
+"""A deployment's two systemd units, and the firewall that goes with them."""
+
+from __future__ import annotations
+
+import pwd
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from .._core import files, systemd
+from .._core.errors import SparkError
+from .._core.layout import Layout
+from .._host import firewall
+from .._schema.deployment import Setup
+from .._schema.status import Service
+from . import status, store
+from .store import Deployment
+
+FOLDER = Path("/etc/systemd/system")
+NO_RESTART = 78
+
+
+def install(texts: Mapping[str, str], *, check_mode: bool) -> bool:
+    written = [files.write(FOLDER / name, text, check_mode=check_mode) for name, text in texts.items()]
+    if any(written) and not check_mode:
+        systemd.ctl("daemon-reload")
+    return any(written)
+
+
+def stop(*names: str, check_mode: bool = False) -> bool:
+    """Stop units, also for the next boot. Returns whether any was running or enabled."""
+    live = [name for name, state in systemd.show(*names).items() if _is_on(state)]
+    if not check_mode:
+        if live:
+            systemd.ctl("disable", "--now", *live)
+        systemd.ctl("reset-failed", *names, check=False)
+    return bool(live)
+
+
+def _is_on(state: dict[str, str]) -> bool:
+    return state["ActiveState"] not in ("inactive", "failed") or state.get("UnitFileState") == "enabled"
+
+
+def running_setup(deployment: Deployment) -> Setup | None:
+    running = status.read(deployment, Service.VLLM) or status.read(deployment, Service.RAY)
+    with suppress(SparkError):
+        return deployment.setup(running.setup) if running else None
+    return None
+
+
+def load_firewall(layout: Layout, starting: Mapping[str, Setup]) -> None:
+    """One table serves all that run on the node. `starting` has, by deployment, those that are about to."""
+    running = {deployment.name: running_setup(deployment) for deployment in store.deployments(layout)}
+    guarded = [setup for setup in {**running, **starting}.values() if setup and setup.firewall]
+    if not guarded:
+        firewall.unload()
+        return
+    rules = firewall.rules(
+        pwd.getpwnam(layout.user).pw_uid,
+        api_ports={setup.api_port for setup in guarded},
+        peers={peer for setup in guarded for peer in setup.peers},
+        link_local_on={netdev for setup in guarded for netdev in setup.link_local_on},
+    )
+    try:
+        firewall.load(rules)
+    except SparkError as error:
+        raise SparkError(
+            f"The firewall rules could not be loaded: {error.message}\n"
+            "To serve with the internal ports open, set vllm_serve_firewall=false."
+        ) from error

@@ -1,0 +1,86 @@
+"""The GPU, its driver and the CUDA compiler."""
+
+from __future__ import annotations
+
+import glob
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._core import proc
+
+NVIDIA_SMI = "/usr/bin/nvidia-smi"
+_FIELDS = "name,driver_version,compute_cap,clocks.sm,power.draw,utilization.gpu"
+_CSV = "--format=csv,noheader,nounits"
+_PATIENCE = 20
+
+
+@dataclass(frozen=True)
+class Gpu:
+    """`error` says why none can be used."""
+
+    name: str = ""
+    driver: str = ""
+    cuda: str = ""
+    capability: str = ""
+    clock_mhz: float | None = None
+    power_w: float | None = None
+    utilization: float | None = None
+    error: str = ""
+
+
+def _number(text: str) -> float | None:
+    """A GB10 answers [N/A] for much of what it is asked."""
+    return float(text) if re.fullmatch(r"\d+(\.\d+)?", text) else None
+
+
+def parse_gpu(row: str, banner: str) -> Gpu:
+    name, driver, capability, clock, power, load = ([cell.strip() for cell in row.split(",")] + [""] * 6)[:6]
+    cuda = re.search(r"CUDA (?:UMD )?Version\s*:\s*(\d+\.\d+)", banner)
+    return Gpu(name, driver, cuda[1] if cuda else "", capability, _number(clock), _number(power), _number(load))
+
+
+def read_gpu() -> Gpu:
+    done = proc.run([NVIDIA_SMI, f"--query-gpu={_FIELDS}", _CSV], check=False, timeout=_PATIENCE)
+    if done.returncode or not done.stdout.strip():
+        said = " ".join(f"{done.stdout} {done.stderr}".split()) or "nvidia-smi lists no GPU"
+        return Gpu(error=f"{NVIDIA_SMI} is missing" if done.returncode == proc.NOT_FOUND else said)
+    return parse_gpu(done.stdout.splitlines()[0], proc.run([NVIDIA_SMI], check=False, timeout=_PATIENCE).stdout)
+
+
+def read_utilization() -> float | None:
+    """The percentage of the last moment in which a kernel ran."""
+    return _number(
+        proc.run(["nvidia-smi", "--query-gpu=utilization.gpu", _CSV], check=False, timeout=_PATIENCE).stdout.strip()
+    )
+
+
+def parse_users(text: str) -> dict[int, int | None]:
+    rows = re.findall(r"^\s*(\d+),\s*(\S+)", text, re.MULTILINE)
+    return {int(pid): int(mib) << 20 if mib.isdigit() else None for pid, mib in rows}
+
+
+def read_users() -> dict[int, int | None]:
+    """Bytes of GPU memory by process, which no process's resident size includes. None where the driver does not say."""
+    query = [NVIDIA_SMI, "--query-compute-apps=pid,used_memory", _CSV]
+    return parse_users(proc.run(query, check=False, timeout=_PATIENCE).stdout)
+
+
+def compat_folder(cuda: str) -> str:
+    """Where NVIDIA's package puts the forward-compatibility libraries of a CUDA version."""
+    return f"/usr/local/cuda-{cuda}/compat"
+
+
+def read_compat() -> list[str]:
+    """The CUDA versions whose forward-compatibility libraries are installed."""
+    found = glob.glob(f"{compat_folder('*')}/libcuda.so.1")
+    return sorted(Path(path).parts[3].removeprefix("cuda-") for path in found)
+
+
+def parse_nvcc(text: str) -> str:
+    match = re.search(r"release \d+\.\d+, V(\d+\.\d+\.\d+)", text)
+    return match[1] if match else ""
+
+
+def read_nvcc(cuda_home: str) -> str:
+    return parse_nvcc(proc.run([f"{cuda_home}/bin/nvcc", "--version"], check=False, timeout=_PATIENCE).stdout)

@@ -1,0 +1,89 @@
+"""What the requested models are (on the leader), and what of them this node has."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from .._core.findings import Finding
+from .._core.layout import Layout
+from .._host.host import Account
+from . import folder, harmony, hub, search, store
+from .model import Model, ModelError, Source
+from .store import Stored
+
+# Smaller files do not show in the plan's gigabytes, and would only swell the facts.
+_WORTH_LISTING = 1_000_000
+
+
+@dataclass(frozen=True)
+class ModelRequest:
+    sources: list[Source]
+    leader: bool
+    token: str = field(repr=False)
+    token_is_given: bool
+    update: bool
+    search_dirs: list[str]
+    harmony_url: str
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    """`held` has the folder that each source is held at, and `free` the bytes that the store's disk has left."""
+
+    models: dict[str, Model] = field(default_factory=dict)
+    problems: list[Finding] = field(default_factory=list)
+    held: dict[str, str] = field(default_factory=dict)
+    store: dict[str, Stored] = field(default_factory=dict)
+    found: list[search.Found] = field(default_factory=list)
+    free: int = 0
+
+
+def _resolve(layout: Layout, source: Source, request: ModelRequest, login: Account, env: Mapping[str, str]) -> Model:
+    held = store.held(layout, source.key)
+    if held and source.revision and not request.update:
+        return held
+    if source.revision:
+        token = hub.find_token(request.token, env, login.home)
+        return hub.Hub(env, token, request.token_is_given).resolve(source)
+    try:
+        model = folder.resolve(source, login)
+        if not held or held.folder != model.folder:
+            folder.inspect(model)
+    except OSError as error:
+        raise ModelError("model-files-bad", f"{source.name} cannot be read: {error}.", "Check that path.") from error
+    return model
+
+
+def _resolve_all(
+    layout: Layout, request: ModelRequest, login: Account, env: Mapping[str, str]
+) -> tuple[list[Model], list[Finding]]:
+    models, problems = [], []
+    for source in request.sources:
+        try:
+            models.append(_resolve(layout, source, request, login, env))
+        except ModelError as error:
+            problems.append(Finding(error.kind, "error", error.evidence, error.fix))
+    if any(map(harmony.is_needed, models)):
+        models.append(harmony.vocabulary(request.harmony_url))
+    return models, problems
+
+
+def read(layout: Layout, request: ModelRequest, login: Account, env: Mapping[str, str]) -> ModelFacts:
+    models, problems = _resolve_all(layout, request, login, env) if request.leader else ([], [])
+    keys = [source.key for source in request.sources]
+    held = {key: model.folder for key in (*keys, harmony.KEY) if (model := store.held(layout, key))}
+    stored = store.survey(layout)
+    # A follower does not know what the leader resolves, so it goes by what it last held.
+    wanted = [model.folder for model in models] if request.leader else [held.get(key, "") for key in keys]
+    lacking = {name for name in wanted if name not in stored or not stored[name].whole}
+    found: list[search.Found] = []
+    if lacking or request.update:
+        places = search.roots(login, env, request.search_dirs)
+        found = [item for item in search.search(layout, places) if item.size >= _WORTH_LISTING]
+        for model in models:
+            if model.origin and model.folder in lacking:
+                found += search.originals(layout, model.origin, model.files).values()
+    free = shutil.disk_usage(store.nearest_folder(layout)).free
+    return ModelFacts({model.key: model for model in models}, problems, held, stored, found, free)

@@ -1,0 +1,119 @@
+"""The states of a deployment on one node: stored, started and stopped."""
+
+from __future__ import annotations
+
+import shlex
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from .._core import files, systemd
+from .._core.call import Call, Result
+from .._core.errors import SparkError
+from .._core.layout import Layout
+from .._core.redact import redact, secrets_in
+from .._deploy import repair, status, store, switch, units
+from .._deploy.store import Deployment
+from .._host import firewall
+from .._schema.deployment import Policy, Setup
+from .._schema.status import Service
+
+State = Literal["present", "started", "stopped"]
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """`present` takes `units`, `policy` and `setup`. `started` takes the rest."""
+
+    name: str
+    state: State
+    units: dict[str, str] = field(default_factory=dict)
+    policy: Policy | None = None
+    setup: Setup | None = None
+    setup_id: str = ""
+    fallback: str = ""
+    ray_only: bool = False
+    keep_ray: bool = False
+    is_trial: bool = False
+
+
+@dataclass(frozen=True)
+class Applied(Result):
+    """`since` is when the old services had ended, by this node's clock."""
+
+    since: float = 0
+    before: str = ""
+    after: str = ""
+
+
+def apply(call: Call, wanted: Wanted) -> Applied:
+    work = {"present": _store, "started": _start, "stopped": _stop}[wanted.state]
+    return work(Deployment(call.layout, wanted.name), wanted, call.check_mode)
+
+
+def _store(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
+    """Nothing of this disturbs a running server."""
+    changed = [check_mode and deployment.is_format_1]
+    if not check_mode:
+        with deployment.locked():
+            changed += [repair.migrate(deployment), repair.mend(deployment)]
+    changed.append(units.install(wanted.units, check_mode=check_mode))
+    if wanted.policy:
+        changed.append(deployment.save_policy(wanted.policy, check_mode=check_mode))
+    if wanted.setup:
+        changed.append(deployment.save_setup(wanted.setup, check_mode=check_mode))
+    running = units.running_setup(deployment)
+    if running and running.firewall and not firewall.is_loaded():  # an owner's `nft flush ruleset` takes it along
+        changed.append(True)
+        if not check_mode:
+            units.load_firewall(deployment.layout, {})
+    before = _describe(running) if wanted.setup else ""
+    return Applied(changed=any(changed), before=before, after=_describe(wanted.setup))
+
+
+def _describe(setup: Setup | None) -> str:
+    if not setup:
+        return ""
+    variables = "".join(f"{name}={value}\n" for name, value in sorted(setup.env.items()))
+    command = shlex.join(["vllm", "serve", *setup.arguments]).replace(" --", "\n  --")
+    text = f"release {setup.release}, executor {setup.executor.value}, port {setup.api_port}\n{variables}{command}\n"
+    return redact(text, secrets_in(setup.env))
+
+
+def _start(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
+    """Begin a switch. From the moment that the slots are written, the nodes end it by themselves."""
+    if check_mode:
+        return Applied(changed=True)
+    if not (setup := deployment.setup(wanted.setup_id)):
+        raise SparkError(f"The set-up {wanted.setup_id} is not stored here. Run site.yml without tags.")
+    vllm, ray = deployment.units
+    running_ray = status.read(deployment, Service.RAY)
+    keep_ray = wanted.keep_ray and running_ray and running_ray.setup == setup.id
+    if wanted.ray_only:
+        units.stop(vllm)
+    systemd.ctl("enable", ray, *([] if wanted.ray_only else [vllm]))
+    switch.begin(deployment, setup, fallback=wanted.fallback, ray_only=wanted.ray_only, is_trial=wanted.is_trial)
+    systemd.ctl("restart", *([] if keep_ray else [ray]), *([] if wanted.ray_only else [vllm]))
+    since = time.time()
+    repair.remove_format_1(deployment)
+    _prune_runtimes(deployment.layout)
+    return Applied(changed=True, since=since)
+
+
+def _prune_runtimes(layout: Layout) -> None:
+    """Keep those that a set-up, a unit or a running job names."""
+    users = [*units.FOLDER.glob("spark-*.service"), *Path("/proc").glob("[0-9]*/cmdline")]
+    stored = (setup.runtime for deployment in store.deployments(layout) for setup in deployment.setups().values())
+    named = "\n".join([str(layout.runtime), *stored, *map(files.read, users)])
+    for path in layout.runtimes.glob("*.pyz"):
+        if str(path) not in named:
+            path.unlink()
+
+
+def _stop(deployment: Deployment, _: Wanted, check_mode: bool) -> Applied:
+    changed = units.stop(*deployment.units, check_mode=check_mode)
+    if not check_mode:
+        status.clear_restarts(deployment)
+        units.load_firewall(deployment.layout, {})
+    return Applied(changed=changed)

@@ -1,0 +1,159 @@
+"""What a node has stored for serving, and what its services are doing."""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from .._core import systemd
+from .._core.errors import SparkError
+from .._core.findings import Finding
+from .._core.layout import Layout
+from .._core.records import DamagedFileError
+from .._deploy import readiness, secrets, status, store
+from .._deploy.store import Deployment
+from .._runtime.probes.api import Api
+from .._schema.deployment import DEFAULT, Executor, Policy, SaferChoice, Setup, Slots
+from .._schema.status import Phase, Restarts, Service, Status
+
+_KV_USAGE = "kv_cache_usage_perc"
+_PROBE_S = 5
+
+
+@dataclass(frozen=True)
+class Unit:
+    state: str = "inactive"
+    enabled: bool = False
+    status: Status | None = None
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in ("active", "activating")
+
+    @property
+    def phase(self) -> Phase | None:
+        return self.status.phase if self.status else None
+
+    def runs(self, setup_id: str) -> bool:
+        return bool(self.enabled and self.status and self.status.setup == setup_id)
+
+
+@dataclass(frozen=True)
+class StoredSetup:
+    """A set-up without its environment and command line, which can hold an owner's secrets."""
+
+    id: str
+    hosts: list[str]
+    executor: Executor = Executor.SINGLE
+    release: str = ""
+    model: str = ""
+    names: list[str] = field(default_factory=list)
+    api_host: str = ""
+    api_port: int = 0
+    safer: list[SaferChoice] = field(default_factory=list)  # those in force
+    obstacles: list[Finding] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Load:
+    running: float = 0
+    waiting: float = 0
+    kv_usage: float = 0
+    answers: bool = False
+
+
+@dataclass(frozen=True)
+class DeploymentFacts:
+    """`is_stale`: the model's files have been replaced since the ranks were started."""
+
+    slots: Slots = field(default_factory=Slots)
+    setups: dict[str, StoredSetup] = field(default_factory=dict)
+    policy: Policy | None = None
+    vllm: Unit = field(default_factory=Unit)
+    ray: Unit = field(default_factory=Unit)
+    restarts: Restarts = field(default_factory=Restarts)
+    load: Load | None = None
+    is_stale: bool = False
+    problems: list[Finding] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class ServingFacts:
+    """`key` and `token` are fingerprints. `model_folders` are those of the set-ups that the slots name."""
+
+    deployments: dict[str, DeploymentFacts] = field(default_factory=dict)
+    key: str = ""
+    token: str = ""
+    now: float = 0
+    model_folders: list[str] = field(default_factory=list)
+
+    def of(self, name: str = DEFAULT) -> DeploymentFacts:
+        return self.deployments.get(name) or DeploymentFacts()
+
+
+def read(layout: Layout, *, probe: bool) -> ServingFacts:
+    held = secrets.load(layout)
+    found = {deployment.name: _read(deployment, held.key, probe) for deployment in store.deployments(layout)}
+    folders = sorted({folder for setup in store.setups_in_use(layout) for folder in setup.model_folders})
+    return ServingFacts(found, secrets.fingerprint(held.key), secrets.fingerprint(held.token), time.time(), folders)
+
+
+def _read(deployment: Deployment, key: str, probe: bool) -> DeploymentFacts:
+    states = systemd.show(*deployment.units)
+    vllm, ray = (
+        Unit(state["ActiveState"], state.get("UnitFileState") == "enabled", status.read(deployment, service))
+        for service, state in zip((Service.VLLM, Service.RAY), states.values(), strict=True)
+    )
+    slots, policy, stored = Slots(vllm.status.setup if vllm.status else ""), None, deployment.setups()
+    with suppress(DamagedFileError):
+        slots = deployment.slots()
+    with suppress(DamagedFileError):
+        policy = deployment.policy()
+    problems = [*readiness.damaged_records(deployment), *readiness.full_disks(deployment)]
+    require_key = (policy or Policy()).require_key
+    load, is_stale = None, False
+    if active := stored.get(slots.active):
+        problems += readiness.damaged_secrets(deployment, active, require_key=require_key and not slots.ray_only)
+        stamp = vllm.status.model_stamp if vllm.status else ""
+        is_stale = bool(stamp) and readiness.model_stamp(active) not in ("", stamp)
+        if probe and vllm.phase is Phase.SERVING and active.rank == 0:
+            load = _load(Api(active, lambda: key))
+    summaries = {name: _summary(setup, slots) for name, setup in stored.items()}
+    return DeploymentFacts(slots, summaries, policy, vllm, ray, status.restarts(deployment), load, is_stale, problems)
+
+
+def _summary(setup: Setup, slots: Slots) -> StoredSetup:
+    taken = slots.safer.get(setup.id, [])
+    return StoredSetup(
+        id=setup.id,
+        hosts=setup.hosts,
+        executor=setup.executor,
+        release=setup.release,
+        model=setup.model,
+        names=setup.names,
+        api_host=setup.api_host,
+        api_port=setup.api_port,
+        safer=[choice for choice in setup.safer_choices if choice.name in taken],
+        obstacles=list(readiness.changed_models(setup)),
+    )
+
+
+def _load(api: Api) -> Load | None:
+    """`answers` is judged by tokens: one that is asked for, or others that are made meanwhile. None without the key."""
+    try:
+        before = api.metrics()
+        try:
+            api.one_token(_PROBE_S)
+            answers = True
+        except SparkError as error:
+            if error.details.get("status") == 401:
+                raise
+            now = api.metrics()
+            answers = any(now.get(name) != before.get(name) for name in ("generation_tokens_total", _KV_USAGE))
+    except SparkError as error:
+        return None if error.details.get("status") == 401 else Load()
+    running, waiting, usage = (
+        before.get(name, 0) for name in ("num_requests_running", "num_requests_waiting", _KV_USAGE)
+    )
+    return Load(running, waiting, usage, answers)

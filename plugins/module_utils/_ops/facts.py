@@ -1,0 +1,96 @@
+"""All that the plan needs from a node, in one call."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from .._core import lease
+from .._core.call import Call, Result
+from .._core.errors import SparkError
+from .._fabric import facts as fabric
+from .._fabric.facts import FabricFacts
+from .._fabric.survey import Survey
+from .._host import facts as system
+from .._host import host
+from .._host.facts import SystemFacts
+from .._models import facts as models
+from .._models.facts import ModelFacts, ModelRequest
+from .._nccl import stored_proof
+from .._nccl.stored_proof import StoredProof
+from .._releases import facts as releases
+from .._releases.facts import ReleaseFacts, ReleaseRequest
+from . import deployment_facts
+from .deployment_facts import ServingFacts
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Request:
+    """With `lease`, the leader's lease is taken first. Its value names a dead run to take it from, or is empty."""
+
+    brief: bool  # nothing beyond this node is asked
+    probe: bool  # the server is asked for a token
+    cuda_home: str
+    packages: list[str]
+    download_env: dict[str, str]
+    release: ReleaseRequest | None
+    models: ModelRequest | None
+    logins: list[str] = field(default_factory=list)
+    reached_at: str = ""
+    lease: str | None = None
+
+
+@dataclass(frozen=True)
+class NodeFacts:
+    """A subject that was not asked for is empty. So is one that could not be read, and `faults` says why."""
+
+    system: SystemFacts = field(default_factory=SystemFacts)
+    fabric: FabricFacts = field(default_factory=FabricFacts)
+    survey: Survey | None = None
+    build: ReleaseFacts = field(default_factory=ReleaseFacts)
+    models: ModelFacts = field(default_factory=ModelFacts)
+    proof: StoredProof | None = None
+    serve: ServingFacts = field(default_factory=ServingFacts)
+    faults: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Gathered(Result):
+    """`holder` is another run that has the lease."""
+
+    facts: NodeFacts | None = None
+    holder: lease.Holder | None = None
+
+
+def gather(call: Call, request: Request) -> Gathered:
+    if os.geteuid():
+        raise SparkError("The play runs without root.")
+    if request.lease is not None and (holder := lease.take(call.run, request.lease)):
+        return Gathered(holder=holder)
+    layout, login, env, faults = call.layout, host.login(request.logins), request.download_env, {}
+
+    def attempt(subject: str, read: Callable[[], T]) -> T | None:
+        try:
+            return read()
+        except (SparkError, OSError) as error:
+            faults[subject] = str(error)
+            return None
+
+    release, wanted, brief = request.release, request.models, request.brief
+    facts = NodeFacts(
+        system=system.read(
+            layout, login=login, reached_at=request.reached_at, cuda_home=request.cuda_home, packages=request.packages
+        ),
+        fabric=attempt("fabric", lambda: fabric.read(layout, reached_at=request.reached_at, brief=brief))
+        or FabricFacts(),
+        build=(release and attempt("build", lambda: releases.read(layout, release, env))) or ReleaseFacts(),
+        models=(wanted and attempt("models", lambda: models.read(layout, wanted, login, env))) or ModelFacts(),
+        proof=attempt("proof", lambda: stored_proof.load(layout)),
+        serve=attempt("serve", lambda: deployment_facts.read(layout, probe=request.probe)) or ServingFacts(),
+        faults=faults,
+    )
+    return Gathered(facts)

@@ -1,0 +1,47 @@
+"""The states of a copy between nodes: offered, copied, and withdrawn."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from .._core import jobs
+from .._core.call import Call, Result
+from .._core.digest import digest
+from .._transfer import offer
+from .._transfer.offer import Terms
+from .._transfer.receive import Order, Orders
+
+State = Literal["offered", "copied", "withdrawn"]
+
+
+@dataclass(frozen=True)
+class Wanted:
+    state: State
+    secret: str
+    folders: list[str] = field(default_factory=list)
+    addresses: list[str] = field(default_factory=list)
+    peers: list[str] = field(default_factory=list)
+    orders: list[Order] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Transferred(Result):
+    """An offer's port on each address, or the bytes that a copy moved."""
+
+    ports: dict[str, int] = field(default_factory=dict)
+    copied: int = 0
+
+
+def apply(call: Call, wanted: Wanted) -> Transferred:
+    # A job that an earlier run left has another secret, and so is replaced and not joined.
+    name = digest(wanted.secret)[:12]
+    if wanted.state == "offered":
+        return Transferred(
+            offer.start(call, Terms(name, wanted.folders, wanted.addresses, wanted.peers), wanted.secret)
+        )
+    if wanted.state == "withdrawn":
+        offer.withdraw()
+        return Transferred()
+    copied = jobs.follow(call, "copy", "_transfer.receive", Orders(name, wanted.orders), int, secret=wanted.secret)
+    return Transferred(copied=copied, changed=bool(copied))

@@ -1,0 +1,78 @@
+"""Which packages a release holds: torch first, then vLLM around it, and Triton and NCCL last."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from .._core import versions
+from . import lock
+from .recipe import LATEST, NCCL, NIGHTLY, TORCH_FAMILY, Recipe
+from .uv import Package, Uv
+
+
+def torch_family(uv: Uv, recipe: Recipe, declared: Mapping[str, str]) -> dict[str, Package]:
+    """torch, its companions, and what else only their index has. `declared` is what vLLM's tree asks for."""
+    wanted = recipe.torch or declared
+    nightly = wanted.get("torch") == NIGHTLY
+    names = [name for name in TORCH_FAMILY if name not in recipe.exclude]
+    requirements = [name if wanted.get(name, "") in ("", NIGHTLY) else f"{name}=={wanted[name]}" for name in names]
+    options = ["--prerelease", "allow"] if nightly else []
+    # Only this step sees PyTorch's index, whose copies of other packages are old.
+    options += ["--default-index", recipe.torch_index, "--index", recipe.torch_index] if recipe.torch_index else []
+    found = uv.resolve("torch", options, requirements=requirements, excludes=recipe.exclude)
+    return {name: package for name, package in found.items() if name in names or "+" in package.version}
+
+
+def build_tools(uv: Uv, recipe: Recipe, declared: Sequence[str], torch: Sequence[str]) -> dict[str, Package]:
+    """What the compile needs. `torch` pins the family, and wins over every bound."""
+    own = recipe.build_requirements
+    return uv.resolve(
+        "the build requirements",
+        _dated(recipe, own),
+        requirements=[*declared, *own, "torch"],
+        overrides=[*torch, *filter(versions.package_name, own)],
+        excludes=recipe.exclude,
+    )
+
+
+def runtime(
+    uv: Uv, recipe: Recipe, vllm: Sequence[str], torch: Sequence[str], platform: str, bounds: Sequence[str] = ()
+) -> dict[str, Package]:
+    """All that the release holds. `vllm` is how to ask for vLLM itself."""
+    ray = f"ray[default]=={recipe.ray}"
+    pins = lock.parse(recipe.lock)
+    options = _dated(recipe, [ray, *recipe.packages, *recipe.overrides])
+    lists = {
+        "requirements": [*vllm, ray, *recipe.packages, *recipe.overrides],
+        # Ray is an override, or 0.16's ray[cgraph] brings a CUDA 12 cupy.
+        "overrides": [*torch, ray, *recipe.overrides],
+        "excludes": recipe.exclude,
+    }
+    held = [f"{pin.name}=={pin.version}" for pin in pins.values()]
+    if pins and (recipe.packages or recipe.overrides or f"ray=={recipe.ray}" not in held):
+        held = uv.nearest("the release's packages", held, options, **lists)
+    packages = uv.resolve("the release's packages", options, constraints=[*held, *bounds], **lists)
+    if last := _last(recipe, packages):
+        packages |= uv.resolve("Triton and NCCL", ["--no-deps", "--no-build"], requirements=last)
+    return lock.enforce(packages, pins) if platform == recipe.lock_platform else packages
+
+
+def _last(recipe: Recipe, packages: Mapping[str, Package]) -> list[str]:
+    nccl = packages.get(NCCL)
+    wanted = {"triton": recipe.triton}
+    too_old = nccl is not None and versions.numbers(nccl.version) < versions.numbers(recipe.nccl_if_below)
+    if too_old or not recipe.nccl_if_below:
+        wanted[NCCL] = recipe.nccl
+    return [name if version == LATEST else f"{name}=={version}" for name, version in wanted.items() if version]
+
+
+def _dated(recipe: Recipe, asked_for: Sequence[str]) -> list[str]:
+    """Options that hide newer uploads, but not of what was asked for by name."""
+    if not recipe.resolve_before:
+        return []
+    exempt = sorted({name for name in map(versions.package_name, asked_for) if name})
+    return [
+        "--exclude-newer",
+        f"{recipe.resolve_before}T00:00:00Z",
+        *(f"--exclude-newer-package={name}=false" for name in exempt),
+    ]

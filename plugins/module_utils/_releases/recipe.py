@@ -1,0 +1,73 @@
+"""Everything that a release is made from. The planner writes it, and the leader follows it."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+
+from .._core.call import Result
+from .._core.digest import digest
+from .._core.findings import Finding
+
+LATEST = "latest"
+NCCL = "nvidia-nccl-cu13"
+NIGHTLY = "nightly"
+TORCH_FAMILY = ("torch", "torchvision", "torchaudio")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """An empty field asks for nothing. With no `repo`, vLLM comes from wheels."""
+
+    accelerator: str
+    version: str
+    ray: str
+    triton: str = ""
+    nccl: str = ""
+    nccl_if_below: str = ""
+    packages: list[str] = field(default_factory=list)
+    overrides: list[str] = field(default_factory=list)
+    exclude: list[str] = field(default_factory=list)
+    resolve_before: str = ""
+    lock: str = ""
+    lock_platform: str = ""  # where the lock's hashes hold; elsewhere only its versions do
+    repo: str = ""
+    ref: str = ""
+    patches: list[list[str]] = field(default_factory=list)  # file name, and content in base64
+    torch: dict[str, str] = field(default_factory=dict)  # a version, or nothing, for each of the family
+    torch_index: str = ""
+    build_requirements: list[str] = field(default_factory=list)
+    build_env: dict[str, str] = field(default_factory=dict)
+
+    def key(self) -> str:
+        """Names these inputs. Empty fields are left out, so that a new field renames no release."""
+        fields = {**asdict(self), "patches": [content for _, content in self.patches]}
+        return digest({name: value for name, value in fields.items() if value})
+
+
+@dataclass(frozen=True)
+class Order:
+    """What a release's job is given. Each job reads its own part."""
+
+    id: str
+    # To make the wheels. `address` is where the job finds the recipe's repository.
+    recipe: Recipe | None = None
+    commit: str = ""
+    address: str = ""
+    # To install them.
+    accelerator: str = ""
+    gpu: bool = False
+    leader: bool = False
+    # To load their kernels.
+    driver: str = ""
+    families: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Outcome(Result):
+    """`refused` has the driver's words for each family of kernels that it does not load."""
+
+    contents: str = ""
+    versions: dict[str, str] = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    refused: dict[str, str] = field(default_factory=dict)
+    skipped_because: str = ""

@@ -1,0 +1,86 @@
+"""The command lines and the environment of a rank, once the addresses are known."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from .._deploy import secrets
+from .._deploy.store import Deployment
+from .._schema.deployment import Executor, Setup, with_safer
+from . import guard
+
+
+@dataclass(frozen=True)
+class Rank:
+    deployment: Deployment
+    setup: Setup
+    address: str
+    leader: str
+
+    @property
+    def runtime(self) -> str:
+        return self.setup.runtime or str(self.deployment.layout.runtime)
+
+    @property
+    def hosts_by_address(self) -> dict[str, str]:
+        """The other nodes, as far as their addresses are fixed."""
+        return {node.address: node.host for node in self.setup.nodes if node.address not in ("", self.address)}
+
+    @property
+    def environment(self) -> dict[str, str]:
+        layout = self.deployment.layout
+        env = {"USER": layout.user, "LOGNAME": layout.user, "PYTHONPYCACHEPREFIX": str(layout.bytecode)}
+        env.update(self.setup.env, VLLM_HOST_IP=self.address)
+        if self.setup.executor is Executor.RAY:
+            env.update(
+                RAY_ADDRESS=f"{self.leader}:{self.setup.ray_port}",
+                RAY_TMPDIR=str(layout.short_logs / self.deployment.logs.relative_to(layout.logs)),
+                RAY_AUTH_MODE="token",
+                RAY_AUTH_TOKEN_PATH=str(secrets.path(layout, secrets.TOKEN)),
+            )
+        return env
+
+    @property
+    def vllm_environment(self) -> dict[str, str]:
+        env = self.environment
+        return {
+            **env,
+            "PYTHONPATH": os.pathsep.join(filter(None, [env.get("PYTHONPATH"), self.runtime])),
+            guard.CONFIG_VARIABLE: self.deployment.layout.config_dir,
+            guard.DEPLOYMENT_VARIABLE: self.deployment.name,
+        }
+
+    @property
+    def ray(self) -> list[str]:
+        setup = self.setup
+        head = ["--head", f"--port={setup.ray_port}", "--include-dashboard=false"]
+        return [
+            f"{setup.venv}/bin/ray",
+            "start",
+            "--block",
+            *([f"--address={self.leader}:{setup.ray_port}"] if setup.rank else head),
+            f"--node-ip-address={self.address}",
+            f"--node-manager-port={setup.ray_port + 1}",
+            # Ports that the kernel picks, since Ray's own range could take the API's.
+            "--min-worker-port=0",
+            "--max-worker-port=0",
+            f"--object-store-memory={setup.object_store_mib << 20}",
+            "--num-gpus=1",
+            "--disable-usage-stats",
+        ]
+
+    def vllm(self, safer: Collection[str] = ()) -> list[str]:
+        setup = self.setup
+        words = [f"{setup.venv}/bin/vllm", "serve", *with_safer(setup.arguments, setup.safer_choices, safer)]
+        if setup.executor is Executor.RAY:
+            words += ["--distributed-executor-backend", "ray"]
+        elif setup.executor is Executor.NATIVE:
+            words += ["--distributed-executor-backend", "mp", "--nnodes", str(len(setup.nodes))]
+            words += ["--node-rank", str(setup.rank), "--master-addr", self.leader]
+            words += ["--master-port", str(setup.cluster_port + 1)]
+        if setup.rank:
+            return [*words, "--headless"]
+        # The last middleware is the first to see a request.
+        return [*words, "--host", setup.api_host, "--port", str(setup.api_port), "--middleware", guard.IMPORT_PATH]

@@ -1,0 +1,39 @@
+"""What ends a start, and what the leader makes of it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Collection
+
+from .._core.errors import SparkError
+from .._schema.deployment import Failure, Policy, SaferChoice, Setup
+from .._schema.status import FaultKind, Restarts
+
+LONGEST_PAUSE_S = 300
+
+
+class Fault(SparkError):
+    def __init__(self, message: str, kind: FaultKind = FaultKind.OTHER) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+def pause_before(restarts: Restarts, policy: Policy) -> float:
+    if not (restarts.consecutive and restarts.counted):
+        return 0
+    return float(min(policy.restart_delay_seconds * 2 ** (restarts.consecutive - 1), LONGEST_PAUSE_S))
+
+
+def after(restarts: Restarts, failure: Failure, kind: FaultKind, policy: Policy) -> Restarts:
+    """Many restarts in a row have forced Sparks into a power cycle, so there is a limit."""
+    consecutive = restarts.consecutive + kind.is_counted
+    gave_up = consecutive > policy.restart_limit
+    return Restarts(restarts.switch, consecutive, restarts.total + 1, failure, kind.is_counted, time.time(), gave_up)
+
+
+def safer_choice(setup: Setup, taken: Collection[str], failure: Failure, logged: Collection[str]) -> SaferChoice | None:
+    """The next one to try. `logged` has the milestones that vLLM has passed."""
+    left = [choice for choice in setup.safer_choices if choice.name not in taken]
+    named = (choice for choice in left if any(sign in failure.lines.lower() for sign in choice.signs))
+    in_its_stage = (choice for choice in left if set(choice.begins_at) & set(logged) and choice.ends_at not in logged)
+    return next(named, None) or next(in_its_stage, None)

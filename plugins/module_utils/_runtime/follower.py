@@ -1,0 +1,93 @@
+"""A follower's part of a start. It runs what its leader runs. Under Ray it starts no vLLM, and only watches."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable
+from typing import NoReturn
+
+from .._core.clock import Clock
+from .._deploy.switch import Event, Report
+from .._schema.deployment import Executor
+from .._schema.status import FaultKind, Phase
+from . import heartbeat
+from .commands import Rank
+from .faults import Fault
+from .log_errors import WorkerLogs
+from .supervisor import TICK_S, Supervisor
+
+_LOOK_UP_AGAIN_S = 20
+
+
+class Follower(Supervisor):
+    def __init__(self, rank: Rank, record: Callable[[Report], bool], clock: Clock) -> None:
+        super().__init__(rank, record, clock)
+        self._leader = self.setup.nodes[0].host
+        self._worker_lines: deque[str] = deque(maxlen=1000)
+        self._has_served = False
+
+    def run(self) -> NoReturn:
+        self.make_room()
+        leader = self._find_leader()
+        self.peers = {self._leader: leader}
+        self._wait_for_go(leader)
+        logs = WorkerLogs(self.deployment.logs) if self.setup.executor is Executor.RAY else None
+        self.local.safer = leader.remote.safer
+        self.begin(runs_vllm=not logs)
+        while True:
+            self._mirror(leader, logs)
+            self.tick()
+
+    def _show_wait(self, detail: str) -> None:
+        obstacle = self.local.obstacle
+        self.status_file.set_phase(Phase.FAILED if obstacle else Phase.WAITING, obstacle or detail)
+
+    def _find_leader(self) -> heartbeat.Peer:
+        setup, rank, began = self.setup, self.rank, self.clock.now()
+        while True:
+            self.check_readiness()
+            self._show_wait(f"for {self._leader}")
+            led = self.led_setups()
+            if setup.id in led:
+                if peer := heartbeat.dial(rank.address, rank.leader, setup.cluster_port, self.local, self.clock):
+                    return peer
+            elif led:
+                self.follow(min(led))
+            # The leader of a set-up that never served may have gone back, to one that this node leads.
+            waited, slots = self.clock.now() - began, self.slots
+            fallback = slots.switch.fallback if slots.is_switching else slots.good
+            if waited > self.settings.policy.peer_seconds and fallback in set(self.deployment.setups()) - {setup.id}:
+                self.follow(fallback)
+            if setup.dynamic and waited > _LOOK_UP_AGAIN_S:
+                raise Fault(f"{self._leader} does not answer at {rank.leader}.", FaultKind.PEER_LOST)
+            self.clock.sleep(2 * TICK_S)
+
+    def _wait_for_go(self, leader: heartbeat.Peer) -> None:
+        while not leader.remote.go:
+            self.check_readiness()
+            self._show_wait(f"for {self._leader} to start the ranks")
+            if leader.remote.has_ray:
+                self.status_file.set_has_leader()
+            if leader.closed or leader.silence > self.settings.policy.peer_seconds:
+                raise Fault(f"{self._leader} has left, or runs another set-up.", FaultKind.PEER_LOST)
+            self.clock.sleep(TICK_S)
+
+    def _mirror(self, leader: heartbeat.Peer, logs: WorkerLogs | None) -> None:
+        for line in logs.new_lines() if logs else ():
+            self._worker_lines.append(line)
+            self.errors.feed(line, is_from_worker=True)
+        self.local.error = self.errors.first()
+        self.local.progress_lines = self.child.progress_lines if self.child else 0
+        beat = leader.remote
+        if beat.phase is Phase.SERVING and not self._has_served:
+            self._has_served = True
+            self.record(Report(Event.SERVED, self.setup.id, beat.safer, beat.is_trial))
+        self.status_file.set_phase(beat.phase, f"rank {self.setup.rank}")
+
+    def evidence(self) -> dict[str, str]:
+        return {**super().evidence(), "Ray's workers": "\n".join(self._worker_lines)}
+
+    def conclude(self, fault: Fault) -> int:
+        self.local.error = self.errors.first()
+        self.stop(fault)
+        return 1

@@ -1,0 +1,121 @@
+"""The connection between the leader's supervisor and each follower's, on which both ends speak every second.
+
+It lets all ranks start together, and stop together when one of them fails or falls silent.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import hmac
+import json
+import socket
+import threading
+from contextlib import suppress
+
+from .._core import codec
+from .._core.clock import Clock
+from .._schema.status import Heartbeat
+
+_BEAT_S = 1
+_CONNECT_S = 2
+_LONGEST_LINE = 1 << 20
+_UNREADABLE = (OSError, ValueError, codec.CodecError)
+
+
+def password(token: str, setup_id: str, *, of_leader: bool) -> str:
+    """Only a node with the cluster's token can make it. The leader tells its own to anyone, so that one differs."""
+    return hmac.new(token.encode(), f"{setup_id} {of_leader}".encode(), hashlib.sha256).hexdigest()
+
+
+def is_genuine(beat: Heartbeat, token: str, *, of_leader: bool) -> bool:
+    expected = password(token, beat.setup, of_leader=of_leader)
+    return bool(token) and hmac.compare_digest(beat.password.encode(errors="replace"), expected.encode())
+
+
+class Peer:
+    """`local` is sent again and again as it then is. `remote` is the other end's latest."""
+
+    def __init__(self, connection: socket.socket, local: Heartbeat, clock: Clock) -> None:
+        self.remote = Heartbeat()
+        self.closed = False
+        self._connection, self._local, self._clock = connection, local, clock
+        self._heard_at = clock.now()
+        self._sending = threading.Lock()
+        connection.settimeout(None)
+        for work in (self._listen, self._beat):
+            threading.Thread(target=work, daemon=True).start()
+
+    @property
+    def silence(self) -> float:
+        return self._clock.now() - self._heard_at
+
+    def send(self) -> None:
+        with self._sending, suppress(OSError):
+            self._connection.send(json.dumps(codec.encode(self._local)).encode() + b"\n", socket.MSG_DONTWAIT)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._connection.shutdown(socket.SHUT_RDWR)
+
+    def _beat(self) -> None:
+        while not self.closed:
+            self.send()
+            self._clock.sleep(_BEAT_S)
+
+    def _listen(self) -> None:
+        with suppress(*_UNREADABLE), self._connection, self._connection.makefile("rb") as stream:
+            while line := stream.readline(_LONGEST_LINE):
+                self.remote, self._heard_at = codec.decode(Heartbeat, json.loads(line)), self._clock.now()
+        self.closed = True
+
+
+class Listener:
+    """The leader's end of all connections."""
+
+    def __init__(self, address: str, port: int, local: Heartbeat, clock: Clock) -> None:
+        self._server = socket.create_server((address, port))
+        self._server.setblocking(False)
+        self._local, self._clock = local, clock
+        self._peers: list[Peer] = []
+
+    def followers(self, token: str, patience: float) -> dict[str, Peer]:
+        """Those that are there now with this set-up, by host. A newer connection takes the place of an older one."""
+        with suppress(BlockingIOError):
+            while True:
+                self._peers.append(Peer(self._server.accept()[0], self._local, self._clock))
+        found = {}
+        self._peers = [peer for peer in self._peers if not peer.closed]
+        for peer in self._peers:
+            beat = peer.remote
+            if (
+                peer.silence <= patience
+                and beat.setup == self._local.setup
+                and is_genuine(beat, token, of_leader=False)
+            ):
+                found[beat.host] = peer
+            elif peer.silence > patience or beat != Heartbeat():
+                peer.close()
+        return found
+
+    def close(self) -> None:
+        """Take no more followers. One that comes back later waits for the next start."""
+        self._server.close()
+
+
+def dial(source: str, leader: str, port: int, local: Heartbeat, clock: Clock) -> Peer | None:
+    try:
+        return Peer(socket.create_connection((leader, port), _CONNECT_S, (source, 0)), local, clock)
+    except OSError:
+        return None
+
+
+def ask(leader: str, port: int, token: str) -> str:
+    """The id of the set-up that a leader is gathering followers for, or nothing."""
+    with (
+        suppress(*_UNREADABLE),
+        socket.create_connection((leader, port), _CONNECT_S) as connection,
+        connection.makefile("rb") as stream,
+    ):
+        beat = codec.decode(Heartbeat, json.loads(stream.readline(_LONGEST_LINE)))
+        return beat.setup if is_genuine(beat, token, of_leader=True) else ""
+    return ""

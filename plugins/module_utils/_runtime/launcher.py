@@ -1,0 +1,117 @@
+"""How both services begin: the few steps that need root, and then the set-up's own runtime as the account."""
+
+from __future__ import annotations
+
+import json
+import os
+import pwd
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from .._core import codec, proc
+from .._core.clock import Clock
+from .._core.errors import SparkError
+from .._core.layout import Layout
+from .._core.records import DamagedFileError
+from .._deploy import readiness, status, switch, units
+from .._deploy.status import StatusFile
+from .._deploy.store import Deployment
+from .._deploy.switch import Event, Report
+from .._fabric import resolve
+from .._schema.deployment import Executor, Failure, Setup
+from .._schema.status import Phase, Service
+from .commands import Rank
+from .live_settings import LiveSettings
+from .recorder import Recorder
+
+_RETRY_S = 10
+
+
+@dataclass(frozen=True)
+class Launch:
+    """What the launcher hands to a service, which can be of an older runtime. Others can read it."""
+
+    deployment: Deployment
+    setup: str
+    address: str
+    leader: str
+    recorder: Recorder
+
+    @classmethod
+    def parse(cls, argv: Sequence[str]) -> Launch:
+        return codec.decode(cls, json.loads(argv[0]))
+
+    def rank(self) -> Rank:
+        if not (setup := self.deployment.setup(self.setup)):
+            raise SparkError(f"The set-up {self.setup} has been removed.")
+        return Rank(self.deployment, setup, self.address, self.leader)
+
+
+def main(argv: Sequence[str]) -> int:
+    return launch(Deployment(Layout(*argv[2:]), argv[1]), Service(argv[0]), Clock())
+
+
+def launch(deployment: Deployment, service: Service, clock: Clock) -> int:
+    layout = deployment.layout
+    status.make_folder(deployment)
+    if service is Service.VLLM:
+        with suppress(DamagedFileError, OSError):  # named below, or by the supervisor
+            switch.launched(deployment)
+    setup = _active_setup(deployment, service, clock)
+    if setup.executor is not Executor.RAY if service is Service.RAY else not setup.arguments:
+        return units.NO_RESTART
+    status_file = StatusFile(deployment, service, setup.id)
+    # CUDA would run this setuid helper by itself, which the units do not allow.
+    proc.run(["nvidia-modprobe", "--unified-memory", "--create-nvidia-device-file=0"], check=False, timeout=60)
+    try:
+        units.load_firewall(layout, {deployment.name: setup})
+        with suppress(FileExistsError):
+            layout.short_logs.symlink_to(layout.logs)
+        if not (addresses := _addresses(deployment, setup, status_file, clock)):
+            return 1
+    except (SparkError, OSError) as error:
+        status_file.set_phase(Phase.FAILED, str(error))
+        if service is Service.VLLM and deployment.slots().can_go_back:
+            switch.record(deployment, Report(Event.FAILED, setup.id, failure=Failure(f"{setup.host}: {error}")))
+        else:
+            clock.sleep(_RETRY_S)
+        return 1
+    recorder = Recorder.start(deployment) if service is Service.VLLM else Recorder()
+    order = json.dumps(codec.encode(Launch(deployment, setup.id, *addresses, recorder)))
+    command = layout.command(f"_runtime.{service.value}_service", order, runtime=setup.runtime)
+    account = pwd.getpwnam(layout.user)
+    os.initgroups(layout.user, account.pw_gid)
+    os.setgid(account.pw_gid)
+    os.setuid(account.pw_uid)
+    os.chdir(layout.home)
+    return os.execv(command[0], command)
+
+
+def _active_setup(deployment: Deployment, service: Service, clock: Clock) -> Setup:
+    """Ending would only have systemd start us again, so this waits until the file is mended."""
+    status_file = StatusFile(deployment, service, "")
+    while True:
+        try:
+            return deployment.active()
+        except SparkError as error:
+            said = readiness.damaged(error.evidence) if isinstance(error, DamagedFileError) else error
+            status_file.set_phase(Phase.FAILED, str(said))
+            clock.sleep(2)
+
+
+def _addresses(deployment: Deployment, setup: Setup, status_file: StatusFile, clock: Clock) -> tuple[str, str] | None:
+    """This node's and the leader's, once they are there. None if another set-up has become active meanwhile."""
+    me, leader, began = setup.nodes[setup.rank], setup.nodes[0], clock.now()
+    while (slots := deployment.slots()).active == setup.id:
+        if not (own := resolve.own_address(me.interface, me.address)):
+            waits = f"for {me.interface} to have a link and {me.address or 'an address'} [fabric-ip-lost]"
+        elif there := (leader.address or resolve.peer_address(me.interface, leader.mac)) if setup.rank else own:
+            return own, there
+        else:
+            waits = f"for {leader.host} to have an address on the fabric"
+        status_file.set_phase(Phase.WAITING, waits)
+        if slots.can_go_back and clock.now() - began > (limit := LiveSettings(deployment).policy.wait_seconds):
+            raise SparkError(f"It waited {limit} s in vain {waits}.")
+        clock.sleep(1)
+    return None

@@ -1,0 +1,246 @@
+"""The leader's part of a start: gather the followers, load, prove, watch the tokens, and decide what comes next."""
+
+from __future__ import annotations
+
+import json
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from http import HTTPStatus
+from pathlib import Path
+from typing import NoReturn
+
+from .._core import files
+from .._core.errors import SparkError
+from .._deploy import readiness, status, units
+from .._deploy.switch import Event, Report
+from .._schema.deployment import Failure
+from .._schema.status import FaultKind, Heartbeat, Phase, Service
+from . import faults, heartbeat, log_errors
+from .faults import Fault
+from .probes.api import Api
+from .probes.generation import GenerationProbe
+from .supervisor import TICK_S, Interval, Supervisor
+from .watchdog import Stall, StallTimer, Watchdog
+
+_COUNT_RESETS_AFTER_S = 1800
+_LOOK_UP_AGAIN_S = 60
+_LAST_WORDS_S = 2  # for the followers' errors to arrive
+_LAST_LINES = 15
+
+
+class Leader(Supervisor):
+    _watchdog: Watchdog | None = None
+
+    def run(self) -> NoReturn:
+        self.refresh()
+        self._pause()
+        self.make_room()
+        self._gather()
+        self._start()
+        api = Api(self.setup, lambda: self.settings.secrets.key)
+        self._load(api)
+        self._serve(api, self._prove(api))
+
+    def _set_phase(self, phase: Phase, detail: str) -> None:
+        self.status_file.set_phase(phase, detail, quiet=True)
+        if phase is not self.local.phase:
+            self.local.phase = phase
+            for peer in self.peers.values():
+                peer.send()
+
+    def _pause(self) -> None:
+        restarts, policy = status.restarts(self.deployment), self.settings.policy
+        if restarts.gave_up:  # so somebody has started it by hand
+            status.save_restarts(self.deployment, restarts := replace(restarts, consecutive=0, gave_up=False))
+        if (left := restarts.time + faults.pause_before(restarts, policy) - time.time()) > 0:
+            detail = f"for {left:.0f} s before restart {restarts.consecutive} of {policy.restart_limit}"
+            self.status_file.set_phase(Phase.PAUSING, detail)
+            self.clock.sleep(min(left, faults.LONGEST_PAUSE_S))
+
+    def _gather(self) -> None:
+        """Wait until every node is ready. A switch that can go back does so, in place of waiting for ever."""
+        began, asking, followers = self.clock.now(), Interval(self.clock, 2), self.setup.hosts[1:]
+        with ExitStack() as stack:
+            ends = (self.rank.address, self.setup.cluster_port, self.local, self.clock)
+            listener = stack.enter_context(closing(heartbeat.Listener(*ends))) if followers else None
+            while True:
+                self.check_readiness()
+                policy, waited = self.settings.policy, self.clock.now() - began
+                self.peers = listener.followers(self.settings.secrets.token, policy.peer_seconds) if listener else {}
+                beats, absent = self._heartbeats(), [host for host in followers if host not in self.peers]
+                if not absent and all(beat.ready for beat in beats):
+                    return
+                obstacle = " ".join(filter(None, (beat.obstacle for beat in beats))) or self._ray_failure()
+                waits = [f"for {host}" for host in absent]
+                waits += [f"with {beat.host} {beat.waits}" for beat in beats if beat.waits]
+                self.status_file.set_phase(Phase.FAILED if obstacle else Phase.WAITING, obstacle or ", ".join(waits))
+                if self.slots.can_go_back and (obstacle or waited > policy.wait_seconds):
+                    raise Fault(obstacle or f"It waited {policy.wait_seconds} s in vain {', '.join(waits)}.")
+                if absent and not self.slots.is_switching and asking.is_due() and (led := self.led_setups()):
+                    self.follow(min(led))
+                if absent and self.setup.dynamic and waited > _LOOK_UP_AGAIN_S:
+                    raise Fault(f"No follower has come to {self.rank.address}.", FaultKind.PEER_LOST)
+                self.clock.sleep(TICK_S)
+
+    def _ray_failure(self) -> str:
+        """Also notes whether the followers may join this Ray."""
+        ray = status.read(self.deployment, Service.RAY)
+        if not ray or ray.setup != self.setup.id:
+            self.local.has_ray = False
+            return ""
+        self.local.has_ray = ray.phase is not Phase.FAILED
+        return "" if self.local.has_ray else f"{self.setup.host}: {ray.detail}"
+
+    def _heartbeats(self) -> list[Heartbeat]:
+        return [self.local, *(peer.remote for peer in self.peers.values())]
+
+    def _start(self) -> None:
+        env = self.rank.vllm_environment
+        # vLLM copies the leader's variables to Ray's workers, except those that this file names.
+        config = Path(
+            env.get("VLLM_CONFIG_ROOT") or Path(env.get("XDG_CONFIG_HOME") or f"{env['HOME']}/.config", "vllm")
+        )
+        files.write(config / "ray_non_carry_over_env_vars.json", json.dumps(self.setup.own_variables))
+        self.local.safer = self.slots.safer.get(self.setup.id, [])
+        self.local.is_trial = self.slots.is_switching and self.slots.switch.is_trial
+        self.local.go = True
+        self._set_phase(Phase.LOADING, "")
+        self.begin(runs_vllm=True)
+
+    def _stall_fault(self, what: str) -> Fault:
+        return Fault(f"{what} [engine-stall]. {self.setup.stall_advice}", FaultKind.ENGINE)
+
+    def _stalled(self, stall: Stall, tokens: object, limit: int) -> int:
+        beats = self._heartbeats()
+        progress, silent = [tokens, *(beat.compiles for beat in beats)], [beat.silent_compiles for beat in beats]
+        return stall.seconds(progress, silent, limit, self.settings.policy.load_stall_seconds)
+
+    def _watch_start(self, done: Callable[[], bool]) -> None:
+        """The other ranks can wait an hour for one that has failed, so its own word is enough."""
+
+        def is_done() -> bool:
+            if self.errors.has_seen_fatal or any(beat.error and beat.error.is_fatal for beat in self._heartbeats()):
+                raise Fault(f"vLLM failed while {self.local.phase.value}.", FaultKind.ENGINE)
+            return done()
+
+        self.watch(is_done)
+
+    def _load(self, api: Api) -> None:
+        timer = StallTimer(self.clock)
+
+        def is_up() -> bool:
+            assert self.child
+            self._set_phase(Phase.LOADING, self.child.latest)
+            self.local.progress_lines = self.child.progress_lines
+            progress = [(beat.progress_lines, beat.memory_steps, beat.compiles) for beat in self._heartbeats()]
+            if timer.seconds_unchanged(progress) > (limit := self.settings.policy.load_stall_seconds):
+                raise self._stall_fault(f"The start has shown no progress for {limit} s")
+            return api.is_listening()
+
+        self._watch_start(is_up)
+
+    def _prove(self, api: Api) -> str:
+        probe, stall = GenerationProbe(api, key_required=self.settings.policy.require_key), Stall(self.clock)
+        outcome: Future[str] = Future()
+
+        def attempt() -> None:
+            try:
+                outcome.set_result(probe.ping() if self.slots.good == self.setup.id else probe.full())
+            except Exception as error:  # an answer of an unknown shape must end the start too
+                answer = error.details.get("status", 0) if isinstance(error, SparkError) else 0
+                kind = FaultKind.OTHER if 0 < answer < HTTPStatus.INTERNAL_SERVER_ERROR else FaultKind.ENGINE
+                outcome.set_exception(Fault(f"vLLM started, and then failed a request. {error}", kind))
+
+        def is_done() -> bool:
+            self._set_phase(Phase.PROVING, f"{probe.streamed // 64 * 64} tokens")
+            policy = self.settings.policy
+            # The first token can wait for kernels to be tuned.
+            limit = (policy.hang_seconds if probe.streamed else 0) or policy.load_stall_seconds
+            if seconds := self._stalled(stall, probe.streamed, limit):
+                raise self._stall_fault(f"The stream stalled after {probe.streamed} tokens, for {seconds} s")
+            return outcome.done()
+
+        threading.Thread(target=attempt, daemon=True).start()
+        self._watch_start(is_done)
+        return outcome.result()
+
+    def _serve(self, api: Api, shown: str) -> NoReturn:
+        self.record(Report(Event.SERVED, self.setup.id, self.local.safer, self.local.is_trial))
+        self._set_phase(Phase.SERVING, shown)
+        watchdog = self._watchdog = Watchdog(api, lambda: self.settings.policy.hang_seconds, self.clock)
+        stall, began = Stall(self.clock), self.clock.now()
+
+        def check_tokens() -> None:
+            limit = self.settings.policy.hang_seconds
+            if seconds := self._stalled(stall, [limit, watchdog.signs], limit):
+                raise self._stall_fault(f"vLLM made no token for {seconds} s")
+
+        def has_lasted() -> bool:
+            check_tokens()
+            return self.clock.now() - began > _COUNT_RESETS_AFTER_S
+
+        with watchdog.running():
+            self.watch(has_lasted)
+            status.save_restarts(self.deployment, replace(status.restarts(self.deployment), consecutive=0))
+            while True:
+                check_tokens()
+                self.tick()
+
+    def evidence(self) -> dict[str, str]:
+        metrics = self._watchdog.metrics.items() if self._watchdog else ()
+        gauges = (f"{name} {value:g}" for name, value in metrics if not name.endswith(("_bucket", "_created")))
+        return {"Metrics": "\n".join(gauges), **super().evidence()}
+
+    def conclude(self, fault: Fault) -> int:
+        """After a failed switch, take a safer choice or go back. After any other fault, count a restart."""
+        if self.began and fault.kind is FaultKind.ENGINE:
+            self.clock.sleep(_LAST_WORDS_S)
+        failure = self._failure(fault)
+        failure = replace(failure, incident=self.stop(fault))
+        if fault.kind is FaultKind.RESTART or not (self.began or fault.kind.is_counted):
+            return 1
+        if failure.error:
+            print(f"spark: the first error, on {failure.host}: {failure.error}", flush=True)
+        is_starting = self.slots.is_switching and self.local.phase is not Phase.SERVING
+        if is_starting and fault.kind.is_counted:
+            if fault.kind is FaultKind.ENGINE and self._retry(failure):
+                return 1
+            if self.record(Report(Event.FAILED, self.setup.id, failure=failure)) and self.slots.can_go_back:
+                print("spark: going back to the last set-up that served", flush=True)
+                return 1
+        restarts = status.restarts(self.deployment)
+        if restarts.switch != self.slots.switch.began:  # a run has begun another switch meanwhile
+            return 1
+        status.save_restarts(
+            self.deployment, restarts := faults.after(restarts, failure, fault.kind, self.settings.policy)
+        )
+        if restarts.gave_up:
+            tries = restarts.consecutive - 1
+            print(f"spark: gave up after {tries} restarts in a row. To try again: --tags restart", flush=True)
+        return units.NO_RESTART if restarts.gave_up else 1
+
+    def _failure(self, fault: Fault) -> Failure:
+        reason = " ".join([fault.message.strip(), *map(str, readiness.full_disks(self.deployment))])
+        if not fault.kind.is_counted:
+            return Failure(reason)
+        errors = [*list(self.errors.errors), *filter(None, (beat.error for beat in self._heartbeats()))]
+        if self.local.phase is Phase.SERVING:  # older ones were those of single requests
+            errors = [error for error in errors if time.time() - error.time < self.settings.policy.hang_seconds + 30]
+        if error := log_errors.first_cause(errors):
+            return Failure(reason, error.host, error.message, error.lines)
+        last = list(self.child.lines)[-_LAST_LINES:] if self.child else []
+        return Failure(reason, self.setup.host, lines="\n".join(map(log_errors.plain, last)))
+
+    def _retry(self, failure: Failure) -> bool:
+        """Only a set-up that has never served is changed."""
+        taken, passed = self.local.safer, self.child.passed if self.child else set()
+        choice = faults.safer_choice(self.setup, taken, failure, passed)
+        if not choice or self.setup.id in (self.slots.good, self.slots.previous):
+            return False
+        note = f"The start failed, so it is tried again {choice.description}. {failure}"
+        print(f"spark: {note}", flush=True)
+        return self.record(Report(Event.RETRY, self.setup.id, [*taken, choice.name], note=note))

@@ -1,0 +1,65 @@
+"""A small client of the server on this node."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from http.client import HTTPConnection, HTTPException, HTTPResponse
+from typing import Any
+
+from ..._core.errors import SparkError
+from ..._schema.deployment import Setup
+
+_SAMPLE = re.compile(r"^vllm:(\w+)(?:\{.*\})? (\S+)$", re.MULTILINE)
+_PATIENCE_S = 5
+
+
+class Api:
+    """Every failure is a SparkError, with the HTTP `status` among its details if there was an answer."""
+
+    def __init__(self, setup: Setup, key: Callable[[], str]) -> None:
+        self.setup, self._key = setup, key
+
+    @contextmanager
+    def open(
+        self, path: str, body: Mapping[str, Any] | None = None, timeout: float | None = None, keyed: bool = True
+    ) -> Iterator[HTTPResponse]:
+        headers = {"Content-Type": "application/json"}
+        if keyed and (key := self._key()):
+            headers["Authorization"] = f"Bearer {key}"
+        connection = HTTPConnection(self.setup.api_address, self.setup.api_port, timeout=timeout)
+        try:
+            connection.request("POST" if body else "GET", path, json.dumps(body) if body else None, headers)
+            response = connection.getresponse()
+            if response.status != 200:
+                said = response.read(500).decode(errors="replace")
+                raise SparkError(f"{path} answered {response.status}: {said}", status=response.status)
+            yield response
+        except (OSError, HTTPException, ValueError) as error:
+            raise SparkError(f"{path} gave no whole answer: {error!r}") from error
+        finally:
+            connection.close()
+
+    def json(self, path: str, body: Mapping[str, Any] | None = None, timeout: float | None = None) -> dict[str, Any]:
+        with self.open(path, body, timeout) as response:
+            return dict(json.load(response))
+
+    def is_listening(self) -> bool:
+        try:
+            with self.open("/health", timeout=1):
+                return True
+        except SparkError:
+            return False
+
+    def one_token(self, timeout: float | None = None) -> None:
+        self.json("/v1/completions", {"model": self.setup.names[0], "prompt": "Hello", "max_tokens": 1}, timeout)
+
+    def metrics(self) -> dict[str, float]:
+        """vLLM's own metrics, each summed over its labels."""
+        with self.open("/metrics", timeout=_PATIENCE_S) as response:
+            totals: dict[str, float] = {}
+            for name, value in _SAMPLE.findall(response.read().decode()):
+                totals[name] = totals.get(name, 0) + float(value)
+            return totals

@@ -1,0 +1,85 @@
+"""What a server must do before it counts as ready. One that has merely started can die at its first request."""
+
+from __future__ import annotations
+
+import base64
+import json
+import struct
+import zlib
+
+from ..._core.errors import SparkError
+from .api import Api
+
+# The known stall across nodes comes after 100 to 300.
+TOKENS = 512
+_PROMPT = "Once upon a time"
+_SIDE = 224
+
+
+class GenerationProbe:
+    def __init__(self, api: Api, *, key_required: bool) -> None:
+        self.streamed = 0
+        self._api, self._key_required = api, key_required
+
+    def ping(self) -> str:
+        self._api.one_token()
+        return "answered a request"
+
+    def full(self) -> str:
+        """Returns what was shown."""
+        shown = [f"streamed {self._stream()} tokens"]
+        if self._api.setup.vision:
+            shown.append(f"answered about an image with {self._image()!r}")
+        if self._key_required:
+            self._refusal()
+            shown.append("refused a request without the key")
+        return ", ".join(shown)
+
+    def _stream(self) -> int:
+        asked = {"model": self._api.setup.names[0], "prompt": _PROMPT}
+        prompt = self._api.json("/tokenize", asked)
+        wanted = min(TOKENS, int(prompt["max_model_len"]) - int(prompt["count"]))
+        options = {"max_tokens": wanted, "ignore_eos": True, "stream": True, "stream_options": {"include_usage": True}}
+        made = 0
+        with self._api.open("/v1/completions", {**asked, **options}) as response:
+            for line in response:
+                if line.startswith(b"data: {"):
+                    chunk = json.loads(line.removeprefix(b"data: "))
+                    if "error" in chunk:
+                        raise SparkError(f"The stream failed after {self.streamed} tokens: {chunk['error']}")
+                    self.streamed += bool(chunk["choices"])
+                    made = (chunk.get("usage") or {}).get("completion_tokens", made)
+        if made < wanted:
+            raise SparkError(f"The stream ended after {made or self.streamed} of {wanted} tokens.")
+        return wanted
+
+    def _image(self) -> str:
+        image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{base64.b64encode(red()).decode()}"}}
+        content = [image, {"type": "text", "text": "What colour is this image? Answer in one word."}]
+        asked = {"model": self._api.setup.names[0], "messages": [{"role": "user", "content": content}]}
+        answer = self._api.json("/v1/chat/completions", {**asked, "max_tokens": 32, "temperature": 0})
+        if not answer["usage"]["completion_tokens"]:
+            raise SparkError("The model gave no answer about an image.")
+        message = answer["choices"][0]["message"]
+        # A thinking model is still at it after so few tokens.
+        text = message.get("content") or message.get("reasoning") or message.get("reasoning_content") or ""
+        return " ".join(text.split())[:60]
+
+    def _refusal(self) -> None:
+        try:
+            with self._api.open("/version", keyed=False):
+                raise SparkError("The server answers without the key, so its guard is not loaded.")
+        except SparkError as error:
+            if error.details.get("status") != 401:
+                raise
+
+
+def red() -> bytes:
+    """A PNG of one colour."""
+
+    def chunk(kind: bytes, data: bytes) -> bytes:
+        return struct.pack("!I", len(data)) + kind + data + struct.pack("!I", zlib.crc32(kind + data))
+
+    header = struct.pack("!IIBBBBB", _SIDE, _SIDE, 8, 2, 0, 0, 0)
+    pixels = zlib.compress((b"\0" + b"\xff\0\0" * _SIDE) * _SIDE)
+    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", pixels) + chunk(b"IEND", b"")

@@ -1,0 +1,225 @@
+"""One start of vLLM on one node, from the wait for its peers to the fault that ends it: what all ranks share."""
+
+from __future__ import annotations
+
+import os
+import signal
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
+
+from .._core import proc
+from .._core.clock import Clock
+from .._core.errors import SparkError
+from .._deploy import readiness, status
+from .._deploy.status import StatusFile
+from .._deploy.switch import Event, Report
+from .._host import cgroups, memory
+from .._schema.deployment import Executor, Slots
+from .._schema.status import FaultKind, Heartbeat, Phase, Service
+from . import compiles, heartbeat, incidents
+from .commands import Rank
+from .faults import Fault
+from .live_settings import LiveSettings
+from .log_errors import ErrorFinder
+from .process import Child
+
+TICK_S = 0.25
+_SLOW_TICK_S = 2
+_MISSED_BEATS_S = 5
+_STEADY_BYTES = 64 << 20
+
+
+class Interval:
+    """True at once, and then at most once in so many seconds."""
+
+    def __init__(self, clock: Clock, seconds: float) -> None:
+        self._clock, self._seconds, self._due = clock, seconds, clock.now()
+
+    def is_due(self) -> bool:
+        if due := self._clock.now() >= self._due:
+            self._due = self._clock.now() + self._seconds
+        return due
+
+
+class Supervisor(ABC):
+    """`record` stores a report in the slots, and says whether it could."""
+
+    def __init__(self, rank: Rank, record: Callable[[Report], bool], clock: Clock) -> None:
+        self.rank, self.setup, self.deployment = rank, rank.setup, rank.deployment
+        self.record, self.clock = record, clock
+        self.status_file = StatusFile(self.deployment, Service.VLLM, self.setup.id)
+        self.settings = LiveSettings(self.deployment)
+        self.slots = Slots(self.setup.id)
+        self.local = Heartbeat(self.setup.host, self.setup.id)
+        self.peers: dict[str, heartbeat.Peer] = {}
+        self.errors = ErrorFinder(self.setup.host, rank.hosts_by_address)
+        self.child: Child | None = None
+        self.began = False  # whether ranks have been told to start
+        self._ray_pid = 0
+        self._model_stamp = ""
+        self._least_memory = memory.read().available
+        self._last_memory, self._memory_waits = 0, "for memory"
+        self._slow_tick, self._readiness_tick = Interval(clock, _SLOW_TICK_S), Interval(clock, 1)
+        self._stamp_tick = Interval(clock, 10)
+        self._silent_compiles = compiles.SilentCompiles(compiles.IdleGpu())
+
+    @abstractmethod
+    def run(self) -> NoReturn:
+        """Ends only in a fault."""
+
+    @abstractmethod
+    def conclude(self, fault: Fault) -> int:
+        """End all ranks, and return the service's exit status."""
+
+    def refresh(self) -> None:
+        """Take up what a run has changed. A damaged file changes nothing."""
+        self.settings.refresh()
+        self.local.password = heartbeat.password(
+            self.settings.secrets.token, self.setup.id, of_leader=self.setup.rank == 0
+        )
+        with suppress(SparkError, OSError):
+            slots = self.deployment.slots()
+            self.slots = slots if slots.active else self.slots
+        if self.slots.active != self.setup.id:
+            raise Fault(f"{self.setup.host} changes to another set-up.", FaultKind.RESTART)
+
+    def make_room(self) -> None:
+        memory.free_shared_memory()
+        memory.free_page_cache(self.deployment.layout.models)
+
+    def check_readiness(self) -> None:
+        """Note in the heartbeat what this node waits for, and what someone must mend first."""
+        if self._readiness_tick.is_due():
+            self.refresh()
+            obstacles = (
+                *readiness.damaged_secrets(self.deployment, self.setup, require_key=self.settings.policy.require_key),
+                *readiness.full_disks(self.deployment),
+                *readiness.changed_models(self.setup),
+            )
+            self.local.obstacle = " ".join(
+                f"[{one.id}] {self.setup.host}: {one.evidence} {one.fix}" for one in obstacles
+            )
+            self._note_free_memory()
+        self.local.waits = self._memory_waits or ("" if self._ray_is_formed() else "for its Ray")
+        self.local.ready = not (self.local.waits or self.local.obstacle)
+
+    def _note_free_memory(self) -> None:
+        """It must also no longer be rising, which would upset vLLM's profiling."""
+        free, needed = memory.read().available, self.setup.needed_bytes
+        short = f"for {needed / 2**30:.0f} GiB of free memory, and has {free / 2**30:.0f} [free-memory-startup]"
+        self._memory_waits = (
+            short if free < needed else "for memory" if free - self._last_memory > _STEADY_BYTES else ""
+        )
+        self._last_memory = free
+
+    def _ray_is_formed(self) -> bool:
+        if self.setup.executor is not Executor.RAY:
+            return True
+        ray = status.read(self.deployment, Service.RAY)
+        self._ray_pid = ray.pid if ray else 0
+        return bool(ray and (ray.phase, ray.setup) == (Phase.FORMED, self.setup.id))
+
+    def led_setups(self) -> set[str]:
+        """The stored set-ups that another node is gathering followers for."""
+        stored = {name: setup for name, setup in self.deployment.setups().items() if setup.rank}
+        looked_up = {self.setup.nodes[0].mac: self.rank.leader}
+        leaders = {
+            (one.nodes[0].address or looked_up.get(one.nodes[0].mac), one.cluster_port) for one in stored.values()
+        }
+        token = self.settings.secrets.token
+        return {heartbeat.ask(address, port, token) for address, port in leaders if address} & set(stored)
+
+    def follow(self, setup_id: str) -> NoReturn:
+        if self.record(Report(Event.FOLLOW, self.setup.id, follow=setup_id)):
+            raise Fault(f"{self.setup.host} changes to the set-up {setup_id}.", FaultKind.RESTART)
+        raise Fault(f"{self.setup.host} cannot store that it changes to the set-up {setup_id}.")
+
+    def begin(self, *, runs_vllm: bool) -> None:
+        self.began = True
+        self._model_stamp = readiness.model_stamp(self.setup)
+        self.status_file.set_model_stamp(self._model_stamp)
+        if runs_vllm:
+            stages = {mark for choice in self.setup.safer_choices for mark in (*choice.begins_at, choice.ends_at)}
+            self.child = Child(self.rank.vllm(self.local.safer), self.rank.vllm_environment, self.errors, stages - {""})
+
+    def watch(self, done: Callable[[], object]) -> None:
+        """Return when `done` is true."""
+        while not done():
+            self.tick()
+
+    def tick(self) -> None:
+        """Raises at a fault on any node."""
+        self._check_node()
+        self._check_peers(self.settings.policy.peer_seconds)
+        self.clock.sleep(TICK_S)
+
+    def _check_node(self) -> None:
+        free, host = memory.read().available, self.setup.host
+        if free < self.settings.policy.memory_floor_mib << 20:
+            self.end_ranks(0)  # before anything slow: a Spark that runs out of memory freezes
+            raise Fault(
+                f"{host} had only {free >> 20} MiB of memory left, so vLLM was killed [uma-host-wedge].",
+                FaultKind.ENGINE,
+            )
+        if self.child and (ending := self.child.ended()):
+            self._check_peers(_MISSED_BEATS_S)  # vLLM can die of a lost peer before we would give that peer up
+            raise Fault(f"vLLM on {host} {ending}.", FaultKind.ENGINE)
+        if free < self._least_memory - _STEADY_BYTES:
+            self._least_memory = free
+            self.local.memory_steps += 1
+        if self._slow_tick.is_due():
+            self.refresh()
+            self._note_compiles()
+            ray = status.read(self.deployment, Service.RAY)
+            if self._ray_pid and not (ray and (ray.pid, ray.phase) == (self._ray_pid, Phase.FORMED)):
+                raise Fault(f"Ray ended on {host}.")
+        if self._stamp_tick.is_due() and readiness.model_stamp(self.setup) not in ("", self._model_stamp):
+            raise Fault(f"The model's files on {host} have been repaired.", FaultKind.RESTART)
+
+    def _processes(self) -> list[str]:
+        """Those of this deployment's two units."""
+        return cgroups.members(filter(None, (os.getpid(), self._ray_pid)))
+
+    def _note_compiles(self) -> None:
+        """vLLM's first process is left out: it only serves HTTP, and is busy with clients while the ranks hang."""
+        others = {str(pid) for pid in (os.getpid(), self._ray_pid, self.child and self.child.pid)}
+        ranks = {pid: stat for pid in self._processes() if pid not in others and (stat := proc.stat(pid))}
+        self.local.compiles += compiles.has_compiler(ranks)
+        self.local.silent_compiles += self._silent_compiles.seen(ranks)
+
+    def _check_peers(self, patience: int) -> None:
+        for host, peer in self.peers.items():
+            closed, beat = peer.closed, peer.remote  # in this order, or its last words could be missed
+            if beat.fault:
+                raise Fault(beat.fault, beat.fault_kind)
+            if closed:
+                raise Fault(f"{host} has left the cluster.", FaultKind.PEER_LOST)
+            if peer.silence > patience:
+                raise Fault(f"{host} has been silent for {peer.silence:.0f} s.", FaultKind.PEER_LOST)
+
+    def evidence(self) -> dict[str, str]:
+        log = "".join(list(self.child.lines)) if self.child else ""
+        return {"Processes": incidents.describe_processes(self._processes()), "Log": log}
+
+    def stop(self, fault: Fault, grace: float = 0) -> str:
+        """End the ranks on all nodes. Returns the path of the incident, if this is one."""
+        is_incident = self.began and fault.kind is not FaultKind.RESTART
+        evidence = self.evidence() if is_incident else {}
+        self.end_ranks(grace)  # the old head is gone before any follower looks for a new one
+        self.local.fault_kind, self.local.fault = fault.kind, fault.message
+        for peer in self.peers.values():
+            peer.send()
+        if path := incidents.save(self.deployment.logs, fault.message, evidence) if is_incident else "":
+            print(f"spark: the evidence is in {path}", flush=True)
+        return path
+
+    def end_ranks(self, grace: float) -> None:
+        """Ray goes too, as only that ends a worker which is frozen. systemd starts a new Ray."""
+        if self.child:
+            self.child.stop(grace)
+        ray = status.read(self.deployment, Service.RAY)
+        if self.began and ray and ray.pid == self._ray_pid:
+            with suppress(ProcessLookupError):
+                os.kill(ray.pid, signal.SIGKILL)

@@ -1,0 +1,169 @@
+"""What a node stores about a deployment: its set-ups, which of them runs, and its watchdog's settings."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from enum import Enum
+
+DEFAULT = "default"
+
+
+class Executor(str, Enum):
+    """How vLLM starts its ranks."""
+
+    SINGLE = "single"
+    RAY = "ray"
+    NATIVE = "native"
+
+
+@dataclass(frozen=True)
+class Member:
+    """One node of a set-up. An empty address is a 169.254 one, which is looked up at each start."""
+
+    host: str
+    interface: str
+    mac: str
+    address: str
+
+
+@dataclass(frozen=True)
+class SaferChoice:
+    """What to run in place of one of the planner's own choices, should a first start fail on it.
+
+    It is blamed if the error shows one of `signs`, or else if vLLM has logged one of `begins_at` and not yet `ends_at`.
+    """
+
+    name: str
+    description: str
+    flag: str  # if the command line has it, it goes with its value
+    arguments: list[str] = field(default_factory=list)
+    signs: list[str] = field(default_factory=list)
+    begins_at: list[str] = field(default_factory=list)
+    ends_at: str = ""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """All that one node needs to serve with no controller. `nodes` is in rank order."""
+
+    id: str
+    executor: Executor
+    rank: int
+    nodes: list[Member]
+    release: str
+    venv: str
+    env: dict[str, str]
+    api_host: str
+    api_port: int
+    cluster_port: int
+    ray_port: int
+    object_store_mib: int
+    firewall: bool
+    peers: list[str]
+    link_local_on: list[str]
+    own_variables: list[str]  # which vLLM must not copy to other nodes' workers
+    runtime: str = ""  # the archive that supervises it; one of format 1 has none, and takes the launcher's
+    model: str = ""
+    model_folders: list[str] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    arguments: list[str] = field(default_factory=list)
+    safer_choices: list[SaferChoice] = field(default_factory=list)
+    vision: bool = False
+    needed_bytes: int = 0
+    stall_advice: str = ""
+
+    @property
+    def host(self) -> str:
+        return self.nodes[self.rank].host
+
+    @property
+    def hosts(self) -> list[str]:
+        return [node.host for node in self.nodes]
+
+    @property
+    def dynamic(self) -> bool:
+        return not all(node.address for node in self.nodes)
+
+    @property
+    def api_address(self) -> str:
+        """Where this node reaches its own API."""
+        return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.api_host, self.api_host)
+
+
+def with_safer(arguments: list[str], choices: list[SaferChoice], taken: Collection[str]) -> list[str]:
+    """A command line with the choices of these names in force."""
+    words = list(arguments)
+    for choice in (choice for choice in choices if choice.name in taken):
+        if choice.flag in words:
+            at = words.index(choice.flag)
+            del words[at : at + 2]
+        words += choice.arguments
+    return words
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a start or a server ended. `lines` are vLLM's own, from `host`. `incident` is a file on the leader."""
+
+    reason: str
+    host: str = ""
+    error: str = ""
+    lines: str = ""
+    incident: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.reason} {self.host} logged: {self.error}" if self.error else self.reason
+
+
+@dataclass(frozen=True)
+class Switch:
+    """The latest change of set-up. It is open until `setup` has served or failed."""
+
+    setup: str = ""
+    fallback: str = ""
+    began: float = 0
+    is_open: bool = False
+    is_trial: bool = False
+    launches: int = 0
+    retries: list[str] = field(default_factory=list)  # each safer choice that it took, and why
+    failure: Failure | None = None
+
+
+@dataclass(frozen=True)
+class Slots:
+    """Ids of set-ups: what the services run, what last served, and what served before that."""
+
+    active: str = ""
+    good: str = ""
+    previous: str = ""
+    ray_only: bool = False
+    safer: dict[str, list[str]] = field(default_factory=dict)  # the safer choices that each set-up runs with
+    switch: Switch = field(default_factory=Switch)
+
+    @property
+    def in_use(self) -> set[str]:
+        return {self.active, self.good, self.previous} - {""}
+
+    @property
+    def is_switching(self) -> bool:
+        return self.switch.is_open and self.switch.setup == self.active
+
+    @property
+    def can_go_back(self) -> bool:
+        return self.is_switching and self.switch.fallback not in ("", self.active)
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What a running server reads again when it changes. The defaults stand in for a damaged file."""
+
+    require_key: bool = True
+    open_metrics: bool = False
+    hang_seconds: int = 150
+    load_stall_seconds: int = 2700
+    peer_seconds: int = 30
+    wait_seconds: int = 300
+    restart_limit: int = 5
+    restart_delay_seconds: int = 10
+    memory_floor_mib: int = 1024

@@ -1,0 +1,98 @@
+"""What running services tell their node and each other."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+from .deployment import Failure
+
+
+class Service(str, Enum):
+    RAY = "ray"
+    VLLM = "vllm"
+
+
+class Phase(str, Enum):
+    WAITING = "waiting"
+    PAUSING = "pausing"
+    STARTING = "starting"
+    FORMED = "formed"  # Ray's last
+    LOADING = "loading"
+    PROVING = "proving"
+    SERVING = "serving"
+    FAILED = "failed"
+
+
+class FaultKind(str, Enum):
+    RESTART = "restart"  # asked for, so nothing is wrong
+    PEER_LOST = "peer lost"  # waiting for it uses up no restart
+    ENGINE = "engine"  # vLLM died or stalled, which a safer choice may cure
+    OTHER = "other"
+
+    @property
+    def is_counted(self) -> bool:
+        return self in (FaultKind.ENGINE, FaultKind.OTHER)
+
+
+@dataclass(frozen=True)
+class Status:
+    setup: str
+    pid: int
+    phase: Phase
+    detail: str
+    since: float
+    has_leader: bool = False  # a follower has found the leader of this set-up, so its Ray may join
+    model_stamp: str = ""  # stands for the files that the ranks were started on
+
+
+@dataclass(frozen=True)
+class Restarts:
+    """Automatic restarts since the switch that began at `switch`. A long stretch of serving resets `consecutive`."""
+
+    switch: float = 0
+    consecutive: int = 0
+    total: int = 0
+    failure: Failure | None = None
+    counted: bool = False
+    time: float = 0
+    gave_up: bool = False
+
+
+@dataclass(frozen=True)
+class LoggedError:
+    """An error in vLLM's output: its `message`, and the `lines` around it."""
+
+    host: str
+    message: str
+    lines: str
+    time: float
+    is_from_worker: bool = False
+    is_fatal: bool = False
+
+
+@dataclass
+class Heartbeat:
+    """Sent every second between the leader and each follower. The counters rise with a rank's progress."""
+
+    host: str = ""
+    setup: str = ""
+    password: str = ""
+    phase: Phase = Phase.WAITING
+    # From the leader.
+    has_ray: bool = False
+    go: bool = False
+    is_trial: bool = False
+    safer: list[str] = field(default_factory=list)
+    # From a follower.
+    ready: bool = False
+    waits: str = ""
+    obstacle: str = ""
+    error: LoggedError | None = None
+    # From either.
+    memory_steps: int = 0
+    progress_lines: int = 0
+    compiles: int = 0
+    silent_compiles: int = 0
+    fault: str = ""
+    fault_kind: FaultKind = FaultKind.OTHER

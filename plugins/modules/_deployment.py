@@ -1,0 +1,52 @@
+#!/usr/bin/python
+"""Store, start or stop a deployment on a node."""
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _deployment
+short_description: Store, start or stop a deployment on a node
+description:
+  - V(present) stores its units, set-up and policy, and disturbs nothing that runs.
+  - V(started) begins a switch, which the nodes end by themselves, in the new set-up or the old one.
+author: The dgx_spark.vllm contributors
+extends_documentation_fragment: dgx_spark.vllm._private
+options:
+  name:
+    description: The deployment.
+    type: str
+  state:
+    description: What is to hold.
+    type: str
+    choices: [present, started, stopped]
+  plan:
+    description: The plan of this run.
+    type: dict
+  switch:
+    description: The plan's switch.
+    type: dict
+  units:
+    description: For V(present), the text of the unit of each service.
+    type: dict
+"""
+
+EXAMPLES = r"""
+- name: Store, start or stop a deployment on a node
+  dgx_spark.vllm._deployment:
+    name: default
+    state: stopped
+    plan: "{{ _spark }}"
+"""
+
+RETURN = r""" # """
+
+from ..module_utils._core.module import run_module
+from ..module_utils._ops import deployment
+
+
+def main() -> None:
+    run_module(deployment.Wanted, deployment.apply)
+
+
+if __name__ == "__main__":
+    main()

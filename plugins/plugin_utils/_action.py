@@ -1,0 +1,125 @@
+"""The base of the private action plugins. Each takes a dataclass of arguments from its task, and returns another."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from ansible.plugins.action import ActionBase
+
+from ..module_utils._core import codec, files
+from ..module_utils._core.errors import SparkError
+from ._core import controller, runtime, specs
+from ._core.output import say
+from ._preflight.planner import ClusterPlan
+from ._settings import values
+from ._settings.settings import Credentials, Settings, parse_all
+
+T = TypeVar("T")
+Arguments = TypeVar("Arguments")
+_REPEAT_AFTER = 60
+
+# Done once in ansible-playbook, and not again in each of its workers.
+parse_all({})
+runtime.digest()
+codec.prepare(ClusterPlan)
+
+
+@dataclass(frozen=True)
+class Planned:
+    """The arguments of a task that needs the plan alone."""
+
+    plan: ClusterPlan
+
+
+@dataclass(frozen=True)
+class Skipped:
+    msg: str = ""
+    skipped: bool = True
+
+
+class Action(ActionBase, Generic[Arguments]):  # type: ignore[misc]
+    arguments: type[Arguments]
+    needs_host = True  # false where the action works on the controller alone, or before there is a plan
+    _supports_check_mode = True
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        self.task_vars = task_vars or {}
+        self.host = str(self.task_vars["inventory_hostname"])
+        super().run(tmp, task_vars)
+        try:
+            args = codec.decode(self.arguments, values.plain(self._task.args))
+            is_absent = self.needs_host and isinstance(args, Planned) and self.host not in args.plan.facts
+            result = Skipped(f"{self.host} did not answer.") if is_absent else self.perform(args)
+            return {"changed": False, **(codec.encode(result) or {}), "host": self.host}
+        except SparkError as error:
+            named = not self.needs_host or error.message.startswith(self.host)
+            return {**error.details, "failed": True, "msg": error.message if named else f"{self.host}: {error.message}"}
+        finally:
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+
+    def perform(self, args: Arguments) -> object:
+        raise NotImplementedError
+
+    def call(self, module: str, args: object, returns: type[T]) -> T:
+        """A private module's result, once it has no more work pending. Its failure is raised."""
+        run = controller.run_id()
+        arguments = {**codec.encode(args), "layout": codec.encode(self.settings.layout), "run": run}
+        began = said_at = time.monotonic()
+        said = ""
+        while True:
+            answer = self._execute_module(
+                module_name=f"dgx_spark.vllm.{module}", module_args=dict(arguments), task_vars=self.task_vars
+            )
+            answer.pop("invocation", None)
+            if answer.pop("failed", False):
+                raise SparkError(str(answer.pop("msg", "The module failed.")), **answer)
+            if "result" in answer:
+                return codec.decode(returns, values.plain(answer["result"]))
+            if controller.has_ended(run):
+                raise SparkError("ansible-playbook has ended.")
+            now, progress = time.monotonic(), str(answer["progress"] or "working")
+            if progress != said or now - said_at > _REPEAT_AFTER:
+                minutes, seconds = divmod(int(now - began), 60)
+                say(f"  {self.host} [{minutes}:{seconds:02}] {progress}")
+                said, said_at = progress, now
+
+    def report_path(self, suffix: str) -> Path:
+        """A file on the controller that is named after the inventory, such as sparks.env."""
+        source = Path(self.task_vars.get("inventory_file") or "")
+        inventory = source if source.is_file() else Path("sparks").absolute()
+        folder = Path(self.settings.spark_report_dir or inventory.parent).expanduser()
+        return folder / f"{inventory.stem}{suffix}"
+
+    def save_report(self, suffix: str, text: str) -> Path:
+        path = self.report_path(suffix)
+        try:
+            files.write(path, text)
+        except OSError as error:
+            say(f"{path} cannot be written ({error}). Set spark_report_dir.", "yellow")
+        return path
+
+    @property
+    def env_file(self) -> Path:
+        return Path(self.settings.vllm_serve_env_file or self.report_path(".env")).expanduser().absolute()
+
+    @property
+    def check_mode(self) -> bool:
+        return bool(self._task.check_mode)
+
+    @cached_property
+    def _variables(self) -> tuple[Settings, Credentials]:
+        given = (name for name in specs.options() if name in self.task_vars)
+        return parse_all({name: values.plain(self._templar.template(self.task_vars[name])) for name in given})
+
+    @property
+    def settings(self) -> Settings:
+        """As this task sees them, so with the variables of its own role."""
+        return self._variables[0]
+
+    @property
+    def credentials(self) -> Credentials:
+        return self._variables[1]

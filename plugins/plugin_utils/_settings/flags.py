@@ -1,0 +1,186 @@
+"""vLLM's command line: read in any of the forms that owners give it, and kept as typed."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ...module_utils._core.errors import SparkError
+from .._core.specs import load_yaml
+
+SETTING = "vllm_serve_args"
+_FLAG = re.compile(r"--?[A-Za-z][^\s=]*(=.*)?", re.DOTALL)
+_FLAG_AND_VALUE = re.compile(r"(--?[A-Za-z][^\s=]*)\s+(.*)", re.DOTALL)
+_SHORTEST_ABBREVIATION = 10
+
+
+@cache
+def known() -> dict[str, Any]:
+    return dict(load_yaml(Path(__file__).with_name("flags.yml")))
+
+
+@dataclass(frozen=True)
+class Flag:
+    """`words` go to vLLM. `name` is the flag's usual spelling, and `keys` the path of a dotted one."""
+
+    name: str
+    words: tuple[str, ...]
+    keys: tuple[str, ...] = ()
+    value: str | None = None
+    on: bool = True
+
+
+@dataclass(frozen=True)
+class Flags:
+    flags: tuple[Flag, ...] = ()
+
+    def __contains__(self, name: str) -> bool:
+        return any(flag.name == name for flag in self.flags)
+
+    def words(self) -> list[str]:
+        return [word for flag in self.flags for word in flag.words]
+
+    def over(self, defaults: Flags) -> Flags:
+        """These flags, after the defaults that they do not replace."""
+        return Flags((*(flag for flag in defaults.flags if flag.name not in self), *self.flags))
+
+    def value(self, name: str) -> str | None:
+        """The last one counts, as in vLLM."""
+        flag = next((flag for flag in reversed(self.flags) if flag.name == name and flag.words), None)
+        if flag and flag.value is None:
+            raise SparkError(f"{SETTING} has {flag.words[0]} without a value. Give it one.")
+        return flag.value if flag else None
+
+    def switch(self, name: str, default: bool = False) -> bool:
+        return next((flag.on for flag in reversed(self.flags) if flag.name == name and flag.words), default)
+
+    def mapping(self, name: str) -> dict[str, Any]:
+        """A flag's JSON value, whether given whole or as --flag.key value."""
+        found: dict[str, Any] = {}
+        for flag in self.flags:
+            if flag.name == name and flag.value is not None:
+                value = _loads(flag.value)
+                for key in reversed(flag.keys):
+                    value = {key: value}
+                found = merged(found, value) if isinstance(value, dict) else found
+        return found
+
+
+def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    both = {key for key, value in over.items() if isinstance(value, Mapping) and isinstance(base.get(key), Mapping)}
+    return {**base, **over, **{key: merged(base[key], over[key]) for key in both}}
+
+
+def parse(given: Any) -> Flags:
+    """A mapping of flag to value, a list of words, or a command line."""
+    if isinstance(given, str) and given.lstrip().startswith(("{", "[")):
+        given = _json(given, SETTING)
+    if isinstance(given, Mapping):
+        return Flags(tuple(flag for key, value in given.items() for flag in _from_item(str(key).strip(), value)))
+    if isinstance(given, str):
+        return _from_words(_split(given))
+    if isinstance(given, (list, tuple)):
+        return _from_words([word for item in given for word in _item_words(item)])
+    raise SparkError(f"{SETTING} is {given!r}. It must be a mapping of flag to value, a list, or a command line.")
+
+
+def of_owner(given: Any) -> Flags:
+    """Refuses the flags that this collection must control, also cut short, as vLLM would take them."""
+    typed = parse(given)
+    for flag in typed.flags:
+        name = "disable-log-stats" if flag.name.startswith("enable-log-s") and not flag.on else flag.name
+        for reserved, instead in known()["reserved"].items():
+            if reserved.startswith(name):
+                short = "" if flag.name == reserved else f"--{flag.name}, which vLLM takes for "
+                raise SparkError(f"{SETTING} has {short}--{reserved}, which this collection must control. {instead}")
+    return typed
+
+
+def _loads(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
+def _json(text: str, what: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise SparkError(
+            f"{what} is not valid JSON ({error}): {text[:80]}. "
+            "In a command line, put JSON in single quotes, as in a shell. In YAML, write it as a mapping."
+        ) from None
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _split(line: str) -> list[str]:
+    try:
+        return shlex.split(re.sub(r"\\\r?\n", " ", line))
+    except ValueError as error:
+        raise SparkError(f"{SETTING} cannot be split into words ({error}). Quote it as for a shell.") from None
+
+
+def _item_words(item: Any) -> list[str]:
+    """An item is one word, unless it holds a flag and its value, as a line of a pasted command does."""
+    pair = _FLAG_AND_VALUE.fullmatch(item.strip()) if isinstance(item, str) else None
+    if not pair:
+        return [_text(item)]
+    return [pair[1], pair[2]] if pair[2].startswith(("{", "[")) else _split(item)
+
+
+def _from_item(key: str, value: Any) -> list[Flag]:
+    word = key if key.startswith("-") else f"--{key}"
+    if "=" in word or not _FLAG.fullmatch(word):
+        raise SparkError(f"{SETTING} has the key {key[:80]!r}. A key is one flag, such as max-num-seqs.")
+    flag = _flag([word])
+    if isinstance(value, str) and value.lower() in ("true", "false", "yes", "no") and not flag.keys:
+        value = value.lower() in ("true", "yes")
+    if value is None or (value is False and flag.name in known()["on_only"]):
+        return [Flag(flag.name, ())]
+    if isinstance(value, bool) and not flag.keys:
+        return [flag if value else _flag([f"--no-{flag.name}" if flag.on else f"--{flag.name}"])]
+    if isinstance(value, list) and not flag.keys and flag.name not in known()["json_lists"]:
+        items = [_text(item) for item in value]
+        return [_flag([word, item]) for item in items] if flag.name in known()["repeated"] else [_flag([word, *items])]
+    return [_flag([word, _text(value)])]
+
+
+def _from_words(words: list[str]) -> Flags:
+    groups: list[list[str]] = []
+    for word in words:
+        if _FLAG.fullmatch(word):
+            groups.append([])
+        elif not groups:
+            raise SparkError(
+                f"{SETTING} starts with {word[:80]!r}, which is not a flag. "
+                "Give only what follows `vllm serve MODEL`, such as --max-num-seqs 8."
+            )
+        groups[-1].append(word)
+    return Flags(tuple(_flag(group) for group in groups))
+
+
+def _flag(words: list[str]) -> Flag:
+    head, equals, attached = words[0].partition("=")
+    spelt, *keys = head.split(".")
+    name = spelt.removeprefix("--").replace("_", "-")
+    on = not name.startswith("no-")
+    name = name.removeprefix("no-")
+    name = known()["aliases"].get(name, name)
+    longer = [full for full in known()["shortened"] if full.startswith(name)]
+    if len(longer) == 1 and len(name) >= _SHORTEST_ABBREVIATION:
+        name = longer[0]
+    value = attached if equals else next(iter(words[1:]), None)
+    # A chat template starts with a brace too, but goes on with another, % or #.
+    if value and not keys and re.match(r"\{(?![{%#])", value):
+        _json(value, f"The value of {head} in {SETTING}")
+    return Flag(name, tuple(words), tuple(keys), value, on)

@@ -1,0 +1,53 @@
+---
+# What the planner knows about the command line of `vllm serve`.
+
+# Other spellings of the flags that the planner reads or sets.
+aliases:
+  -ac: attention-config
+  -cc: compilation-config
+  -dp: data-parallel-size
+  -ep: enable-expert-parallel
+  -n: nnodes
+  -pp: pipeline-parallel-size
+  -q: quantization
+  -r: node-rank
+  -sc: speculative-config
+  -tp: tensor-parallel-size
+  device-memory-utilization: gpu-memory-utilization
+
+# vLLM accepts a flag cut short, and its own log suggests --kv-cache-memory.
+shortened:
+  - gpu-memory-utilization
+  - kv-cache-dtype
+  - kv-cache-memory-bytes
+  - max-model-len
+  - max-num-batched-tokens
+  - pipeline-parallel-size
+  - tensor-parallel-size
+
+# Switches that have no --no- form.
+on_only: [aggregate-engine-logging, disable-log-stats]
+# Flags that take a list as JSON, and flags that are repeated for each item.
+json_lists: [allowed-headers, allowed-methods, allowed-origins]
+repeated: [middleware]
+
+# Flags whose value the services and the proofs must know, each with what to do instead.
+reserved:
+  api-key: Set vllm_serve_api_key, which keeps the key out of process lists and logs.
+  config: Put the file's flags into vllm_serve_args, where the plan can read them.
+  disable-log-stats: Remove it. The watchdog reads these metrics.
+  distributed-executor-backend: Set spark_executor.
+  grpc: Remove it. The key check and the watchdog speak HTTP.
+  headless: &ranks Remove it. Ranks and addresses follow from the inventory.
+  hf-token: Remove it. vLLM runs offline, and model_sync downloads with its own token.
+  host: Set vllm_serve_host.
+  master-addr: *ranks
+  master-port: *ranks
+  model: Set spark_model.
+  nnodes: *ranks
+  node-rank: *ranks
+  port: Set vllm_serve_port.
+  served-model-name: Set vllm_serve_model_names.
+  ssl-certfile: &tls Put a TLS proxy in front of the server. The watchdog speaks plain HTTP.
+  ssl-keyfile: *tls
+  uds: Remove it. The watchdog needs a TCP port.

@@ -1,0 +1,21 @@
+---
+- name: Read the cluster's key and token
+  dgx_spark.vllm._secrets_info:
+    plan: "{{ _spark }}"
+  register: _server_held
+  no_log: true
+  when: inventory_hostname in _spark.key_holders
+
+- name: Keep them, or make the first ones
+  dgx_spark.vllm._secrets_choice:
+    plan: "{{ _spark }}"
+    held: "{{ _spark.key_holders | map('extract', hostvars, '_server_held') | dgx_spark.vllm._by_host }}"
+  register: _server_secrets
+  no_log: true
+  run_once: true
+
+- name: Give them to the nodes that lack them
+  dgx_spark.vllm._secrets:
+    plan: "{{ _spark }}"
+    secrets: "{{ _server_secrets.current }}"
+  when: not _server_secrets.is_spread
