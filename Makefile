@@ -8,13 +8,16 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 VENV := .venv/.installed
 scenarios = $(sort $(patsubst molecule/%/,%,$(dir $(1))))
 # These go on with the nodes that the vllm scenario leaves, so that vLLM is compiled once.
-SERVING := $(filter-out vllm,$(call scenarios,$(shell grep -l '^vllm: true' molecule/*/lab.yml)))
+# In this order each can begin with the server that the last one leaves.
+SERVING := exposure faults delivery switch upgrade
 OTHERS := $(filter-out default vllm $(SERVING),$(call scenarios,$(wildcard molecule/*/lab.yml)))
+MARKED := not release
+TIMES := .lab/times.log
 # Two targets at once, since each spends much of its time waiting. The second one's output comes last.
 beside = mkdir -p .lab; $(MAKE) --keep-going $(2) > .lab/$(2).log 2>&1 & $(MAKE) $(1); first=$$?; \
   wait $$!; second=$$?; cat .lab/$(2).log; [ $$first$$second = 00 ]
 
-.PHONY: help demo check test test-full test-serving test-others test-gpu test-reference bench docs lock lock-vllm
+.PHONY: help demo check test test-full test-release test-serving test-others test-upstream test-gpu test-reference bench docs lock lock-vllm
 .PHONY: lab-host lab-image lab-down vm-image
 .NOTPARALLEL:
 
@@ -39,20 +42,26 @@ test: lab-host ## check, and the quick scenario
 	@$(call beside,check,lab-image)
 	@$(MAKE) scenario-default
 
-# Ranks under load wait for each other at every layer, so faults needs the cores to itself. So do emulated machines.
-test-full: lab-image ## every other scenario, Soft-RoCE in a VM, and the profiles
-	@$(call beside,test-serving,test-others)
-	@$(call beside,scenario-faults,vm-image)
+test-full: lab-image ## every other scenario, but for the tests marked release
+	@$(call beside,test-serving,test-others); passed=$$?; cat $(TIMES); rm $(TIMES); exit $$passed
 	tools/lab down vllm
+	@[ -z "$(MARKED)" ] || echo "Not run here: make test-release has the tests marked release, tests/upstream and tests/vm."
+
+test-release: lab-image ## before a release: all scenarios in whole, the profiles, and Soft-RoCE in a VM
+	@$(MAKE) test-full MARKED=
+	@$(call beside,test-upstream,vm-image)
 	pytest -v tests/vm
 
-test-serving: scenario-vllm $(filter-out scenario-faults,$(SERVING:%=scenario-%))
+test-serving: scenario-vllm $(SERVING:%=scenario-%)
 
 test-others: $(OTHERS:%=scenario-%)
+
+test-upstream: $(VENV)
 	pytest -v tests/upstream
 
 scenario-%: lab-host ## one scenario
-	molecule test --scenario-name $*
+	@began=$$(date +%s); PYTEST_ADDOPTS="-m '$(MARKED)'" molecule test --scenario-name $*; passed=$$?; \
+	  mkdir -p .lab; echo "Scenario $*: $$(($$(date +%s) - began)) s" | tee -a $(TIMES); exit $$passed
 
 test-gpu: $(VENV) ## two ranks on this machine's NVIDIA GPU; VLLM=venv takes a vLLM that is there, ONLY=words picks tests
 	VLLM="$(VLLM)" pytest -v -s tests/gpu -k "$(ONLY)"

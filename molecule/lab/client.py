@@ -1,6 +1,7 @@
 """The served model, reached as an owner would: through the .env file that a run leaves beside the inventory."""
 
 import shlex
+from contextlib import suppress
 
 import openai
 
@@ -24,6 +25,13 @@ def complete(lab: Lab, prompt: str, tokens: int = 24) -> str:
     with connect(lab) as server:
         model = settings(lab)["OPENAI_MODEL"]
         return server.completions.create(model=model, prompt=prompt, max_tokens=tokens, temperature=0).choices[0].text
+
+
+def try_to_complete(lab: Lab, prompt: str, tokens: int) -> str | None:
+    """None while the server is down or hangs."""
+    with connect(lab).with_options(timeout=15, max_retries=0) as server, suppress(openai.APIError):
+        return server.completions.create(model="gpt2", prompt=prompt, max_tokens=tokens, temperature=0).choices[0].text
+    return None
 
 
 def served(lab: Lab) -> dict[str, object]:

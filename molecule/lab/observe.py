@@ -7,6 +7,8 @@ from .cluster import Lab
 from .node import Node
 
 VENV = "/opt/spark-vllm/current/venv"
+# With the bytecode that the services have compiled.
+PYTHON = f"PYTHONPYCACHEPREFIX=/var/lib/spark-vllm/cache/python $(realpath {VENV})/bin/python"
 # The title of a worker, under Ray and without it.
 RANK = "^ray::RayWorkerProc|^VLLM::Worker"
 

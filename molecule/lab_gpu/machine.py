@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import gpu
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import lock
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
@@ -17,7 +18,7 @@ _SMALL_MODEL = Path(__file__).with_name("small_model.py")
 
 
 def card() -> dict[str, Any]:
-    """The first GPU, as the look reads it. What the tests lack is refused by name."""
+    """The first GPU, as a node reports it. What the tests lack is refused by name."""
     wanted = {
         "an NVIDIA driver, with nvidia-smi on PATH": shutil.which("nvidia-smi"),
         f"a CUDA 13 toolkit in {CUDA_HOME}, or where CUDA_HOME says": gpu.read_nvcc(CUDA_HOME).startswith("13."),
@@ -27,7 +28,7 @@ def card() -> dict[str, Any]:
     if absent := [what for what, present in wanted.items() if not present]:
         raise LabError(f"make test-gpu needs {'; '.join(absent)}.")
     row = run("nvidia-smi", "--query-gpu=name,driver_version,compute_cap", "--format=csv,noheader").stdout
-    return gpu.parse_gpu(row.splitlines()[0], run("nvidia-smi").stdout)
+    return dict(codec.encode(gpu.parse_gpu(row.splitlines()[0], run("nvidia-smi").stdout)))
 
 
 def given() -> dict[str, Path]:

@@ -12,11 +12,12 @@ from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import files
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec, files, proc
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import status, store
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Setup
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import compiles
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import secrets, switch
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import DEFAULT, Policy, Setup
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import manifest
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import runtime
 from lab import goal
 from lab.host import LabError, run, wait_for
@@ -37,20 +38,27 @@ _PATIENCE = 3600
 
 
 def _layout(root: Path) -> Layout:
-    return Layout("root", str(root / "opt"), str(root / "data"), str(root / "etc"))
+    return Layout("root", str(root / "opt"), str(root / "data"), str(root / "etc"), runtime_id=runtime.digest())
+
+
+def _descendants(root: int) -> list[str]:
+    parents = {path.name: stat[1] for path in Path("/proc").glob("[0-9]*") if (stat := proc.stat(path.name))}
+    found = [str(root)]
+    for pid in found:
+        found += [child for child, parent in parents.items() if parent == pid]
+    return found[1:]
 
 
 class Node:
     def __init__(self, folder: Path, setup: Setup) -> None:
         self.setup, self.place = setup, folder / "node"
-        self.name, self.interface, self.address = (
-            setup.nodes[setup.rank][key] for key in ("host", "interface", "address")
-        )
+        member = setup.nodes[setup.rank]
+        self.name, self.interface, self.address = member.host, member.interface, member.address
         self.own = folder / self.name
         self.layout = _layout(self.own)  # as seen from outside
         self._log = folder / f"{self.name}.log"
 
-    def install(self, venv: Path, policy: dict[str, Any]) -> None:
+    def install(self, venv: Path, policy: Policy) -> None:
         """What the roles would have left."""
         release, model = (
             self.own / Path(path).relative_to(self.place) for path in (self.setup.venv, self.setup.arguments[0])
@@ -58,13 +66,18 @@ class Node:
         for folder in (*map(Path, self.layout.folders()), release.parent, self.place):
             folder.mkdir(parents=True, exist_ok=True)
         release.symlink_to(venv)
-        model.symlink_to(machine.small_model())
+        model.mkdir()
+        for path in machine.small_model().iterdir():
+            (model / path.name).symlink_to(path)
+        manifest.seal(model)
         files.write(self.layout.runtime, runtime.archive())
-        store.save(self.layout, self.setup)
-        store.choose(self.layout, store.Choice(self.setup.id))
-        store.save_policy(self.layout, policy, check_mode=False)
-        store.save_secret(self.layout, store.KEY, KEY)
-        store.save_secret(self.layout, store.TOKEN, "token-of-the-test")
+        files.write(release.with_name("release.json"), "{}")
+        deployment = Deployment(self.layout)
+        deployment.save_setup(self.setup)
+        deployment.save_policy(policy)
+        secrets.save(self.layout, secrets.Secrets(KEY, "token-of-the-test"))
+        switch.begin(deployment, self.setup, fallback="", ray_only=False, is_trial=False)
+        self._read_only = [venv.resolve(), machine.small_model()]
 
     @contextmanager
     def booted(self) -> Iterator[None]:
@@ -80,7 +93,7 @@ class Node:
             wait_for(lambda: (self.own / "booted").exists() or self.has_ended, f"{self.name} to boot")
             if self.has_ended:
                 raise LabError(f"{self.name} did not boot: {self.log}")
-            self.pid = int(next(iter(compiles.descendants([self._process.pid]))))
+            self.pid = int(next(iter(_descendants(self._process.pid))))
             yield
         finally:
             if not self.has_ended:
@@ -88,11 +101,15 @@ class Node:
             self._process.wait()
 
     def start_services(self) -> None:
-        """The units' own commands. Nothing starts them again, so a restart fails the test."""
+        """The units' own commands, with the release and the model read-only.
+
+        Nothing starts them again, so a restart fails the test."""
         layout = _layout(self.place)
-        ray, vllm = (shlex.join(layout.command("_serve.launch", name, *astuple(layout))) for name in ("ray", "vllm"))
+        commands = (layout.command("_runtime.launcher", name, DEFAULT, *astuple(layout)) for name in ("ray", "vllm"))
+        ray, vllm = map(shlex.join, commands)
         assert self._process.stdin
         with self._process.stdin as script:
+            script.writelines(f"mount --bind --read-only {path} {path}\n" for path in self._read_only)
             script.write(f"ip address add {self.address}/24 dev {self.interface}\n")
             script.write(f"ip link set {self.interface} mtu 9000 up\n{ray} &\n{vllm}\n")
 
@@ -110,11 +127,12 @@ class Node:
         return self._log.read_bytes()[self._logged :].decode(errors="replace")
 
     @property
-    def notice(self) -> dict[str, Any]:
-        return dict(json.loads(files.read(f"/proc/{self.pid}/root{status.FOLDER}/vllm.json") or "{}"))
+    def status(self) -> dict[str, Any]:
+        path = f"/proc/{self.pid}/root{Deployment(self.layout).status_folder}/vllm.json"
+        return dict(json.loads(files.read(path) or "{}"))
 
     def workers(self) -> list[int]:
-        below = compiles.descendants([self.pid])
+        below = _descendants(self.pid)
         return [int(pid) for pid in below if "Worker" in files.read(f"/proc/{pid}/cmdline").partition("\0")[0]]
 
 
@@ -135,7 +153,7 @@ class Pair:
         self.nodes = [Node(folder, _for_one_card(rank.setup)) for rank in goal.ranks(self.plan)]
         self.leader, self.follower = self.nodes
         for node in self.nodes:
-            node.install(machine.venv(version), self.plan["serve"]["policy"])
+            node.install(machine.venv(version), codec.decode(Policy, self.plan["deployments"][DEFAULT]["policy"]))
 
     @contextmanager
     def serving(self) -> Iterator[list[tuple[float, str, str]]]:
@@ -149,8 +167,8 @@ class Pair:
             while course[-1][1] != "serving":
                 if any(node.has_ended for node in self.nodes) or time.monotonic() - began > _PATIENCE:
                     raise LabError("\n".join(f"== {node.name}\n{node.log[-12000:]}" for node in self.nodes))
-                notice = self.leader.notice
-                if (shown := (notice.get("phase", ""), notice.get("detail", ""))) != course[-1][1:]:
+                status = self.leader.status
+                if (shown := (status.get("phase", ""), status.get("detail", ""))) != course[-1][1:]:
                     course.append((time.monotonic() - began, *shown))
                 time.sleep(0.5)
             yield course

@@ -17,7 +17,7 @@ def calls(nodes: int) -> list[int]:
 def planner_seconds(nodes: int) -> float:
     facts = goal.sparks([[f"spark-{number:02}:0" for number in range(1, nodes + 1)]])
     began = time.perf_counter()
-    assert goal.plan(facts)["serve"]
+    assert goal.plan(facts)["deployments"]["default"]["serve"]
     return time.perf_counter() - began
 
 

@@ -13,7 +13,7 @@ STORE = "/var/lib/spark-vllm/models"
 PAIRS = 5
 SHARDS, SHARD_BYTES = 8, 2**30
 RSYNC = "rsync -a --inplace --partial -e 'ssh -i /root/key -o StrictHostKeyChecking=no'"
-PEAKS = "for pid in $(pgrep -f 'runtime.pyz _[t]ransfer'); do grep VmHWM /proc/$pid/status; done; true"
+PEAKS = "for pid in $(pgrep -f 'pyz _[t]ransfer'); do grep VmHWM /proc/$pid/status; done; true"
 
 
 def make_large(lab: Lab) -> None:

@@ -1,7 +1,9 @@
 """The release check, with real kernels and this machine's driver."""
 
+import os
 import re
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -9,6 +11,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.gpu import compat_folder
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import kernel_check
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.fatbin import FLASH_ATTENTION, MARLIN
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import Order
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._kernels import verdict
 from lab_gpu import machine
 from lab_gpu.pair import Pair
@@ -20,8 +23,10 @@ def check(pair, fixes=None):
     """What the role would say of the leader, under the environment of its rank."""
     kernels, node = pair.plan["kernels"], pair.leader
     fixes, driver = fixes or kernels["fixes"], kernels["nodes"][node.name]["driver"]
-    spec = {"id": pair.plan["release"]["id"], "driver": driver, "families": sorted(fixes)}
-    return verdict.of_check(kernel_check.check(node.layout, spec, node.setup.env), driver, fixes)
+    order = Order(pair.plan["release"]["id"], driver=driver, families=sorted(fixes))
+    with mock.patch.dict(os.environ, node.setup.env):
+        outcome = kernel_check.check(node.layout, order)
+    return verdict.of_check(outcome, driver, fixes)
 
 
 @pytest.mark.parametrize("version", machine.versions())

@@ -5,10 +5,15 @@ import os
 import re
 import signal
 import time
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
 
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.call import Call
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import argument_check
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench
 from lab import wait_for
 from lab_gpu import machine
@@ -34,8 +39,34 @@ def test_the_planned_ranks_pass_the_proof_cold_and_warm(tmp_path, version, execu
             assert re.fullmatch(PROVED, course[-1][2])
             assert re.search("InstantTensor", pair.leader.log)
             assert re.search("Graph capturing finished", pair.leader.log)
+            assert "Read-only file system" not in pair.leader.log + pair.follower.log
+            # What tells a failure of the loader from one of the graphs.
+            loader = pair.leader.setup.safer_choices[0]
+            assert any(mark in pair.leader.log for mark in loader.begins_at)
+            assert loader.ends_at in pair.leader.log
     # The driver keeps here whatever PTX it has compiled. One file of FlashAttention 2 comes to 14 MB.
     assert sum(path.stat().st_size for path in pair.leader.layout.cache.glob("cuda/*/*/*")) < 100_000
+
+
+@pytest.mark.parametrize("version", machine.versions())
+def test_the_safest_command_line_passes_the_proof(tmp_path, version):
+    pair = Pair(tmp_path, version)
+    setup, deployment = pair.leader.setup, Deployment(pair.leader.layout)
+    deployment.save_slots(replace(deployment.slots(), safer={setup.id: [one.name for one in setup.safer_choices]}))
+    with pair.serving() as course:
+        print(f"{version}, ray, every safer choice: {seconds(course)}")
+        assert re.fullmatch(PROVED, course[-1][2])
+        assert not re.search("InstantTensor|Graph capturing finished", pair.leader.log)
+
+
+def test_vllms_parser_is_asked_beside_a_gpu(tmp_path):
+    pair = Pair(tmp_path, OLDEST)
+    leader = pair.leader
+    setup = replace(leader.setup, venv=str(machine.venv(OLDEST)))
+    call, typo = Call(leader.layout, ""), replace(setup, arguments=[*setup.arguments, "--max-num-seq5", "8"])
+    assert argument_check.check(call, argument_check.Proposed("default", setup)).skipped_because == ""
+    with pytest.raises(SparkError, match="unrecognized arguments: --max-num-seq5 8"):
+        argument_check.check(call, argument_check.Proposed("default", typo))
 
 
 def test_the_benchmark_gets_every_answer_and_a_real_hang_is_caught(tmp_path):

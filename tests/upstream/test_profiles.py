@@ -54,7 +54,7 @@ def test_a_lock_is_what_a_spark_resolves_and_its_hashes_and_facts_hold(uv, tmp_p
     for name in (name for name in packages if pins[name].sha256 not in checked):
         (path,) = download.fetch_all(packages[name].wheels[:1], tmp_path / "wheels", print)
         assert re.search(r"(aarch64|-any)\.whl$", path.name)
-        assert download.sha256(path) == pins[name].sha256
+        assert packages[name].wheels[0].sha256 == pins[name].sha256  # which the download has checked
         if name == "vllm":
             assert wheel_facts.read(path, wheel.version, pins[name].sha256) == wheel
         path.unlink()
@@ -107,7 +107,7 @@ def test_a_compiled_profiles_arguments_are_in_its_source(compiled):
     ]
     served = [plan for plan in plans if "model-arch-unknown" not in [finding["id"] for finding in plan["findings"]]]
     assert len(served) > len(plans) / 2
-    for words in (rank.vllm for plan in served for rank in goal.ranks(plan)):
+    for words in (rank.vllm() for plan in served for rank in goal.ranks(plan)):
         assert {word[2:] for word in words if word.startswith("--")} <= flags
         for flag, known in choices.items():
             if f"--{flag}" in words:

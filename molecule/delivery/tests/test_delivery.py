@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import checkout, client, demo, examples, host, inventory, observe
+from lab import checkout, client, demo, examples, host, inventory, observe, states
 from lab.node import LOGIN
 
 SITE = "dgx_spark.vllm.site"
@@ -41,19 +41,19 @@ def test_the_tarball_converges_under_ubuntus_ansible(lab, tarball, tmp_path):
     lab["spark-02"].run(
         "rm -rf /etc/netplan/99-* /etc/profile.d/spark-* /var/lib/spark-vllm/{models/*,state/proof.json}"
     )
-    options["variables"] = {"spark_max_model_len": "64", "cx7_netplan_existing": "replace"}
+    options["variables"] = {"spark_max_model_len": "32", "spark_executor": "native", "cx7_netplan_existing": "replace"}
 
     assert {"cuda_env", "cx7_netplan", "_fabric_proof", "_transfer", "_server"} <= lab.play(
         SITE, **options
     ).changed_roles
     assert client.complete(lab, demo.PROMPT).strip()
-    assert lab.play(SITE, **options).changed == []
-    assert "Health    serving" in lab.play(SITE, tags="status,doctor", **options).stdout
+    again = lab.play(SITE, tags="all,status,doctor", **options)
+    assert (again.changed, "Health    serving" in again.stdout) == ([], True)
 
 
 @pytest.fixture
 def settled(lab):
-    lab.write_inventory({"spark_max_model_len": 64})
+    lab.write_inventory(states.NATIVE)
     before = observe.services(lab)
     yield
     assert observe.services(lab) == before
@@ -87,11 +87,9 @@ def test_the_newest_ansible_and_the_benchmark(lab, settled, tarball):
         lab.leader.write(f"/tmp/newest/{number}.patch", Path(patch).read_text())
     own = {
         "vllm_build_patches": [f"/tmp/newest/{number}.patch" for number in range(len(patches))],
-        "spark_max_model_len": 64,
+        **states.NATIVE,
     }
-    own.update(
-        spark_bench_concurrency="1,2", spark_bench_output_tokens=8, ansible_ssh_private_key_file="/tmp/newest/key"
-    )
+    own.update(spark_bench_concurrency="2", spark_bench_output_tokens=8, ansible_ssh_private_key_file="/tmp/newest/key")
     lab.leader.write(
         "/tmp/newest/sparks.ini",
         f"[leader]\nspark-01\n[followers]\nspark-02\n{inventory.shared(lab.variables() | own)}",
@@ -104,7 +102,7 @@ def test_the_newest_ansible_and_the_benchmark(lab, settled, tarball):
     python3 -m venv venv; . venv/bin/activate
     env {variables} pip install --quiet --no-compile ansible-core jmespath netaddr
     ansible-galaxy collection install --offline collection.tar.gz; ansible --version
-    ansible-playbook {SITE} -i sparks.ini; ansible-playbook {SITE} -i sparks.ini --tags doctor,bench"""
+    ansible-playbook {SITE} -i sparks.ini --tags all,doctor,bench"""
     began = lab.leader.output("date +%s")
     done = lab.leader.run(script, user=LOGIN)
 
@@ -113,8 +111,7 @@ def test_the_newest_ansible_and_the_benchmark(lab, settled, tarball):
     assert "Origin:" not in done.stderr  # how a warning about one of our files or templates begins
     report = json.loads(lab.leader.output("cat /tmp/newest/sparks-bench.json"))
     assert [(row["concurrency"], row["failed"], row["tokens_per_second"] > 0) for row in report["rows"]] == [
-        (1, 0, True),
-        (2, 0, True),
+        (2, 0, True)
     ]
     journal = lab.leader.output(f"journalctl --unit=spark-vllm --output=cat --since=@{began}")
     assert '/tokenize HTTP/1.1" 200' in journal

@@ -6,7 +6,7 @@ import tarfile
 import openai
 import pytest
 
-from lab import ROOT, checkout, client, demo, host, observe
+from lab import ROOT, checkout, client, demo, host, observe, states
 
 HF_TOKEN = "hf_" + "madeUpForThisTest" * 2
 KEY = "given-key-%h-$HOME-'q'-\"d\""
@@ -31,9 +31,13 @@ with ThreadPoolExecutor(32) as pool:
 
 
 @pytest.fixture(scope="module", autouse=True)
-def serving(lab):
-    lab.write_inventory({"spark_max_model_len": 64})
-    lab.play()
+def verbose_run(lab):
+    """It starts the server, and has to make and hand out a new key and token."""
+    lab.write_inventory(states.BUSY)
+    for node in lab.nodes:
+        node.run("rm /etc/spark-vllm/ray-token /etc/spark-vllm/api-key")
+    lab.inventory.with_suffix(".env").unlink()
+    return lab.play(args=["-vvv", "--diff"], env={"HF_TOKEN": HF_TOKEN})
 
 
 def statuses(lab, requests):
@@ -44,6 +48,32 @@ def statuses(lab, requests):
 def open_ports(source, target, ports=()):
     found = source.output(f"python3 -c {shlex.quote(SCAN)} {target.address} {' '.join(map(str, ports))}")
     return {int(port) for port in found.split()}
+
+
+def test_an_owners_text_arrives_as_typed_and_no_secret_shows_anywhere(lab, verbose_run, tmp_path):
+    doctor = lab.play(tags="doctor,status", args=["-vvv"], env={"HF_TOKEN": HF_TOKEN})
+
+    (raylet,) = observe.processes(lab["spark-02"], "raylet/raylet ")
+    assert f"OWNERS_TEXT={states.ODD_TEXT}\0" in lab["spark-02"].run(f"cat /proc/{raylet}/environ").stdout
+    with client.connect(lab) as server:
+        assert server.completions.create(model=states.ODD_NAME, prompt=demo.PROMPT, max_tokens=1)
+
+    clone = checkout.copy(tmp_path / "clone")
+    (clone / "sparks.env").write_bytes(lab.inventory.with_suffix(".env").read_bytes())
+    host.run(host.TOOLS / "ansible-galaxy", "collection", "build", "--output-path", tmp_path, cwd=clone)
+    with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as tarball:
+        packed = b"".join(tarball.extractfile(member).read() for member in tarball if member.isfile()).decode()
+    seen = "journalctl --no-pager --all; ps -e -ww -o args; cat /etc/systemd/system/spark-*.service"
+    logs = "grep -ra '' /var/lib/spark-vllm/logs /var/lib/spark-vllm/jobs; true"
+    places = {
+        "the run": verbose_run.stdout,
+        "the doctor": doctor.stdout + lab.inventory.with_name("sparks-doctor.md").read_text(),
+        "the tarball": packed,
+        **{node.name: node.output(f"{seen}; {logs}") for node in lab.nodes},
+    }
+    secrets = [client.settings(lab)["OPENAI_API_KEY"], lab.leader.output("cat /etc/spark-vllm/ray-token"), HF_TOKEN]
+    assert all(len(secret) > 30 for secret in secrets)
+    assert [name for name, text in places.items() if any(secret in text for secret in secrets)] == []
 
 
 def test_a_stranger_finds_only_ssh_and_the_api(lab):
@@ -101,38 +131,3 @@ def test_nothing_of_ours_runs_as_root_and_the_kernel_kills_it_first(lab):
         assert set(node.output(f"ps -o user:20= -p {pids}").split()) == {"spark-vllm"}
         (rank,) = observe.processes(node, observe.RANK)
         assert int(node.output(f"cat /proc/{rank}/oom_score_adj")) >= 900
-
-
-def test_an_owners_text_arrives_as_typed_and_no_secret_shows_anywhere(lab, tmp_path):
-    text = "100% $HOME ${X} 'one' \"two\" \\ `id`\nsecond line"
-    defaults = lab.variables()
-    lab["spark-02"].run("rm /etc/spark-vllm/ray-token")  # so that this run hands out a new one
-    lab.leader.run("rm /etc/spark-vllm/api-key")
-    variables = {
-        "vllm_serve_model_names": ["gpt2", "name with 'quotes' and %n"],
-        "vllm_serve_env": {**defaults["vllm_serve_env"], "OWNERS_TEXT": text},
-    }
-    run = lab.play(args=["-vvv", "--diff"], variables=variables, env={"HF_TOKEN": HF_TOKEN})
-    doctor = lab.play(tags="doctor,status", args=["-vvv"], variables=variables, env={"HF_TOKEN": HF_TOKEN})
-
-    (raylet,) = observe.processes(lab["spark-02"], "raylet/raylet ")
-    assert f"OWNERS_TEXT={text}\0" in lab["spark-02"].run(f"cat /proc/{raylet}/environ").stdout
-    with client.connect(lab) as server:
-        assert server.completions.create(model=variables["vllm_serve_model_names"][1], prompt=demo.PROMPT, max_tokens=1)
-
-    clone = checkout.copy(tmp_path / "clone")
-    (clone / "sparks.env").write_bytes(lab.inventory.with_suffix(".env").read_bytes())
-    host.run(host.TOOLS / "ansible-galaxy", "collection", "build", "--output-path", tmp_path, cwd=clone)
-    with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as tarball:
-        packed = b"".join(tarball.extractfile(member).read() for member in tarball if member.isfile()).decode()
-    seen = "journalctl --no-pager --all; ps -e -ww -o args; cat /etc/systemd/system/spark-*.service"
-    logs = "grep -ra '' /var/lib/spark-vllm/logs /var/lib/spark-vllm/jobs; true"
-    places = {
-        "the run": run.stdout,
-        "the doctor": doctor.stdout + lab.inventory.with_name("sparks-doctor.md").read_text(),
-        "the tarball": packed,
-        **{node.name: node.output(f"{seen}; {logs}") for node in lab.nodes},
-    }
-    secrets = [client.settings(lab)["OPENAI_API_KEY"], lab.leader.output("cat /etc/spark-vllm/ray-token"), HF_TOKEN]
-    assert all(len(secret) > 30 for secret in secrets)
-    assert [name for name, text in places.items() if any(secret in text for secret in secrets)] == []

@@ -9,7 +9,7 @@ CABLE = [["spark-01:0", "spark-02:0"]]
 THEIRS = "/etc/netplan/40-cx7.yaml"
 
 
-@pytest.fixture(scope="module", params=["NetworkManager", "networkd"])
+@pytest.fixture(scope="module", params=["NetworkManager", pytest.param("networkd", marks=pytest.mark.release)])
 def pair(request, lab):
     if request.param == lab.spec.renderer:
         yield lab

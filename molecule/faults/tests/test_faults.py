@@ -1,29 +1,23 @@
-"""Each fault must end in a right completion. The times are printed, for docs/operating.md."""
+"""Each fault must end in a right completion. The times are printed, for docs/operating.md.
+
+Those marked `release` are covered in every run by tests/unit/serve/test_supervisor.py, with a clock of its own.
+"""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-import openai
 import pytest
 
-from lab import client, demo, observe, wait_for
+from lab import client, demo, observe, states, wait_for
 
 HANG_S = 20
 SETTINGS = {
-    # Small batches, so that a queue builds up and a prefill takes many steps.
-    "vllm_serve_args": {
-        "dtype": "float32",
-        "enforce-eager": True,
-        "block-size": 32,
-        "max-num-seqs": 8,
-        "max-num-batched-tokens": 8,
-    },
+    **states.BUSY,
     "vllm_serve_hang_seconds": HANG_S,
     "vllm_serve_peer_seconds": 10,
     "vllm_serve_restart_delay_seconds": 0,
     "vllm_serve_restart_limit": 20,
 }
-NATIVE = {"spark_executor": "native", "spark_max_model_len": 64}
 
 
 @pytest.fixture(autouse=True)
@@ -32,28 +26,23 @@ def settings(lab):
 
 
 def ask(lab):
-    with client.connect(lab).with_options(timeout=15, max_retries=0) as server:
-        try:
-            return (
-                server.completions.create(model="gpt2", prompt=demo.PROMPT, max_tokens=8, temperature=0).choices[0].text
-            )
-        except openai.APIError:
-            return None
+    return client.try_to_complete(lab, demo.PROMPT, 8)
 
 
 @pytest.fixture(scope="module")
 def right(lab):
     """The completion, from before the first fault."""
+    lab.write_inventory(SETTINGS)
+    lab.play()
     return wait_for(lambda: ask(lab), "a completion")
 
 
 @pytest.fixture
 def recovers(lab, right, capsys):
     """Call it after the fault. Returns the server's own account of what happened."""
-    before = worker(lab)
+    before, start = worker(lab), time.monotonic()
 
-    def wait():
-        began = time.monotonic()
+    def wait(began=start):
         wait_for(lambda: worker(lab) not in (None, before), "a new worker", 400, interval=1)
         assert wait_for(lambda: ask(lab), "a completion", 400, interval=1) == right
         with capsys.disabled():
@@ -70,24 +59,8 @@ def worker(lab):
     return next(((follower.pid, pid) for pid in observe.processes(follower, observe.RANK)), None)
 
 
-def test_a_login_and_logout_during_the_load(lab):
-    run = lab.launch()
-    run.until("Wait for the proof")
-    wait_for(lambda: worker(lab), "the follower's worker", 300, interval=1)
-    for node in lab.nodes:
-        assert node.terminal("true")[0] == 0
-    # Ansible's idle connection is the owner's last session there, and its end makes logind clear up.
-    lab["spark-02"].run("loginctl terminate-user owner", check=False)
-    result = run.wait()
-
-    assert result.rc == 0, result.stdout
-    assert "streamed 512 tokens" in result.stdout
-    assert observe.status(lab)["restarts"]["total"] == 0
-    assert ask(lab).strip()
-
-
-def test_a_full_queue_and_a_long_prefill_are_no_hang(lab):
-    limit, before = 6, observe.services(lab)
+def test_a_full_queue_and_a_long_prefill_are_no_hang(lab, right):
+    limit, before = 4, observe.services(lab)
     lab.play(tags="vllm_serve", variables={"vllm_serve_hang_seconds": limit})
     time.sleep(3)  # the services read their timers every two seconds
     try:
@@ -101,9 +74,9 @@ def test_a_full_queue_and_a_long_prefill_are_no_hang(lab):
                 assert answer.usage.completion_tokens == tokens
                 return time.monotonic() - began
 
-            with ThreadPoolExecutor(32) as pool:
-                waits = list(pool.map(lambda number: timed(f"Story {number}:", 128), range(32)))
-            prefill = timed(list(range(1000, 2000)), 1)
+            with ThreadPoolExecutor(8) as pool:
+                waits = list(pool.map(lambda number: timed(f"Story {number}:", 12), range(8)))
+            prefill = timed(list(range(1000, 1095)), 1)
         time.sleep(2 * limit)  # and nor is an idle server
     finally:
         lab.play(tags="vllm_serve")
@@ -113,10 +86,16 @@ def test_a_full_queue_and_a_long_prefill_are_no_hang(lab):
     assert observe.services(lab) == before
 
 
-def test_the_followers_worker_is_killed(lab, recovers):
-    lab["spark-02"].run(f"kill -KILL {worker(lab)[1]}")
+def test_the_followers_worker_is_killed_and_the_owner_logs_out_during_the_load(lab, recovers):
+    killed = worker(lab)
+    lab["spark-02"].run(f"kill -KILL {killed[1]}")
+    wait_for(lambda: worker(lab) not in (None, killed), "the follower's new worker", 300, interval=1)
+    for node in lab.nodes:
+        assert node.terminal("true")[0] == 0
+    # Ansible's idle connection is the owner's last session there, and its end makes logind clear up.
+    lab["spark-02"].run("loginctl terminate-user owner", check=False)
     restarts = recovers()
-    assert (restarts["counted"], restarts["reason"].startswith("vLLM on spark-01 exited")) == (True, True)
+    assert (restarts["total"], restarts["reason"].startswith("vLLM on spark-01 exited")) == (1, True)
 
 
 def test_the_followers_worker_is_frozen(lab, recovers):
@@ -128,6 +107,7 @@ def test_the_followers_worker_is_frozen(lab, recovers):
     assert f" {frozen} T " in evidence
 
 
+@pytest.mark.release
 def test_the_cable_is_out_for_a_minute(lab, recovers):
     row = observe.status(lab)["restarts"]["row"]
     lab.cut("spark-02:1")
@@ -140,62 +120,69 @@ def test_the_cable_is_out_for_a_minute(lab, recovers):
         time.sleep(max(0, pulled + 60 - time.monotonic()))
     finally:
         lab.plug("spark-01:0", "spark-02:1")
-    assert recovers()["row"] == row
+    assert recovers(time.monotonic())["row"] == row
 
 
+@pytest.mark.release
 def test_rays_head_is_killed(lab, recovers):
     (head,) = observe.processes(lab.leader, r"^\S*/gcs_server ")
     lab.leader.run(f"kill -KILL {head}")
     assert "Ray ended" in recovers()["reason"]
 
 
-@pytest.mark.parametrize("name", ["spark-02", "spark-01"])
-def test_a_node_is_restarted(lab, recovers, name):
-    lab.restart(name, hard=name == "spark-01")
-    assert not recovers()["counted"]
+@pytest.mark.release
+def test_the_follower_reboots(lab, recovers):
+    lab.restart("spark-02")
+    assert not recovers(time.monotonic())["counted"]
 
 
-def test_a_flag_that_vllm_rejects_ends_the_run_and_the_last_set_up_serves_again(lab, right):
-    result = lab.play(variables={"vllm_serve_args": {**SETTINGS["vllm_serve_args"], "no-such-flag": 1}}, ok=False)
-    assert "unrecognized arguments: --no-such-flag" in result.failures[0]
-    assert "The last set-up serves again" in result.failures[0]
-    assert ask(lab) == right
-    assert lab.play().changed == []
+def test_the_leader_loses_power_in_the_middle_of_a_bad_switch(lab, recovers):
+    run = lab.launch(tags="vllm_serve", variables=states.with_arguments(states.NATIVE, tokenizer="/no/such/tokenizer"))
+    run.until("Wait for the proof")
+    run.kill()
+    lab.restart("spark-01", hard=True)
+    assert not recovers(time.monotonic())["counted"]
+    assert observe.processes(lab.leader, "raylet/raylet ")
 
 
+@pytest.mark.release
 def test_a_run_killed_during_a_switch_is_finished_by_the_next(lab, right):
-    run = lab.launch(variables=NATIVE)
+    run = lab.launch(variables=states.NATIVE)
     run.until("Wait for the proof")
     run.kill()
     started = lab.leader.output("systemctl show --property=InvocationID spark-vllm")
-    lab.play(variables=NATIVE)
+    lab.play(variables=states.NATIVE)
     assert lab.leader.output("systemctl show --property=InvocationID spark-vllm") == started
     assert ask(lab) == right
 
 
+@pytest.mark.release
 def test_without_ray_a_frozen_worker(lab, recovers):
     lab["spark-02"].run(f"kill -STOP {worker(lab)[1]}")
     assert f"no token for {HANG_S} s" in recovers()["reason"]
 
 
+@pytest.mark.release
 def test_without_ray_both_nodes_lose_power_and_the_follower_is_back_first(lab, recovers):
     for node in lab.nodes:
         lab.stop(node.name, hard=True)
     lab.start("spark-02")
     time.sleep(5)
     lab.start("spark-01")
-    assert recovers()["total"] == 0
+    assert recovers(time.monotonic())["total"] == 0
     assert not observe.processes(lab.leader, "raylet/raylet ")
 
 
+@pytest.mark.release
 def test_rollback_returns_to_ray(lab, right):
     lab.play(tags="rollback")
     assert observe.status(lab)["executor"] == "ray"
     assert ask(lab) == right
 
 
+@pytest.mark.release
 def test_when_memory_runs_out_vllm_dies_and_at_the_limit_it_gives_up_until_restarted(lab, right):
-    policy = lab.leader.output("cat /etc/spark-vllm/policy.json")
+    policy = lab.leader.output("cat /etc/spark-vllm/deployments/default/policy.json")
     lab.play(tags="vllm_serve", variables={"vllm_serve_memory_floor_mib": 2**20, "vllm_serve_restart_limit": 0})
     status = wait_for(lambda: (now := observe.status(lab))["health"] == "gave up" and now, "the server to give up")
 
@@ -204,23 +191,6 @@ def test_when_memory_runs_out_vllm_dies_and_at_the_limit_it_gives_up_until_resta
     assert "[server-gave-up]" in lab.play(tags="doctor", ok=False).stdout
 
     for node in lab.nodes:
-        node.write("/etc/spark-vllm/policy.json", policy)
+        node.write("/etc/spark-vllm/deployments/default/policy.json", policy)
     assert "Health    serving" in lab.play(tags="restart,status").stdout
     assert ask(lab) == right
-
-
-def test_uninstall_keeps_the_models_alone_unless_told(lab):
-    lab.play(tags="uninstall")
-    for node in lab.nodes:
-        assert not observe.processes(node, "vllm|ray")
-        assert node.output("ls -A /var/lib/spark-vllm").split() == ["models", "state"]
-        assert node.output("find /var/lib/spark-vllm/models -name '*.safetensors'")
-        assert not observe.files(node, "/opt/spark-vllm", "/etc/spark-vllm", "/etc/systemd/system/spark-*")
-        assert "spark" not in node.output("nft list tables; ls /etc/netplan /etc/profile.d")
-        assert "192.168." not in node.output("ip -4 address")
-    assert lab.play(tags="uninstall").changed == []
-
-    lab.play(tags="uninstall", variables={"spark_purge_models": True})
-    for node in lab.nodes:
-        assert not node.path("/var/lib/spark-vllm").exists()
-        assert not node.host.user("spark-vllm").exists

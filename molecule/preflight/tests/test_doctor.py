@@ -55,8 +55,8 @@ def test_rollback_with_nothing_to_go_back_to(lab):
 def test_a_damaged_record_is_named_and_the_server_can_still_be_stopped(lab):
     lab.leader.write("/etc/spark-vllm/choice.json", "{")
     try:
-        for tag in ("status", "doctor"):
-            assert "/etc/spark-vllm/choice.json is damaged" in lab.play(tags=tag, ok=False).stdout
+        for tag, ok in (("status", True), ("doctor", False)):
+            assert "/etc/spark-vllm/choice.json is damaged" in lab.play(tags=tag, ok=ok).stdout
         lab.play(tags="stop")
     finally:
         lab.leader.run("rm /etc/spark-vllm/choice.json")

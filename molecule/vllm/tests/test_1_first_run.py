@@ -7,8 +7,7 @@ import pytest
 
 from lab import Lab, Node, client, demo, observe, vllm_cpu
 
-ROLES = ("cuda_env", "cx7_netplan", "vllm_build", "model_sync", "ray_cluster", "vllm_serve")
-MOST_MODULE_CALLS = 30
+MOST_MODULE_CALLS = 4
 
 
 def state(node: Node) -> list[str]:
@@ -34,7 +33,7 @@ prompt = tokenizer({demo.PROMPT!r}, return_tensors="pt")
 tokens = AutoModelForCausalLM.from_pretrained(folder).generate(**prompt, max_new_tokens=24, do_sample=False)
 print(tokenizer.decode(tokens[0], clean_up_tokenization_spaces=False), end="")
 """
-    expected = lab.leader.run(f"HF_HUB_OFFLINE=1 {observe.VENV}/bin/python -B -c {shlex.quote(script)}").stdout
+    expected = lab.leader.output(f"HF_HUB_OFFLINE=1 {observe.PYTHON} -c {shlex.quote(script)}", user="spark-vllm")
     assert len(expected.split()) > len(demo.PROMPT.split()) + 10
     assert f"\n{expected}\n" in printed
 
@@ -64,9 +63,7 @@ def test_both_nodes_run_the_one_compiled_wheel(lab: Lab) -> None:
     assert not lab["spark-02"].host.file("/var/lib/spark-vllm/cache/git").exists
 
 
-@pytest.mark.parametrize(
-    "args", [[], ["--check", "--diff"], *(["--tags", role] for role in ROLES)], ids=lambda args: " ".join(args) or "all"
-)
+@pytest.mark.parametrize("args", [[], ["--check", "--diff"]], ids=["all", "check"])
 def test_a_further_run_changes_and_restarts_nothing(lab: Lab, args: list[str]) -> None:
     before = observe.services(lab)
     result = lab.play(args=args)

@@ -1,40 +1,20 @@
-"""Changes to a cluster that serves. The last test leaves gpt2 on both nodes, for the scenarios that follow."""
+"""Changes to a cluster that serves."""
 
 import time
 
-import openai
+import pytest
 
-from lab import ROOT, Lab, checkout, client, demo, host, inventory, observe, vllm_cpu
+from lab import ROOT, Lab, checkout, client, demo, host, inventory, observe, states, vllm_cpu
 from lab.node import LOGIN
 
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-OTHER_MODEL = "distilbert/distilgpt2"
 MODELS = "/var/lib/spark-vllm/models"
 
 
-def test_a_changed_setting_restarts_vllm_and_rebuilds_nothing(lab: Lab) -> None:
-    def built() -> list[list[str]]:
-        kept = "/opt/spark-vllm/releases/*/release.json", "/var/lib/spark-vllm/jobs/release.log", MODELS
-        return [observe.files(node, *kept) for node in lab.nodes]
-
-    ranks, before = [observe.processes(node, observe.RANK) for node in lab.nodes], built()
-    result = lab.play(variables={"spark_max_model_len": 64})
-    assert client.served(lab)["max_model_len"] == 64
-    for node, old in zip(lab.nodes, ranks, strict=True):
-        (pid,) = observe.processes(node, observe.RANK)
-        assert pid not in old
-    assert built() == before
-    assert result.changed_roles <= {"_server", "vllm_serve"}
-
-
-def test_the_native_executor_gives_the_same_text_and_leaves_no_ray(lab: Lab) -> None:
-    under_ray = client.complete(lab, demo.PROMPT)
-    lab.play(tags="vllm_serve", variables={"spark_executor": "native", "spark_max_model_len": 64})
-    assert client.complete(lab, demo.PROMPT) == under_ray
-    assert observe.processes(lab["spark-02"], observe.RANK)
-    for node in lab.nodes:
-        assert not observe.processes(node, "raylet/raylet |gcs_server ")
-        assert not node.host.service("spark-ray").is_running
+@pytest.fixture(scope="module", autouse=True)
+def right(lab: Lab) -> str:
+    """The text under Ray and tensor parallelism, which the first run has held against transformers."""
+    return client.complete(lab, demo.PROMPT)
 
 
 def test_nine_heads_are_refused_two_ranks_before_any_weights_are_fetched(lab: Lab) -> None:
@@ -46,10 +26,22 @@ def test_nine_heads_are_refused_two_ranks_before_any_weights_are_fetched(lab: La
     assert observe.services(lab) == before
 
 
-def test_one_node_answers_a_chat_request(lab: Lab) -> None:
-    lab.play(tags="stop")
+def test_the_old_model_answers_until_the_new_files_are_in_place_and_then_one_node_chats(lab: Lab) -> None:
     lab.write_inventory({"spark_model": CHAT_MODEL, "spark_max_model_len": 64}, hosts=["spark-01"])
-    lab.play()
+    answers = 0
+    run = lab.launch()
+    while run.alive and client.try_to_complete(lab, demo.PROMPT, 1):
+        answers += 1
+        time.sleep(2)
+    at_first_refusal = observe.files(lab.leader, MODELS)
+    result = run.wait()
+    assert result.rc == 0, result.stdout
+    assert answers > 0
+    assert "[node-removed] spark-02 served here" in result.stdout
+    new_files = observe.files(lab.leader, str(client.served(lab)["root"]))
+    assert any(".safetensors " in line for line in new_files)
+    assert set(new_files) <= set(at_first_refusal)
+
     with client.connect(lab) as server:
         answer = server.chat.completions.create(
             model=CHAT_MODEL.partition("/")[2],
@@ -61,37 +53,13 @@ def test_one_node_answers_a_chat_request(lab: Lab) -> None:
     assert not observe.processes(lab.leader, "raylet/raylet ")
 
 
-def test_the_old_model_answers_until_the_new_files_are_in_place(lab: Lab) -> None:
-    lab.write_inventory({"spark_model": OTHER_MODEL, "spark_max_model_len": 64}, hosts=["spark-01"])
-    answers = 0
-    run = lab.launch()
-    with client.connect(lab).with_options(max_retries=0) as server:
-        while run.alive:
-            try:
-                server.completions.create(model=CHAT_MODEL, prompt=demo.PROMPT, max_tokens=2)
-            except openai.APIError:
-                break
-            answers += 1
-            time.sleep(1)
-    at_first_refusal = observe.files(lab.leader, MODELS)
-    result = run.wait()
-    assert result.rc == 0, result.stdout
-    served = client.served(lab)
-    assert served["id"] == OTHER_MODEL
-    assert answers > 0
-    new_files = observe.files(lab.leader, str(served["root"]))
-    assert any(".safetensors " in line for line in new_files)
-    assert set(new_files) <= set(at_first_refusal)
-    assert client.complete(lab, demo.PROMPT).strip()
-
-
-def test_an_owner_on_the_leader_with_no_ansible_no_known_hosts_and_a_sudo_password(lab: Lab) -> None:
-    short = {"spark_max_model_len": 64}
-    lab.write_inventory(short)
+def test_an_owner_on_the_leader_with_no_ansible_no_known_hosts_and_a_sudo_password(lab: Lab, right: str) -> None:
+    """With the native executor, which must give the same text and leave no Ray."""
+    lab.write_inventory(states.NATIVE)
     clone = f"/home/{LOGIN}/clone"
     checkout.copy(lab.leader.path(clone))
     patches = [patch.replace(str(ROOT), clone) for patch in lab.variables()["vllm_build_patches"]]
-    settings = inventory.shared(lab.variables() | short | {"vllm_build_patches": patches})
+    settings = inventory.shared(lab.variables() | states.NATIVE | {"vllm_build_patches": patches})
     lab.leader.write(f"{clone}/sparks.ini", f"[leader]\nspark-01\n[followers]\nspark-02\n{settings}")
     lab.leader.write(f"/home/{LOGIN}/.ssh/id_ed25519", host.ssh_key().read_text(), 0o600)
     lab.leader.run(f"chown -R {LOGIN}: /home/{LOGIN} && rm -f /home/{LOGIN}/.ssh/known_hosts")
@@ -116,3 +84,22 @@ def test_an_owner_on_the_leader_with_no_ansible_no_known_hosts_and_a_sudo_passwo
     lab.play()
     assert observe.services(lab) == before
     assert observe.processes(lab["spark-02"], observe.RANK)
+    assert client.complete(lab, demo.PROMPT) == right
+    for node in lab.nodes:
+        assert not observe.processes(node, "raylet/raylet |gcs_server ")
+        assert not node.host.service("spark-ray").is_running
+
+
+def test_pipeline_parallelism_gives_the_same_text_and_the_change_rebuilds_nothing(lab: Lab, right: str) -> None:
+    def built() -> list[list[str]]:
+        kept = "/opt/spark-vllm/releases/*/release.json", "/var/lib/spark-vllm/jobs/release.log", MODELS
+        return [observe.files(node, *kept) for node in lab.nodes]
+
+    before = built()
+    lab.write_inventory({**states.SHORT, "spark_pipeline_parallel_size": 2})
+    result = lab.play()
+    (pid,) = observe.processes(lab["spark-02"], observe.RANK)
+    assert f"(Worker_PP1 pid={pid})" in lab.leader.output("journalctl --all --unit=spark-vllm")
+    assert client.complete(lab, demo.PROMPT) == right
+    assert built() == before
+    assert result.changed_roles <= {"_server", "vllm_serve"}

@@ -65,13 +65,15 @@ def test_its_own_parser_takes_the_planned_arguments_and_it_loads_the_guard(lab, 
     plans += [goal.plan(goal.sparks(model=name)) for name in goal.MODELS]
     ranks = [rank for plan in plans for rank in goal.ranks(plan)]
     lab.leader.write("/tmp/check.py", CHECK)
-    env = "PYTHONPATH=/opt/spark-vllm/runtime.pyz SPARK_VLLM_CONFIG_DIR=/etc/spark-vllm VLLM_NO_USAGE_STATS=1"
-    words = json.dumps([rank.vllm[2:] for rank in ranks])
+    env = "PYTHONPATH=$(ls /opt/spark-vllm/runtimes/*) SPARK_VLLM_CONFIG_DIR=/etc/spark-vllm"
+    env += " SPARK_VLLM_DEPLOYMENT=default"
+    safest = ranks[0].vllm([choice.name for choice in ranks[0].setup.safer_choices])
+    words = json.dumps([*(rank.vllm()[2:] for rank in ranks), safest[2:]])
     done = lab.leader.run(
-        f"{env} HF_HUB_OFFLINE=1 {observe.VENV}/bin/python /tmp/check.py", user="spark-vllm", stdin=words
+        f"{env} VLLM_NO_USAGE_STATS=1 HF_HUB_OFFLINE=1 {observe.PYTHON} /tmp/check.py", user="spark-vllm", stdin=words
     )
     *shown, flags = json.loads(done.stdout.splitlines()[-1])
-    assert shown == [len(ranks), 262144, [401, 200]]
+    assert shown == [len(ranks) + 1, 262144, [401, 200]]
     # What was read from the wheel without running it.
     derived = set(catalog.default().flags)
     assert derived - {spelling for spellings in flags for spelling in spellings} == set()
@@ -105,6 +107,7 @@ def test_the_role_hands_its_kernels_to_the_driver_and_stops_at_a_refusal(lab, fi
     assert sorted(passed, key=bool) == [None, {"driver": "580.178.04", "families": ["core", "flash-attention-2"]}]
 
 
+@pytest.mark.release
 def test_link_local_addresses_are_looked_up_anew(lab, first_run):
     result = lab.play(
         tags="cx7_netplan,ray_cluster", variables={"cx7_netplan_mode": "link_local", "vllm_serve_peer_seconds": 3}

@@ -1,13 +1,11 @@
 """What is detected or prevented of the failure kinds that no lab node can have."""
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import units
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._nccl import environment, library
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import servers
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma import health, measure
@@ -118,7 +116,10 @@ def test_a_ray_started_by_hand_and_ours(leader):
 
 @pytest.mark.parametrize(
     ("system", "kind"),
-    [({"python": "3.12.4"}, "ray-version-mismatch"), ({"account": {"user": "me", "home": "/home/me", "uid": 1000}}, "logind-removeipc")],
+    [
+        ({"python": "3.12.4"}, "ray-version-mismatch"),
+        ({"account": {"user": "me", "home": "/home/me", "uid": 1000}}, "logind-removeipc"),
+    ],
 )
 def test_a_follower_that_would_fail(system, kind):
     nodes = goal.sparks()

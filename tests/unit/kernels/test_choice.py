@@ -1,12 +1,12 @@
 """The release and the back ends that a driver and a model get."""
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.findings import Finding
 import re
 
 import pytest
 
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.digest import digest
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.findings import Finding
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog, inputs
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._preflight.planner import blocking
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import flags

@@ -1,4 +1,3 @@
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._fabric.plan import FabricNode, Rail
 import errno
 import os
 import shutil
@@ -16,6 +15,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.progress import Meter
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.receive import Order, receive
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.server import Offer, listening
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._fabric.plan import FabricNode, Rail
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._transfer import routes
 
 FILES = {"a.whl": os.urandom(3_000_000), 'it\'s 100% "b"?.whl': os.urandom(5000), "sub/c": b"c", "empty": b""}

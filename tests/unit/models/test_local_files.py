@@ -1,8 +1,8 @@
-from dataclasses import replace
 import json
 import os
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest

@@ -1,14 +1,17 @@
 """What nodes have stored must open in every later release, so the records here are never edited."""
 
+import getpass
 import json
+from dataclasses import replace
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import store
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import repair, status, store, switch
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.switch import Event, Report
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.commands import Rank
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._serve import target
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Policy, Slots
 
 FORMAT_1 = """{
 "choice.json": {"format": 1, "active": "abc", "good": "abc", "previous": ""},
@@ -22,28 +25,50 @@ FORMAT_1 = """{
 }"""
 
 
-def test_format_1_starts_its_server(tmp_path):
+@pytest.fixture
+def deployment(tmp_path, monkeypatch):
     (tmp_path / "setups").mkdir()
     for name, record in json.loads(FORMAT_1).items():
         (tmp_path / name).write_text(json.dumps(record))
-    layout = Layout(config_dir=str(tmp_path))
-    rank = Rank(layout, store.active(layout), "127.0.0.1", "127.0.0.1")
-    assert " ".join(rank.vllm).startswith("/r/venv/bin/vllm serve /m --enforce-eager --host 0.0.0.0 --port 8000")
-    assert store.policy(layout.config_dir) == store.Policy(open_metrics=True, hang_seconds=60)
+    monkeypatch.setattr(switch.releases, "make_current", lambda *_: None)
+    return Deployment(Layout(getpass.getuser(), *[str(tmp_path)] * 4))
 
 
-def chosen(intent, active, follower=("new", "old")):
-    stored = {name: {"hosts": ["a", "b"]} for name in ("new", "old")}
-    leader = {"choice": {"active": active, "good": "new", "previous": "old"}, "setups": stored}
-    return target.choose(intent, {"leader": "a"}, {"a": leader, "b": {"setups": follower}}).id
+@pytest.mark.parametrize("migrated", [False, True])
+def test_format_1_starts_its_server(deployment, migrated):
+    if migrated:
+        assert [repair.migrate(deployment) for _ in range(2)] == [True, False]
+        repair.remove_format_1(deployment)
+    rank = Rank(deployment, deployment.active(), "127.0.0.1", "127.0.0.1")
+    assert " ".join(rank.vllm()).startswith("/r/venv/bin/vllm serve /m --enforce-eager --host 0.0.0.0 --port 8000")
+    assert (deployment.policy(), deployment.slots()) == (
+        Policy(open_metrics=True, hang_seconds=60),
+        Slots("abc", "abc"),
+    )
+    assert deployment.is_format_1 != migrated
 
 
-def test_where_each_operation_goes():
-    assert [chosen(intent, "new") for intent in ("restart", "rollback", "back")] == ["new", "old", "new"]
-    assert chosen("rollback", "half-started") == "new"
+def test_its_release_and_its_model_are_not_pruned(deployment):
+    (model := deployment.layout.models / "model-1").mkdir(parents=True)
+    path = deployment.setups_folder / "abc.json"
+    path.write_text(path.read_text().replace('"/m"', f'"{model}"'))
+    assert [(one.release, one.model_folders) for one in store.setups_in_use(deployment.layout)] == [("r", [str(model)])]
 
 
-def test_a_set_up_that_a_node_has_lost_is_not_gone_back_to():
-    assert chosen("back", "new", follower=()) == ""
-    with pytest.raises(SparkError, match="also needs b"):
-        chosen("rollback", "new", follower=("new",))
+@pytest.mark.parametrize(("changes", "previous"), [({}, "earlier"), ({"arguments": ["/m"]}, "abc")])
+def test_the_upgrade_alone_does_not_move_the_rollback_target(deployment, changes, previous):
+    repair.migrate(deployment)
+    deployment.save_slots(replace(deployment.slots(), previous="earlier"))
+    deployment.save_setup(new := replace(deployment.active(), id="new", runtime="/new.pyz", **changes))
+    switch.begin(deployment, new, fallback="abc", ray_only=False, is_trial=False)
+    switch.record(deployment, Report(Event.SERVED, "new"))
+    assert (deployment.slots().good, deployment.slots().previous) == ("new", previous)
+
+
+@pytest.mark.parametrize(
+    ("text", "row"), [('{"format": 1, "row": 2, "unknown": 1}', 2), ('{"format": 1, "row": []}', 0)]
+)
+def test_whatever_the_account_puts_into_its_restart_record_the_node_can_be_read(deployment, tmp_path, text, row):
+    (tmp_path / "services").mkdir()
+    (tmp_path / "services/restarts.json").write_text(text)
+    assert status.restarts(deployment).consecutive == row

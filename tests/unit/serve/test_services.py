@@ -13,29 +13,25 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.status import Restarts
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Policy
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import guard, vllm_service
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import faults, guard
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench import Row
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.api import Api
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.generation import Proof
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.supervisor import Absence
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.generation import GenerationProbe
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Failure, Policy
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import FaultKind, Restarts
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._reports import bench
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._serve import client, failure
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._serve import client
 from lab import goal
 
 
 def test_restarts_back_off_and_end_and_an_absent_peer_uses_none_up():
     restarts, pauses = Restarts(), []
     while not restarts.gave_up:
-        restarts = vllm_service.after(restarts, Absence("gone"), Policy())
-        assert vllm_service.pause_before(restarts, Policy()) == 0
-        restarts = vllm_service.after(restarts, SparkError("crashed"), Policy())
-        pauses.append(vllm_service.pause_before(restarts, Policy()))
+        restarts = faults.after(restarts, Failure("gone"), FaultKind.PEER_LOST, Policy())
+        assert faults.pause_before(restarts, Policy()) == 0
+        restarts = faults.after(restarts, Failure("crashed"), FaultKind.ENGINE, Policy())
+        pauses.append(faults.pause_before(restarts, Policy()))
     assert pauses == [10, 20, 40, 80, 160, 300]
-
-
-def test_the_default_notices_a_hang_within_three_minutes():
-    assert 0 < goal.plan(goal.sparks())["serve"]["policy"]["hang_seconds"] + 5 < 180  # the metrics are read every 5 s
 
 
 @pytest.mark.parametrize(
@@ -58,6 +54,7 @@ def test_the_default_notices_a_hang_within_three_minutes():
 def test_the_guard(tmp_path, monkeypatch, key, scope, first):
     (tmp_path / "api-key").write_text(key)
     monkeypatch.setenv(guard.CONFIG_VARIABLE, str(tmp_path))
+    monkeypatch.setenv(guard.DEPLOYMENT_VARIABLE, "default")
     seen = []
 
     async def app(*_):
@@ -71,7 +68,7 @@ def test_the_guard(tmp_path, monkeypatch, key, scope, first):
 
 
 @pytest.fixture
-def scripted(tmp_path):
+def scripted():
     """The proof of a vision model against a server that gives these answers, by path."""
     asked, answers = {}, {"/tokenize": '{"count": 4, "max_model_len": 262144}'}
 
@@ -88,7 +85,7 @@ def scripted(tmp_path):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         setup = replace(goal.ranks(goal.plan(goal.sparks()))[0].setup, api_port=server.server_port)
-        yield Proof(Api(str(tmp_path), setup), key_required=True), asked, answers
+        yield GenerationProbe(Api(setup, str), key_required=True), asked, answers
         server.shutdown()
 
 
@@ -121,15 +118,6 @@ def test_what_fails_the_proof(scripted, given, said):
         proof.full()
 
 
-def test_a_failed_start_is_laid_at_its_cause_on_any_node():
-    wrapper = "RuntimeError: Engine core initialization failed. See root cause above.\n"
-    logs = {"a": wrapper, "b": "fatal error: Python.h: No such file or directory\n"}
-    assert failure.cause({host: {"log": log, "waits": []} for host, log in logs.items()}).startswith(
-        "[python-h-missing] b:"
-    )
-    assert failure.cause({"a": {"log": f"{wrapper}KeyError: 'x'\n", "waits": []}}) == "a: KeyError: 'x'"
-
-
 def test_a_shell_reads_the_clients_settings_as_written():
     key = "a'b\"$c`d`%s"
     script = (
@@ -149,7 +137,4 @@ def test_a_shell_reads_the_clients_settings_as_written():
     ],
 )
 def test_the_benchmarks_verdict(speed, failed, published, said):
-    rows = [{"concurrency": 1, "stream_tokens_per_second": speed, "failed": failed}]
-    assert said in bench.verdict(
-        {"rows": rows, "published_tokens_per_second": published, "ceiling_tokens_per_second": 55}
-    )
+    assert said in bench.verdict([Row(1, failed, 0, 0, speed, speed)], published, 55)

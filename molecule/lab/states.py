@@ -1,0 +1,23 @@
+"""Settings that several scenarios serve with, so that one can go on where another has ended, with no start."""
+
+from typing import Any
+
+from . import vllm_cpu
+
+_OWN = vllm_cpu.variables()
+# A short context makes a short proof, and the native executor starts sooner than Ray.
+SHORT: dict[str, Any] = {"spark_max_model_len": 32}
+NATIVE: dict[str, Any] = {**SHORT, "spark_executor": "native"}
+ODD_TEXT = "100% $HOME ${X} 'one' \"two\" \\ `id`\nsecond line"
+ODD_NAME = "name with 'quotes' and %n"
+# Ray with small batches, so that a queue builds up and a prefill takes many steps.
+BUSY: dict[str, Any] = {
+    "spark_max_model_len": 96,
+    "vllm_serve_args": {**_OWN["vllm_serve_args"], "block-size": 32, "max-num-seqs": 1, "max-num-batched-tokens": 1},
+    "vllm_serve_model_names": ["gpt2", ODD_NAME],
+    "vllm_serve_env": {**_OWN["vllm_serve_env"], "OWNERS_TEXT": ODD_TEXT},
+}
+
+
+def with_arguments(settings: dict[str, Any], **more: Any) -> dict[str, Any]:
+    return {**settings, "vllm_serve_args": {**settings.get("vllm_serve_args", _OWN["vllm_serve_args"]), **more}}

@@ -1,0 +1,2 @@
+---
+# Real vLLM under load and through faults, with nobody helping. Its tests build on each other.

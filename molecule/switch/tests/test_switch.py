@@ -1,0 +1,146 @@
+"""Changes that fail and files that are damaged, on a cluster that serves."""
+
+import time
+
+import openai
+import pytest
+
+from lab import client, demo, observe, states, wait_for
+
+MODEL = "/var/lib/spark-vllm/models/*--gpt2-*/model.safetensors"
+# vLLM's parser takes it, and its start does not.
+NO_TOKENIZER = states.with_arguments(states.NATIVE, tokenizer="/no/such/tokenizer")
+WORKER = """
+import socket
+class Extension:
+    assert socket.gethostname() != "spark-02"
+"""
+
+
+@pytest.fixture(autouse=True)
+def settings(lab):
+    lab.write_inventory(states.NATIVE)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def right(lab):
+    lab.write_inventory(states.NATIVE)
+    lab.play()
+    return text(lab)
+
+
+def text(lab):
+    return client.complete(lab, demo.PROMPT, 12)
+
+
+def test_a_server_can_write_neither_its_release_nor_its_model_nor_the_key(lab):
+    (rank,) = observe.processes(lab.leader, observe.RANK)
+    inside = f"nsenter --target {rank} --mount setpriv --reuid spark-vllm --regid spark-vllm --clear-groups"
+    for path in (f"{observe.VENV}/pyvenv.cfg", f"{MODEL.rpartition('/')[0]}/", "/etc/spark-vllm/api-key"):
+        assert "Read-only file system" in lab.leader.run(f"{inside} touch {path}", check=False).stderr
+
+
+def test_a_flag_that_vllm_rejects_costs_no_outage(lab):
+    before = observe.services(lab)
+    result = lab.play(tags="vllm_serve", variables=states.with_arguments({}, **{"max-num-seq5": 8}), ok=False)
+    assert "unrecognized arguments: --max-num-seq5" in result.failures[0]
+    assert observe.services(lab) == before
+
+
+def test_a_run_killed_just_after_a_bad_switch_leaves_the_old_model_serving(lab, right):
+    (old,) = observe.processes(lab.leader, observe.RANK)
+    run = lab.launch(tags="vllm_serve", variables={**NO_TOKENIZER, "vllm_serve_rotate_key": True})
+    run.until("Wait for the proof")
+    run.kill()
+    assert old not in observe.processes(lab.leader, observe.RANK)
+
+    assert wait_for(lambda: client.try_to_complete(lab, demo.PROMPT, 12), "the old model", 240, interval=1) == right
+    status = wait_for(lambda: (now := observe.status(lab))["health"] == "serving" and now, "status to agree")
+    assert "taken back" in status["failed_change"]
+    assert "/no/such/tokenizer" in status["failed_change"]
+
+
+def test_a_failure_on_the_follower_is_named_there_at_once_and_locks_no_client_out(lab, right):
+    for node in lab.nodes:
+        node.write("/srv/plugins/fussy.py", WORKER)
+    variables = {
+        **states.with_arguments({"spark_executor": "ray"}, **{"worker-extension-cls": "fussy.Extension"}),
+        "vllm_serve_env": {**lab.variables()["vllm_serve_env"], "PYTHONPATH": "/srv/plugins"},
+        "vllm_serve_api_key": "the-key-of-a-failed-change",
+    }
+    before = client.settings(lab)
+    result = lab.play(tags="vllm_serve", variables=variables, ok=False)
+
+    (message,) = result.failures
+    assert message.startswith("spark-02: AssertionError")
+    assert 'assert socket.gethostname() != "spark-02"' in message
+    (incident,) = [word for word in message.split() if "/incident-" in word]
+    assert lab.leader.host.file(incident).exists
+    assert "Killing process" not in result.stdout
+    assert "The last set-up serves again.\nThe API key is as it was" in message
+    assert result.stdout.index("spark-02: AssertionError") < result.stdout.index("spark-01: answered a request")
+    assert (client.settings(lab), text(lab)) == (before, right)
+
+
+def test_damaged_settings_and_a_full_disk_are_named_and_kill_nothing(lab, right):
+    quick, key = {"vllm_serve_hang_seconds": 6}, client.settings(lab)["OPENAI_API_KEY"]
+    lab.play(tags="vllm_serve", variables=quick)
+    before = observe.services(lab)
+    damaged = lab.leader.output("find /etc/spark-vllm -type f ! -name ray-token").split()
+    lab.leader.run(f"truncate --size=0 {' '.join(damaged)}")
+    lab["spark-02"].run("mount -t tmpfs -o size=1m,uid=spark-vllm full /var/lib/spark-vllm/logs")
+    try:
+        began = time.monotonic()
+        status = observe.status(lab)
+        refused = lab.play(tags="vllm_serve", variables={"spark_max_model_len": 48}, ok=False)
+        time.sleep(max(0, began + 15 - time.monotonic()))
+    finally:
+        lab["spark-02"].run("umount /var/lib/spark-vllm/logs")
+
+    assert (status["health"], text(lab)) == ("serving", right)
+    assert all(name in " ".join(status["nodes"]["spark-01"]["problems"]) for name in ("policy.json", "slots.json"))
+    assert "[disk-full] spark-02: The disk of /var/lib/spark-vllm/logs is full" in refused.stdout
+    with client.connect(lab).with_options(api_key="another") as stranger, pytest.raises(openai.AuthenticationError):
+        stranger.models.list()
+
+    mended = lab.play(tags="vllm_serve,status").results("Show the cluster")["spark-01"]["status"]
+    assert [node["problems"] for node in mended["nodes"].values()] == [[], []]
+    assert lab.leader.output("cat /etc/spark-vllm/api-key") == client.settings(lab)["OPENAI_API_KEY"] == key
+    assert observe.services(lab) == before
+
+
+def test_no_rank_starts_on_changed_weights_and_their_repair_brings_the_right_text(lab, right):
+    follower = lab["spark-02"]
+    follower.run(f"dd if=/dev/zero of=$(ls {MODEL}) bs=1M seek=150 count=100 conv=notrunc")
+    assert "[model-files-bad] spark-02: " in lab.play(tags="restart", ok=False).failures[0]
+
+    follower.run("systemctl restart spark-vllm")
+    refusal = "journalctl --unit=spark-vllm --since=-1min | grep 'failed: .model-files-bad. spark-02: '"
+    wait_for(lambda: lab.leader.run(refusal, check=False).stdout, "the leader to name the follower's file", 60)
+    assert not observe.processes(follower, observe.RANK)
+
+    lab.play()
+    assert text(lab) == right
+
+
+def test_a_new_leader_keeps_the_key(lab, right):
+    before = client.settings(lab)
+    lab.write_inventory(states.NATIVE, hosts=["spark-02", "spark-01"])
+    lab.play()
+    after = client.settings(lab)
+    assert lab["spark-02"].address in after["OPENAI_BASE_URL"]
+    assert (after["OPENAI_API_KEY"], text(lab)) == (before["OPENAI_API_KEY"], right)
+
+
+def test_a_first_start_that_fails_to_compile_takes_eager_mode_and_remembers_it(lab, right):
+    """On one node, whose former follower is left running."""
+    env = {**lab.variables()["vllm_serve_env"], "TORCHDYNAMO_DISABLE": None, "CXX": "/no/such/compiler"}
+    variables = {**states.SHORT, "vllm_serve_args": {"dtype": "float32"}, "vllm_serve_env": env}
+    lab.write_inventory(variables, hosts=["spark-01"])
+    result = lab.play()
+    assert "The start failed, so it is tried again in eager mode" in result.stdout
+    assert text(lab) == right
+
+    again = lab.play()
+    assert again.changed == []
+    assert "[safer-choice] vLLM runs in eager mode" in again.stdout

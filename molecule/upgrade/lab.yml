@@ -1,0 +1,6 @@
+---
+name: vllm
+wiring: cross
+vllm: true
+reuse: true
+keep: true

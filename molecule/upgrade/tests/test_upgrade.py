@@ -1,0 +1,73 @@
+"""Nodes as the first release left them, which stored format 1. The tests build on each other."""
+
+import pytest
+
+from lab import ROOT, client, demo, host, observe, states
+
+FIRST_RELEASE = "1e39267"
+# The releases and the models stay, since their formats have not changed and a compile takes long.
+OF_FORMAT_2 = "/etc/spark-vllm /opt/spark-vllm/runtimes /run/spark-vllm/deployments /etc/systemd/system/spark-*"
+KEPT = "/opt/spark-vllm/releases/*/release.json", "/var/lib/spark-vllm/models", "/var/lib/spark-vllm/jobs"
+EARLIER = {"spark_max_model_len": 48}
+
+
+@pytest.fixture(scope="module")
+def before(lab, tmp_path_factory):
+    """It has served on the leader alone, and then on both nodes. Gives the text, the key and the stored files."""
+    old = tmp_path_factory.mktemp("first-release")
+    host.run("git", "archive", f"--output={old}/all.tar", FIRST_RELEASE, cwd=ROOT)
+    host.run("tar", "--extract", "--file=all.tar", cwd=old)
+    for node in lab.nodes:
+        node.run(f"systemctl disable --now spark-vllm spark-ray; rm -rf {OF_FORMAT_2} /var/lib/spark-vllm/state/models")
+    lab.write_inventory(EARLIER, hosts=["spark-01"])
+    lab.play(old / "site.yml", cwd=old)
+    # This release's own stop, on what the first one runs.
+    lab.play(tags="stop")
+    assert not observe.processes(lab.leader, "bin/vllm serve")
+    assert not lab.leader.host.service("spark-vllm").is_enabled
+    lab.write_inventory(states.SHORT)
+    lab.play(old / "site.yml", cwd=old)
+    assert lab.leader.host.file("/etc/spark-vllm/choice.json").contains('"format": 1')
+    return client.complete(lab, demo.PROMPT), client.settings(lab), [observe.files(node, *KEPT) for node in lab.nodes]
+
+
+def arguments(lab):
+    (command,) = observe.processes(lab.leader, "bin/vllm serve").values()
+    return command.partition("bin/vllm serve")[2].partition(" --middleware")[0]
+
+
+def test_status_reads_format_1(lab, before):
+    status = observe.status(lab)
+    assert (status["health"], status["executor"], status["load"]["answers"]) == ("serving", "ray", True)
+
+
+def test_the_upgrade_builds_and_copies_nothing_and_keeps_the_command_line_the_key_and_the_text(lab, before):
+    command = arguments(lab)
+    lab.play()
+    assert arguments(lab) == command
+    stored = [observe.files(node, *KEPT) for node in lab.nodes]
+    assert (client.complete(lab, demo.PROMPT), client.settings(lab), stored) == before
+    assert not lab.leader.host.file("/etc/spark-vllm/choice.json").exists
+
+
+def test_rollback_goes_where_the_first_release_would_have_gone(lab, before):
+    lab.play(tags="rollback")
+    assert (client.served(lab)["max_model_len"], client.complete(lab, demo.PROMPT)) == (48, before[0])
+    assert not lab["spark-02"].host.service("spark-vllm").is_running
+
+
+def test_uninstall_keeps_the_models_alone_unless_told(lab):
+    lab.play(tags="uninstall")
+    for node in lab.nodes:
+        assert not observe.processes(node, "vllm|ray")
+        assert node.output("ls -A /var/lib/spark-vllm").split() == ["models", "state"]
+        assert node.output("find /var/lib/spark-vllm/models -name '*.safetensors'")
+        assert not observe.files(node, "/opt/spark-vllm", "/etc/spark-vllm", "/etc/systemd/system/spark-*")
+        assert "spark" not in node.output("nft list tables; ls /etc/netplan /etc/profile.d")
+        assert "192.168." not in node.output("ip -4 address")
+    assert lab.play(tags="uninstall").changed == []
+
+    lab.play(tags="uninstall", variables={"spark_purge_models": True})
+    for node in lab.nodes:
+        assert not node.path("/var/lib/spark-vllm").exists()
+        assert not node.host.user("spark-vllm").exists

@@ -1,0 +1,102 @@
+"""The service account can plant links in its folders. Root's work there must not follow them with root's rights."""
+
+import json
+import mmap
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import account, files
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import host, memory
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import reuse
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Model
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import store as releases
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import manifest
+
+ACCOUNT = 65534
+as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another account")
+
+
+class Scene:
+    """`victim` is root's, and anyone may read it."""
+
+    def __init__(self, root):
+        self.layout = Layout("nobody", *(str(root / name) for name in ("opt", "data", "etc")))
+        self.victim, self.origin = root / "victim", root / "home/model"
+        for path in (self.victim / "folder/file", self.origin / "config.json"):
+            files.write(path, "{}")
+        self.origin.parent.chmod(0o700)
+        for folder, owner in self.layout.folders().items():
+            Path(folder).mkdir()
+            shutil.chown(folder, owner)
+        self.folder = self.layout.models / "model"
+
+    def reuse(self):
+        model = Model("k", "m", "model", [manifest.Entry("config.json", 2)], origin=str(self.origin))
+        return reuse.prepare(self.layout, reuse.Order([model], host.ROOT, {}, leader=True), print)
+
+    def is_unharmed(self):
+        return [path.name for path in self.victim.rglob("*")] == ["folder", "file"]
+
+
+@pytest.fixture
+def scene():
+    with tempfile.TemporaryDirectory() as root:  # pytest's own folders shut the account out
+        os.chmod(root, 0o755)
+        yield Scene(Path(root))
+
+
+@as_root
+def test_a_file_in_a_closed_home_is_linked_and_all_else_is_the_accounts(scene):
+    assert "hard-linked" in scene.reuse().notes[0]
+    assert (scene.folder / "config.json").samefile(scene.origin / "config.json")
+    assert {path.stat().st_uid for path in (scene.folder, scene.folder / manifest.NAME)} == {ACCOUNT}
+    assert account.file_uid() == 0
+
+
+@as_root
+@pytest.mark.parametrize("name", [".model.partial", "model"])
+def test_a_link_in_the_store(scene, name):
+    (scene.layout.models / name).symlink_to(scene.victim)
+    with pytest.raises(SparkError, match="left alone"):
+        scene.reuse()
+    assert scene.is_unharmed()
+
+
+@as_root
+def test_a_manifest_that_names_a_file_outside(scene):
+    entry = {"name": "../../../victim/folder/file", "size": 2}
+    with account.as_owner_of(scene.layout.models):
+        files.write(scene.folder / manifest.NAME, json.dumps({"format": 1, "files": [entry]}))
+    with pytest.raises(SparkError, match="outside its folder"):
+        scene.reuse()
+    assert scene.is_unharmed()
+
+
+@as_root
+def test_a_link_in_place_of_the_wheel_cache(scene):
+    releases.wheel_cache(scene.layout).symlink_to(scene.victim)
+    assert "is not nobody's" in releases.prune(scene.layout, 1, ())[1][0]
+    assert scene.is_unharmed()
+
+
+@as_root
+def test_a_folder_is_removed_with_links_and_roots_files_in_it(scene):
+    (scene.layout.cache / "link").symlink_to(scene.victim)
+    files.write(scene.layout.cache / "roots/file", "")
+    account.remove_folder(scene.layout.cache)
+    assert (scene.layout.cache.exists(), scene.is_unharmed()) == (False, True)
+
+
+def test_shared_memory_that_another_server_has_mapped_stays(tmp_path):
+    for name in ("psm_left", "psm_mapped", "psm_new", "other"):
+        (tmp_path / name).write_bytes(b"x")
+        os.utime(tmp_path / name, None if name == "psm_new" else (0, 0))
+    with (tmp_path / "psm_mapped").open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ):
+        memory.free_shared_memory(tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["other", "psm_mapped", "psm_new"]

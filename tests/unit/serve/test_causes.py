@@ -1,0 +1,75 @@
+"""A failure names its first cause, on the node where it happened."""
+
+import pytest
+
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.deployment_log import Logged
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.log_errors import ErrorFinder, WorkerLogs
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Failure
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._serve import failure
+
+HOSTS = {"192.168.100.2": "b"}
+ENGINE = "(EngineCore pid=7) ERROR 01-02 03:04:05 [core.py:1] "
+REMOTE = "\x1b[36m(RayWorkerProc pid=9, ip=192.168.100.2)\x1b[0m (Worker_PP1 pid=9) ERROR 01-02 03:04:05 [w.py:1] "
+WRAPPER = "(APIServer pid=3) RuntimeError: Engine core initialization failed. See root cause above."
+LONG = "ValueError: " + "very " * 200 + "long"
+
+
+def first(*lines):
+    finder = ErrorFinder("a", HOSTS)
+    for line in lines:
+        finder.feed(line)
+    return finder.first()
+
+
+@pytest.mark.parametrize(
+    ("lines", "host", "message"),
+    [
+        (
+            [f"{ENGINE}KeyError: 'cmpl-1'", f"{REMOTE}    assert ready", f"{REMOTE}AssertionError"],
+            "b",
+            "AssertionError",
+        ),
+        ([WRAPPER, f"{ENGINE}{LONG}"], "a", LONG),
+        (["(Worker pid=1) WARNING 01-02 03:04:05 [x.py:1] ImportError: optional", WRAPPER], "a", WRAPPER[18:]),
+        (["usage: vllm", "vllm: error: unrecognized arguments: --x"], "a", "vllm: error: unrecognized arguments: --x"),
+        (
+            [
+                f"{ENGINE}ray.exceptions.RayTaskError(OSError): ray::RayWorkerProc.load() (pid=9, ip=192.168.100.2, x)",
+                f"{ENGINE}OSError: cut short",
+            ],
+            "b",
+            "OSError: cut short",
+        ),
+        (
+            ["(Worker pid=1) RuntimeError: Connection closed by peer", f"{REMOTE}MemoryError: none left"],
+            "b",
+            "MemoryError: none left",
+        ),
+    ],
+)
+def test_the_first_error(lines, host, message):
+    error = first(*lines)
+    assert (error.host, error.message) == (host, message)
+
+
+def test_a_message_of_several_lines_is_kept_whole():
+    lines = ["Traceback (most recent call last):", "  check()", "ValidationError: 1 error", "  Value error, too long"]
+    assert first("earlier", *(ENGINE + line for line in lines)).lines == "\n".join(lines)
+
+
+def test_only_new_and_whole_lines_of_rays_workers_are_read(tmp_path):
+    log = tmp_path / "ray/session_latest/logs/worker-1.err"
+    log.parent.mkdir(parents=True)
+    log.write_text("old\n")
+    logs = WorkerLogs(tmp_path)
+    for added, read in (("new\nhal", ["new"]), ("f\n", ["half"]), ("", [])):
+        log.write_text(log.read_text() + added)
+        assert logs.new_lines() == read
+
+
+def test_a_known_kind_is_laid_at_the_node_that_logged_it():
+    said = "fatal error: Python.h: No such file or directory"
+    logs = {"a": Logged(f"{REMOTE}{said}\n{WRAPPER}\n"), "b": Logged()}
+    text = failure.describe(Failure("vLLM on a exited.", incident="/logs/incident.txt"), "a", logs, HOSTS)
+    assert "\n[python-h-missing] b: " in text
+    assert text.endswith("The whole log is in /logs/incident.txt on a.")

@@ -1,0 +1,85 @@
+"""What runs as root when a service starts."""
+
+import os
+import pwd
+from dataclasses import astuple, replace
+
+import jinja2
+import pytest
+
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import switch, units
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.switch import Event, Report
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import launcher
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.recorder import Recorder
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Service
+from lab import ROOT, goal
+
+
+@pytest.fixture
+def stored(cluster):
+    cluster.store("one", "a")
+    deployment = cluster.a.deployment
+    deployment.save_setup(setup := replace(deployment.setup("one"), runtime="/its/own.pyz"))
+    switch.begin(deployment, setup, fallback="", ray_only=False, is_trial=False)
+    return deployment
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """The calls that would change this process, in their order. None is made."""
+    made = []
+    for name in ("initgroups", "setgid", "setuid", "chdir", "execv"):
+        monkeypatch.setattr(os, name, lambda *args, name=name: made.append((name, args[-1])))
+    monkeypatch.setattr(Recorder, "start", lambda _: Recorder())
+    monkeypatch.setattr(units, "load_firewall", lambda *_: None)
+    monkeypatch.setattr(launcher.proc, "run", lambda *_, **__: None)
+    monkeypatch.setattr(launcher.resolve, "own_address", lambda _, address: address)
+    return made
+
+
+def test_it_becomes_the_account_and_then_runs_the_set_ups_own_runtime(cluster, stored, calls):
+    launcher.launch(stored, Service.VLLM, cluster.clock)
+    account = pwd.getpwnam(stored.layout.user)
+    assert calls[:3] == [("initgroups", account.pw_gid), ("setgid", account.pw_gid), ("setuid", account.pw_uid)]
+    name, command = calls[-1]
+    assert (name, command[3:5]) == ("execv", ["/its/own.pyz", "_runtime.vllm_service"])
+    assert launcher.Launch.parse(command[5:]).rank().setup == stored.active()
+
+
+def test_at_a_damaged_file_it_names_that_and_waits_in_place(cluster, stored, calls, monkeypatch):
+    sound, seen = stored.slots_path.read_text(), []
+    stored.slots_path.write_text("")
+
+    def mend(_):
+        seen.append(cluster.a.status["detail"])
+        stored.slots_path.write_text(sound)
+
+    monkeypatch.setattr(cluster.clock, "sleep", mend)
+    launcher.launch(stored, Service.VLLM, cluster.clock)
+    assert seen == [
+        f"[settings-damaged] {stored.slots_path} is damaged (it is empty). Run site.yml, which writes it anew."
+    ]
+    assert calls[-1][0] == "execv"
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize(("follow", "active"), [("two", "two"), ("../one", "one"), ("unknown", "one")])
+def test_the_recorder_takes_one_report_and_only_stored_set_ups(cluster, stored, follow, active):
+    cluster.store("two", "a")
+    recorder = Recorder.start(stored)
+    assert recorder.record(Report(Event.FOLLOW, "one", follow=follow))
+    assert not recorder.record(Report(Event.FOLLOW, active, follow="one"))
+    assert stored.slots().active == active
+
+
+@pytest.mark.parametrize("service", ["ray", "vllm"])
+def test_the_units_say_what_the_launcher_expects(service):
+    plan = goal.plan(goal.sparks())
+    template = jinja2.Template((ROOT / "roles/_server/templates/service.j2").read_text(), trim_blocks=True)
+    lines = template.render(_spark=plan, _server_name="default", service=service).replace("\\\n", "").splitlines()
+    layout = Layout(**plan["layout"])
+    (start,) = (line.removeprefix("ExecStart=!").split() for line in lines if line.startswith("ExecStart"))
+    assert start == layout.command("_runtime.launcher", service, "default", *astuple(layout))
+    assert {"LimitMEMLOCK=infinity", f"RestartPreventExitStatus={units.NO_RESTART}"} <= set(lines)
+    assert f"ReadOnlyPaths={layout.releases} {layout.models} {layout.config_dir}" in lines

@@ -1,0 +1,143 @@
+"""A switch that has begun ends in the new set-up or the old one, with no controller."""
+
+from dataclasses import replace
+
+import pytest
+
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import switch
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
+
+pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
+
+BAD = ("--bad", "Traceback (most recent call last):\n  assert sound\nAssertionError", True)
+LOADER = ("instanttensor", "Starting to load model\nRuntimeError: no ring", True)
+GRAPHS = ("!--enforce-eager", "Loading weights took 1 s\nRuntimeError: launch failed", True)
+ATTENTION = ("!flashinfer", 'Loading weights took 1 s\n  File "triton_attn.py"\nRuntimeError: PTX', True)
+
+
+def slots(node):
+    return node.slots.active, node.slots.good, node.slots.previous
+
+
+@pytest.mark.parametrize("reached", ["ab", "a", "b"])
+def test_a_run_that_is_killed_between_the_nodes(cluster, reached):
+    cluster.serve("old", "ab")
+    cluster.store("new", "ab")
+    for host in reached:
+        getattr(cluster, host).begin("new", "old")
+    end = "new" if "a" in reached else "old"
+    cluster.until(lambda: cluster.b.exits and cluster.a.serves(end) and cluster.b.serves(end))
+    assert slots(cluster.a) == slots(cluster.b) == (("new", "new", "old") if "a" in reached else ("old", "old", ""))
+
+
+@pytest.mark.parametrize("hosts", ["ab", "ba"], ids=["the same leader", "a new leader"])
+def test_a_bad_set_up_is_taken_back_and_blamed_on_its_node(cluster, hosts):
+    cluster.serve("old", "ab")
+    leader, follower = (getattr(cluster, host) for host in hosts)
+    follower.fails(BAD)
+    leader.fails(("--bad", "Waiting for the other ranks", False))
+    cluster.store("new", hosts, "--bad")
+    for node in (leader, follower):
+        node.begin("new", "old")
+    failure = cluster.until(lambda: leader.slots.switch.failure)
+    assert (failure.host, failure.error, "assert sound" in failure.lines) == (follower.host, "AssertionError", True)
+    assert failure.incident.startswith(str(leader.layout.logs))
+    cluster.until(lambda: cluster.a.serves("old") and cluster.b.serves("old"), step=3)
+    assert slots(cluster.a) == slots(cluster.b) == ("old", "old", "")
+    assert leader.restarts.consecutive == 0
+
+
+def test_a_rank_that_says_it_has_failed_is_not_waited_for(cluster):
+    cluster.serve("old", "ab")
+    cluster.b.fails(("--bad", "WorkerProc failed to start.\nValueError: no way", False))
+    cluster.store("new", "ab", "--bad")
+    cluster.a.begin("new", "old")
+    (cluster.a.home / "loads-for-ever").touch()
+    assert cluster.until(lambda: cluster.a.slots.switch.failure).error == "ValueError: no way"
+
+
+def test_a_follower_that_never_comes(cluster):
+    cluster.a.set_policy(wait_seconds=20)
+    cluster.serve("old", "a")
+    cluster.store("new", "ab")
+    cluster.a.begin("new", "old")
+    assert "waited 20 s in vain for b" in cluster.until(lambda: cluster.a.slots.switch.failure, step=4).reason
+    cluster.until(lambda: cluster.a.serves("old"))
+
+
+def test_a_set_up_that_takes_its_node_down_at_every_start(cluster):
+    cluster.store("new", "a")
+    deployment = cluster.a.deployment
+    switch.begin(deployment, deployment.setup("new"), fallback="old", ray_only=False, is_trial=False)
+    active = []
+    for _ in range(6):
+        switch.launched(deployment)
+        active.append(deployment.slots().active)
+    assert active == ["new"] * 4 + ["old"] * 2
+
+
+def test_trials_never_touch_what_rollback_returns_to(cluster):
+    for name in ("first", "second"):
+        cluster.serve(name, "ab")
+    for name in ("trial1", "trial2"):
+        cluster.store(name, "ab")
+        for node in (cluster.a, cluster.b):
+            node.begin(name, "second", is_trial=True)
+        cluster.until(lambda name=name: cluster.a.serves(name) and cluster.b.serves(name))
+        assert slots(cluster.a) == slots(cluster.b) == (name, "second", "first")
+    assert cluster.a.deployment.setup("first")
+
+    cluster.a.supervisor.child.stop(0)
+    cluster.until(lambda: cluster.a.serves("second") and cluster.b.serves("second"))
+
+
+@pytest.mark.parametrize(
+    ("failures", "taken"),
+    [
+        ([LOADER], ["fast-loader"]),
+        ([ATTENTION], ["attention"]),
+        ([LOADER, GRAPHS], ["fast-loader", "cuda-graphs"]),
+    ],
+)
+def test_a_safer_choice_is_taken_on_all_nodes_told_and_remembered(cluster, failures, taken):
+    cluster.a.fails(*failures)
+    cluster.serve("one", "ab")
+    assert cluster.a.slots.safer == cluster.b.slots.safer == {"one": taken}
+    assert len(cluster.a.starts) == len(cluster.a.slots.switch.retries) + 1 == len(taken) + 1
+    cluster.until(lambda: cluster.b.starts and not any(word in cluster.b.starts[-1] for word, *_ in failures))
+
+    cluster.serve("two", "ab", "--max-num-seqs", "4")
+    assert len(cluster.a.starts) == len(taken) + 2
+
+
+def test_each_safer_choice_is_tried_once_and_then_the_old_set_up_returns_as_it_was(cluster):
+    cluster.serve("old", "a")
+    cluster.a.fails(("--bad", "Loading weights took 1 s\nRuntimeError: cudagraph", True))
+    cluster.store("new", "a", "--bad")
+    cluster.a.begin("new", "old")
+    cluster.until(lambda: cluster.a.slots.switch.failure and cluster.a.serves("old"))
+    assert [("--bad" in words, "--enforce-eager" in words) for words in cluster.a.starts] == [
+        (False, False),
+        (True, False),
+        (True, True),
+        (False, False),
+    ]
+
+
+def test_a_set_up_that_has_served_is_never_changed(cluster):
+    cluster.serve("one", "a")
+    cluster.a.fails(GRAPHS)
+    cluster.a.begin("one", "one")
+    cluster.a.supervisor.child.stop(0)
+    cluster.until(lambda: cluster.a.restarts.consecutive > 1)
+    assert not any("--enforce-eager" in words for words in cluster.a.starts)
+
+
+def test_a_second_deployment_has_units_and_state_of_its_own(cluster):
+    cluster.serve("one", "a")
+    other = Deployment(cluster.a.layout, "embed")
+    other.save_setup(setup := replace(cluster.a.deployment.active(), id="two"))
+    switch.begin(other, setup, fallback="", ray_only=False, is_trial=False)
+    cluster.clock.skip(10)
+    assert (other.units, other.slots().active) == (["spark-vllm@embed.service", "spark-ray@embed.service"], "two")
+    assert (cluster.a.deployment.units[0], cluster.a.serves("one"), cluster.a.exits) == ("spark-vllm.service", True, [])
