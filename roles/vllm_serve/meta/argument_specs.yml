@@ -82,11 +82,13 @@ argument_specs:
         type: int
         default: 300
         description: >-
-          How long a run waits for addresses, peers and free memory. The services themselves wait without limit.
+          How long a run or a change waits for addresses, peers and free memory. After a boot or a fault, the services
+          wait without limit.
       vllm_serve_restart_limit:
         type: int
         default: 5
-        description: Automatic restarts in a row before the server gives up. Half an hour of serving ends a row.
+        description: >-
+          Automatic restarts in a row before the server gives up. After 30 minutes of serving, the count is zero again.
       vllm_serve_restart_delay_seconds:
         type: int
         default: 10
