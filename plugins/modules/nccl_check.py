@@ -185,7 +185,6 @@ log:
 """
 
 import os
-from dataclasses import asdict
 from ipaddress import AddressValueError, IPv4Address
 from typing import Any
 
@@ -260,8 +259,7 @@ def begin(module: AnsibleModule) -> tuple[str, list[Finding]]:
     )
     job = f"nccl-{group['master_port']}-{group['rank']}" if group else f"nccl-{os.getpid()}"
     argv = [params["python"], f"--backend={params['backend']}", *(arguments if group else [])]
-    notes = {"wanted": asdict(wanted), "findings": [finding.public() for finding in findings]}
-    runner.start(job, argv, params["timeout"], env, user, notes)
+    runner.start(job, argv, params["timeout"], env, user, runner.Notes(wanted, findings))
     return job, findings
 
 
@@ -279,8 +277,8 @@ def check(module: AnsibleModule) -> None:
         job = ""
     if job:
         notes, log = runner.collect(job)
-        figures, proven = outcome.judge(log, outcome.Wanted(**notes["wanted"]))
-        findings = [*(Finding(**each) for each in notes["findings"]), *proven]
+        figures, proven = outcome.judge(log, notes.wanted)
+        findings = [*notes.findings, *proven]
         result.update(figures, log=log[-_LOG_CHARACTERS:])
     verdict.finish(module, findings, **result)
 

@@ -16,13 +16,14 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from . import codec, files, proc, records
 from .errors import SparkError
 
+T = TypeVar("T")
 POLL_S = 0.1
 _GRACE_S = 5
 _FORMAT = 1
@@ -32,7 +33,7 @@ _FORMAT = 1
 class _State:
     pid: int = 0
     born: str = ""
-    notes: dict[str, Any] = field(default_factory=dict)
+    notes: Any = None
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Process:
         env: Mapping[str, str] | None = None,
         stdin: str = "",
         user: pwd.struct_passwd | None = None,
-        notes: Mapping[str, Any] | None = None,
+        notes: object = None,
         keep_open: Sequence[int] = (),
     ) -> None:
         """Start the command in place of any earlier one of this name."""
@@ -72,15 +73,16 @@ class Process:
                 group=user.pw_gid if user else None,
                 extra_groups=os.getgrouplist(user.pw_name, user.pw_gid) if user else None,
             )
-        state = _State(child.pid, _status(child.pid)[1], codec.encode(notes or {}))
+        state = _State(child.pid, _status(child.pid)[1], codec.encode(notes))
         records.save(self.folder / "state.json", state, _FORMAT)
 
     def _state(self) -> _State:
         return records.load(self.folder / "state.json", _State, _FORMAT) or _State()
 
-    def notes(self) -> dict[str, Any]:
+    def notes(self, kind: type[T]) -> T | None:
         """What the starter has left for whoever ends it."""
-        return self._state().notes
+        notes = self._state().notes
+        return None if notes is None else codec.decode(kind, notes)
 
     def log(self) -> str:
         return files.read(self.folder / "log")

@@ -55,7 +55,7 @@ def _start(call: Call, wanted: Beacon) -> Traced:
     for netdev in raised:
         rails.switch(netdev, on=True)
     argv = [PYTHON, "-I", "-", call.run, wanted.host, *(rail.netdev for rail in found)]
-    process.start(argv, _LIMIT_S, stdin=inspect.getsource(beacon), notes={"raised": raised})
+    process.start(argv, _LIMIT_S, stdin=inspect.getsource(beacon), notes=raised)
     return Traced(raised)
 
 
@@ -71,7 +71,7 @@ def _stop(wanted: Beacon) -> Traced:
             raise SparkError(f"The cables could not be traced: {process.log().strip()[-300:] or 'time ran out'}")
         return Traced(survey=Survey(sorted(_heard(process)), rails.carriers()))
     finally:
-        for netdev in process.notes().get("raised", []):
+        for netdev in process.notes(list[str]) or ():
             rails.switch(netdev, on=False)
         process.remove()
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
+from .._core import codec
 from .._core.findings import Finding
 from .library import check_library
 from .log import Transport, read_transport
@@ -27,8 +27,23 @@ class Wanted:
     env: dict[str, str]  # the NCCL and Gloo settings
 
 
-def read_reports(log: str) -> dict[str, Any]:
-    reports: dict[str, Any] = {}
+@dataclass(frozen=True)
+class Reports:
+    """What the probe has reported, as far as it came."""
+
+    torch_version: str | None = None
+    nccl_version: str | None = None
+    nccl_library: str | None = None
+    met: bool = False
+    verified: bool | None = None
+    bus_bandwidth_gbs: float | None = None
+    error: str = ""
+    peer_failed: str = ""
+    timed_out: float = 0
+
+
+def read_reports(log: str) -> Reports:
+    reports: dict[str, object] = {}
     for line in log.splitlines():
         if line.startswith(MARK):
             try:
@@ -36,29 +51,29 @@ def read_reports(log: str) -> dict[str, Any]:
                 reports.update(json.JSONDecoder().raw_decode(line, len(MARK))[0])
             except (ValueError, TypeError, RecursionError):
                 continue
-    return reports
+    return codec.decode(Reports, reports)
 
 
-def judge(log: str, wanted: Wanted) -> tuple[dict[str, Any], list[Finding]]:
+def judge(log: str, wanted: Wanted) -> tuple[dict[str, object], list[Finding]]:
     """Return the module's figures and the findings."""
     reports = read_reports(log)
     versions = ("torch_version", "nccl_version", "nccl_library")
-    figures: dict[str, Any] = {name: reports[name] for name in versions if name in reports}
+    figures = {name: found for name in versions if (found := getattr(reports, name)) is not None}
     findings: list[Finding] = []
     if wanted.backend == "nccl":
-        if reports.get("nccl_version") == "":
-            evidence = f"{wanted.python} has torch {reports['torch_version']}, which was built without NCCL."
+        if reports.nccl_version == "":
+            evidence = f"{wanted.python} has torch {reports.torch_version}, which was built without NCCL."
             return figures, [Finding("wrong-cuda-wheel", "error", evidence, "Install torch's CUDA 13 build.")]
-        findings.extend(check_library(reports.get("nccl_version", ""), wanted.arch, wanted.env))
-    if ("bus_bandwidth_gbs" if wanted.master else "torch_version") not in reports:
+        findings.extend(check_library(reports.nccl_version or "", wanted.arch, wanted.env))
+    if (reports.bus_bandwidth_gbs if wanted.master else reports.torch_version) is None:
         findings.append(_unfinished(reports, log, wanted))
     if wanted.master:
         if wanted.backend == "nccl":
             path = read_transport(log)
-            findings.extend(_check_path(path, reports.get("bus_bandwidth_gbs"), wanted))
+            findings.extend(_check_path(path, reports.bus_bandwidth_gbs, wanted))
         else:
             path = Transport("socket", list(filter(None, wanted.env.get("GLOO_SOCKET_IFNAME", "").split(","))))
-        if reports.get("verified") is False:
+        if reports.verified is False:
             evidence = "The all-reduce gave a wrong sum, so a model split over these nodes would answer nonsense."
             fix = "Give all ranks the same all_reduce options and libraries. If it persists, suspect the hardware."
             findings.append(Finding("nccl-wrong-sum", "error", evidence, fix))
@@ -66,23 +81,23 @@ def judge(log: str, wanted: Wanted) -> tuple[dict[str, Any], list[Finding]]:
             "backend": wanted.backend,
             "transport": path.transport,
             "devices": path.devices,
-            "verified": reports.get("verified", False),
-            "bus_bandwidth_gbs": reports.get("bus_bandwidth_gbs"),
+            "verified": bool(reports.verified),
+            "bus_bandwidth_gbs": reports.bus_bandwidth_gbs,
         }
     return figures, findings
 
 
-def _unfinished(reports: dict[str, Any], log: str, wanted: Wanted) -> Finding:
-    if "error" in reports:
-        evidence = f"The probe failed in {wanted.python}: {' '.join(reports['error'].split())[:600]}"
-    elif "peer_failed" in reports:
-        evidence = f"The all-reduce was given up, because {reports['peer_failed']} failed."
+def _unfinished(reports: Reports, log: str, wanted: Wanted) -> Finding:
+    if reports.error:
+        evidence = f"The probe failed in {wanted.python}: {' '.join(reports.error.split())[:600]}"
+    elif reports.peer_failed:
+        evidence = f"The all-reduce was given up, because {reports.peer_failed} failed."
         return Finding("nccl-peer-failed", "error", evidence, "See that rank's findings.")
-    elif "timed_out" in reports:
-        limit = f"within {reports['timed_out']} s"
-        if "torch_version" not in reports:
+    elif reports.timed_out:
+        limit = f"within {reports.timed_out} s"
+        if not reports.torch_version:
             evidence, fix = f"torch was not imported {limit}.", "Raise the time limit."
-        elif "met" not in reports:
+        elif not reports.met:
             evidence = f"The ranks did not meet at {wanted.master} {limit}."
             fix = "See whether every rank started, and whether a firewall closes that port."
         else:

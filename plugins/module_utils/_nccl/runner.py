@@ -9,12 +9,14 @@ import pwd
 import re
 import resource
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
 
 from .._core import proc
 from .._core.detached import Process
 from .._core.errors import SparkError
+from .._core.findings import Finding
 from . import probe
+from .outcome import Wanted
 
 # An empty file name keeps the log on standard output, whatever a nccl.conf says.
 _LOGGING = {"NCCL_DEBUG": "INFO", "NCCL_DEBUG_SUBSYS": "INIT,BOOTSTRAP,ENV,NET", "NCCL_DEBUG_FILE": ""}
@@ -48,13 +50,21 @@ def environment(given: Mapping[str, object], inherit: bool, user: pwd.struct_pas
     return {**base, **{name: str(value) for name, value in given.items()}}
 
 
+@dataclass(frozen=True)
+class Notes:
+    """What the call that starts a probe leaves for the one that collects it."""
+
+    wanted: Wanted
+    findings: list[Finding]
+
+
 def start(
     job: str,
     argv: Sequence[str],
     timeout: int,
     env: Mapping[str, str],
     user: pwd.struct_passwd | None,
-    notes: Mapping[str, Any],
+    notes: Notes,
 ) -> None:
     python, *arguments = argv
     # A service that uses RDMA has LimitMEMLOCK=infinity: come as near to that as we may.
@@ -71,9 +81,9 @@ def start(
     )
 
 
-def collect(job: str) -> tuple[dict[str, Any], str]:
+def collect(job: str) -> tuple[Notes, str]:
     """Wait for a probe, and return the notes it was started with and its log."""
-    if not _JOB.fullmatch(job) or not Process.named(job).notes():
+    if not _JOB.fullmatch(job) or not (notes := Process.named(job).notes(Notes)):
         raise SparkError(
             f"There is no job '{job}' of this user on this host. "
             "Pass the job that a task with wait: false returned; it can be collected once."
@@ -81,6 +91,6 @@ def collect(job: str) -> tuple[dict[str, Any], str]:
     process = Process.named(job)
     try:
         process.wait()
-        return process.notes(), process.log()
+        return notes, process.log()
     finally:
         process.remove()

@@ -6,10 +6,10 @@ import json
 import os
 import pkgutil
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from .._core import proc, versions
+from .._core import codec, proc, versions
 from .._core.findings import Finding, Severity
 from .._nccl.library import NO_ARM_DEADLOCK
 from . import console
@@ -22,6 +22,18 @@ _TORCH_FIX = (
 )
 
 
+@dataclass(frozen=True)
+class Report:
+    """What probe.py has found. `errors` has why each module that does not import fails."""
+
+    packages: dict[str, str]
+    errors: dict[str, str]
+    cuda: str
+    nccl: str
+    nccl_path: str = ""
+    python: str = ""
+
+
 def verify(
     venv: Path, pins: Mapping[str, Pin], accelerator: str, gpu: bool, work: Path
 ) -> tuple[dict[str, str], list[Finding]]:
@@ -30,14 +42,14 @@ def verify(
     output.unlink(missing_ok=True)
     if crash := _run_script(venv, "probe.py", work, str(output)):
         return {}, [Finding("release-broken", "error", f"Importing the release crashed: {crash}", "See the log.")]
-    report = json.loads(output.read_bytes())
+    report = codec.decode(Report, json.loads(output.read_bytes()))
     findings = list(judge(report, pins, accelerator))
     if not (venv / "bin/ray").exists():
         findings.append(Finding("ray-missing", "error", "There is no ray command.", "Check vllm_build_exclude."))
     if gpu and not findings and (failure := _run_script(venv, "probe_kernel.py", work)):
         findings.append(judge_kernel(failure))
-    named = {name: report["packages"].get(name, "") for name in ("vllm", "torch", "triton", "ray", "transformers")}
-    return {**named, **{name: report[name] for name in ("cuda", "nccl", "python")}}, findings
+    named = {name: report.packages.get(name, "") for name in ("vllm", "torch", "triton", "ray", "transformers")}
+    return {**named, "cuda": report.cuda, "nccl": report.nccl, "python": report.python}, findings
 
 
 def _cache_option() -> list[str]:
@@ -57,22 +69,22 @@ def _run_script(venv: Path, name: str, work: Path, *arguments: str) -> str:
     return (console.first_error(done.stderr.splitlines()) or f"exit {done.returncode}") if done.returncode else ""
 
 
-def judge(report: Mapping[str, Any], pins: Mapping[str, Pin], accelerator: str) -> Iterator[Finding]:
-    installed = {versions.package_name(name): version for name, version in report["packages"].items()}
+def judge(report: Report, pins: Mapping[str, Pin], accelerator: str) -> Iterator[Finding]:
+    installed = {versions.package_name(name): version for name, version in report.packages.items()}
     if wrong := [pin for name, pin in pins.items() if installed.get(name) != pin.version]:
         said = ", ".join(f"{pin.name} is {installed.get(pin.name, 'missing')}, not {pin.version}" for pin in wrong)
         yield Finding("release-broken", "error", f"{said}.", "Run with --tags vllm_build again.")
-    for module, error in report["errors"].items():
+    for module, error in report.errors.items():
         yield _judge_import(module, error, accelerator)
-    if accelerator == "cuda" and "torch" not in report["errors"] and not report["cuda"].startswith("13."):
-        built_for = f"CUDA {report['cuda']}" if report["cuda"] else "the CPU"
+    if accelerator == "cuda" and "torch" not in report.errors and not report.cuda.startswith("13."):
+        built_for = f"CUDA {report.cuda}" if report.cuda else "the CPU"
         yield Finding("wrong-cuda-wheel", "error", f"torch {installed.get('torch')} is for {built_for}.", _TORCH_FIX)
     nccl = pins[NCCL].version if NCCL in pins else ""
-    if nccl and report["nccl"] and versions.numbers(nccl) != versions.numbers(report["nccl"]):
+    if nccl and report.nccl and versions.numbers(nccl) != versions.numbers(report.nccl):
         yield Finding(
-            "nccl-arm-deadlock" if versions.numbers(report["nccl"]) < NO_ARM_DEADLOCK else "release-broken",
+            "nccl-arm-deadlock" if versions.numbers(report.nccl) < NO_ARM_DEADLOCK else "release-broken",
             "error",
-            f"torch loads NCCL {report['nccl']} from {report['nccl_path']}, and not the release's {nccl}.",
+            f"torch loads NCCL {report.nccl} from {report.nccl_path}, and not the release's {nccl}.",
             "Remove that copy from the library path, or use a torch that takes NCCL from its wheel.",
         )
 

@@ -27,7 +27,8 @@ class Node:
 
     def __init__(self, facts: NodeFacts) -> None:
         self.store, self.held, self.free = facts.models.store, facts.models.held, facts.models.free
-        self._in_use = {PurePosixPath(folder).name for folder in facts.serve.model_folders}
+        in_use = {PurePosixPath(folder).name for folder in facts.serve.model_folders}
+        self._in_use = set(self.store) if "serve" in facts.faults else in_use  # unread set-ups may need any
         self._found = {item.path: item for item in facts.models.found}
         self._index = Index(self._found.values())
 

@@ -137,7 +137,8 @@ def test_a_follower_that_would_fail(system, kind):
     ],
 )
 def test_a_release_that_would_fail(report, kinds):
-    assert ids(verify.judge({"packages": {}, "errors": {}, "cuda": "13.0", "nccl": "", **report}, {}, "cuda")) == kinds
+    report = verify.Report(**{"packages": {}, "errors": {}, "cuda": "13.0", "nccl": "", **report})
+    assert ids(verify.judge(report, {}, "cuda")) == kinds
 
 
 def test_what_the_services_are_given(leader):
