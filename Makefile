@@ -14,7 +14,7 @@ OTHERS := $(filter-out default vllm $(SERVING),$(call scenarios,$(wildcard molec
 MARKED := not release
 TIMES := .lab/times.log
 # Two targets at once, since each spends much of its time waiting. The second one's output comes last.
-beside = mkdir -p .lab; $(MAKE) --keep-going $(2) > .lab/$(2).log 2>&1 & $(MAKE) $(1); first=$$?; \
+beside = mkdir -p .lab; $(MAKE) --keep-going $(2) > .lab/$(2).log 2>&1 & $(MAKE) --keep-going $(1); first=$$?; \
   wait $$!; second=$$?; cat .lab/$(2).log; [ $$first$$second = 00 ]
 
 .PHONY: help demo check test test-full test-release test-serving test-others test-upstream test-gpu test-reference bench docs lock lock-vllm
@@ -39,8 +39,7 @@ check: $(VENV) ## linters, types and unit tests
 	pytest -q
 
 test: lab-host ## check, and the quick scenario
-	@$(call beside,check,lab-image)
-	@$(MAKE) scenario-default
+	@$(call beside,check,scenario-default)
 
 test-full: lab-image ## every other scenario, but for the tests marked release
 	@$(call beside,test-serving,test-others); passed=$$?; cat $(TIMES); rm $(TIMES); exit $$passed
@@ -54,7 +53,9 @@ test-release: lab-image ## before a release: all scenarios in whole, the profile
 
 test-serving: scenario-vllm $(SERVING:%=scenario-%)
 
-test-others: $(OTHERS:%=scenario-%)
+# The serving chain is the longer one, so it gets the cores first.
+test-others:
+	@nice -n 5 $(MAKE) --keep-going $(OTHERS:%=scenario-%)
 
 test-upstream: $(VENV)
 	pytest -v tests/upstream

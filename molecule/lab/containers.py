@@ -2,6 +2,7 @@
 
 import ipaddress
 import json
+import os
 import resource
 from pathlib import Path
 
@@ -61,6 +62,8 @@ def create(lab: str, node: Node, others: list[Node], image: str, renderer: str) 
         f"--network={PREFIX}{lab}:interface_name=enP7s7,ip={node.address}",
         "--systemd=always",
         "--shm-size=4g",
+        # A container escapes the niceness of whoever starts it.
+        *(["--cpu-shares=400"] if os.getpriority(os.PRIO_PROCESS, 0) > 0 else []),
         f"--pids-limit={_PROCESSES}",
         "--security-opt=apparmor=unconfined",
         f"--cap-add={_CAPABILITIES}",

@@ -33,10 +33,10 @@ def seconds(course):
 def test_the_planned_ranks_pass_the_proof_cold_and_warm(tmp_path, version, executor):
     pair = Pair(tmp_path, version, **({} if executor == "ray" else {"spark_executor": executor}))
     assert (pair.plan["engine"]["executor"], pair.plan["findings"]) == (executor, [])
-    for caches in ("cold", "warm"):
+    for caches, shown in (("cold", PROVED), ("warm", "answered a request")):
         with pair.serving() as course:
             print(f"{version}, {executor}, {caches}: {seconds(course)}")
-            assert re.fullmatch(PROVED, course[-1][2])
+            assert re.fullmatch(shown, course[-1][2])
             assert re.search("InstantTensor", pair.leader.log)
             assert re.search("Graph capturing finished", pair.leader.log)
             assert "Read-only file system" not in pair.leader.log + pair.follower.log

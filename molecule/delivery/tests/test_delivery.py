@@ -35,8 +35,9 @@ def installed(source, folder, tools=host.TOOLS):
     return {"cwd": folder, "tools": tools, "env": {"ANSIBLE_COLLECTIONS_PATH": str(path)}}
 
 
-def test_the_tarball_converges_under_ubuntus_ansible(lab, tarball, tmp_path):
+def test_the_tarball_converges_under_ubuntus_ansible_and_the_native_executor_leaves_no_ray(lab, tarball, tmp_path):
     options = installed(tarball, tmp_path, host.oldest_tools(tmp_path / "venv"))
+    under_ray = client.complete(lab, demo.PROMPT)
     lab.play(tags="stop")
     lab["spark-02"].run(
         "rm -rf /etc/netplan/99-* /etc/profile.d/spark-* /var/lib/spark-vllm/{models/*,state/proof.json}"
@@ -46,7 +47,10 @@ def test_the_tarball_converges_under_ubuntus_ansible(lab, tarball, tmp_path):
     assert {"cuda_env", "cx7_netplan", "_fabric_proof", "_transfer", "_server"} <= lab.play(
         SITE, **options
     ).changed_roles
-    assert client.complete(lab, demo.PROMPT).strip()
+    assert client.complete(lab, demo.PROMPT) == under_ray
+    for node in lab.nodes:
+        assert not observe.processes(node, "raylet/raylet |gcs_server ")
+        assert not node.host.service("spark-ray").is_running
     again = lab.play(SITE, tags="all,status,doctor", **options)
     assert (again.changed, "Health    serving" in again.stdout) == ([], True)
 

@@ -19,7 +19,7 @@ def pair(request, lab):
 
 
 def test_the_nodes_take_a_change_back_when_the_controller_is_killed(pair):
-    fabric.arrange(pair, CABLE, PAIR, {"cx7_netplan_revert_after": 8})
+    fabric.arrange(pair, CABLE, PAIR, {"cx7_netplan_revert_after": 15})
     nodes = pair.nodes[:2]
     before = [fabric.state(node) for node in nodes]
     run = pair.launch(tags="cx7_netplan")

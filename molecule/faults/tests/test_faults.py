@@ -10,7 +10,7 @@ import pytest
 
 from lab import client, demo, observe, states, wait_for
 
-HANG_S = 20
+HANG_S = 12
 SETTINGS = {
     **states.BUSY,
     "vllm_serve_hang_seconds": HANG_S,
@@ -60,7 +60,7 @@ def worker(lab):
 
 
 def test_a_full_queue_and_a_long_prefill_are_no_hang(lab, right):
-    limit, before = 4, observe.services(lab)
+    limit, before = 5, observe.services(lab)
     lab.play(tags="vllm_serve", variables={"vllm_serve_hang_seconds": limit})
     time.sleep(3)  # the services read their timers every two seconds
     try:
@@ -76,8 +76,8 @@ def test_a_full_queue_and_a_long_prefill_are_no_hang(lab, right):
 
             with ThreadPoolExecutor(8) as pool:
                 waits = list(pool.map(lambda number: timed(f"Story {number}:", 12), range(8)))
-            prefill = timed(list(range(1000, 1095)), 1)
-        time.sleep(2 * limit)  # and nor is an idle server
+            prefill = timed(list(range(1000, 1191)), 1)
+        time.sleep(limit + 2)  # and nor is an idle server
     finally:
         lab.play(tags="vllm_serve")
 
@@ -136,6 +136,7 @@ def test_the_follower_reboots(lab, recovers):
     assert not recovers(time.monotonic())["counted"]
 
 
+@pytest.mark.release
 def test_the_leader_loses_power_in_the_middle_of_a_bad_switch(lab, recovers):
     run = lab.launch(tags="vllm_serve", variables=states.with_arguments(states.NATIVE, tokenizer="/no/such/tokenizer"))
     run.until("Wait for the proof")

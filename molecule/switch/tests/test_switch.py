@@ -37,7 +37,7 @@ def test_a_server_can_write_neither_its_release_nor_its_model_nor_the_key(lab):
     (rank,) = observe.processes(lab.leader, observe.RANK)
     inside = f"nsenter --target {rank} --mount setpriv --reuid spark-vllm --regid spark-vllm --clear-groups"
     for path in (f"{observe.VENV}/pyvenv.cfg", f"{MODEL.rpartition('/')[0]}/", "/etc/spark-vllm/api-key"):
-        assert "Read-only file system" in lab.leader.run(f"{inside} touch {path}", check=False).stderr
+        assert "Read-only file system" in lab.leader.run(f"{inside} chmod u+w {path}", check=False).stderr
 
 
 def test_a_flag_that_vllm_rejects_costs_no_outage(lab):
@@ -109,13 +109,13 @@ def test_damaged_settings_and_a_full_disk_are_named_and_kill_nothing(lab, right)
     assert observe.services(lab) == before
 
 
-def test_no_rank_starts_on_changed_weights_and_their_repair_brings_the_right_text(lab, right):
+def test_after_a_power_loss_no_rank_starts_on_changed_weights_and_their_repair_brings_the_right_text(lab, right):
     follower = lab["spark-02"]
     follower.run(f"dd if=/dev/zero of=$(ls {MODEL}) bs=1M seek=150 count=100 conv=notrunc")
     assert "[model-files-bad] spark-02: " in lab.play(tags="restart", ok=False).failures[0]
 
-    follower.run("systemctl restart spark-vllm")
-    refusal = "journalctl --unit=spark-vllm --since=-1min | grep 'failed: .model-files-bad. spark-02: '"
+    lab.restart("spark-01", hard=True)
+    refusal = "journalctl --unit=spark-vllm --boot | grep 'failed: .model-files-bad. spark-02: '"
     wait_for(lambda: lab.leader.run(refusal, check=False).stdout, "the leader to name the follower's file", 60)
     assert not observe.processes(follower, observe.RANK)
 
@@ -123,7 +123,8 @@ def test_no_rank_starts_on_changed_weights_and_their_repair_brings_the_right_tex
     assert text(lab) == right
 
 
-def test_a_new_leader_keeps_the_key(lab, right):
+@pytest.mark.release
+def test_the_two_nodes_swap_their_roles(lab, right):
     before = client.settings(lab)
     lab.write_inventory(states.NATIVE, hosts=["spark-02", "spark-01"])
     lab.play()
@@ -132,14 +133,15 @@ def test_a_new_leader_keeps_the_key(lab, right):
     assert (after["OPENAI_API_KEY"], text(lab)) == (before["OPENAI_API_KEY"], right)
 
 
-def test_a_first_start_that_fails_to_compile_takes_eager_mode_and_remembers_it(lab, right):
-    """On one node, whose former follower is left running."""
+def test_a_new_leader_keeps_the_key_and_a_failed_compile_leads_to_eager_mode_for_good(lab, right):
+    key = client.settings(lab)["OPENAI_API_KEY"]
     env = {**lab.variables()["vllm_serve_env"], "TORCHDYNAMO_DISABLE": None, "CXX": "/no/such/compiler"}
     variables = {**states.SHORT, "vllm_serve_args": {"dtype": "float32"}, "vllm_serve_env": env}
-    lab.write_inventory(variables, hosts=["spark-01"])
+    lab.write_inventory(variables, hosts=["spark-02"])
     result = lab.play()
     assert "The start failed, so it is tried again in eager mode" in result.stdout
-    assert text(lab) == right
+    assert lab["spark-02"].address in client.settings(lab)["OPENAI_BASE_URL"]
+    assert (client.settings(lab)["OPENAI_API_KEY"], text(lab)) == (key, right)
 
     again = lab.play()
     assert again.changed == []

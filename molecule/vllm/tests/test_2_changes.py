@@ -9,12 +9,18 @@ from lab.node import LOGIN
 
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MODELS = "/var/lib/spark-vllm/models"
+PIPELINE = {**states.SHORT, "spark_pipeline_parallel_size": 2}
 
 
 @pytest.fixture(scope="module", autouse=True)
 def right(lab: Lab) -> str:
     """The text under Ray and tensor parallelism, which the first run has held against transformers."""
     return client.complete(lab, demo.PROMPT)
+
+
+def built(lab: Lab) -> list[list[str]]:
+    kept = "/opt/spark-vllm/releases/*/release.json", "/var/lib/spark-vllm/jobs/release.log", MODELS
+    return [observe.files(node, *kept) for node in lab.nodes]
 
 
 def test_nine_heads_are_refused_two_ranks_before_any_weights_are_fetched(lab: Lab) -> None:
@@ -53,13 +59,13 @@ def test_the_old_model_answers_until_the_new_files_are_in_place_and_then_one_nod
     assert not observe.processes(lab.leader, "raylet/raylet ")
 
 
-def test_an_owner_on_the_leader_with_no_ansible_no_known_hosts_and_a_sudo_password(lab: Lab, right: str) -> None:
-    """With the native executor, which must give the same text and leave no Ray."""
-    lab.write_inventory(states.NATIVE)
+def test_an_owner_on_the_leader_with_no_ansible_no_known_hosts_and_a_sudo_password(lab: Lab) -> None:
+    lab.write_inventory(PIPELINE)
+    before = built(lab)
     clone = f"/home/{LOGIN}/clone"
     checkout.copy(lab.leader.path(clone))
     patches = [patch.replace(str(ROOT), clone) for patch in lab.variables()["vllm_build_patches"]]
-    settings = inventory.shared(lab.variables() | states.NATIVE | {"vllm_build_patches": patches})
+    settings = inventory.shared(lab.variables() | PIPELINE | {"vllm_build_patches": patches})
     lab.leader.write(f"{clone}/sparks.ini", f"[leader]\nspark-01\n[followers]\nspark-02\n{settings}")
     lab.leader.write(f"/home/{LOGIN}/.ssh/id_ed25519", host.ssh_key().read_text(), 0o600)
     lab.leader.run(f"chown -R {LOGIN}: /home/{LOGIN} && rm -f /home/{LOGIN}/.ssh/known_hosts")
@@ -79,27 +85,14 @@ def test_an_owner_on_the_leader_with_no_ansible_no_known_hosts_and_a_sudo_passwo
     assert (written.user, written.mode) == (LOGIN, 0o600)
     assert client.settings(lab)["OPENAI_API_KEY"] in written.content_string
     assert client.served(lab)["id"] == vllm_cpu.MODEL
+    assert built(lab) == before
 
+
+def test_pipeline_parallelism_serves_the_same_text(lab: Lab, right: str) -> None:
+    """The owner's run has started it, and one from another machine finds nothing to change."""
     before = observe.services(lab)
     lab.play()
     assert observe.services(lab) == before
-    assert observe.processes(lab["spark-02"], observe.RANK)
-    assert client.complete(lab, demo.PROMPT) == right
-    for node in lab.nodes:
-        assert not observe.processes(node, "raylet/raylet |gcs_server ")
-        assert not node.host.service("spark-ray").is_running
-
-
-def test_pipeline_parallelism_gives_the_same_text_and_the_change_rebuilds_nothing(lab: Lab, right: str) -> None:
-    def built() -> list[list[str]]:
-        kept = "/opt/spark-vllm/releases/*/release.json", "/var/lib/spark-vllm/jobs/release.log", MODELS
-        return [observe.files(node, *kept) for node in lab.nodes]
-
-    before = built()
-    lab.write_inventory({**states.SHORT, "spark_pipeline_parallel_size": 2})
-    result = lab.play()
     (pid,) = observe.processes(lab["spark-02"], observe.RANK)
     assert f"(Worker_PP1 pid={pid})" in lab.leader.output("journalctl --all --unit=spark-vllm")
     assert client.complete(lab, demo.PROMPT) == right
-    assert built() == before
-    assert result.changed_roles <= {"_server", "vllm_serve"}

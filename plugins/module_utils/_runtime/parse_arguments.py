@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 import sys
 from typing import Any
 
@@ -19,7 +20,7 @@ def run() -> None:
         except (TypeError, ValueError, KeyError) as error:
             print(f"vllm serve: error: {error}", file=sys.stderr)
             sys.exit(REFUSED)
-        sys.exit(0)
+        os._exit(0)  # unloading torch takes seconds
 
     command.validate = validate_and_exit
     command.cmd = staticmethod(lambda _: sys.exit("It was not validated."))  # never a second server

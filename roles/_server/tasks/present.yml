@@ -4,7 +4,7 @@
     name: "{{ _server_name }}"
     state: present
     plan: "{{ _spark }}"
-    switch: "{{ _server_switch | default(none) }}"
+    switch: "{{ _server_switch | default(omit) }}"
     units:
       ray: "{{ lookup('ansible.builtin.template', 'service.j2', template_vars={'service': 'ray'}) }}"
       vllm: "{{ lookup('ansible.builtin.template', 'service.j2', template_vars={'service': 'vllm'}) }}"

@@ -16,13 +16,13 @@
           dgx_spark.vllm._fabric_check:
             state: listening
             plan: "{{ _spark }}"
-          register: _cx7_netplan_listener
+          register: _cx7_netplan_open
 
         - name: Send a jumbo ping and open a connection on each rail
           dgx_spark.vllm._fabric_check:
             state: reachable
             plan: "{{ _spark }}"
-            listeners: "{{ _spark.hosts | map('extract', hostvars, '_cx7_netplan_listener') | dgx_spark.vllm._by_host }}"
+            listeners: "{{ _spark.hosts | map('extract', hostvars, '_cx7_netplan_open') | dgx_spark.vllm._by_host }}"
           register: _cx7_netplan_check
 
         - name: Keep the change, or take it back
@@ -30,7 +30,7 @@
             state: present
             plan: "{{ _spark }}"
             staged: "{{ _spark.hosts | map('extract', hostvars, '_cx7_netplan_staged') | dgx_spark.vllm._by_host }}"
-            listeners: "{{ _spark.hosts | map('extract', hostvars, '_cx7_netplan_listener') | dgx_spark.vllm._by_host }}"
+            listeners: "{{ _spark.hosts | map('extract', hostvars, '_cx7_netplan_open') | dgx_spark.vllm._by_host }}"
             checks: "{{ _spark.hosts | map('extract', hostvars, '_cx7_netplan_check') | dgx_spark.vllm._by_host }}"
 
 - name: Plan again, with the addresses that the nodes have picked
