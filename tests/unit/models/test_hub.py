@@ -55,6 +55,18 @@ def test_a_revision_is_held_with_no_network_until_an_update_is_asked_for(leader,
     assert len(hub.requests("/storage/")) == fetched, "the unchanged weights come from the first version"
 
 
+@pytest.mark.parametrize(
+    ("settings", "kind", "words"),
+    [
+        ({"spark_model": "acme/Tiyn"}, "model-not-found", "no model acme/Tiyn"),
+        ({"spark_model": "acme/Tiyn", "model_sync_hf_token": "hf_a"}, "model-not-found", "no model acme/Tiyn"),
+        ({"spark_model_revision": "v9"}, "model-not-found", "no revision 'v9'"),
+        ({}, "model-gated", "no Hugging Face token was found"),
+        ({"model_sync_hf_token": "hf_other"}, "model-gated", "has no access"),
+        ({"model_sync_hf_token": "expired_1"}, "model-token-invalid", "refused the token"),
+        ({"model_sync_hf_token": "hf_a\nb"}, "model-token-invalid", "other characters"),
+    ],
+)
 def test_each_refusal_has_its_own_message(leader, hub, settings, kind, words):
     hub.set_faults(gated=["acme/Tiny-1.5"], token="hf_right")
     problem = leader.problem(**settings)

@@ -5,6 +5,7 @@ import socket
 import sys
 import threading
 import time
+from collections import Counter
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -29,23 +30,29 @@ UNIT = "0::/system.slice/spark-vllm.service\n"
 
 
 class SkippingClock(Clock):
-    """It stands still but for `skip`, so that a slow machine changes nothing. A sleep takes a moment."""
+    """It stands still but for `skip`, which waits for the threads that sleep by it. A sleep takes a moment."""
 
     def __init__(self):
-        self._now, self.is_off = 0.0, False
+        self._now, self._sleeps, self.is_off = 0.0, Counter(), False
 
     def now(self):
         return self._now
 
     def sleep(self, seconds):
-        time.sleep(0.01)
-        if self.is_off:
+        thread = threading.current_thread()
+        self._sleeps[thread] += 1
+        time.sleep(0.005)
+        if self.is_off and thread.name == "systemd":
             raise SystemExit
 
     def skip(self, seconds, step=2):
         for _ in range(int(seconds / step)):
             self._now += step
-            time.sleep(0.02)
+            before, deadline = dict(self._sleeps), time.monotonic() + 1
+            while time.monotonic() < deadline and any(
+                thread.is_alive() and self._sleeps[thread] < count + 2 for thread, count in before.items()
+            ):
+                time.sleep(0.005)
 
 
 def free_port():
@@ -91,7 +98,7 @@ class Node:
             self.boot()
 
     def boot(self):
-        self._is_on, self._thread = True, threading.Thread(target=self._keep_running, daemon=True)
+        self._is_on, self._thread = True, threading.Thread(target=self._keep_running, name="systemd", daemon=True)
         self._thread.start()
 
     def _keep_running(self):

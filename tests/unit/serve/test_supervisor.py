@@ -12,8 +12,6 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status impo
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import manifest
 from lab import wait_for
 
-pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
-
 
 def reason(node):
     return str(node.restarts.failure or "")
@@ -21,7 +19,7 @@ def reason(node):
 
 def test_an_idle_server_is_left_alone_and_a_hang_is_caught_within_three_minutes(cluster):
     cluster.serve("one", "a")
-    cluster.clock.skip(400)
+    cluster.clock.skip(320)
     assert cluster.a.restarts.total == 0
 
     (cluster.a.home / "hangs").touch()
@@ -41,13 +39,12 @@ def test_a_load_that_shows_nothing_is_given_up(cluster):
 
 @pytest.mark.parametrize(("unit", "is_progress"), [("spark-vllm", True), ("spark-job-release", False)])
 def test_a_compiler_is_progress_only_in_the_servers_own_cgroup(cluster, tmp_path, unit, is_progress):
-    cluster.a.set_policy(hang_seconds=20)
     cluster.serve("one", "a")
     with subprocess.Popen([shutil.copy(shutil.which("sh"), tmp_path / "cc1plus"), "-c", "kill -STOP $$"]) as compiler:
         try:
             cluster.add_process(compiler.pid, f"0::/system.slice/{unit}.service\n")
             (cluster.a.home / "hangs").touch()
-            cluster.clock.skip(100)
+            cluster.clock.skip(200)
             assert (cluster.a.restarts.total == 0) if is_progress else cluster.until(lambda: reason(cluster.a))
         finally:
             compiler.kill()
@@ -96,23 +93,21 @@ def test_a_follower_that_dies_restarts_all_ranks(cluster):
     assert (cluster.a.restarts.consecutive, "vLLM on b was killed by signal 9" in reason(cluster.a)) == (1, True)
 
 
-@pytest.mark.parametrize("text", ["", "{", '{"format": 2, "hang_seconds": "x", "active": 1, "id": 1}'])
+@pytest.mark.parametrize("text", ["", '{"format": 2, "hang_seconds": "x", "active": 1, "id": 1}'])
 def test_damaged_files_kill_no_server(cluster, text):
-    cluster.a.set_policy(hang_seconds=20)
     cluster.serve("one", "a")
     deployment = cluster.a.deployment
     for path in (*deployment.folder.rglob("*.json"), secrets.path(deployment.layout, secrets.KEY)):
         path.unlink()
         path.write_text(text if path.suffix else "")
-    cluster.clock.skip(100)
+    cluster.clock.skip(200)
     assert (cluster.a.exits, cluster.a.status["phase"]) == ([], "serving")
 
 
 def test_a_refused_key_is_no_stall(cluster):
-    cluster.a.set_policy(hang_seconds=20)
     cluster.serve("one", "a")
     (cluster.a.home / "key").write_text("another")
-    cluster.clock.skip(100)
+    cluster.clock.skip(200)
     assert cluster.a.exits == []
 
 

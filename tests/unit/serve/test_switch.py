@@ -7,8 +7,6 @@ import pytest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import switch
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
 
-pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
-
 BAD = ("--bad", "Traceback (most recent call last):\n  assert sound\nAssertionError", True)
 LOADER = ("instanttensor", "Starting to load model\nRuntimeError: no ring", True)
 GRAPHS = ("!--enforce-eager", "Loading weights took 1 s\nRuntimeError: launch failed", True)
