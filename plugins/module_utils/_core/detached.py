@@ -37,11 +37,11 @@ class _State:
 
 
 @dataclass(frozen=True)
-class Process:
+class Detached:
     folder: Path
 
     @classmethod
-    def named(cls, name: str) -> Process:
+    def named(cls, name: str) -> Detached:
         return cls(_home() / name)
 
     def start(
@@ -106,8 +106,8 @@ class Process:
         return running
 
 
-def all_named(prefix: str) -> list[Process]:
-    return [Process(folder) for folder in sorted(_home().glob(f"{prefix}*"))]
+def all_named(prefix: str) -> list[Detached]:
+    return [Detached(folder) for folder in sorted(_home().glob(f"{prefix}*"))]
 
 
 def _status(pid: int) -> tuple[bool, str]:

@@ -111,7 +111,9 @@ def follow(
             raise Pending(files.read(folder / _PROGRESS))
         time.sleep(pause)
         pause = min(0.5, pause * 1.3)
-    ticket_path.unlink()
+    # The module of a killed run can still be here, beside that of the run which has taken over.
+    if records.load(ticket_path, _Ticket, _FORMAT) == ticket:
+        ticket_path.unlink(missing_ok=True)
     return codec.decode(returns, _result(unit, folder, log_path(call.layout, name)))
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from .._core.detached import Process
+from .._core.detached import Detached
 from .._core.findings import Finding
 from .._rdma.ping import HEADERS, ping
 
@@ -36,12 +36,12 @@ def listen(addresses: Iterable[str]) -> dict[str, int]:
     with ExitStack() as stack:
         sockets = {address: stack.enter_context(socket.create_server((address, 0))) for address in addresses}
         held = [server.fileno() for server in sockets.values()]
-        Process.named(_LISTENER).start(["sleep", str(_LISTEN_S)], _LISTEN_S, keep_open=held)
+        Detached.named(_LISTENER).start(["sleep", str(_LISTEN_S)], _LISTEN_S, keep_open=held)
         return {address: server.getsockname()[1] for address, server in sockets.items()}
 
 
 def stop_listening() -> None:
-    Process.named(_LISTENER).remove()
+    Detached.named(_LISTENER).remove()
 
 
 def prove(paths: Sequence[Route], patience: float) -> list[Finding]:

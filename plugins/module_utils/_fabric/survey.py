@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from .._core.call import Call, Result
-from .._core.detached import POLL_S, Process
+from .._core.detached import POLL_S, Detached
 from .._core.errors import SparkError
 from .._core.layout import PYTHON
 from . import beacon, rails
@@ -50,7 +50,7 @@ def apply(call: Call, wanted: Beacon) -> Traced:
 
 def _start(call: Call, wanted: Beacon) -> Traced:
     found = rails.read_rails(rails.read_states())
-    process = Process.named(_NAME)
+    process = Detached.named(_NAME)
     raised = [rail.netdev for rail in found if not rail.enabled and wanted.raise_ports]
     for netdev in raised:
         rails.switch(netdev, on=True)
@@ -61,7 +61,7 @@ def _start(call: Call, wanted: Beacon) -> Traced:
 
 def _stop(wanted: Beacon) -> Traced:
     """Wait until every peer is heard, or for `patience` seconds. Ports that were down go down again."""
-    process = Process.named(_NAME)
+    process = Detached.named(_NAME)
     deadline = time.monotonic() + wanted.patience
     try:
         while {peer for _, peer, _ in _heard(process)} < set(wanted.peers) and time.monotonic() < deadline:
@@ -76,5 +76,5 @@ def _stop(wanted: Beacon) -> Traced:
         process.remove()
 
 
-def _heard(process: Process) -> list[list[str]]:
+def _heard(process: Detached) -> list[list[str]]:
     return [json.loads(line) for line in process.log().splitlines() if line.startswith('["') and line.endswith('"]')]

@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from .._core import proc
-from .._core.detached import Process
+from .._core.detached import Detached
 from .._core.errors import SparkError
 from .._core.findings import Finding
 from . import probe
@@ -71,7 +71,7 @@ def start(
     for limit in (resource.getrlimit(resource.RLIMIT_MEMLOCK)[1], resource.RLIM_INFINITY):
         with contextlib.suppress(ValueError):
             resource.setrlimit(resource.RLIMIT_MEMLOCK, (limit, limit))
-    Process.named(job).start(
+    Detached.named(job).start(
         [python, "-u", "-", *arguments, f"--timeout={timeout}"],
         timeout + _BACKSTOP_S,
         env={**env, **_LOGGING},
@@ -83,12 +83,12 @@ def start(
 
 def collect(job: str) -> tuple[Notes, str]:
     """Wait for a probe, and return the notes it was started with and its log."""
-    if not _JOB.fullmatch(job) or not (notes := Process.named(job).notes(Notes)):
+    if not _JOB.fullmatch(job) or not (notes := Detached.named(job).notes(Notes)):
         raise SparkError(
             f"There is no job '{job}' of this user on this host. "
             "Pass the job that a task with wait: false returned; it can be collected once."
         )
-    process = Process.named(job)
+    process = Detached.named(job)
     try:
         process.wait()
         return notes, process.log()

@@ -8,6 +8,7 @@ from typing import Literal
 from .._core import jobs
 from .._core.call import Call, Result
 from .._core.digest import digest
+from .._host import firewall
 from .._transfer import offer
 from .._transfer.offer import Terms
 from .._transfer.receive import Order, Orders
@@ -37,6 +38,7 @@ def apply(call: Call, wanted: Wanted) -> Transferred:
     # A job that an earlier run left has another secret, and so is replaced and not joined.
     name = digest(wanted.secret)[:12]
     if wanted.state == "offered":
+        firewall.admit(wanted.peers)  # the running set-up may be one without them
         return Transferred(
             offer.start(call, Terms(name, wanted.folders, wanted.addresses, wanted.peers), wanted.secret)
         )

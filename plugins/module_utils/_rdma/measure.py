@@ -66,7 +66,7 @@ def listen(rails: Sequence[Port], method: Method, limit_s: int) -> list[str]:
     bind = _bind_option()
     stop_listening()
     servers = [
-        (detached.Process.named(f"{_LISTENER}{gid.address}-{tcp_port}"), gid.address, tcp_port, argv)
+        (detached.Detached.named(f"{_LISTENER}{gid.address}-{tcp_port}"), gid.address, tcp_port, argv)
         for rail in rails
         for gid in rail.gids
         for tcp_port, argv in _commands(method, rail, gid, bind)

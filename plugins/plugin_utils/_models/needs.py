@@ -22,7 +22,7 @@ class Need:
     disk: int = 0
 
 
-class Node:
+class NodeModels:
     """One node's facts about models."""
 
     def __init__(self, facts: NodeFacts) -> None:
@@ -52,7 +52,7 @@ class Node:
         return {name: item.own_bytes for name, item in self.store.items() if name not in wanted}
 
 
-def need(node: Node, models: Sequence[Model], followers: Sequence[Node] | None) -> Need:
+def need(node: NodeModels, models: Sequence[Model], followers: Sequence[NodeModels] | None) -> Need:
     """`followers` is given for the leader, which takes from them before it downloads."""
     total = Need()
     for model in {model.folder: model for model in models}.values():

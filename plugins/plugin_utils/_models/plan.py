@@ -16,7 +16,7 @@ from ...module_utils._transfer.progress import amount
 from .._core.context import Context
 from .._settings import sources
 from .._settings.settings import Credentials, Settings
-from .needs import Need, Node, need
+from .needs import Need, NodeModels, need
 
 # Left free for manifests and logs.
 _RESERVE = 10_000_000
@@ -95,7 +95,7 @@ def plan(ctx: Context) -> ModelPlan | None:
     served = models[wanted[0].key]
     draft = models[drafted.key] if drafted else None
     vocabulary = models[harmony.KEY] if harmony.is_needed(served) else None
-    nodes = {host: Node(found) for host, found in ctx.facts.items()}
+    nodes = {host: NodeModels(found) for host, found in ctx.facts.items()}
     work = _work(ctx, nodes, list(models.values()))
     loaded = [model for model in (served, draft, vocabulary) if model]
     _report_absent(ctx, nodes, loaded)
@@ -122,7 +122,7 @@ def plan(ctx: Context) -> ModelPlan | None:
     )
 
 
-def _work(ctx: Context, nodes: Mapping[str, Node], models: Sequence[Model]) -> dict[str, NodeWork]:
+def _work(ctx: Context, nodes: Mapping[str, NodeModels], models: Sequence[Model]) -> dict[str, NodeWork]:
     followers = [node for host, node in nodes.items() if host != ctx.leader]
     work = {}
     for host, node in nodes.items():
@@ -146,7 +146,7 @@ def _report_space(ctx: Context, host: str, work: NodeWork, free: int, unused: Ma
     ctx.report(Finding("model-disk-full", "error", evidence, fix, host, blocks=("model_sync",)))
 
 
-def _report_absent(ctx: Context, nodes: Mapping[str, Node], models: Sequence[Model]) -> None:
+def _report_absent(ctx: Context, nodes: Mapping[str, NodeModels], models: Sequence[Model]) -> None:
     """A run that brings no files must find them there."""
     if ctx.selected & {"model_sync", "plan"} or not ctx.selected & {"vllm_serve", "doctor"}:
         return
