@@ -13,7 +13,8 @@ scenario:
   create_sequence: [create]
   converge_sequence: [create, converge]
   destroy_sequence: [destroy]
-  test_sequence: [destroy, create, verify, destroy]
+  # Creating a lab removes what is left of the last one.
+  test_sequence: [create, verify, destroy]
 verifier:
   name: testinfra
   options:

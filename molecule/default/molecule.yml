@@ -12,4 +12,4 @@ provisioner:
   options:
     tags: cuda_env,cx7_netplan
 scenario:
-  test_sequence: [destroy, create, check, converge, idempotence, verify, destroy]
+  test_sequence: [create, check, converge, idempotence, verify, destroy]

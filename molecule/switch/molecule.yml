@@ -1,2 +1,4 @@
 ---
-# Real vLLM under load and through faults, with nobody helping. Its tests build on each other.
+# Changes that fail and files that are damaged, on a cluster that serves. Its tests build on each other.
+scenario:
+  test_sequence: [verify]

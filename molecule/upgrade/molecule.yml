@@ -1,2 +1,4 @@
 ---
-# Real vLLM under load and through faults, with nobody helping. Its tests build on each other.
+# Nodes as the first release left them, upgraded and then uninstalled. Its tests build on each other.
+scenario:
+  test_sequence: [verify]

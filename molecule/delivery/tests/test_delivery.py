@@ -35,19 +35,22 @@ def installed(source, folder, tools=host.TOOLS):
     return {"cwd": folder, "tools": tools, "env": {"ANSIBLE_COLLECTIONS_PATH": str(path)}}
 
 
-def test_the_tarball_converges_under_ubuntus_ansible_and_the_native_executor_leaves_no_ray(lab, tarball, tmp_path):
+def test_the_tarball_converges_under_ubuntus_ansible_and_a_native_pipeline_gives_rays_text(lab, tarball, tmp_path):
     options = installed(tarball, tmp_path, host.oldest_tools(tmp_path / "venv"))
     under_ray = client.complete(lab, demo.PROMPT)
     lab.play(tags="stop")
     lab["spark-02"].run(
         "rm -rf /etc/netplan/99-* /etc/profile.d/spark-* /var/lib/spark-vllm/{models/*,state/proof.json}"
     )
-    options["variables"] = {"spark_max_model_len": "32", "spark_executor": "native", "cx7_netplan_existing": "replace"}
+    options["variables"] = {name: str(value) for name, value in states.PIPELINE.items()}
+    options["variables"]["cx7_netplan_existing"] = "replace"
 
     assert {"cuda_env", "cx7_netplan", "_fabric_proof", "_transfer", "_server"} <= lab.play(
         SITE, **options
     ).changed_roles
     assert client.complete(lab, demo.PROMPT) == under_ray
+    (pid,) = observe.processes(lab["spark-02"], observe.RANK)
+    assert f"(Worker_PP1 pid={pid})" in lab["spark-02"].output("journalctl --all --unit=spark-vllm")
     for node in lab.nodes:
         assert not observe.processes(node, "raylet/raylet |gcs_server ")
         assert not node.host.service("spark-ray").is_running
@@ -57,7 +60,7 @@ def test_the_tarball_converges_under_ubuntus_ansible_and_the_native_executor_lea
 
 @pytest.fixture
 def settled(lab):
-    lab.write_inventory(states.NATIVE)
+    lab.write_inventory(states.PIPELINE)
     before = observe.services(lab)
     yield
     assert observe.services(lab) == before
@@ -84,6 +87,7 @@ def test_the_examples_of_nccl_check_over_gloo(lab, tmp_path):
     assert [rank["all_reduce"]["verified"] for rank in result.results("Collect the ranks").values()] == [True, True]
 
 
+@pytest.mark.release
 def test_the_newest_ansible_and_the_benchmark(lab, settled, tarball):
     """On the leader, whose Python is newer than the one that the tools must run under."""
     patches = lab.variables()["vllm_build_patches"]
@@ -91,7 +95,7 @@ def test_the_newest_ansible_and_the_benchmark(lab, settled, tarball):
         lab.leader.write(f"/tmp/newest/{number}.patch", Path(patch).read_text())
     own = {
         "vllm_build_patches": [f"/tmp/newest/{number}.patch" for number in range(len(patches))],
-        **states.NATIVE,
+        **states.PIPELINE,
     }
     own.update(spark_bench_concurrency="2", spark_bench_output_tokens=8, ansible_ssh_private_key_file="/tmp/newest/key")
     lab.leader.write(

@@ -32,10 +32,11 @@ with ThreadPoolExecutor(32) as pool:
 
 @pytest.fixture(scope="module", autouse=True)
 def verbose_run(lab):
-    """It starts the server, and has to make and hand out a new key and token."""
+    """It has to make a new key, and to hand out that and Ray's token."""
     lab.write_inventory(states.BUSY)
     for node in lab.nodes:
-        node.run("rm /etc/spark-vllm/ray-token /etc/spark-vllm/api-key")
+        node.run("rm /etc/spark-vllm/api-key")
+    lab["spark-02"].run("rm /etc/spark-vllm/ray-token")
     lab.inventory.with_suffix(".env").unlink()
     return lab.play(args=["-vvv", "--diff"], env={"HF_TOKEN": HF_TOKEN})
 

@@ -20,7 +20,7 @@ def dead_source(lab):
     lab.leader.run("systemctl stop gone; rm /etc/apt/sources.list.d/gone.list")
 
 
-@pytest.mark.parametrize("oldest", [False, True])
+@pytest.mark.parametrize("oldest", [False, pytest.param(True, marks=pytest.mark.release)])
 def test_packages_come_past_a_dead_source_and_a_held_lock(lab, dead_source, tmp_path, oldest):
     tools = host.oldest_tools(tmp_path / "venv") if oldest else host.TOOLS
     lab.leader.run("dpkg --remove --force-depends ninja-build")

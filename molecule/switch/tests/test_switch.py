@@ -9,7 +9,7 @@ from lab import client, demo, observe, states, wait_for
 
 MODEL = "/var/lib/spark-vllm/models/*--gpt2-*/model.safetensors"
 # vLLM's parser takes it, and its start does not.
-NO_TOKENIZER = states.with_arguments(states.NATIVE, tokenizer="/no/such/tokenizer")
+NO_TOKENIZER = states.with_arguments(states.PIPELINE, tokenizer="/no/such/tokenizer")
 WORKER = """
 import socket
 class Extension:
@@ -19,12 +19,12 @@ class Extension:
 
 @pytest.fixture(autouse=True)
 def settings(lab):
-    lab.write_inventory(states.NATIVE)
+    lab.write_inventory(states.PIPELINE)
 
 
 @pytest.fixture(scope="module", autouse=True)
 def right(lab):
-    lab.write_inventory(states.NATIVE)
+    lab.write_inventory(states.PIPELINE)
     lab.play()
     return text(lab)
 
@@ -124,9 +124,9 @@ def test_after_a_power_loss_no_rank_starts_on_changed_weights_and_their_repair_b
 
 
 @pytest.mark.release
-def test_the_two_nodes_swap_their_roles(lab, right):
+def test_the_two_nodes_swap_their_roles_in_a_pipeline_under_ray(lab, right):
     before = client.settings(lab)
-    lab.write_inventory(states.NATIVE, hosts=["spark-02", "spark-01"])
+    lab.write_inventory({**states.PIPELINE, "spark_executor": "ray"}, hosts=["spark-02", "spark-01"])
     lab.play()
     after = client.settings(lab)
     assert lab["spark-02"].address in after["OPENAI_BASE_URL"]

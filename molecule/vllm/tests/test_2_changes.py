@@ -4,12 +4,11 @@ import time
 
 import pytest
 
-from lab import ROOT, Lab, checkout, client, demo, host, inventory, observe, states, vllm_cpu
+from lab import ROOT, Lab, checkout, client, demo, host, inventory, observe, states
 from lab.node import LOGIN
 
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MODELS = "/var/lib/spark-vllm/models"
-PIPELINE = {**states.SHORT, "spark_pipeline_parallel_size": 2}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -60,12 +59,12 @@ def test_the_old_model_answers_until_the_new_files_are_in_place_and_then_one_nod
 
 
 def test_an_owner_on_the_leader_with_no_ansible_no_known_hosts_and_a_sudo_password(lab: Lab) -> None:
-    lab.write_inventory(PIPELINE)
+    lab.write_inventory(states.BUSY)
     before = built(lab)
     clone = f"/home/{LOGIN}/clone"
     checkout.copy(lab.leader.path(clone))
     patches = [patch.replace(str(ROOT), clone) for patch in lab.variables()["vllm_build_patches"]]
-    settings = inventory.shared(lab.variables() | PIPELINE | {"vllm_build_patches": patches})
+    settings = inventory.shared(lab.variables() | states.BUSY | {"vllm_build_patches": patches})
     lab.leader.write(f"{clone}/sparks.ini", f"[leader]\nspark-01\n[followers]\nspark-02\n{settings}")
     lab.leader.write(f"/home/{LOGIN}/.ssh/id_ed25519", host.ssh_key().read_text(), 0o600)
     lab.leader.run(f"chown -R {LOGIN}: /home/{LOGIN} && rm -f /home/{LOGIN}/.ssh/known_hosts")
@@ -84,15 +83,12 @@ def test_an_owner_on_the_leader_with_no_ansible_no_known_hosts_and_a_sudo_passwo
     written = lab.leader.host.file(f"{clone}/sparks.env")
     assert (written.user, written.mode) == (LOGIN, 0o600)
     assert client.settings(lab)["OPENAI_API_KEY"] in written.content_string
-    assert client.served(lab)["id"] == vllm_cpu.MODEL
+    assert client.served(lab)["id"] == "gpt2"
     assert built(lab) == before
 
 
-def test_pipeline_parallelism_serves_the_same_text(lab: Lab, right: str) -> None:
-    """The owner's run has started it, and one from another machine finds nothing to change."""
+def test_a_run_from_another_machine_finds_nothing_to_restart(lab: Lab, right: str) -> None:
     before = observe.services(lab)
     lab.play()
     assert observe.services(lab) == before
-    (pid,) = observe.processes(lab["spark-02"], observe.RANK)
-    assert f"(Worker_PP1 pid={pid})" in lab.leader.output("journalctl --all --unit=spark-vllm")
     assert client.complete(lab, demo.PROMPT) == right

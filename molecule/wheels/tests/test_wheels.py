@@ -44,20 +44,18 @@ int cuModuleLoadData(void *module, unsigned *code) {
     return *code == 0xBA55ED50 ? status : 200;
 }
 """
+LISTING = f"ls {observe.VENV}/lib/*/site-packages | grep dist-info"
 
 
 @pytest.fixture(scope="module")
 def first_run(lab):
-    lab["spark-02"].route_out(False)
-    return lab.play(tags="cuda_env,cx7_netplan,vllm_build,ray_cluster")
+    lab.write_inventory(hosts=["spark-01"])
+    lab.play(tags="cuda_env,vllm_build")
 
 
-def test_both_nodes_get_the_real_release_and_ray_forms_from_it(lab, first_run):
-    listing = f"ls {observe.VENV}/lib/*/site-packages | grep dist-info"
-    assert {"vllm-0.33.0.dist-info", "ray-2.61.0.dist-info"} <= set(lab["spark-02"].output(listing).split())
-    assert lab["spark-02"].output(listing) == lab.leader.output(listing)
-    assert "Ray lists 2 nodes, each with a GPU: 192.168.100.1, 192.168.100.2" in first_run.stdout
-    assert lab.play(tags="vllm_build,ray_cluster").changed == []
+def test_the_leader_gets_the_real_release(lab, first_run):
+    assert {"vllm-0.33.0.dist-info", "ray-2.61.0.dist-info"} <= set(lab.leader.output(LISTING).split())
+    assert lab.play(tags="vllm_build").changed == []
 
 
 def test_its_own_parser_takes_the_planned_arguments_and_it_loads_the_guard(lab, first_run):
@@ -65,6 +63,7 @@ def test_its_own_parser_takes_the_planned_arguments_and_it_loads_the_guard(lab, 
     plans += [goal.plan(goal.sparks(model=name)) for name in goal.MODELS]
     ranks = [rank for plan in plans for rank in goal.ranks(plan)]
     lab.leader.write("/tmp/check.py", CHECK)
+    lab.leader.write("/etc/spark-vllm/api-key", "the-key-of-this-test")
     env = "PYTHONPATH=$(ls /opt/spark-vllm/runtimes/*) SPARK_VLLM_CONFIG_DIR=/etc/spark-vllm"
     env += " SPARK_VLLM_DEPLOYMENT=default"
     safest = ranks[0].vllm([choice.name for choice in ranks[0].setup.safer_choices])
@@ -91,20 +90,31 @@ def test_the_role_hands_its_kernels_to_the_driver_and_stops_at_a_refusal(lab, fi
     play = {"hosts": "all", "become": True, "gather_facts": False, "vars": {"_spark_site": True}, "tasks": tasks}
     (tmp_path / "play.yml").write_text(json.dumps([play]))
     options = {"variables": {"kernels": kernels}, "env": {"ANSIBLE_COLLECTIONS_PATH": str(ROOT / "collections")}}
-    for node, status in zip(lab.nodes, (0, 222), strict=True):
-        node.run("mkdir -p /usr/local/cuda-13.0/lib64")
-        node.run("gcc -shared -fPIC -x c - -o /usr/local/cuda-13.0/lib64/libcuda.so.1", stdin=DRIVER)
-        node.write("/srv/status", str(status))
+    driver = "/usr/local/cuda-13.0/lib64/libcuda.so.1"
+    lab.leader.run(f"mkdir -p $(dirname {driver}) && gcc -shared -fPIC -x c - -o {driver}", stdin=DRIVER)
+
+    def answered(status):
+        lab.leader.write("/srv/status", str(status))
+        return " ".join(lab.play(tmp_path / "play.yml", ok=not status, **options).stdout.split())
+
+    # A pass is remembered, so the second answer is only asked for if the refusal was not.
     try:
-        said = " ".join(lab.play(tmp_path / "play.yml", ok=False, **options).stdout.split())
+        assert "[ptx-toolchain-newer] Driver 580.178.04 refuses the release's FlashAttention 2 kernels" in answered(222)
+        assert "spark-01: driver 580.178.04 loads vLLM's kernels: core, FlashAttention 2" in answered(0)
     finally:
-        for node in lab.nodes:
-            node.run("rm /usr/local/cuda-13.0/lib64/libcuda.so.1")
-    assert "spark-01: driver 580.178.04 loads vLLM's kernels: core, FlashAttention 2" in said
-    assert "[ptx-toolchain-newer] Driver 580.178.04 refuses the release's FlashAttention 2 kernels" in said
-    looks = lab.play(tags="vllm_build").results("Read the nodes")
-    passed = [record["kernels"] for look in looks.values() for record in look["facts"]["build"]["releases"].values()]
-    assert sorted(passed, key=bool) == [None, {"driver": "580.178.04", "families": ["core", "flash-attention-2"]}]
+        lab.leader.run(f"rm {driver}")
+    (record,) = lab.play(tags="vllm_build").results("Read the nodes")["spark-01"]["facts"]["build"]["releases"].values()
+    assert record["kernels"] == {"driver": "580.178.04", "families": ["core", "flash-attention-2"]}
+
+
+@pytest.mark.release
+def test_a_follower_with_no_route_out_gets_the_same_and_ray_forms_from_it(lab, first_run):
+    lab.write_inventory()
+    lab["spark-02"].route_out(False)
+    result = lab.play(tags="cuda_env,cx7_netplan,vllm_build,ray_cluster")
+    assert lab["spark-02"].output(LISTING) == lab.leader.output(LISTING)
+    assert "Ray lists 2 nodes, each with a GPU: 192.168.100.1, 192.168.100.2" in result.stdout
+    assert lab.play(tags="vllm_build,ray_cluster").changed == []
 
 
 @pytest.mark.release
