@@ -156,6 +156,10 @@ class Running:
 
     def _keep(self, event: Event) -> bool:
         self.events.append(event)
+        if event["event"] == "playbook_on_start":
+            # The run has a session of its own, and Linux shares the cores out by session before it looks at niceness.
+            with suppress(OSError):
+                Path(f"/proc/{event['pid']}/autogroup").write_text(str(os.getpriority(os.PRIO_PROCESS, 0)))
         # No need for a file for each event.
         return False
 

@@ -13,8 +13,8 @@ ODD_TEXT = "100% $HOME ${X} 'one' \"two\" \\ `id`\nsecond line"
 ODD_NAME = "name with 'quotes' and %n"
 # Ray with small batches, so that a queue builds up and a prefill takes many steps.
 BUSY: dict[str, Any] = {
-    "spark_max_model_len": 192,
-    "vllm_serve_args": {**_OWN["vllm_serve_args"], "block-size": 16, "max-num-seqs": 1, "max-num-batched-tokens": 2},
+    "spark_max_model_len": 384,
+    "vllm_serve_args": {**_OWN["vllm_serve_args"], "block-size": 32, "max-num-seqs": 1, "max-num-batched-tokens": 2},
     "vllm_serve_model_names": ["gpt2", ODD_NAME],
     "vllm_serve_env": {**_OWN["vllm_serve_env"], "OWNERS_TEXT": ODD_TEXT},
 }

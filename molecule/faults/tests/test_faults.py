@@ -10,7 +10,7 @@ import pytest
 
 from lab import client, demo, observe, states, wait_for
 
-HANG_S = 12
+HANG_S = 10
 SETTINGS = {
     **states.BUSY,
     "vllm_serve_hang_seconds": HANG_S,
@@ -60,29 +60,25 @@ def worker(lab):
 
 
 def test_a_full_queue_and_a_long_prefill_are_no_hang(lab, right):
-    limit, before = 5, observe.services(lab)
-    lab.play(tags="vllm_serve", variables={"vllm_serve_hang_seconds": limit})
-    time.sleep(3)  # the services read their timers every two seconds
-    try:
-        with client.connect(lab).with_options(max_retries=0) as server:
+    """A prefill shows progress only when it takes a block of the cache. This one takes twelve."""
+    before = observe.services(lab)
+    with client.connect(lab).with_options(max_retries=0) as server:
 
-            def timed(prompt, tokens):
-                began = time.monotonic()
-                answer = server.completions.create(
-                    model="gpt2", prompt=prompt, max_tokens=tokens, extra_body={"ignore_eos": True}
-                )
-                assert answer.usage.completion_tokens == tokens
-                return time.monotonic() - began
+        def timed(prompt, tokens):
+            began = time.monotonic()
+            answer = server.completions.create(
+                model="gpt2", prompt=prompt, max_tokens=tokens, extra_body={"ignore_eos": True}
+            )
+            assert answer.usage.completion_tokens == tokens
+            return time.monotonic() - began
 
-            with ThreadPoolExecutor(8) as pool:
-                waits = list(pool.map(lambda number: timed(f"Story {number}:", 12), range(8)))
-            prefill = timed(list(range(1000, 1191)), 1)
-        time.sleep(limit + 2)  # and nor is an idle server
-    finally:
-        lab.play(tags="vllm_serve")
+        with ThreadPoolExecutor(8) as pool:
+            waits = list(pool.map(lambda number: timed(f"Story {number}:", 22), range(8)))
+        prefill = timed(list(range(1000, 1383)), 1)
+    time.sleep(HANG_S + 2)  # and nor is an idle server
 
-    assert max(waits) > limit
-    assert prefill > limit
+    assert max(waits) > HANG_S
+    assert prefill > HANG_S
     assert observe.services(lab) == before
 
 
