@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import shlex
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -112,11 +113,11 @@ def _loads(text: str) -> Any:
 def _json(text: str, what: str) -> Any:
     try:
         return json.loads(text)
-    except ValueError as error:
-        raise SparkError(
-            f"{what} is not valid JSON ({error}): {text[:80]}. "
-            "In a command line, put JSON in single quotes, as in a shell. In YAML, write it as a mapping."
-        ) from None
+    except json.JSONDecodeError as error:
+        fix = "In a command line, put JSON in single quotes, as in a shell. In YAML, write it as a mapping."
+        if not (met := text[error.pos : error.pos + 1]).isascii():
+            fix = f"It has a {unicodedata.name(met, ascii(met)).lower()} there, as text from a web page may. Retype it."
+        raise SparkError(f"{what} is not valid JSON ({error}): {text[:80]}. {fix}") from None
 
 
 def _text(value: Any) -> str:

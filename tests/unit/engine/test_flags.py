@@ -89,3 +89,12 @@ def test_mistakes_are_named(given, said):
 @pytest.mark.parametrize(("typed", "count"), [("4096", 4096), ("4K", 4096), ("4k", 4000), ("1.5m", 1500000)])
 def test_numbers_are_read_as_vllm_reads_them(typed, count):
     assert choices.count("it", typed) == count
+
+
+@pytest.mark.parametrize(
+    ("pasted", "named"),
+    [('{"max-num-seqs":\u00a08}', "no-break space"), ("{\u201cmax-num-seqs\u201d: 8}", "left double quotation mark")],
+)
+def test_a_character_that_only_looks_like_json_is_named(pasted, named):
+    with pytest.raises(SparkError, match=named):
+        flags.parse(pasted)
