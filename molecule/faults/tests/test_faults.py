@@ -105,6 +105,8 @@ def test_the_followers_worker_is_frozen(lab, recovers):
 
 @pytest.mark.release
 def test_the_cable_is_out_for_a_minute(lab, recovers):
+    # As with the defaults, a silent peer is noticed well before a hang.
+    lab.play(tags="vllm_serve", variables={"vllm_serve_hang_seconds": 2 * HANG_S})
     row = observe.status(lab)["restarts"]["row"]
     lab.cut("spark-02:1")
     pulled = time.monotonic()
