@@ -205,7 +205,7 @@ class Supervisor(ABC):
 
     def stop(self, fault: Fault, grace: float = 0) -> str:
         """End the ranks on all nodes. Returns the path of the incident, if this is one."""
-        is_incident = self.began and fault.kind is not FaultKind.RESTART
+        is_incident = self.began and fault.kind not in (FaultKind.RESTART, FaultKind.STOPPED)
         evidence = self.evidence() if is_incident else {}
         self.end_ranks(grace)  # the old head is gone before any follower looks for a new one
         self.local.fault_kind, self.local.fault = fault.kind, fault.message

@@ -26,7 +26,7 @@ def main(argv: Sequence[str]) -> int:
     try:
         return supervise(supervisor)
     except SystemExit:
-        supervisor.stop(Fault(f"{rank.setup.host} was stopped.", FaultKind.RESTART), _GRACE_S)
+        supervisor.stop(Fault(f"{rank.setup.host} was stopped.", FaultKind.STOPPED), _GRACE_S)
         raise
 
 

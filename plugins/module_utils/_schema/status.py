@@ -26,6 +26,7 @@ class Phase(str, Enum):
 
 class FaultKind(str, Enum):
     RESTART = "restart"  # asked for, so nothing is wrong
+    STOPPED = "stopped"  # by systemd, as in a reboot: no incident, but the other ranks restart
     PEER_LOST = "peer lost"  # waiting for it uses up no restart
     ENGINE = "engine"  # vLLM died or stalled, which a safer choice may cure
     OTHER = "other"

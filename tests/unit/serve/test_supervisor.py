@@ -8,7 +8,7 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import secrets
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import heartbeat
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Heartbeat
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import FaultKind, Heartbeat
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import manifest
 from lab import wait_for
 
@@ -84,6 +84,14 @@ def test_a_silent_follower_restarts_all_ranks_and_uses_up_no_restart(cluster):
     assert "b has been silent" in cluster.until(lambda: reason(cluster.a), step=5)
     cluster.until(lambda: len(cluster.b.starts) == 2 and cluster.a.serves("one"))
     assert cluster.a.restarts.consecutive == 0
+
+
+def test_a_follower_that_shuts_down_is_a_restart_that_is_told_but_no_incident(cluster):
+    cluster.serve("one", "ab")
+    cluster.b.supervisor.local.fault_kind, cluster.b.supervisor.local.fault = FaultKind.STOPPED, "b was stopped."
+    cluster.until(lambda: len(cluster.a.starts) == 2 and cluster.a.serves("one"))
+    assert (reason(cluster.a), cluster.a.restarts.total, cluster.a.restarts.consecutive) == ("b was stopped.", 1, 0)
+    assert list(cluster.a.layout.logs.iterdir()) == []
 
 
 def test_a_follower_that_dies_restarts_all_ranks(cluster):
