@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from ..module_utils._core.call import Result
+from ..module_utils._deploy.presence import Contents
 from ..module_utils._ops.deployment import Applied, State, Wanted
 from ..plugin_utils._action import Action, Planned
 from ..plugin_utils._serve.switches import SwitchPlan
@@ -31,12 +32,16 @@ class ActionModule(Action[Arguments]):
         deployment, switch = args.plan.deployments[args.name], args.switch
         wanted = Wanted(args.name, args.state)
         if args.state == "present":
-            wanted = replace(
-                wanted,
+            contents = Contents(
                 units={deployment.units[service]: text for service, text in args.units.items()},
                 policy=switch.policy if switch else deployment.policy,
                 setup=deployment.setups[self.host] if not switch or switch.is_planned else None,
             )
+            # Only a switch can have outdated the facts.
+            is_switched = switch or deployment.ray or deployment.serve
+            if not is_switched and args.plan.facts[self.host].serve.of(args.name).contents_stamp == contents.stamp:
+                return Done(0, {})
+            wanted = replace(wanted, contents=contents)
         elif args.state == "started":
             assert switch
             assert switch.target

@@ -35,9 +35,13 @@ def remove_format_1(deployment: Deployment) -> None:
         account.remove_folder(format_1.status_folder(deployment.layout))
 
 
+def lost_setups(deployment: Deployment) -> set[str]:
+    return set(deployment.setup_ids()) - set(deployment.setups())
+
+
 def mend(deployment: Deployment) -> bool:
     """Write damaged slots anew, and remove damaged set-ups."""
-    lost = set(deployment.setup_ids()) - set(deployment.setups())
+    lost = lost_setups(deployment)
     for name in lost:
         (deployment.setups_folder / f"{name}.json").unlink()
     return deployment.save_slots(_slots(deployment)) or bool(lost)

@@ -13,10 +13,10 @@ from .._core.call import Call, Result
 from .._core.errors import SparkError
 from .._core.layout import Layout
 from .._core.redact import redact, secrets_in
-from .._deploy import repair, status, store, switch, units
+from .._deploy import presence, repair, status, store, switch, units
+from .._deploy.presence import Contents
 from .._deploy.store import Deployment
-from .._host import firewall
-from .._schema.deployment import Policy, Setup
+from .._schema.deployment import Setup
 from .._schema.status import Service
 
 State = Literal["present", "started", "stopped"]
@@ -24,13 +24,11 @@ State = Literal["present", "started", "stopped"]
 
 @dataclass(frozen=True)
 class Wanted:
-    """`present` takes `units`, `policy` and `setup`. `started` takes the rest."""
+    """`present` takes `contents`. `started` takes the rest."""
 
     name: str
     state: State
-    units: dict[str, str] = field(default_factory=dict)
-    policy: Policy | None = None
-    setup: Setup | None = None
+    contents: Contents = field(default_factory=Contents)
     setup_id: str = ""
     fallback: str = ""
     ray_only: bool = False
@@ -53,23 +51,10 @@ def apply(call: Call, wanted: Wanted) -> Applied:
 
 
 def _store(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
-    """Nothing of this disturbs a running server."""
-    changed = [check_mode and deployment.is_format_1]
-    if not check_mode:
-        with deployment.locked():
-            changed += [repair.migrate(deployment), repair.mend(deployment)]
-    changed.append(units.install(wanted.units, check_mode=check_mode))
-    if wanted.policy:
-        changed.append(deployment.save_policy(wanted.policy, check_mode=check_mode))
-    if wanted.setup:
-        changed.append(deployment.save_setup(wanted.setup, check_mode=check_mode))
-    running = units.running_setup(deployment)
-    if running and running.firewall and not firewall.is_loaded():  # an owner's `nft flush ruleset` takes it along
-        changed.append(True)
-        if not check_mode:
-            units.load_firewall(deployment.layout, {})
-    before = _describe(running) if wanted.setup else ""
-    return Applied(changed=any(changed), before=before, after=_describe(wanted.setup))
+    changed = presence.ensure(deployment, wanted.contents, check_mode=check_mode)
+    setup = wanted.contents.setup
+    before = _describe(units.running_setup(deployment)) if setup else ""
+    return Applied(changed=changed, before=before, after=_describe(setup))
 
 
 def _describe(setup: Setup | None) -> str:

@@ -11,7 +11,7 @@ from .._core.errors import SparkError
 from .._core.findings import Finding
 from .._core.layout import Layout
 from .._core.records import DamagedFileError
-from .._deploy import readiness, secrets, status, store
+from .._deploy import presence, readiness, secrets, status, store
 from .._deploy.store import Deployment
 from .._runtime.probes.api import Api
 from .._schema.deployment import DEFAULT, Executor, Policy, SaferChoice, Setup, Slots
@@ -76,6 +76,7 @@ class DeploymentFacts:
     load: Load | None = None
     is_stale: bool = False
     problems: list[Finding] = field(default_factory=list)
+    contents_stamp: str = ""
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,8 @@ def _read(deployment: Deployment, key: str, probe: bool) -> DeploymentFacts:
         if probe and vllm.phase is Phase.SERVING and active.rank == 0:
             load = _load(Api(active, lambda: key))
     summaries = {name: _summary(setup, slots) for name, setup in stored.items()}
-    return DeploymentFacts(slots, summaries, policy, vllm, ray, status.restarts(deployment), load, is_stale, problems)
+    restarts, contents = status.restarts(deployment), presence.stamp(deployment)
+    return DeploymentFacts(slots, summaries, policy, vllm, ray, restarts, load, is_stale, problems, contents)
 
 
 def _summary(setup: Setup, slots: Slots) -> StoredSetup:
