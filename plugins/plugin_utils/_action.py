@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -61,8 +62,9 @@ class Action(ActionBase, Generic[Arguments]):  # type: ignore[misc]
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
 
+    @abstractmethod
     def perform(self, args: Arguments) -> object:
-        raise NotImplementedError
+        """Do the task, and return its result."""
 
     def call(self, module: str, args: object, returns: type[T]) -> T:
         """A private module's result, once it has no more work pending. Its failure is raised."""
