@@ -17,6 +17,15 @@ class Executor(str, Enum):
     NATIVE = "native"
 
 
+class Task(str, Enum):
+    """What a model is for."""
+
+    GENERATE = "generate"
+    EMBED = "embed"
+    RERANK = "rerank"
+    TRANSCRIBE = "transcribe"
+
+
 @dataclass(frozen=True)
 class Member:
     """One node of a set-up. An empty address is a 169.254 one, which is looked up at each start."""
@@ -72,6 +81,8 @@ class Setup:
     vision: bool = False
     needed_bytes: int = 0
     stall_advice: str = ""
+    task: Task = Task.GENERATE
+    max_model_len: int = 0
 
     @property
     def host(self) -> str:

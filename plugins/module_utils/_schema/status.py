@@ -15,6 +15,7 @@ class Service(str, Enum):
 
 class Phase(str, Enum):
     WAITING = "waiting"
+    QUEUED = "queued"  # another deployment is loading on one of its nodes
     PAUSING = "pausing"
     STARTING = "starting"
     FORMED = "formed"  # Ray's last
