@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
 
 from ...module_utils._core.errors import SparkError
 from ...module_utils._fabric.rails import Link
@@ -14,12 +13,14 @@ Port = tuple[str, int]
 # One rail of a cable or of the switch, with each host's netdev on it. It gets a subnet of its own.
 Lane = dict[str, Link]
 
-_SUPPORTED = "Use one cable for two nodes, a switch for any number, or a ring for three: see docs/cabling.md."
+_LARGEST_RING = 4
+_SUPPORTED = "Use one cable for two nodes, a switch for any number, or a ring for three or four: see docs/cabling.md."
 
 
 @dataclass(frozen=True)
 class Cabling:
     layout: str  # pair, switch or ring
+    order: list[str]  # of the ranks
     cables: list[list[Lane]]
     spare: bool = False  # more cables are plugged in than are used
 
@@ -29,17 +30,17 @@ class Cabling:
 
 
 def trace(rails: Mapping[str, Sequence[Link]], surveys: Mapping[str, Survey]) -> Cabling:
-    """`rails` has the hosts in rank order."""
+    """`rails` has the hosts in the inventory's order, the leader first."""
     hosts = list(rails)
     segments = _segments(rails, surveys)
     if whole := [segment for segment in segments if {host for host, _ in segment} == set(hosts)]:
         # Of two cables, the one that is in use stays in use.
         best = max(whole, key=lambda segment: sum(_addressed(rails, port) for port in segment))
         spare = len(whole) > 1 or len(best) > len(hosts)
-        return Cabling("pair" if len(hosts) == 2 else "switch", [_lanes(rails, best)], spare)
+        return Cabling("pair" if len(hosts) == 2 else "switch", hosts, [_lanes(rails, best)], spare)
     pairs = {frozenset(host for host, _ in segment) for segment in segments}
-    if len(hosts) == len(segments) == 3 and pairs == set(map(frozenset, combinations(hosts, 2))):
-        return Cabling("ring", [_lanes(rails, segment) for segment in segments])
+    if len(hosts) == len(segments) <= _LARGEST_RING and (order := _around(hosts, pairs)):
+        return Cabling("ring", order, [_lanes(rails, segment) for segment in segments])
     seen = "\n".join(_describe(rails, surveys, segments))
     if alone := [host for host in hosts if not any(host in pair for pair in pairs)]:
         named = ", ".join(alone)
@@ -47,8 +48,18 @@ def trace(rails: Mapping[str, Sequence[Link]], surveys: Mapping[str, Survey]) ->
             f"No cable joins {named} to another node. The cabling is:\n{seen}\n{_SUPPORTED}", id="cable-missing"
         )
     raise SparkError(
-        f"Not every node reaches every other. The cabling is:\n{seen}\n{_SUPPORTED}", id="cabling-unsupported"
+        f"The cables make no pair, switch or ring of up to four. The cabling is:\n{seen}\n{_SUPPORTED}",
+        id="cabling-unsupported",
     )
+
+
+def _around(hosts: Sequence[str], pairs: set[frozenset[str]]) -> list[str]:
+    """The hosts along the ring that `pairs` make, if they do: from the leader to its neighbour that is listed first."""
+    order = [hosts[0]]
+    while onward := [host for host in hosts if host not in order and frozenset((order[-1], host)) in pairs]:
+        order.append(onward[0])
+    ring = set(map(frozenset, zip(order, order[1:] + order[:1], strict=True)))
+    return order if len(ring) == len(hosts) and ring == pairs else []
 
 
 def _segments(rails: Mapping[str, Sequence[Link]], surveys: Mapping[str, Survey]) -> list[list[Port]]:

@@ -16,11 +16,9 @@ from ...module_utils._fabric.survey import Survey
 from ...module_utils._ops.facts import NodeFacts
 from .._core import selection
 from .._core.context import Context
-from . import addressing, adoption, cabling, changes
+from . import addressing, adoption, cabling, changes, variables
 from .addressing import Addresses
 from .cabling import Cabling
-
-_RING = {"NCCL_IB_SUBNET_AWARE_ROUTING": "1", "NCCL_IB_MERGE_NICS": "0", "NCCL_NET_PLUGIN": "none"}
 
 
 @dataclass
@@ -53,6 +51,8 @@ class FabricNode:
 
 @dataclass
 class FabricPlan:
+    """`order` and `nodes` are in rank order, which on a ring of four follows the cables."""
+
     layout: str
     order: list[str]
     nodes: dict[str, FabricNode]
@@ -61,10 +61,21 @@ class FabricPlan:
     proven: bool = True  # as planned, and nothing has moved since
 
 
+def single(host: str) -> FabricPlan:
+    return FabricPlan("single", [host], {host: FabricNode("127.0.0.1", "lo", env=variables.sockets("lo"))}, "single")
+
+
+def digest_of(layout: str, nodes: Mapping[str, FabricNode]) -> str:
+    shape = {
+        host: [node.env, [(rail.netdev, rail.mtu, "" if node.dynamic else rail.address) for rail in node.rails]]
+        for host, node in nodes.items()
+    }
+    return digest(layout, shape)[:16]
+
+
 def plan(ctx: Context) -> FabricPlan | None:
     if not ctx.followers:
-        node = FabricNode("127.0.0.1", "lo", env={"NCCL_SOCKET_IFNAME": "=lo", "GLOO_SOCKET_IFNAME": "lo"})
-        return FabricPlan("single", ctx.hosts, {ctx.leader: node}, "single")
+        return single(ctx.leader)
     facts = {host: ctx.facts[host].fabric for host in ctx.hosts}
     if not _have_cards(ctx, facts):
         return None
@@ -81,17 +92,13 @@ def plan(ctx: Context) -> FabricPlan | None:
     nodes = _nodes(ctx, cables, addresses, adopted)
     for host, node in nodes.items():
         node.survey = surveys[host]
-    shape = {
-        host: [node.env, [(rail.netdev, rail.mtu, "" if node.dynamic else rail.address) for rail in node.rails]]
-        for host, node in nodes.items()
-    }
-    name = digest(cables.layout, shape)[:16]
+    name = digest_of(cables.layout, nodes)
     proven = all(
         own.holds and own.record and own.record.digest == name and not nodes[host].change for host, own in facts.items()
     )
     _check_set_up(ctx, nodes)
     _check_arp(ctx, nodes)
-    return FabricPlan(cables.layout, ctx.hosts, nodes, name, adopted, proven)
+    return FabricPlan(cables.layout, cables.order, nodes, name, adopted, proven)
 
 
 def _survey(facts: NodeFacts) -> Survey:
@@ -157,31 +164,29 @@ def _nodes(ctx: Context, cables: Cabling, addresses: Addresses, adopted: bool) -
             prefix, size = int(one.partition("/")[2]), link.mtu if adopted else mtu
             rails[host].append(Rail(link.device, link.netdev, bare[host], prefix, size, peers, link.mac, index))
             wanted[host][link.netdev] = planned[host]
-    nodes = {host: _node(ctx, host, rails[host], cables.layout == "ring") for host in ctx.hosts}
+    nodes = {host: _node(ctx, host, rails[host], cables.layout == "ring") for host in cables.order}
     for host, node in nodes.items() if not adopted else ():
         node.change = changes.plan(host, ctx.facts[host], wanted[host], mtu, patience)
     return nodes
 
 
-def _node(ctx: Context, host: str, rails: list[Rail], ring: bool) -> FabricNode:
+def on_rails(rails: list[Rail], transport: str) -> FabricNode:
+    """A node whose first rail reaches all the others."""
     first = rails[0]
-    node = FabricNode(
-        first.address, first.netdev, not first.address or is_link_local(first.address), {}, rails, first.mac
-    )
-    if ring:
-        # No rail of a ring reaches every node, so the ranks find each other over the management network.
-        management = ctx.facts[host].system.management
-        node = FabricNode(management.address, management.interface, rails=rails)
-    node.env = {"NCCL_SOCKET_IFNAME": f"={node.interface}", "GLOO_SOCKET_IFNAME": node.interface}
-    if ctx.settings.spark_transport == "tcp":
-        node.env.update(NCCL_IB_DISABLE="1", NCCL_NET="Socket")
-    else:
-        # = asks for these very names, and NCCL_NET makes a fall back to TCP an error.
-        devices = ",".join(rail.device for rail in rails)
-        node.env.update(
-            {"NCCL_IB_HCA": f"={devices}", "NCCL_IB_DISABLE": "0", "NCCL_NET": "IB", **(_RING if ring else {})}
-        )
-    return node
+    env = variables.across_nodes(first.netdev, [rail.device for rail in rails], transport)
+    dynamic = not first.address or is_link_local(first.address)
+    return FabricNode(first.address, first.netdev, dynamic, env, rails, first.mac)
+
+
+def _node(ctx: Context, host: str, rails: list[Rail], ring: bool) -> FabricNode:
+    transport = ctx.settings.spark_transport
+    if not ring:
+        return on_rails(rails, transport)
+    # No rail of a ring reaches every node, so the ranks find each other over the management network.
+    management = ctx.facts[host].system.management
+    devices = [rail.device for rail in rails]
+    env = variables.across_nodes(management.interface, devices, transport, ring_size=len(ctx.hosts))
+    return FabricNode(management.address, management.interface, env=env, rails=rails)
 
 
 def _check_set_up(ctx: Context, nodes: Mapping[str, FabricNode]) -> None:

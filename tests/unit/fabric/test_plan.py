@@ -53,7 +53,7 @@ def test_a_ring_lists_all_four_devices_and_bootstraps_over_management(planned):
     ("cables", "kind", "line"),
     [
         (RING[:2], "cabling-unsupported", "a port 1 (enp1s0f1np1) has no cable"),
-        ([*RING[:2], ["c:0", "d:1"], ["d:0", "a:1"]], "cabling-unsupported", "d port 0 (enp1s0f0np0) reaches a port 1"),
+        ([*RING[:2], ["c:0", "d:1"], ["d:0", "e:1"], ["e:0", "a:1"]], "cabling-unsupported", "e port 0 (enp1s0f0np0)"),
         ([*CROSS, ["c:0"]], "cable-missing", "No cable joins c to another node"),
     ],
 )
