@@ -1,4 +1,4 @@
-"""Tells a node what to offer to its peers, or where to copy from."""
+"""Tells a node what to offer to its peers, what to pass on, or where to copy from."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ class Arguments(Planned):
     folders: list[Transfer]
     secret: str
     offers: dict[str, Transferred] = field(default_factory=dict)
+    relays: dict[str, Transferred] = field(default_factory=dict)
 
 
 class ActionModule(Action[Arguments]):
@@ -25,18 +26,31 @@ class ActionModule(Action[Arguments]):
     def perform(self, args: Arguments) -> Transferred | Skipped:
         assert args.plan.fabric
         nodes = args.plan.fabric.nodes
-        if args.state != "copied":
-            offer = Wanted(args.state, args.secret, *routes.offer(nodes, args.folders, self.host))
-            return self.call("_transfer", offer, Transferred) if offer.folders and not self.check_mode else Skipped()
+        if args.state == "copied":
+            return self._copy(args, nodes)
+        if self.check_mode:
+            return Skipped()
+        if args.state == "relayed":
+            forwards = routes.forwards(nodes, args.folders, self.host, _ports(args.offers))
+            wanted, concerned = Wanted("relayed", args.secret, forwards=forwards), bool(forwards)
+        else:
+            wanted = Wanted(args.state, args.secret, *routes.offer(nodes, args.folders, self.host))
+            has_relay = args.state == "withdrawn" and routes.hops(nodes, args.folders, self.host)
+            concerned = bool(wanted.folders or has_relay)
+        return self.call("_transfer", wanted, Transferred) if concerned else Skipped()
+
+    def _copy(self, args: Arguments, nodes: routes.Nodes) -> Transferred | Skipped:
         if not (own := [transfer for transfer in args.folders if self.host in transfer.hosts]):
             return Skipped()
         if self.check_mode:
             return Transferred(changed=True)
-        orders = []
-        for transfer in own:
-            ports = args.offers[transfer.source].ports
-            urls = [
-                f"http://{address}:{ports[address]}" for address in routes.addresses(nodes, transfer.source, self.host)
-            ]
-            orders.append(Order(transfer.path, transfer.source, urls, transfer.partly))
+        offers, relayed = _ports(args.offers), _ports(args.relays)
+        orders = [
+            Order(one.path, one.source, routes.urls(nodes, one.source, self.host, offers, relayed), one.partly)
+            for one in own
+        ]
         return self.call("_transfer", Wanted("copied", args.secret, orders=orders), Transferred)
+
+
+def _ports(results: dict[str, Transferred]) -> routes.Ports:
+    return {host: result.ports for host, result in results.items()}

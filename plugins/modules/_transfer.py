@@ -8,6 +8,7 @@ module: _transfer
 short_description: Offer sealed folders to other nodes, or copy them from one
 description:
   - An offer is read-only, and answers only to the named peers and only with the secret.
+  - Between nodes that share no cable, their neighbours relay the connection and store nothing.
   - A copy runs detached, resumes, and checks each file against the folder's manifest.
 author: The dgx_spark.vllm contributors
 extends_documentation_fragment: dgx_spark.vllm._private
@@ -15,7 +16,7 @@ options:
   state:
     description: What is to hold.
     type: str
-    choices: [offered, copied, withdrawn]
+    choices: [offered, relayed, copied, withdrawn]
   plan:
     description: The plan of this run.
     type: dict
@@ -27,6 +28,9 @@ options:
     type: str
   offers:
     description: Each host's result of V(offered).
+    type: dict
+  relays:
+    description: Each host's result of V(relayed).
     type: dict
 """
 

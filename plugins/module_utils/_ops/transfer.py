@@ -1,4 +1,4 @@
-"""The states of a copy between nodes: offered, copied, and withdrawn."""
+"""The states of a copy between nodes: offered, relayed, copied, and withdrawn."""
 
 from __future__ import annotations
 
@@ -9,11 +9,12 @@ from .._core import jobs
 from .._core.call import Call, Result
 from .._core.digest import digest
 from .._host import firewall
-from .._transfer import offer
+from .._transfer import offer, relay
 from .._transfer.offer import Terms
 from .._transfer.receive import Order, Orders
+from .._transfer.relay import Forward, Forwards
 
-State = Literal["offered", "copied", "withdrawn"]
+State = Literal["offered", "relayed", "copied", "withdrawn"]
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,12 @@ class Wanted:
     addresses: list[str] = field(default_factory=list)
     peers: list[str] = field(default_factory=list)
     orders: list[Order] = field(default_factory=list)
+    forwards: list[Forward] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Transferred(Result):
-    """An offer's port on each address, or the bytes that a copy moved."""
+    """An offer's or a relay's port on each address, or the bytes that a copy moved."""
 
     ports: dict[str, int] = field(default_factory=dict)
     copied: int = 0
@@ -39,11 +41,13 @@ def apply(call: Call, wanted: Wanted) -> Transferred:
     name = digest(wanted.secret)[:12]
     if wanted.state == "offered":
         firewall.admit(wanted.peers)  # the running set-up may be one without them
-        return Transferred(
-            offer.start(call, Terms(name, wanted.folders, wanted.addresses, wanted.peers), wanted.secret)
-        )
+        terms = Terms(name, wanted.folders, wanted.addresses, wanted.peers)
+        return Transferred(offer.start(call, offer.JOB, terms, wanted.secret))
+    if wanted.state == "relayed":
+        firewall.admit([forward.peer for forward in wanted.forwards])
+        return Transferred(offer.start(call, relay.JOB, Forwards(name, wanted.forwards)))
     if wanted.state == "withdrawn":
-        offer.withdraw()
+        offer.withdraw(offer.JOB, relay.JOB)
         return Transferred()
     copied = jobs.follow(call, "copy", "_transfer.receive", Orders(name, wanted.orders), int, secret=wanted.secret)
     return Transferred(copied=copied, changed=bool(copied))

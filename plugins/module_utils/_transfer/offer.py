@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from .._core import codec, jobs, systemd
@@ -25,12 +25,12 @@ class Terms:
     peers: list[str]
 
 
-def start(call: Call, terms: Terms, secret: str) -> dict[str, int]:
-    """Start the job, and return its port on each address."""
+def start(call: Call, name: str, terms: object, secret: str = "") -> dict[str, int]:
+    """Start the job of an offer or a relay, and return its port on each address."""
     sandbox = {"ProtectSystem": "full"}
     while True:
         try:
-            jobs.follow(call, JOB, "_transfer.offer", terms, Nothing, secret=secret, properties=sandbox, wait=0.1)
+            jobs.follow(call, name, f"_transfer.{name}", terms, Nothing, secret=secret, properties=sandbox, wait=0.1)
         except Pending as pending:
             if pending.progress:
                 return codec.decode(dict[str, int], json.loads(pending.progress))
@@ -38,17 +38,22 @@ def start(call: Call, terms: Terms, secret: str) -> dict[str, int]:
             raise SparkError("The offer of files ended before the copy began. Run again.")
 
 
-def withdraw() -> None:
-    systemd.ctl("stop", jobs.unit_name(JOB), check=False)
+def withdraw(*names: str) -> None:
+    systemd.ctl("stop", *map(jobs.unit_name, names), check=False)
+
+
+def stay(job: jobs.Job, ports: Mapping[str, int], last_used: Callable[[], float]) -> Nothing:
+    """Tell the ports to `start`, and return once they have long been idle."""
+    job.progress(json.dumps(ports))
+    while (idle := time.monotonic() - last_used()) < IDLE_SECONDS:
+        time.sleep(IDLE_SECONDS - idle)
+    return Nothing()
 
 
 def _serve(job: jobs.Job, terms: Terms) -> Nothing:
     offer = Offer(terms.folders, terms.peers, job.secret)
     with listening(offer, terms.addresses) as ports:
-        job.progress(json.dumps(ports))
-        while (idle := time.monotonic() - offer.last_used) < IDLE_SECONDS:
-            time.sleep(IDLE_SECONDS - idle)
-    return Nothing()
+        return stay(job, ports, lambda: offer.last_used)
 
 
 def main(argv: Sequence[str]) -> int:

@@ -8,7 +8,7 @@ import re
 import socketserver
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler
@@ -48,13 +48,22 @@ class Offer:
         return json.dumps(codec.encode(Listing(self.whole[folder], entries))).encode()
 
 
-class _Server(socketserver.ThreadingTCPServer):
+class PeerServer(socketserver.ThreadingTCPServer):
+    """On a free port of one address, for the named peers alone."""
+
     daemon_threads = True
     request_queue_size = 128
-    offer: Offer
+
+    def __init__(self, address: str, peers: Collection[str], handler: type[socketserver.BaseRequestHandler]) -> None:
+        super().__init__((address, 0), handler)
+        self._peers = peers
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
-        return client_address[0] in self.offer.peers
+        return client_address[0] in self._peers
+
+
+class _Server(PeerServer):
+    offer: Offer
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -104,17 +113,28 @@ class _Handler(BaseHTTPRequestHandler):
 @contextmanager
 def listening(offer: Offer, addresses: Sequence[str]) -> Iterator[dict[str, int]]:
     """Serve on a free port of each address, and give those ports."""
-    servers: dict[str, _Server] = {}
+
+    def bind(address: str) -> _Server:
+        server = _Server(address, offer.peers, _Handler)
+        server.offer = offer
+        return server
+
+    with serving(addresses, bind) as ports:
+        yield ports
+
+
+@contextmanager
+def serving(addresses: Iterable[str], bind: Callable[[str], PeerServer]) -> Iterator[dict[str, int]]:
+    servers: dict[str, PeerServer] = {}
     try:
         for address in addresses:
             try:
-                server = _Server((address, 0), _Handler)
+                server = bind(address)
             except OSError as error:
                 raise SparkError(
                     f"Files cannot be offered on {address} ({error.strerror}), so they cannot reach the "
                     "other nodes. Set up the fabric first: run with --tags cx7_netplan."
                 ) from error
-            server.offer = offer
             threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
             servers[address] = server
         yield {address: server.server_address[1] for address, server in servers.items()}

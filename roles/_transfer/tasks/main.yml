@@ -15,6 +15,15 @@
         secret: "{{ _transfer_secret }}"
       register: _transfer_offer
 
+    - name: Relay between the nodes that share no cable
+      dgx_spark.vllm._transfer:
+        state: relayed
+        plan: "{{ _spark }}"
+        folders: "{{ _transfer_folders }}"
+        secret: "{{ _transfer_secret }}"
+        offers: "{{ ansible_play_hosts | map('extract', hostvars, '_transfer_offer') | dgx_spark.vllm._by_host }}"
+      register: _transfer_relay
+
     - name: Copy and verify the files
       dgx_spark.vllm._transfer:
         state: copied
@@ -22,6 +31,7 @@
         folders: "{{ _transfer_folders }}"
         secret: "{{ _transfer_secret }}"
         offers: "{{ ansible_play_hosts | map('extract', hostvars, '_transfer_offer') | dgx_spark.vllm._by_host }}"
+        relays: "{{ ansible_play_hosts | map('extract', hostvars, '_transfer_relay') | dgx_spark.vllm._by_host }}"
   always:
     - name: Withdraw the offer
       dgx_spark.vllm._transfer:

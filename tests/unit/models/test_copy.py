@@ -10,7 +10,7 @@ from urllib.parse import quote
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import assembly, manifest, web
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import assembly, manifest, relay, web
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest import Entry
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.progress import Meter
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.receive import Order, receive
@@ -165,6 +165,27 @@ def test_progress_has_the_rate_and_the_time_left(monkeypatch):
     meter.count(8_000_000_000)
     now[0] = 80
     assert meter.line() == "downloading: 8.0 GB of 128.0 GB, 100.0 MB/s, 20 min left"
+
+
+@contextmanager
+def relayed(url, peer="127.0.0.1"):
+    forward = relay.Forward("127.0.0.1", peer, "127.0.0.1", int(url.rpartition(":")[2]))
+    with relay.listening(relay.Relay([forward])) as ports:
+        yield f"http://127.0.0.1:{ports['127.0.0.1']}"
+
+
+def test_a_copy_through_a_relay(source, target):
+    with offered(source, target) as url, relayed(url) as hop:
+        receive(Order(str(target), "spark-01", [hop]), CLIENT, print)
+    assert content(target) == FILES
+
+
+@pytest.mark.parametrize(("peer", "secret"), [("127.0.0.2", "secret"), ("127.0.0.1", "wrong")])
+def test_a_relay_serves_only_its_peer_and_the_offer_still_wants_the_secret(source, target, peer, secret):
+    client = web.Client({}, secret, timeout=20, patience=20)
+    with offered(source, target) as url, relayed(url, peer) as hop, pytest.raises(SparkError, match="cannot be"):
+        receive(Order(str(target), "spark-01", [hop]), client, print)
+    assert not target.exists()
 
 
 def test_routes_take_every_shared_rail():
