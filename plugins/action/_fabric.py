@@ -73,7 +73,7 @@ class ActionModule(Action[Arguments]):
             raise SparkError(
                 f"The fabric failed its proof by {wording.error_ids(findings)}: see above. The network is as it was."
             )
-        record = proof.record(fabric, args.listeners, self.host)
+        record = proof.record(fabric, args.listeners, args.plan.hosts, self.host)
         peers = {address for own in args.listeners.values() for address in own.addresses.values()}
         peers |= {node.address for node in fabric.nodes.values() if node.address}
         kept = self.call("_fabric", Wanted("present", fabric.nodes[self.host].change, record, sorted(peers)), Applied)

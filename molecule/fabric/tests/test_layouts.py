@@ -2,7 +2,7 @@
 
 from ipaddress import ip_interface
 
-from lab import fabric
+from lab import fabric, mock_hub, observe
 
 PAIR = ["spark-01", "spark-02"]
 CROSS = [["spark-01:0", "spark-02:1"]]
@@ -73,6 +73,36 @@ def test_a_ring_of_three(lab):
     assert fabric.run(lab).changed == []
 
 
+def received(node):
+    return sum(int(node.output(f"cat /sys/class/net/{rail}/statistics/rx_bytes")) for rail in fabric.RAILS)
+
+
+def test_a_ring_of_four_gets_its_fabric_and_its_model_files_by_hops(lab):
+    cables = [["01:0", "03:0"], ["03:1", "02:0"], ["02:1", "04:1"], ["04:0", "01:1"]]
+    fabric.arrange(lab, [[f"spark-{end}" for end in cable] for cable in cables], lab.spec.sparks)
+    far, source = lab["spark-02"], lab.leader.path("/srv/ring")
+    for node in lab.nodes:
+        node.run("rm -rf /srv/ring /var/lib/spark-vllm/models/*")
+    mock_hub.make_model(source, shards=4, size=5_000_000)
+    size = sum(path.stat().st_size for path in source.glob("model-*"))
+    options = {"tags": "cx7_netplan,model_sync", "variables": {"spark_model": "/srv/ring"}}
+    before = received(far)
+    plan = plan_of(lab.play(**options))
+
+    assert plan["order"] == ["spark-01", "spark-03", "spark-02", "spark-04"]
+    found = [address for node in lab.nodes for (address,) in fabric.addresses(node).values()]
+    assert (len(found), len({ip_interface(address).network for address in found})) == (16, 8)
+    sums = lab.leader.output("cd /srv/ring && sha256sum model-*")
+    for node in lab.nodes:
+        assert node.output("cd /var/lib/spark-vllm/models/*ring* && sha256sum model-*") == sums
+        assert not observe.processes(node, r"_transfer\.(offer|relay)")
+    assert received(far) - before > size
+
+    rerun = lab.play(**options)
+    assert rerun.changed == []
+    assert not any(facts["survey"] for facts in rerun.results("Make the plan")["spark-01"]["facts"].values())
+
+
 def refusal(lab, **options):
     before = [fabric.state(node) for node in lab.nodes]
     result = fabric.run(lab, ok=False, **options)
@@ -86,6 +116,19 @@ def test_no_cable(lab):
     assert "[cable-missing]" in said
     assert "spark-01 port 0 (enp1s0f0np0) has a link, and no node of the inventory answers there" in said
     assert "spark-02 port 1 (enp1s0f1np1) has no cable" in said
+
+
+def test_a_bond_in_a_file_and_a_live_bridge(lab):
+    fabric.arrange(lab, CROSS, PAIR)
+    bond = "network: {ethernets: {left: {match: {name: enp1s0f0np0}}}, bonds: {bond0: {interfaces: [left]}}}"
+    lab.leader.write("/etc/netplan/40-bond.yaml", bond, 0o600)
+    lab["spark-02"].run("ip link add br7 type bridge && ip link set enp1s0f1np1 master br7")
+    try:
+        said = refusal(lab)
+    finally:
+        lab["spark-02"].run("ip link delete br7")
+    assert "[rail-bonded] spark-01: The rails (enp1s0f0np0) are in bond0, which /etc/netplan/40-bond.yaml" in said
+    assert "[rail-bonded] spark-02: The rails (enp1s0f1np1) are in br7." in said
 
 
 def test_a_subnet_clash(lab):

@@ -11,8 +11,10 @@ from pathlib import Path
 
 from .._core import files, proc, records
 from .._core.layout import Layout
+from .._rdma.interfaces import read_interfaces
 from .._rdma.ping import ping
-from . import change, netplan, rails
+from . import bonds, change, netplan, rails
+from .bonds import Bond
 from .netplan import FileSummary
 from .rails import Link
 from .reach import Route
@@ -49,6 +51,7 @@ class FabricFacts:
     renderer: str = ""
     routes: dict[str, str] = field(default_factory=dict)
     answers_arp_for_others: list[str] = field(default_factory=list)
+    bonds: list[Bond] = field(default_factory=list)
 
 
 def record_path(layout: Layout) -> Path:
@@ -77,6 +80,7 @@ def read(layout: Layout, *, reached_at: str, brief: bool) -> FabricFacts:
         renderer=netplan.renderer(networks.values()),
         routes=_routes(),
         answers_arp_for_others=[netdev for netdev in macs if _arp_ignore(netdev) == _arp_ignore("all") == "0"],
+        bonds=[*bonds.live(read_interfaces(), macs), *bonds.defined(networks, macs)],
     )
 
 

@@ -55,7 +55,12 @@ def _table(value: Any) -> Mapping[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _matches(name: str, definition: Mapping[str, Any], netdev: str, mac: str) -> bool:
+def definitions(network: Mapping[str, Any], kind: str) -> dict[str, Mapping[str, Any]]:
+    """Those under a key such as `ethernets`, by name."""
+    return {name: one for name, one in _table(network.get(kind)).items() if isinstance(one, dict)}
+
+
+def matches(name: str, definition: Mapping[str, Any], netdev: str, mac: str) -> bool:
     match = definition.get("match")
     if not isinstance(match, dict):
         return name == netdev
@@ -96,17 +101,13 @@ def summarize(
     """
     addresses: dict[str, list[str]] = {}
     besides = []
-    for kind, definitions in network.items():
-        for name, definition in _table(definitions).items():
-            if not isinstance(definition, dict):
-                continue
+    for kind in network:
+        for name, definition in definitions(network, kind).items():
             for_rails = kind == "ethernets" and not _is_in_use_elsewhere(definition, elsewhere)
-            own = [rail for rail, mac in rails.items() if for_rails and _matches(name, definition, rail, mac)]
+            own = [rail for rail, mac in rails.items() if for_rails and matches(name, definition, rail, mac)]
             for rail in own:
                 addresses.setdefault(rail, []).extend(_addresses(definition))
-            for rail in set(definition.get("interfaces") or []) & set(rails):
-                addresses.setdefault(rail, []).append(f"member of {name}")
-            shared = [netdev for netdev, mac in others.items() if own and _matches(name, definition, netdev, mac)]
+            shared = [netdev for netdev, mac in others.items() if own and matches(name, definition, netdev, mac)]
             besides += shared if own else [name]
     return FileSummary(addresses, besides)
 

@@ -17,6 +17,7 @@ class Interface:
     ipv6: tuple[str, ...] = ()  # without the link-local ones, which no peer can use without a scope
     mac: str = ""
     enabled: bool = True
+    master: str = ""  # the bond or bridge that it is a member of
 
 
 def read_interfaces() -> list[Interface]:
@@ -32,6 +33,7 @@ def read_interfaces() -> list[Interface]:
                 ipv6=tuple(text for family, scope, text in addresses if family == "inet6" and scope != "link"),
                 mac=entry.get("address", ""),
                 enabled="UP" in entry["flags"],
+                master=entry.get("master", ""),
             )
         )
     return found

@@ -11,12 +11,13 @@ from ...module_utils._core.findings import Finding
 from ...module_utils._fabric.change import Change
 from ...module_utils._fabric.facts import FabricFacts
 from ...module_utils._fabric.netplan import LINK_LOCAL
+from ...module_utils._fabric.rails import Link
 from ...module_utils._fabric.resolve import is_link_local
 from ...module_utils._fabric.survey import Survey
 from ...module_utils._ops.facts import NodeFacts
 from .._core import selection
 from .._core.context import Context
-from . import addressing, adoption, cabling, changes, variables
+from . import addressing, adoption, bonding, cabling, changes, variables
 from .addressing import Addresses
 from .cabling import Cabling
 
@@ -80,7 +81,8 @@ def plan(ctx: Context) -> FabricPlan | None:
     if not _have_cards(ctx, facts):
         return None
     surveys = {host: _survey(ctx.facts[host]) for host in ctx.hosts}
-    cables = cabling.trace({host: facts[host].rails for host in ctx.hosts}, surveys)
+    if not (cables := _trace(ctx, facts, surveys)):
+        return None
     if cables.spare:
         evidence = "More cables are plugged in than are used. One already carries all that a node's PCIe lanes can."
         ctx.report(Finding("cable-spare", "info", evidence, ""))
@@ -104,6 +106,29 @@ def plan(ctx: Context) -> FabricPlan | None:
 def _survey(facts: NodeFacts) -> Survey:
     """The cables are traced anew only where the stored fabric no longer holds."""
     return facts.survey or (facts.fabric.record.survey if facts.fabric.record else Survey())
+
+
+def _trace(ctx: Context, facts: Mapping[str, FabricFacts], surveys: Mapping[str, Survey]) -> Cabling | None:
+    """Nothing if a bond is in the way. One on a port that the fabric does not need is the owner's affair."""
+    rails = {host: own.rails for host, own in facts.items()}
+    try:
+        cables = cabling.trace(rails, surveys)
+    except SparkError:
+        if _are_bonded(ctx, rails):  # a bond can swallow the frames that trace a cable
+            return None
+        raise
+    used = {host: [lane[host] for lane in cables.lanes if host in lane] for host in facts}
+    return None if _are_bonded(ctx, used) else cables
+
+
+def _are_bonded(ctx: Context, rails: Mapping[str, list[Link]]) -> bool:
+    found = [
+        finding
+        for host, links in rails.items()
+        for finding in bonding.findings(host, ctx.facts[host].fabric, [link.netdev for link in links])
+    ]
+    ctx.findings += found
+    return bool(found)
 
 
 def _have_cards(ctx: Context, facts: Mapping[str, FabricFacts]) -> bool:

@@ -27,9 +27,10 @@ def routes(fabric: FabricPlan, listeners: Mapping[str, Checked], host: str) -> I
                 yield Route(rail.netdev, source, peer, there, target, rail.mtu, listeners[peer].ports[target])
 
 
-def record(fabric: FabricPlan, listeners: Mapping[str, Checked], host: str) -> FabricRecord:
+def record(fabric: FabricPlan, listeners: Mapping[str, Checked], hosts: list[str], host: str) -> FabricRecord:
+    """`hosts` are in the inventory's order, which is what a rerun compares before it has traced any cable."""
     first: dict[str, Route] = {}
     for route in routes(fabric, listeners, host):
         first.setdefault(route.netdev, replace(route, port=0))
     survey = fabric.nodes[host].survey
-    return FabricRecord(fabric.layout, fabric.order, fabric.digest, fabric.adopted, list(first.values()), survey)
+    return FabricRecord(fabric.layout, hosts, fabric.digest, fabric.adopted, list(first.values()), survey)

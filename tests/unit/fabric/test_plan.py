@@ -161,7 +161,7 @@ def test_another_role_alone_needs_the_rails_addressed(planned):
         ),
         ("ethernets: {all: {match: {name: '*'}, dhcp4: true}}", [], ["lan"]),
         ("ethernets: {rail: {networkmanager: {passthrough: {ipv4.method: link-local}}}}", ["link-local"], []),
-        ("bonds: {bond0: {interfaces: [rail]}}", ["member of bond0"], ["bond0"]),
+        ("{ethernets: {rail: {}}, bonds: {bond0: {interfaces: [rail]}}}", [], ["bond0"]),
     ],
 )
 def test_what_a_netplan_file_gives_a_rail(definitions, given, besides):
