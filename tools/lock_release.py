@@ -12,6 +12,7 @@ from pathlib import Path
 import wheel_facts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import choose, download, lock
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import AUDIO
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.uv import Package, Uv
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog, inputs
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
@@ -24,7 +25,7 @@ def resolve(version: str, work: Path) -> dict[str, Package]:
     """A lock that exists is kept to, since another would rename the release on every node."""
     recipe = inputs.recipe_of(parse({"vllm_build_version": version}))
     uv = Uv(Path(sys.executable).with_name("uv"), work, (*catalog.LOCK_TARGET, "--no-build"))
-    return choose.runtime(uv, recipe, [f"vllm=={recipe.version}"], [], catalog.LOCK_PLATFORM, _BOUNDS)
+    return choose.runtime(uv, recipe, [f"vllm=={recipe.version}", *AUDIO], [], catalog.LOCK_PLATFORM, _BOUNDS)
 
 
 def write(version: str, facts_only: bool) -> None:

@@ -35,6 +35,7 @@ def variables() -> dict[str, Any]:
         "vllm_build_torchvision": "0.28.0",
         "vllm_build_torch_index": "default",
         "vllm_build_exclude": ["triton", "torchcodec", "torchaudio"],
+        "vllm_build_packages": ["av", "soundfile"],  # for speech
         "vllm_build_triton": "latest",
         "vllm_build_requirements": ["cmake<4"],
         "vllm_build_apt_packages": ["libnuma-dev", "libdnnl-dev"],

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import PurePosixPath
 from typing import Any
 
 from .._transfer.manifest import Entry
-from .model import ModelError
+from .model import ModelError, TokenLimits
 
 Reader = Callable[[str], bytes]
 Listing = Mapping[str, Entry]
@@ -31,6 +32,8 @@ _NEVER_LOADED = re.compile(
 # Below the top there are only templates, remote code, and the modules of an embedding model.
 _LOADED_BELOW = re.compile(r"(additional_chat_templates|\d+_\w+)/[^/]+|.*\.py")
 _LARGEST_SIDE_FILE = 500_000_000
+_SENTENCE_SETTINGS = re.compile(r"sentence_[a-z-]+_config\.json")
+_TOKENIZER_SETTINGS = "tokenizer_config.json"
 
 
 def _json(label: str, name: str, read: Reader) -> dict[str, Any]:
@@ -93,12 +96,22 @@ def _is_side_file(entry: Entry) -> bool:
 def _has_chat_template(label: str, listing: Listing, read: Reader) -> bool:
     if listing.keys() & {"chat_template.jinja", "chat_template.json", "tekken.json"}:
         return True
-    name = "tokenizer_config.json"
-    return name in listing and bool(_json(label, name, read).get("chat_template"))
+    return _TOKENIZER_SETTINGS in listing and bool(_json(label, _TOKENIZER_SETTINGS, read).get("chat_template"))
+
+
+def _limits(label: str, listing: Listing, read: Reader) -> TokenLimits:
+    def length(name: str, key: str) -> int:
+        value = _json(label, name, read).get(key) if name in listing else None
+        # A tokenizer with no limit names 1e30.
+        return int(value) if isinstance(value, (int, float)) and 0 < value < 2**31 else 0
+
+    sentence = min(filter(_SENTENCE_SETTINGS.fullmatch, listing), default="")
+    return TokenLimits(length(sentence, "max_seq_length"), length(_TOKENIZER_SETTINGS, "model_max_length"))
 
 
 def describe(label: str, listing: Listing, read: Reader) -> dict[str, Any]:
     """The fields of a Model that follow from its files. No weights are read."""
+    read = cache(read)
     weights, index = _weights(label, listing, read)
     config = next((name for name in ("config.json", "params.json") if name in listing), None)
     if config is None:
@@ -114,4 +127,5 @@ def describe(label: str, listing: Listing, read: Reader) -> dict[str, Any]:
         "weight_bytes": sum(listing[name].size for name in weights),
         "safetensors": weights[0].endswith(".safetensors"),
         "has_chat_template": _has_chat_template(label, listing, read),
+        "limits": _limits(label, listing, read),
     }

@@ -31,6 +31,14 @@ class Source:
 
 
 @dataclass(frozen=True)
+class TokenLimits:
+    """The longest input by Sentence Transformers' settings and by the tokenizer's. 0 where they name none."""
+
+    sentence: int = 0
+    tokenizer: int = 0
+
+
+@dataclass(frozen=True)
 class Model:
     """One version of a source. Its files come from `repo` at `commit`, from `origin`, or from `url`."""
 
@@ -46,6 +54,13 @@ class Model:
     weight_bytes: int = 0
     safetensors: bool = False
     has_chat_template: bool = False
+    limits: TokenLimits | None = None  # older records have none
+
+    @property
+    def has_pooling(self) -> bool:
+        """Sentence Transformers' pooling module makes vLLM embed with a model, whatever its architecture."""
+        names = [entry.name for entry in self.files]
+        return "modules.json" in names and any(re.fullmatch(r"\d+_Pooling/config\.json", name) for name in names)
 
 
 def folder_name(name: str, version: str) -> str:

@@ -14,6 +14,7 @@ from .._core.records import DamagedFileError
 from .._deploy import presence, readiness, secrets, status, store
 from .._deploy.store import Deployment
 from .._runtime.probes.api import Api
+from .._runtime.probes.tasks import probe_of
 from .._schema.deployment import DEFAULT, Executor, Policy, SaferChoice, Setup, Slots
 from .._schema.status import Phase, Restarts, Service, Status
 
@@ -146,13 +147,14 @@ def _load(api: Api) -> Load | None:
     try:
         before = api.metrics()
         try:
-            api.one_token(_PROBE_S)
+            probe_of(api).ask(_PROBE_S)
             answers = True
         except SparkError as error:
             if error.details.get("status") == 401:
                 raise
             now = api.metrics()
-            answers = any(now.get(name) != before.get(name) for name in ("generation_tokens_total", _KV_USAGE))
+            signs = ("prompt_tokens_total", "generation_tokens_total", _KV_USAGE)
+            answers = any(now.get(name) != before.get(name) for name in signs)
     except SparkError as error:
         return None if error.details.get("status") == 401 else Load()
     running, waiting, usage = (

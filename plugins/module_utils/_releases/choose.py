@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from .._core import versions
 from . import lock
-from .recipe import LATEST, NCCL, NIGHTLY, TORCH_FAMILY, Recipe
+from .recipe import AUDIO, LATEST, NCCL, NIGHTLY, TORCH_FAMILY, Recipe
 from .uv import Package, Uv
 
 
@@ -43,7 +43,7 @@ def runtime(
     pins = lock.parse(recipe.lock)
     options = _dated(recipe, [ray, *recipe.packages, *recipe.overrides])
     lists = {
-        "requirements": [*vllm, ray, *recipe.packages, *recipe.overrides],
+        "requirements": [*vllm, ray, *(name for name in AUDIO if name in pins), *recipe.packages, *recipe.overrides],
         # Ray is an override, or 0.16's ray[cgraph] brings a CUDA 12 cupy.
         "overrides": [*torch, ray, *recipe.overrides],
         "excludes": recipe.exclude,

@@ -8,6 +8,8 @@ from .._core.call import Result
 from .._core.digest import digest
 from .._core.findings import Finding
 
+# Of vLLM's extra `audio`: what decodes and resamples a recording with no FFmpeg on the node. Every lock has them.
+AUDIO = ("av", "soundfile", "soxr")
 LATEST = "latest"
 NCCL = "nvidia-nccl-cu13"
 NIGHTLY = "nightly"

@@ -1,9 +1,11 @@
-"""The job that runs vLLM's own benchmark against the server on this node."""
+"""The job that measures the server on this node: with vLLM's own benchmark if it generates, else with its probe."""
 
 from __future__ import annotations
 
 import inspect
 import json
+import math
+import statistics
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,8 +15,8 @@ from .._core.call import Result
 from .._core.errors import SparkError
 from .._deploy import secrets
 from .._deploy.store import Deployment
-from .._schema.deployment import Setup
-from . import bench_client
+from .._schema.deployment import Setup, Task
+from . import bench_client, bench_requests
 from .probes.api import Api
 
 _REQUESTS_A_STREAM = 3
@@ -31,12 +33,16 @@ class Load:
 
 @dataclass(frozen=True)
 class Row:
+    """A model that does not generate has its whole answer's time as `ttft`, and its input's tokens a second."""
+
     concurrency: int
     failed: int
     ttft_median_ms: float
     ttft_p99_ms: float
     stream_tokens_per_second: float
     tokens_per_second: float
+    requests_per_second: float = 0
+    task: Task = Task.GENERATE
 
 
 @dataclass(frozen=True)
@@ -50,14 +56,33 @@ class Measured(Result):
 
 def _measure(job: jobs.Job, load: Load) -> Measured:
     setup, key = Deployment(job.layout, load.name).active(), secrets.load(job.layout).key
-    context = Api(setup, lambda: key).json("/v1/models")["data"][0]["max_model_len"]
-    answer = min(load.output_tokens, context // 2)
-    prompt = max(1, min(load.input_tokens, context - answer - _SLACK_TOKENS))
+    api = Api(setup, lambda: key)
+    context = api.json("/v1/models")["data"][0]["max_model_len"]
+    answer = min(load.output_tokens, context // 2) if setup.task in (Task.GENERATE, Task.TRANSCRIBE) else 0
+    prompt = 0 if setup.task is Task.TRANSCRIBE else max(1, min(load.input_tokens, context - answer - _SLACK_TOKENS))
     rows = []
     for concurrency in load.concurrency:
         job.progress(f"measuring {concurrency} at once")
-        rows.append(_row(job, setup, concurrency, prompt, answer))
+        if setup.task is Task.GENERATE:
+            rows.append(_row(job, setup, concurrency, prompt, answer))
+        else:
+            rows.append(request_row(api, concurrency, prompt, answer))
     return Measured(rows, prompt, answer)
+
+
+def request_row(api: Api, concurrency: int, prompt: int, answer: int) -> Row:
+    done = bench_requests.run(api, concurrency, prompt, answer)
+    times = sorted(done.times) or [0]
+    return Row(
+        concurrency=concurrency,
+        failed=done.failed,
+        ttft_median_ms=round(1000 * statistics.median(times), 1),
+        ttft_p99_ms=round(1000 * times[math.ceil(0.99 * len(times)) - 1], 1),
+        stream_tokens_per_second=0,
+        tokens_per_second=round(done.tokens / done.seconds, 1),
+        requests_per_second=round(len(done.times) / done.seconds, 2),
+        task=api.setup.task,
+    )
 
 
 def command(setup: Setup, concurrency: int, prompt: int, answer: int, result: str) -> list[str]:
@@ -106,6 +131,7 @@ def _row(job: jobs.Job, setup: Setup, concurrency: int, prompt: int, answer: int
         ttft_p99_ms=round(result["p99_ttft_ms"], 1),
         stream_tokens_per_second=round(1000 / result["median_tpot_ms"], 1) if result["median_tpot_ms"] else 0,
         tokens_per_second=round(result["output_throughput"], 1),
+        requests_per_second=round(result["request_throughput"], 2),
     )
 
 

@@ -22,7 +22,7 @@ from .._schema.status import FaultKind, Heartbeat, Phase, Service
 from . import faults, heartbeat, log_errors
 from .faults import Fault
 from .probes.api import Api
-from .probes.generation import GenerationProbe
+from .probes.tasks import probe_of
 from .supervisor import TICK_S, Interval, Supervisor
 from .watchdog import Stall, StallTimer, Watchdog
 
@@ -144,7 +144,7 @@ class Leader(Supervisor):
         self._watch_start(is_up)
 
     def _prove(self, api: Api) -> str:
-        probe, stall = GenerationProbe(api, key_required=self.settings.policy.require_key), Stall(self.clock)
+        probe, stall = probe_of(api, key_required=self.settings.policy.require_key), Stall(self.clock)
         outcome: Future[str] = Future()
 
         def attempt() -> None:
@@ -156,7 +156,7 @@ class Leader(Supervisor):
                 outcome.set_exception(Fault(f"vLLM started, and then failed a request. {error}", kind))
 
         def is_done() -> bool:
-            self._set_phase(Phase.PROVING, f"{probe.streamed // 64 * 64} tokens")
+            self._set_phase(Phase.PROVING, f"{probe.streamed // 64 * 64} tokens" if probe.streamed else "")
             policy = self.settings.policy
             # The first token can wait for kernels to be tuned.
             limit = (policy.hang_seconds if probe.streamed else 0) or policy.load_stall_seconds

@@ -10,8 +10,9 @@ from http import HTTPStatus
 from .._core.clock import Clock
 from .._core.errors import SparkError
 from .probes.api import Api
+from .probes.tasks import probe_of
 
-# No token is counted during a prefill, but the cache fills.
+# No token is counted during a prefill, but the cache fills. A model that generates none still counts its prompts'.
 _SIGNS = ("prompt_tokens_total", "generation_tokens_total", "kv_cache_usage_perc", "iteration_tokens_total_count")
 _LOOKS_IN_A_LIMIT = 30
 _PROBES_IN_A_LIMIT = 5
@@ -79,7 +80,7 @@ class Watchdog:
 
     def _ask(self, limit: float) -> None:
         with self._request():
-            self._api.one_token(limit)
+            probe_of(self._api).ask(limit)
             self._answers += 1
 
     @contextmanager

@@ -8,12 +8,13 @@ from typing import Any
 
 from ...module_utils._releases.fatbin import CORE, FLASH_ATTENTION, HADAMARD, MARLIN
 from .._settings.flags import SETTING, Flags
-from .._sizing import weights
+from .._sizing import encoders, weights
 from .._sizing.config import Config
-from . import speculation
+from . import speculation, tasks
 
 NAMES = {FLASH_ATTENTION: "FlashAttention 2", MARLIN: "Marlin", HADAMARD: "Hadamard", CORE: "core"}
 _TEXT, _ENCODER = "attention-backend", "mm-encoder-attn-backend"
+_LEAST_TRITON_HEAD = 32
 _WEIGHT_ONLY = ("awq", "gptq", "auto-round", "auto_round", "inc", "moe_wna16")
 # With any other --linear-backend, a layer that it has no kernel for goes back to Marlin.
 _LINEAR_WITHOUT_MARLIN = ("conch", "emulation", "exllama", "humming", "triton")
@@ -31,12 +32,17 @@ class Need:
 
 def _has_encoder(config: Config) -> bool:
     nests = (config.whole, config.section("thinker_config"))
-    return any(nest.get(name) for nest in nests for name in ("vision_config", "audio_config"))
+    has_tower = any(nest.get(name) for nest in nests for name in ("vision_config", "audio_config"))
+    return has_tower or tasks.transcribes(config)
 
 
 def _has_own_attention(config: Config) -> bool:
     """MLA and sparse attention have back ends of their own."""
     return bool(config.get("kv_lora_rank") or config.get("index_topk"))
+
+
+def _has_small_heads(config: Config) -> bool:
+    return 0 < config.hint("hidden_size") < _LEAST_TRITON_HEAD * config.hint("num_attention_heads")
 
 
 def _cache_type(given: Flags) -> str:
@@ -52,6 +58,8 @@ def defaults(
     special = _cache_type(owner).startswith(("nvfp4", "turboquant")) or "backend" in owner.mapping("attention-config")
     if special or _has_own_attention(config):
         found.pop(_TEXT, None)
+    elif _TEXT in found and encoders.is_bert(config) and _has_small_heads(config):
+        found[_TEXT] = "flex_attention"
     return found
 
 

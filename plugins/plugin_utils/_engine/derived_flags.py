@@ -36,6 +36,9 @@ def flags(work: fit.Workload, nodes: Sequence[fit.Node], release: Version, gpu: 
     block = cache.block_size(work.layers, work.options)
     if work.options.prefix_caching and block > BATCH_TOKENS and release < _FIRST_WITH_BLOCKS_OVER_A_BATCH:
         found["max-num-batched-tokens"] = 1 << block.bit_length()
+    if any(layer.attention and layer.attention.kind == "cross" for layer in work.layers):
+        # The least cache grows with the batch, whose default differs between GPUs.
+        found["max-num-batched-tokens"] = work.options.batch_tokens
     if gpu and not eager and any(layer.state for layer in work.layers):
         # A CUDA graph needs a state block for each sequence, and vLLM finds too few only after loading.
         blocks = min(node.blocks for node in nodes if node.blocks)

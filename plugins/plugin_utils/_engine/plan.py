@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from ...module_utils._core.errors import SparkError
 from ...module_utils._core.findings import Finding
-from ...module_utils._schema.deployment import Executor, SaferChoice
+from ...module_utils._schema.deployment import Executor, SaferChoice, Task
 from .._build import catalog
 from .._build.plan import ReleasePlan
 from .._core.context import Context
@@ -18,8 +18,9 @@ from .._settings.flags import Flags
 from .._sizing import cache, fit, layers, parallel, weights
 from .._sizing import config as configs
 from .._sizing.config import Config
+from .._sizing.kinds import MOST_LAYERS
 from .._sizing.layers import Layer
-from . import choices, derived_flags, executor, presets, releases, safer, split, table, verdicts, workload
+from . import choices, derived_flags, executor, presets, releases, safer, split, table, tasks, verdicts, workload
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class EnginePlan:
     ceiling_tokens_per_second: float | None = None
     published_tokens_per_second: float | None = None
     published_note: str = ""
+    task: Task = Task.GENERATE
 
 
 def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPlan) -> EnginePlan:
@@ -56,8 +58,10 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
 
     owner = choices.from_owner(ctx.settings)
     config = choices.config_of(model, owner)
+    purpose = tasks.detect(model, config, owner)
+    generates, config = purpose.task is Task.GENERATE, tasks.with_context(config, purpose, model, owner)
     given = choices.with_defaults(owner, release, model, config)
-    model_layers = _layers(ctx, config, given)
+    model_layers = _layers(ctx, config, given, purpose)
     valid = split.valid_sizes(config, given, max(len(totals), verdicts.MOST_NODES))
     ranks, stages = split.choose(given, len(totals), valid)
     work = workload.build(config, model_layers, model, given, (ranks, stages), version)
@@ -67,22 +71,31 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
 
     refusals = [
         *_model_findings(ctx, name, config, given, work, version, valid),
+        *tasks.findings(name, config, purpose, work),
+        *tasks.of_release(name, purpose, ctx.settings, version),
         *verdicts.of_fit(name, work, nodes, valid),
         *(verdicts.of_headroom(nodes) if gpu else ()),
     ]
     for finding in refusals:
         ctx.report(_overrulable(finding, ctx.settings.spark_ignore_fit))
 
-    if "max-model-len" not in owner:
+    if "max-model-len" not in owner and tasks.knows_context(config, purpose, model):
         given = flags.parse({"max-model-len": work.tokens}).over(given)
     eager = given.switch("enforce-eager")
     derived = derived_flags.flags(work, nodes, releases.version(version), gpu, eager)
     hangs = derived_flags.fast_loader_hangs(work, given, releases.version(version))
-    if gpu and release.fast_loader and not hangs and derived_flags.can_load_fast(config, model, work, totals):
+    # The other tasks' models are small, and the fast loader's buffers would outweigh them.
+    if (
+        gpu
+        and generates
+        and release.fast_loader
+        and not hangs
+        and derived_flags.can_load_fast(config, model, work, totals)
+    ):
         derived["load-format"] = release.fast_loader
     given = given.over(flags.parse(derived))
     published, note = presets.published(model.id, ranks, eager) if gpu and stages == 1 else (None, "")
-    active = weights.active_bytes(config, model_layers, work.weight_bytes - model.draft_bytes)
+    active = weights.active_bytes(config, model_layers, work.weight_bytes - model.draft_bytes) if generates else 0
     sized = [node for node in nodes if node.need]
     engine = EnginePlan(
         executor=executor.choose(ctx),
@@ -90,7 +103,7 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
         pipeline_parallel_size=stages,
         max_model_len=work.tokens,
         utilization=work.utilization,
-        vision=choices.sees_images(config, given) and model.has_chat_template,
+        vision=generates and choices.sees_images(config, given) and model.has_chat_template,
         needed_bytes=min(node.budget for node in nodes),
         arguments=[model.path, "--served-model-name", *model.names, *given.words()],
         env=derived_flags.environment(config) if gpu else {},
@@ -105,15 +118,18 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
         ceiling_tokens_per_second=round(ranks * weights.BANDWIDTH / active, 1) if gpu and sized and active else None,
         published_tokens_per_second=published,
         published_note=note,
+        task=purpose.task,
     )
     return replace(engine, table=table.lines(list(_summary(engine, model, work, active)), nodes))
 
 
-def _layers(ctx: Context, config: Config, given: Flags) -> list[Layer]:
+def _layers(ctx: Context, config: Config, given: Flags, purpose: tasks.Purpose) -> list[Layer]:
     """Empty, with a warning, where the size of the cache would be a guess."""
     try:
-        if config.architecture and not releases.is_known(config.architecture):
+        if config.architecture and not releases.is_listed(config.architecture):
             config.unknown(f"no vLLM up to {next(iter(catalog.wheels()))} lists it")
+        if tasks.has_no_cache(config, purpose):
+            return [Layer()] * min(config.number("num_hidden_layers", 1), MOST_LAYERS)
         found = layers.read(config)
         cache.request_bytes(found, 1, cache.Options(kv_dtype=given.value("kv-cache-dtype") or "auto"))
     except SparkError as error:
@@ -178,10 +194,13 @@ def _overrulable(finding: Finding, overruled: bool) -> Finding:
 
 def _summary(engine: EnginePlan, model: ModelPlan, work: fit.Workload, active: int) -> Iterator[tuple[str, str]]:
     yield "Model", f"{model.id}, {verdicts.gib(work.weight_bytes)} GiB of weights"
+    if engine.task is not Task.GENERATE:
+        yield "Task", engine.task.value
     sizes = ", ".join(map(str, engine.tensor_parallel_sizes)) or "unknown"
     shape = f"tensor parallel {engine.tensor_parallel_size}, pipeline {engine.pipeline_parallel_size}"
     yield "Split", f"{shape}, executor {engine.executor.value}; valid tensor-parallel sizes: {sizes}"
-    context = f"{engine.max_model_len} tokens, KV cache {work.options.kv_dtype}"
+    has_none = work.layers and not any(layer.attention or layer.state for layer in work.layers)
+    context = f"{engine.max_model_len} tokens, {'no KV cache' if has_none else f'KV cache {work.options.kv_dtype}'}"
     if engine.longest_context is not None:
         context += f"; longest {engine.longest_context}; {engine.full_length_requests:g} full-length requests fit"
     yield "Context", context

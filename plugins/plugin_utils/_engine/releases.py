@@ -28,9 +28,17 @@ def version(text: str) -> Version:
 
 
 def is_known(architecture: str) -> bool:
+    """As one that generates."""
     return _old_step(architecture) is not None or any(
         architecture in wheel.architectures for wheel in catalog.wheels().values()
     )
+
+
+def is_listed(architecture: str) -> bool:
+    """For any task. vLLM makes an embedding model or a classifier out of the generative one of the same stem."""
+    stem = re.sub(r"(Model|ForSequenceClassification)$", "", architecture)
+    generative = (architecture, f"{stem}ForCausalLM", f"{stem}ForConditionalGeneration")
+    return any(map(is_known, generative)) or any(wheel.loads(architecture) for wheel in catalog.wheels().values())
 
 
 def _old_step(architecture: str) -> dict[str, str] | None:

@@ -11,7 +11,7 @@ from .._build import catalog
 from .._core.specs import load_yaml
 from .._settings import flags
 from .._settings.flags import Flags
-from .._sizing import weights
+from .._sizing import encoders, weights
 from .._sizing.config import Config
 
 
@@ -24,13 +24,15 @@ def choices(config: Config, given: Flags, owner: Flags, version: str, *, gpu: bo
     """What the owner has chosen is never changed, and a compilation of their own counts as a choice of graphs."""
     # Triton has the experts' kernels for plain and FP8 weights.
     has_experts = config.get("num_experts") and weights.quantization(config) in ("", "fp8") and catalog.nearest(version)
+    is_cross = encoders.is_whisper(config) or config.get("is_encoder_decoder")
+    attention = "cross" if is_cross else "encoder" if encoders.is_encoder(config) else "decoder"
     found = []
     for entry in known():
         flag, planned = entry["flag"], entry["planned"]
         is_planned = given.value(flag) == planned if planned else flag not in given
         is_owners = flag in owner or (flag == "enforce-eager" and "compilation-config" in owner)
         suits = (gpu or entry.get("for_cpu")) and (has_experts or not entry.get("for_experts"))
-        if is_planned and suits and not is_owners:
+        if is_planned and suits and entry.get("for_attention", attention) == attention and not is_owners:
             found.append(
                 SaferChoice(
                     name=entry["name"],

@@ -2,6 +2,7 @@
 # What a first start may try in place of one of the planner's own choices, in this order.
 # An entry is offered if the owner has not named `flag`, and the planner has given it the value `planned`.
 # `instead` is its new value: true for a switch, null to leave it out.
+# `for_attention` keeps it to decoders or to encoders. Neither back end has cross-attention.
 # It is taken if the error shows one of `signs`, or else if vLLM has logged one of `begins_at` and not yet `ends_at`.
 - name: fast-loader
   description: without the fast loader
@@ -17,7 +18,16 @@
   flag: attention-backend
   planned: triton_attn
   instead: flashinfer
+  for_attention: decoder
   signs: [triton_attn, triton_unified_attention]
+
+- name: flex-attention
+  description: with PyTorch's FlexAttention in place of Triton's
+  flag: attention-backend
+  planned: triton_attn
+  instead: flex_attention
+  for_attention: encoder
+  signs: [triton_attn, triton_prefill_attention]
 
 - name: encoder-attention
   description: with PyTorch's attention for images in place of Triton's

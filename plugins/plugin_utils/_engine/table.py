@@ -28,7 +28,7 @@ def lines(facts: Sequence[tuple[str, str]], nodes: Sequence[Node]) -> list[str]:
     rows = [("GiB", "total", "budget", "weights", "KV free", "KV need")]
     for node in nodes:
         total, budget, weights, room = map(gib, (node.total, node.budget, node.weights, max(node.room, 0)))
-        rows.append((node.host, total, budget, weights, room, gib(node.need) if node.need else "?"))
+        rows.append((node.host, total, budget, weights, room, gib(node.need) if node.need or node.safe else "?"))
     width = max(len(row[0]) for row in (*facts, *rows))
     grid = [row[0].ljust(width) + "".join(cell.rjust(9) for cell in row[1:]) for row in rows]
     return [

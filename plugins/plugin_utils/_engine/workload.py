@@ -38,11 +38,13 @@ def build(
         layers = [*layers, *[Layer(layer.attention) for layer in layers if layer.attention][-1:]]
     old = () < releases.version(version)[:2] <= _LAST_WITHOUT_HYBRID_PREFIX_CACHING
     batches = stages + given.switch("async-scheduling", True)
+    batch = choices.number(given, "max-num-batched-tokens", BATCH_TOKENS)
     options = cache.Options(
         ranks=ranks,
         kv_dtype=cache.kv_dtype(config, given.value("kv-cache-dtype") or "auto"),
         element=element,
-        in_flight_tokens=batches * choices.number(given, "max-num-batched-tokens", BATCH_TOKENS),
+        in_flight_tokens=batches * batch,
+        batch_tokens=batch,
         block_size=choices.number(given, "block-size", wheel.block_size if wheel else _OLD_BLOCK),
         prefix_caching=given.switch("enable-prefix-caching", not old),
         speculative_tokens=values.integer("num_speculative_tokens", draft.get("num_speculative_tokens") or 0),

@@ -11,7 +11,7 @@ from ...module_utils._core.errors import SparkError
 from ...module_utils._core.findings import Finding
 from ...module_utils._models import harmony
 from ...module_utils._models.facts import ModelRequest
-from ...module_utils._models.model import Model, Source
+from ...module_utils._models.model import Model, Source, TokenLimits
 from ...module_utils._transfer.progress import amount
 from .._core.context import Context
 from .._settings import sources
@@ -49,6 +49,8 @@ class ModelPlan:
     folders: list[str] = field(default_factory=list)  # those that the ranks load
     is_loadable: bool = False  # they are whole on every node
     models: list[Model] = field(default_factory=list)  # for the work
+    has_pooling: bool = False
+    limits: TokenLimits | None = None
 
 
 def _sources(settings: Settings) -> list[Source]:
@@ -109,6 +111,8 @@ def plan(ctx: Context) -> ModelPlan | None:
         weight_bytes=served.weight_bytes,
         safetensors=served.safetensors and (draft is None or draft.safetensors),
         has_chat_template=served.has_chat_template or vocabulary is not None,
+        has_pooling=served.has_pooling,
+        limits=served.limits,
         commit=served.commit,
         draft_path=str(store / draft.folder) if draft else "",
         draft_bytes=draft.weight_bytes if draft else 0,

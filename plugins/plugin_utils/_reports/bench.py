@@ -6,11 +6,19 @@ from dataclasses import dataclass
 
 from ...module_utils._nccl.stored_proof import StoredProof
 from ...module_utils._runtime.bench import Row
+from ...module_utils._schema.deployment import Task
 
 # Of the published speed. Owners' figures for one model spread about this far.
 _NEAR_PUBLISHED = 0.75
 # Of the memory ceiling. Dense models come close to it, and mixtures of experts to a third or so.
 _NEAR_CEILING = 0.25
+# With the tokens in, and out.
+_METHODS = {
+    Task.GENERATE: "`vllm bench serve`, {0} random tokens in and {1} out",
+    Task.EMBED: "each request embeds one text of {0} random words",
+    Task.RERANK: "each request scores one document of {0} random words",
+    Task.TRANSCRIBE: "each request transcribes a tone of one second, in at most {1} tokens. Speech takes more of them",
+}
 
 
 @dataclass(frozen=True)
@@ -38,9 +46,19 @@ class Report:
     format: int = 1
 
 
+def _task(rows: list[Row]) -> Task:
+    return rows[0].task if rows else Task.GENERATE
+
+
 def verdict(rows: list[Row], published: float | None, ceiling: float | None) -> str:
     if failed := sum(row.failed for row in rows):
         return f"This is not as it should be: {failed} requests failed. Run --tags doctor."
+    if _task(rows) is not Task.GENERATE:
+        best = max(rows, key=lambda row: row.requests_per_second)
+        return (
+            f"Every request was answered, at best {best.requests_per_second:g} a second with {best.concurrency} at "
+            "once. There is no ceiling or published figure to judge that by."
+        )
     single = next((row.stream_tokens_per_second for row in rows if row.concurrency == 1), None)
     if not single or not (reference := published or ceiling):
         lack = "there is no ceiling or published figure for this set-up" if single else "concurrency 1 was not measured"
@@ -59,21 +77,40 @@ def verdict(rows: list[Row], published: float | None, ceiling: float | None) -> 
     )
 
 
-def markdown(report: Report) -> str:
-    lines = [
-        f"# {report.model} on {len(report.nodes)} x {report.versions['gpu']}",
-        "",
+def _token_table(rows: list[Row]) -> list[str]:
+    return [
         "| At once | First token, median | First token, p99 | Tokens/s, one stream | Tokens/s, all | Failed |",
         "|--------:|--------------------:|-----------------:|---------------------:|--------------:|-------:|",
         *(
             f"| {row.concurrency:>7} | {row.ttft_median_ms:>16.0f} ms | {row.ttft_p99_ms:>13.0f} ms "
             f"| {row.stream_tokens_per_second:>20.1f} | {row.tokens_per_second:>13.1f} | {row.failed:>6} |"
-            for row in report.rows
+            for row in rows
         ),
+    ]
+
+
+def _request_table(rows: list[Row]) -> list[str]:
+    return [
+        "| At once | Answer, median | Answer, p99 | Requests/s | Tokens/s, read | Failed |",
+        "|--------:|---------------:|------------:|-----------:|---------------:|-------:|",
+        *(
+            f"| {row.concurrency:>7} | {row.ttft_median_ms:>11.0f} ms | {row.ttft_p99_ms:>8.0f} ms "
+            f"| {row.requests_per_second:>10.2f} | {round(row.tokens_per_second) or '-':>14} | {row.failed:>6} |"
+            for row in rows
+        ),
+    ]
+
+
+def markdown(report: Report) -> str:
+    task = _task(report.rows)
+    lines = [
+        f"# {report.model} on {len(report.nodes)} x {report.versions['gpu']}",
+        "",
+        *(_token_table if task is Task.GENERATE else _request_table)(report.rows),
         "",
         report.verdict,
         "",
-        f"- Method: `vllm bench serve`, {report.input_tokens} random tokens in and {report.output_tokens} out",
+        f"- Method: {_METHODS[task].format(report.input_tokens, report.output_tokens)}",
     ]
     if ceiling := report.ceiling_tokens_per_second:
         lines.append(f"- Ceiling for one stream: {ceiling:g} tokens/s")

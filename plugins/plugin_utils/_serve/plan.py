@@ -150,7 +150,7 @@ def _setups(ctx: Context, inputs: Inputs) -> dict[str, Setup]:
     )
     if model and engine:
         common = replace(common, model=model.id, model_folders=model.folders, names=model.names)
-        common = replace(common, arguments=engine.arguments, vision=engine.vision)
+        common = replace(common, arguments=engine.arguments, vision=engine.vision, task=engine.task)
     setups = {
         host: replace(common, rank=rank, env=inputs.envs[host], link_local_on=[node.interface] if node.dynamic else [])
         for rank, (host, node) in enumerate(nodes.items())

@@ -33,6 +33,8 @@ class Options:
     speculative_tokens: int = 0
     # False is --disable-hybrid-kv-cache-manager: windowed layers then hold every token.
     windows: bool = True
+    # vLLM reckons a request's cross-attention at a whole batch, however short the encoder's output is.
+    batch_tokens: int = 2048
 
 
 def kv_dtype(config: Config, asked: str) -> str:
@@ -80,6 +82,8 @@ def block_size(layers: Sequence[Layer], options: Options) -> int:
 def _blocks(kind: str, window: int, block: int, tokens: int, options: Options) -> int:
     if kind == "sliding":
         return _ceil(min(window - 1 + options.in_flight_tokens, tokens), block) + 1
+    if kind == "cross":
+        return _ceil(options.batch_tokens, block)
     if kind == "chunked":
         return _ceil(min(window + options.in_flight_tokens, tokens), block)
     return _ceil(tokens, block)
@@ -95,7 +99,7 @@ def request_blocks(layers: Sequence[Layer], tokens: int, options: Options) -> tu
     block = block_size(layers, options)
     caches: Counter[tuple[str, int, int]] = Counter()
     for attention, count in Counter(layer.attention for layer in layers if layer.attention).items():
-        kind, window = (attention.kind, attention.window) if options.windows else ("full", 0)
+        kind, window = (attention.kind, attention.window) if options.windows or not attention.window else ("full", 0)
         caches[kind, window, block * _token_bytes(attention, options)] += count
     states = sum(layer.state is not None for layer in layers)
     reaches = {(kind, window) for kind, window, _ in caches}

@@ -9,7 +9,7 @@ from .config import Config, families
 
 Kind = Literal["full", "sliding", "chunked", "state", "both", "none"]
 
-_MOST_LAYERS = 2048
+MOST_LAYERS = 2048
 _NAMES: dict[str, Kind] = {
     **dict.fromkeys(("full_attention", "attention", "global_attention", "deepseek_sparse_attention", "*"), "full"),
     **dict.fromkeys(("sliding_attention", "local_attention"), "sliding"),
@@ -31,8 +31,8 @@ def read(config: Config) -> list[Kind]:
     if config.get("block_configs") and not named:
         config.unknown("its block_configs give each layer an attention of its own")
     count = config.number("num_hidden_layers", len(named) or None)
-    if count > _MOST_LAYERS:
-        config.unknown(f"it has {count} layers, and the limit is {_MOST_LAYERS}")
+    if count > MOST_LAYERS:
+        config.unknown(f"it has {count} layers, and the limit is {MOST_LAYERS}")
     kinds = _by_name(config, named, count) if named else _hybrid(config, count) or _attention(config, count)
     # The last layers of Gemma 3n and the small Gemma 4 read the cache of earlier ones.
     own = max(count - config.hint("num_kv_shared_layers"), 1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from . import kinds, states
+from . import encoders, kinds, states
 from .config import Config
 from .states import State
 
@@ -31,6 +31,8 @@ class Layer:
 
 def read(config: Config) -> list[Layer]:
     """Raises SparkError for an architecture whose cache is unknown."""
+    if encoders.is_whisper(config):
+        return _whisper(config)
     each = kinds.read(config)
     if set(each) == {"none"}:
         config.unknown("none of its layers has a cache")
@@ -46,6 +48,15 @@ def read(config: Config) -> list[Layer]:
                 attention = replace(attention, index_bytes=0)
         layers.append(Layer(attention, state if kind in ("state", "both") else None))
     return layers
+
+
+def _whisper(config: Config) -> list[Layer]:
+    """Each layer of the decoder caches the text, and apart from it the encoder's output."""
+    heads, count = config.number("decoder_attention_heads"), config.number("decoder_layers")
+    if count > kinds.MOST_LAYERS:
+        config.unknown(f"it has {count} layers, and the limit is {kinds.MOST_LAYERS}")
+    width = 2 * config.number("hidden_size") // heads
+    return [Layer(Attention(kind, heads, heads, width)) for kind in ("full", "cross")] * count
 
 
 def _attention(config: Config, kind: str) -> Attention:

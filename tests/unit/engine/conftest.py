@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import TokenLimits
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build.plan import ReleasePlan
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import plan as engine
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models.plan import ModelPlan
@@ -26,6 +27,7 @@ def planned(make_context):
         }
         ctx, known = make_context(facts, **settings), MODELS[name]
         model = {"id": known["id"], "config": known["config"], "has_chat_template": True, **(model or {})}
+        model = {"has_pooling": known.get("pooling", False), "limits": TokenLimits(**known.get("limits", {})), **model}
         plan = engine.plan(
             ctx,
             SimpleNamespace(order=list(facts)),

@@ -120,3 +120,35 @@ qwen3-awq:
            num_attention_heads: 32, num_key_value_heads: 4, head_dim: 128, num_experts: 128, num_experts_per_tok: 8,
            moe_intermediate_size: 768, max_position_embeddings: 40960, vocab_size: 151936,
            quantization_config: {quant_method: awq, bits: 4, group_size: 128}}
+minilm:
+  id: sentence-transformers/all-MiniLM-L6-v2
+  gigabytes: 0.091
+  pooling: true
+  limits: {sentence: 256, tokenizer: 512}
+  config: &bert {architectures: [BertModel], model_type: bert, num_hidden_layers: 6, hidden_size: 384,
+                 num_attention_heads: 12, intermediate_size: 1536, max_position_embeddings: 512, vocab_size: 30522}
+reranker:
+  id: cross-encoder/ms-marco-MiniLM-L6-v2
+  gigabytes: 0.091
+  limits: {tokenizer: 512}
+  config: {<<: *bert, architectures: [BertForSequenceClassification], id2label: {"0": LABEL_0}}
+xlm-reranker:
+  id: example/xlm-reranker
+  gigabytes: 1.1
+  config: {architectures: [XLMRobertaForSequenceClassification], model_type: xlm-roberta, num_labels: 1,
+           num_hidden_layers: 12, hidden_size: 768, num_attention_heads: 12, max_position_embeddings: 514,
+           pad_token_id: 1, torch_dtype: float32}
+qwen3-embedding:
+  id: Qwen/Qwen3-Embedding-0.6B
+  gigabytes: 1.19
+  pooling: true
+  limits: {tokenizer: 131072}
+  config: {architectures: [Qwen3ForCausalLM], torch_dtype: bfloat16, num_hidden_layers: 28, hidden_size: 1024,
+           num_attention_heads: 16, num_key_value_heads: 8, head_dim: 128, max_position_embeddings: 32768}
+whisper:
+  id: openai/whisper-tiny
+  gigabytes: 0.151
+  limits: {tokenizer: 1024}
+  config: {architectures: [WhisperForConditionalGeneration], model_type: whisper, is_encoder_decoder: true,
+           torch_dtype: float32, d_model: 384, decoder_layers: 4, decoder_attention_heads: 6, num_hidden_layers: 4,
+           max_source_positions: 1500, max_target_positions: 448, vocab_size: 51865}

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import re
+import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException, HTTPResponse
 from typing import Any
 
@@ -16,6 +18,32 @@ _SAMPLE = re.compile(r"^vllm:(\w+)(?:\{.*\})? (\S+)$", re.MULTILINE)
 _PATIENCE_S = 5
 
 
+@dataclass(frozen=True)
+class Form:
+    """A body that uploads one file."""
+
+    fields: Mapping[str, str]
+    file_name: str
+    content: bytes
+
+
+Body = Mapping[str, Any] | Form | None
+
+
+def _encode(body: Body) -> tuple[str, bytes | None]:
+    """The content type, and the bytes."""
+    if not isinstance(body, Form):
+        return "application/json", json.dumps(body).encode() if body else None
+    boundary = uuid.uuid4().hex
+    parts = {f'name="{name}"': value.encode() for name, value in body.fields.items()}
+    parts[f'name="file"; filename="{body.file_name}"'] = body.content
+    content = b"".join(
+        f"--{boundary}\r\nContent-Disposition: form-data; {names}\r\n\r\n".encode() + value + b"\r\n"
+        for names, value in parts.items()
+    )
+    return f"multipart/form-data; boundary={boundary}", content + f"--{boundary}--\r\n".encode()
+
+
 class Api:
     """Every failure is a SparkError, with the HTTP `status` among its details if there was an answer."""
 
@@ -24,14 +52,15 @@ class Api:
 
     @contextmanager
     def open(
-        self, path: str, body: Mapping[str, Any] | None = None, timeout: float | None = None, keyed: bool = True
+        self, path: str, body: Body = None, timeout: float | None = None, keyed: bool = True
     ) -> Iterator[HTTPResponse]:
-        headers = {"Content-Type": "application/json"}
+        kind, content = _encode(body)
+        headers = {"Content-Type": kind}
         if keyed and (key := self._key()):
             headers["Authorization"] = f"Bearer {key}"
         connection = HTTPConnection(self.setup.api_address, self.setup.api_port, timeout=timeout)
         try:
-            connection.request("POST" if body else "GET", path, json.dumps(body) if body else None, headers)
+            connection.request("POST" if body else "GET", path, content, headers)
             response = connection.getresponse()
             if response.status != 200:
                 said = response.read(500).decode(errors="replace")
@@ -42,7 +71,7 @@ class Api:
         finally:
             connection.close()
 
-    def json(self, path: str, body: Mapping[str, Any] | None = None, timeout: float | None = None) -> dict[str, Any]:
+    def json(self, path: str, body: Body = None, timeout: float | None = None) -> dict[str, Any]:
         with self.open(path, body, timeout) as response:
             return dict(json.load(response))
 
@@ -52,9 +81,6 @@ class Api:
                 return True
         except SparkError:
             return False
-
-    def one_token(self, timeout: float | None = None) -> None:
-        self.json("/v1/completions", {"model": self.setup.names[0], "prompt": "Hello", "max_tokens": 1}, timeout)
 
     def metrics(self) -> dict[str, float]:
         """vLLM's own metrics, each summed over its labels."""

@@ -1,4 +1,4 @@
-"""What a server must do before it counts as ready. One that has merely started can die at its first request."""
+"""The probe of a model that generates text."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import struct
 import zlib
 
 from ..._core.errors import SparkError
-from .api import Api
+from .base import Probe
 
 # The known stall across nodes comes after 100 to 300.
 TOKENS = 512
@@ -16,27 +16,18 @@ _PROMPT = "Once upon a time"
 _SIDE = 224
 
 
-class GenerationProbe:
-    def __init__(self, api: Api, *, key_required: bool) -> None:
-        self.streamed = 0
-        self._api, self._key_required = api, key_required
+class GenerationProbe(Probe):
+    def ask(self, timeout: float | None = None) -> None:
+        self._api.json("/v1/completions", {"model": self._model, "prompt": "Hello", "max_tokens": 1}, timeout)
 
-    def ping(self) -> str:
-        self._api.one_token()
-        return "answered a request"
-
-    def full(self) -> str:
-        """Returns what was shown."""
+    def _show(self) -> list[str]:
         shown = [f"streamed {self._stream()} tokens"]
         if self._api.setup.vision:
             shown.append(f"answered about an image with {self._image()!r}")
-        if self._key_required:
-            self._refusal()
-            shown.append("refused a request without the key")
-        return ", ".join(shown)
+        return shown
 
     def _stream(self) -> int:
-        asked = {"model": self._api.setup.names[0], "prompt": _PROMPT}
+        asked = {"model": self._model, "prompt": _PROMPT}
         prompt = self._api.json("/tokenize", asked)
         wanted = min(TOKENS, int(prompt["max_model_len"]) - int(prompt["count"]))
         options = {"max_tokens": wanted, "ignore_eos": True, "stream": True, "stream_options": {"include_usage": True}}
@@ -56,7 +47,7 @@ class GenerationProbe:
     def _image(self) -> str:
         image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{base64.b64encode(red()).decode()}"}}
         content = [image, {"type": "text", "text": "What colour is this image? Answer in one word."}]
-        asked = {"model": self._api.setup.names[0], "messages": [{"role": "user", "content": content}]}
+        asked = {"model": self._model, "messages": [{"role": "user", "content": content}]}
         answer = self._api.json("/v1/chat/completions", {**asked, "max_tokens": 32, "temperature": 0})
         if not answer["usage"]["completion_tokens"]:
             raise SparkError("The model gave no answer about an image.")
@@ -64,14 +55,6 @@ class GenerationProbe:
         # A thinking model is still at it after so few tokens.
         text = message.get("content") or message.get("reasoning") or message.get("reasoning_content") or ""
         return " ".join(text.split())[:60]
-
-    def _refusal(self) -> None:
-        try:
-            with self._api.open("/version", keyed=False):
-                raise SparkError("The server answers without the key, so its guard is not loaded.")
-        except SparkError as error:
-            if error.details.get("status") != 401:
-                raise
 
 
 def red() -> bytes:

@@ -1,0 +1,46 @@
+"""What a server must do before it counts as ready. One that has merely started can die at its first request."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from http import HTTPStatus
+
+from ..._core.errors import SparkError
+from .api import Api
+
+
+class Probe(ABC):
+    """`streamed` counts the tokens that have come during the proof."""
+
+    def __init__(self, api: Api, *, key_required: bool = False) -> None:
+        self.streamed = 0
+        self._api, self._key_required = api, key_required
+        self._model = api.setup.names[0]
+
+    @abstractmethod
+    def ask(self, timeout: float | None = None) -> None:
+        """The least request that goes through the engine."""
+
+    @abstractmethod
+    def _show(self) -> list[str]:
+        """Have the server do its task, and say what it did."""
+
+    def ping(self) -> str:
+        self.ask()
+        return "answered a request"
+
+    def full(self) -> str:
+        """Returns what was shown."""
+        shown = self._show()
+        if self._key_required:
+            self._refusal()
+            shown.append("refused a request without the key")
+        return ", ".join(shown)
+
+    def _refusal(self) -> None:
+        try:
+            with self._api.open("/version", keyed=False):
+                raise SparkError("The server answers without the key, so its guard is not loaded.")
+        except SparkError as error:
+            if error.details.get("status") != HTTPStatus.UNAUTHORIZED:
+                raise

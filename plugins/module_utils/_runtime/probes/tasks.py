@@ -1,0 +1,21 @@
+"""The probe of each task."""
+
+from __future__ import annotations
+
+from ..._schema.deployment import Task
+from .api import Api
+from .base import Probe
+from .generation import GenerationProbe
+from .pooling import EmbeddingProbe, RerankProbe
+from .transcription import TranscriptionProbe
+
+_PROBES: dict[Task, type[Probe]] = {
+    Task.GENERATE: GenerationProbe,
+    Task.EMBED: EmbeddingProbe,
+    Task.RERANK: RerankProbe,
+    Task.TRANSCRIBE: TranscriptionProbe,
+}
+
+
+def probe_of(api: Api, *, key_required: bool = False) -> Probe:
+    return _PROBES[api.setup.task](api, key_required=key_required)
