@@ -4,5 +4,4 @@
     name: dgx_spark.vllm._server
     tasks_from: stored
   vars:
-    _server_name: default
-    _server_switch: "{{ _spark.deployments.default.restart }}"
+    _server_rollout_name: restart

@@ -4,12 +4,11 @@
     name: dgx_spark.vllm._server
     tasks_from: stored
   vars:
-    _server_name: default
-    _server_switch: "{{ _spark.deployments.default.rollback }}"
+    _server_rollout_name: rollback
 
-- name: Write the client's settings
+- name: Write the clients' settings
   dgx_spark.vllm._client_settings:
     plan: "{{ _spark }}"
-    target: "{{ _spark.deployments.default.rollback.target }}"
+    rollout: rollback
     secrets: "{{ _server_secrets.current }}"
   run_once: true

@@ -4,4 +4,10 @@
     name: "{{ item }}"
     state: stopped
     plan: "{{ _spark }}"
-  loop: "{{ _spark.deployments | list }}"
+  loop: "{{ _spark.chosen }}"
+
+- name: Stop the gateway with the last of them
+  dgx_spark.vllm._gateway:
+    state: stopped
+    plan: "{{ _spark }}"
+  when: _spark.chosen | length == _spark.deployments | length

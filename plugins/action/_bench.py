@@ -11,7 +11,7 @@ from ..module_utils._core.errors import SparkError
 from ..module_utils._ops.deployment_facts import StoredSetup
 from ..module_utils._ops.facts import NodeFacts
 from ..module_utils._runtime.bench import Load, Measured
-from ..module_utils._schema.deployment import with_safer
+from ..module_utils._schema.deployment import DEFAULT, with_safer
 from ..module_utils._schema.status import Phase
 from ..plugin_utils._action import Action, Planned, Skipped
 from ..plugin_utils._core.output import say
@@ -30,18 +30,19 @@ class ActionModule(Action[Arguments]):
 
     def perform(self, args: Arguments) -> dict[str, Report] | Skipped:
         plan, settings = args.plan, self.settings
-        if self.host != status.leader_of(plan.hosts, plan.facts):
+        if self.host != status.leader_of(plan.hosts, plan.facts, args.name):
             return Skipped()
         own = plan.facts[self.host].serve.of(args.name)
         if own.vllm.phase is not Phase.SERVING or not (setup := own.setups.get(own.slots.active)):
-            raise SparkError("No server is serving, so there is nothing to measure. See --tags status.")
+            which = f"{args.name} is not" if len(plan.deployments) > 1 else "No server is"
+            raise SparkError(f"{which} serving, so there is nothing to measure. See --tags status.")
         if self.check_mode:
             return Skipped("Check mode sends the server no load.")
         lengths = settings.spark_bench_input_tokens, settings.spark_bench_output_tokens
         measured = self.call("_bench", Load(args.name, settings.spark_bench_concurrency, *lengths), Measured)
         # The plan's figures are of the inventory's set-up, which after a rollback is not the one that runs.
-        planned = plan.deployments[args.name].target
-        engine = plan.engine if planned and planned.id == setup.id else None
+        planned = plan.deployments[args.name]
+        engine = planned.engine if planned.target and planned.target.id == setup.id else None
         ceiling = engine.ceiling_tokens_per_second if engine else None
         published = engine.published_tokens_per_second if engine else None
         report = Report(
@@ -61,8 +62,9 @@ class ActionModule(Action[Arguments]):
             verdict=bench.verdict(measured.rows, published, ceiling),
         )
         text = bench.markdown(report)
-        page = self.save_report("-bench.md", text)
-        data = self.save_report("-bench.json", json.dumps(codec.encode(report), indent=1) + "\n")
+        stem = "-bench" if args.name == DEFAULT else f"-{args.name}-bench"
+        page = self.save_report(f"{stem}.md", text)
+        data = self.save_report(f"{stem}.json", json.dumps(codec.encode(report), indent=1) + "\n")
         say(f"{text}\nSaved as {page} and {data.name}.")
         return {"report": report}
 

@@ -1,40 +1,94 @@
-"""Write the file that a client needs, and say how to reach the server."""
+"""Write the files that clients need, and say how to reach the server."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from ..module_utils._core import files
 from ..module_utils._core.call import Result
 from ..module_utils._deploy import secrets
-from ..module_utils._deploy.secrets import Secrets
-from ..plugin_utils._action import Action, Planned
+from ..module_utils._deploy.secrets import Access, Secrets
+from ..module_utils._schema.deployment import Policy
+from ..module_utils._schema.gateway import Gateway
+from ..plugin_utils._action import Action, Planned, Skipped
 from ..plugin_utils._core.output import say
+from ..plugin_utils._gateway import certificates
+from ..plugin_utils._preflight.planner import ClusterPlan
 from ..plugin_utils._serve import client
+from ..plugin_utils._serve.rollout import Rollout
 from ..plugin_utils._serve.switches import Target
 
 
 @dataclass(frozen=True)
 class Arguments(Planned):
-    target: Target
+    """`failed` has the entries whose switch failed, and `revoked` the names of keys whose files go."""
+
+    rollout: str
     secrets: Secrets
+    failed: list[str] = field(default_factory=list)
+    revoked: list[str] = field(default_factory=list)
 
 
 class ActionModule(Action[Arguments]):
     arguments = Arguments
     needs_host = False
 
-    def perform(self, args: Arguments) -> Result:
-        target, path = args.target, self.env_file
-        url = client.base_url(
-            target.api_host, target.api_port, args.plan.facts[target.leader].system.management.address
-        )
-        text = client.env_text(url, args.secrets.key if target.require_key else "", target.names[0])
-        try:
-            changed = files.write(path, text, mode=0o600, check_mode=self.check_mode)
-        except OSError as error:
-            key = secrets.path(args.plan.layout, secrets.KEY)
-            say(f"{path} cannot be written ({error}). Set vllm_serve_env_file. The key is in {key}.", "yellow")
-            changed = False
-        say(client.closing(url, target.names[0], path, not (changed and self.check_mode)))
+    def perform(self, args: Arguments) -> Result | Skipped:
+        plan, access = args.plan, args.secrets.access or Access()
+        rollout = plan.rollouts[args.rollout]
+        if not (targets := _serving(rollout, args.failed)):
+            return Skipped()
+        host, gateway = _way_in(plan, rollout, targets[0], has_failed=bool(args.failed))
+        is_ours = gateway.has_tls and certificates.is_signed_by(access.certificate, access.authority)
+        named = certificates.first_dns_name(access.certificate) if gateway.has_tls and not is_ours else ""
+        called = named or plan.facts[host].system.management.address
+        url = client.base_url("::" if named else gateway.host, gateway.port, called, has_tls=gateway.has_tls)
+
+        public: dict[Path, str] = {}
+        if is_ours:
+            public[self.report_path("-ca.pem").absolute()] = certificates.public_part(access.authority)
+            public[self.report_path("-ca-bundle.pem").absolute()] = certificates.bundle(access.authority)
+        keys = {self.env_file: args.secrets.key if gateway.require_key else ""}
+        keys.update({client.file_of(self.env_file, name): key for name, key in sorted(access.keys.items())})
+        trusted = client.trust(*public) if public else {}
+        private = {path: client.env_text(url, key, targets, trusted) for path, key in keys.items()}
+        changed = self._write(plan, public, private, [client.file_of(self.env_file, name) for name in args.revoked])
+        say("\n".join(client.closing(url, targets, list(private), is_written=not (changed and self.check_mode))))
         return Result(changed=changed)
+
+    def _write(self, plan: ClusterPlan, public: dict[Path, str], private: dict[Path, str], gone: list[Path]) -> bool:
+        try:
+            changed = [
+                files.write(path, text, mode=0o600 if path in private else 0o644, check_mode=self.check_mode)
+                for path, text in {**public, **private}.items()
+            ]
+            for path in gone if not self.check_mode else ():
+                path.unlink(missing_ok=True)
+        except OSError as error:
+            key = secrets.path(plan.layout, secrets.KEY)
+            fix = "Set spark_report_dir or vllm_serve_env_file."
+            say(f"The clients' settings cannot be written ({error}). {fix} The key is in {key}.", "yellow")
+            return False
+        return any(changed)
+
+
+def _serving(rollout: Rollout, failed: list[str]) -> list[Target]:
+    """One for each entry."""
+    back = {step.name: step.switch.fallback for step in rollout.steps if step.entry in failed}
+    found: dict[str, Target] = {}
+    for target in filter(None, {**rollout.targets, **back}.values()):
+        found.setdefault(target.entry, target)
+    return list(found.values())
+
+
+def _way_in(plan: ClusterPlan, rollout: Rollout, target: Target, *, has_failed: bool) -> tuple[str, Gateway]:
+    """The host that clients call, and how. After a failed change of leader, that is still the old one."""
+    host, planned = target.gateway or target.leader, rollout.gateway
+    if planned and planned.host == host:
+        return host, planned.during if has_failed else planned.final
+    own = plan.facts[host].serve
+    if target.gateway and own.gateway.record:
+        return host, own.gateway.record
+    require_key = (own.of().policy or Policy()).require_key
+    return host, Gateway(target.api_host, target.api_port, [], require_key=require_key)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from ..module_utils._core.call import Result
 from ..module_utils._deploy.presence import Contents
 from ..module_utils._ops.deployment import Applied, State, Wanted
 from ..plugin_utils._action import Action, Planned
+from ..plugin_utils._serve import unit_files
 from ..plugin_utils._serve.switches import SwitchPlan
 
 
@@ -16,7 +17,6 @@ class Arguments(Planned):
     name: str
     state: State
     switch: SwitchPlan | None = None
-    units: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -33,14 +33,10 @@ class ActionModule(Action[Arguments]):
         wanted = Wanted(args.name, args.state)
         if args.state == "present":
             contents = Contents(
-                units={deployment.units[service]: text for service, text in args.units.items()},
+                units=unit_files.texts(args.plan.layout, args.name),
                 policy=switch.policy if switch else deployment.policy,
                 setup=deployment.setups[self.host] if not switch or switch.is_planned else None,
             )
-            # Only a switch can have outdated the facts.
-            is_switched = switch or deployment.ray or deployment.serve
-            if not is_switched and args.plan.facts[self.host].serve.of(args.name).contents_stamp == contents.stamp:
-                return Done(0, {})
             wanted = replace(wanted, contents=contents)
         elif args.state == "started":
             assert switch

@@ -15,6 +15,7 @@ from ..plugin_utils._serve.switches import SwitchPlan
 
 @dataclass(frozen=True)
 class Arguments(Planned):
+    name: str
     switch: SwitchPlan
     failure: Failure
     logs: dict[str, Logged]
@@ -41,6 +42,8 @@ class ActionModule(Action[Arguments]):
         cause = failure.describe(
             args.failure, target.leader, args.logs, {one.address: host for host, one in nodes.items()}
         )
+        if len(args.plan.deployments) > 1:
+            cause = f"The deployment {args.name} did not start.\n{cause}"
         changes_key = args.switch.is_planned and (
             self.settings.vllm_serve_rotate_key or self.credentials.vllm_serve_api_key
         )

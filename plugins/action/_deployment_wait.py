@@ -27,7 +27,8 @@ class ActionModule(Action[Arguments]):
                 say(f"  {self.host}: {note}", "yellow")
             awaited = replace(awaited, retries=awaited.retries + len(outcome.notes))
             if outcome.shown:
-                say(f"  {self.host}: {outcome.shown}")
+                label = f"{args.name} on " if len(args.plan.deployments) > 1 else ""
+                say(f"  {label}{self.host}: {outcome.shown}")
                 if awaited.retries:
                     say("  That is remembered for this model and release. --tags status shows it.", "yellow")
             if outcome.shown or outcome.failure:

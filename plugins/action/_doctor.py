@@ -13,7 +13,7 @@ from ..module_utils._ops.fabric import Checked
 from ..plugin_utils._action import Action, Planned
 from ..plugin_utils._core import wording
 from ..plugin_utils._core.output import say, say_finding
-from ..plugin_utils._reports import doctor, status
+from ..plugin_utils._reports import doctor, status, status_text
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,10 @@ class ActionModule(Action[Arguments]):
     def perform(self, args: Arguments) -> dict[str, Any]:
         plan, settings = args.plan, self.settings
         whole = {host: own for host, own in plan.facts.items() if not {"fabric", "serve"} & set(own.faults)}
-        state, table = status.gather(plan.hosts, whole), doctor.compare(whole, args.exams)
+        state = status.gather(plan.hosts, whole, list(plan.deployments))
+        table = doctor.compare(whole, args.exams)
         findings = [*doctor.of_plan(plan.findings, installed=bool(state.url))]
-        findings += (*doctor.of_server(state), *doctor.differences(table))
+        findings += (*doctor.of_server(state), *doctor.differences(table), *doctor.of_ranks(state, whole))
         for host, exam in args.exams.items():
             rails = [
                 finding for each in (args.listeners, args.checks) if host in each for finding in each[host].findings
@@ -40,7 +41,7 @@ class ActionModule(Action[Arguments]):
             findings += (replace(finding, host=host) for finding in (*rails, *exam.findings))
             findings += doctor.of_logs(host, exam.logs, state.health == "serving")
         secrets = [
-            *vars(self.credentials).values(),
+            *self.credentials.texts,
             *secrets_in({**settings.vllm_serve_env, **settings.spark_download_env}),
         ]
         findings = [
@@ -49,7 +50,7 @@ class ActionModule(Action[Arguments]):
         ]
         report = {"findings": [{**each.public(), "host": each.host} for each in findings]}
         report |= redact_all({"status": state.public(), "nodes": table}, secrets)
-        screen = [redact(line, secrets) for line in status.lines(state)]
+        screen = [redact(line, secrets) for line in status_text.lines(state)]
         saved = self.save_report("-doctor.md", doctor.markdown(screen, redact_all(table, secrets), findings))
         if settings.spark_report_format == "json":
             self.save_report("-doctor.json", json.dumps(report, indent=1) + "\n")

@@ -15,6 +15,7 @@ from ..module_utils._core.findings import Finding
 from ..module_utils._ops.facts import Gathered
 from ..plugin_utils._action import Action, Skipped
 from ..plugin_utils._core import controller, selection
+from ..plugin_utils._gateway import certificates
 from ..plugin_utils._preflight import access, cluster, look
 from ..plugin_utils._preflight.look import Look
 from ..plugin_utils._settings.spelling import misspelt
@@ -31,6 +32,8 @@ class ActionModule(Action[Nothing]):
         asked, selected = self._selection()
         wants_lease = self.host == hosts[0] and selection.changes_nodes(selected) and not self.check_mode
         findings, seen = misspelt(self.task_vars), Gathered()
+        if self.host == hosts[0] and selected & {"plan", "vllm_serve"}:
+            findings += self._check_certificate()
         try:
             seen = self._read(selected, hosts, wants_lease)
         except (SparkError, AnsibleError) as error:
@@ -50,6 +53,14 @@ class ActionModule(Action[Nothing]):
             holds_lease=wants_lease and bool(seen.facts),
             findings=findings,
         )
+
+    def _check_certificate(self) -> Iterator[Finding]:
+        """The planner reads no file, and a wrong one should not show only after the downloads."""
+        if (tls := self.credentials.vllm_serve_tls).mode == "given":
+            try:
+                certificates.of_owner(tls.cert, tls.key, self.inventory.parent)
+            except SparkError as error:
+                yield Finding("setting-invalid", "error", error.message, "")
 
     def _selection(self) -> tuple[frozenset[str], frozenset[str]]:
         """What this run is known to hold, and what to plan for."""

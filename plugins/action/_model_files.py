@@ -22,11 +22,13 @@ class ActionModule(Action[Arguments]):
 
     def perform(self, args: Arguments) -> Filled:
         plan, settings = args.plan, self.settings
-        assert plan.model
+        assert plan.files
+        work = plan.files.work.get(self.host)
         # The files of a folder have hashes only once the leader has read them.
         models = [
             replace(model, files=args.leaders.files.get(model.folder, model.files)) if model.origin else model
-            for model in plan.model.models
+            for model in plan.files.models
+            if self.host in plan.files.hosts[model.key]
         ]
         order = Order(models, plan.facts[self.host].system.login, settings.spark_download_env)
         if args.state == "downloaded":
@@ -34,7 +36,7 @@ class ActionModule(Action[Arguments]):
         order = replace(
             order,
             leader=self.host == plan.leader,
-            prune=plan.model.work[self.host].prune if self.host in plan.model.work else [],
+            prune=work.prune if work else [],
             verify=settings.model_sync_verify,
             search_dirs=settings.model_sync_search_dirs,
         )

@@ -34,8 +34,12 @@ class ActionModule(Action[Arguments]):
         leader, store = args.plan.leader, args.plan.layout.models
         filled = {leader: args.leaders, **{host: args.followers.get(host, Filled()) for host in args.plan.followers}}
         lacking = {host: own.lacking for host, own in filled.items()}
+        assert args.plan.files
+        holders: dict[str, set[str]] = {}
+        for model in args.plan.files.models:
+            holders.setdefault(model.folder, set()).update(args.plan.files.hosts[model.key])
         return Routes(
-            gather=transfers.gather(store, leader, lacking),
+            gather=transfers.gather(store, leader, lacking, holders),
             download=bool(lacking[leader]),
             spread=transfers.spread(store, leader, lacking),
             repairs=any(own.repairs for own in filled.values()),

@@ -8,6 +8,8 @@ module: _deployment
 short_description: Store, start or stop a deployment on a node
 description:
   - V(present) stores its units, set-up and policy, and disturbs nothing that runs.
+  - V(drained) has a replica finish its requests, and take no new ones.
+  - V(absent) removes its units and records, and keeps its model.
   - V(started) begins a switch, which the nodes end by themselves, in the new set-up or the old one.
 author: The dgx_spark.vllm contributors
 extends_documentation_fragment: dgx_spark.vllm._private
@@ -18,15 +20,12 @@ options:
   state:
     description: What is to hold.
     type: str
-    choices: [present, started, stopped]
+    choices: [present, drained, started, stopped, absent]
   plan:
     description: The plan of this run.
     type: dict
   switch:
     description: The plan's switch.
-    type: dict
-  units:
-    description: For V(present), the text of the unit of each service.
     type: dict
 """
 

@@ -34,7 +34,7 @@ from ..module_utils._ops import cluster_secrets
 
 
 def main() -> None:
-    run_module(Secrets, cluster_secrets.store, secrets=["key", "token"])
+    run_module(Secrets, cluster_secrets.store, secrets=["key", "token", "access"])
 
 
 if __name__ == "__main__":

@@ -89,12 +89,15 @@ class Action(ActionBase, Generic[Arguments]):  # type: ignore[misc]
                 say(f"  {self.host} [{minutes}:{seconds:02}] {progress}")
                 said, said_at = progress, now
 
+    @property
+    def inventory(self) -> Path:
+        source = Path(self.task_vars.get("inventory_file") or "")
+        return source if source.is_file() else Path("sparks").absolute()
+
     def report_path(self, suffix: str) -> Path:
         """A file on the controller that is named after the inventory, such as sparks.env."""
-        source = Path(self.task_vars.get("inventory_file") or "")
-        inventory = source if source.is_file() else Path("sparks").absolute()
-        folder = Path(self.settings.spark_report_dir or inventory.parent).expanduser()
-        return folder / f"{inventory.stem}{suffix}"
+        folder = Path(self.settings.spark_report_dir or self.inventory.parent).expanduser()
+        return folder / f"{self.inventory.stem}{suffix}"
 
     def save_report(self, suffix: str, text: str) -> Path:
         path = self.report_path(suffix)

@@ -39,7 +39,8 @@ def ensure(deployment: Deployment, contents: Contents, *, check_mode: bool) -> b
     if contents.setup:
         changed.append(deployment.save_setup(contents.setup, check_mode=check_mode))
     running = units.running_setup(deployment)
-    if running and running.firewall and not firewall.is_loaded():  # an owner's `nft flush ruleset` takes it along
+    # A running set-up can have new peers, and an owner's `nft flush ruleset` takes the table along.
+    if running and running.firewall and (any(changed) or not firewall.is_loaded()):
         changed.append(True)
         if not check_mode:
             units.load_firewall(deployment.layout, {})

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from .._core import account, files
 from .._core.records import DamagedFileError
-from .._schema.deployment import DEFAULT, Policy, Slots
+from .._schema.deployment import DEFAULT, LOOPBACK, Policy, Slots
 from .._schema.status import Phase, Service
 from . import format_1, status
 from .store import Deployment
@@ -25,6 +25,15 @@ def migrate(deployment: Deployment) -> bool:
     deployment.save_policy(policy or Policy())
     deployment.save_slots(_slots(deployment))
     return True
+
+
+def move_behind_gateway(deployment: Deployment, port: int) -> None:
+    """Set-ups from before the gateway listen where it does. They get this port, and the launcher's runtime."""
+    with deployment.locked():
+        migrate(deployment)
+        for setup in deployment.setups().values():
+            if not setup.gateway and setup.rank == 0:
+                deployment.save_setup(replace(setup, gateway=setup.host, api_host=LOOPBACK, api_port=port, runtime=""))
 
 
 def remove_format_1(deployment: Deployment) -> None:

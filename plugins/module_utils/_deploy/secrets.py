@@ -1,18 +1,37 @@
-"""The cluster's API key and Ray's token. Every node has both, so that any of them can lead."""
+"""The cluster's keys, Ray's token and the gateway's certificates. Every node has them, so that any of them can lead."""
 
 from __future__ import annotations
 
 import hashlib
 import re
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from .._core import files
+from .._core import files, records
 from .._core.layout import Layout
+from .._core.records import DamagedFileError
 
 NAMES = KEY, TOKEN = "api-key", "ray-token"
 # A key travels in a header.
 SHAPE = re.compile(r"[!-~]{1,512}")
+
+
+ACCESS = "access.json"
+_ACCESS_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Access:
+    """What only root reads: the named keys, and the private CA and the gateway's certificate, each with its key."""
+
+    keys: dict[str, str] = field(default_factory=dict, repr=False)
+    authority: str = field(default="", repr=False)
+    certificate: str = field(default="", repr=False)
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(str([sorted(self.keys.items()), self.authority, self.certificate]))
 
 
 @dataclass(frozen=True)
@@ -21,6 +40,7 @@ class Secrets:
 
     key: str = field(default="", repr=False)
     token: str = field(default="", repr=False)
+    access: Access | None = None
 
 
 def path(layout: Layout, name: str) -> Path:
@@ -32,6 +52,12 @@ def load(layout: Layout) -> Secrets:
     return Secrets(*(text if SHAPE.fullmatch(text) else "" for text in texts))
 
 
+def load_all(layout: Layout) -> Secrets:
+    with suppress(DamagedFileError):
+        return replace(load(layout), access=records.load(path(layout, ACCESS), Access, _ACCESS_FORMAT))
+    return load(layout)
+
+
 def save(layout: Layout, wanted: Secrets, *, check_mode: bool = False) -> bool:
     """An empty one is left as it is."""
     given = {name: value for name, value in ((KEY, wanted.key), (TOKEN, wanted.token)) if value}
@@ -39,6 +65,9 @@ def save(layout: Layout, wanted: Secrets, *, check_mode: bool = False) -> bool:
         files.write(path(layout, name), value, mode=0o400, owner=layout.user, check_mode=check_mode)
         for name, value in given.items()
     ]
+    if wanted.access:
+        record = path(layout, ACCESS), wanted.access, _ACCESS_FORMAT
+        changed.append(records.save(*record, mode=0o400, check_mode=check_mode))
     return any(changed)
 
 

@@ -14,7 +14,7 @@ from typing import TypeVar
 from .._core import account, files, records
 from .._core.records import DamagedFileError
 from .._schema.deployment import DEFAULT
-from .._schema.status import Phase, Restarts, Service, Status
+from .._schema.status import Drain, Phase, Restarts, Service, Status
 from . import format_1
 from .store import FORMAT, Deployment
 
@@ -35,6 +35,10 @@ class StatusFile:
     def __init__(self, deployment: Deployment, service: Service, setup_id: str) -> None:
         self._path = deployment.status_folder / f"{service.value}.json"
         self._status = Status(setup_id, os.getpid(), Phase.STARTING, "", 0)
+
+    @property
+    def phase(self) -> Phase:
+        return self._status.phase
 
     def set_phase(self, phase: Phase, detail: str = "", *, quiet: bool = False) -> None:
         """With `quiet`, a new detail alone is not logged."""
@@ -94,6 +98,14 @@ def restarts(deployment: Deployment) -> Restarts:
 
 def save_restarts(deployment: Deployment, record: Restarts) -> None:
     _save(deployment.status_folder / "restarts.json", record)
+
+
+def drain(deployment: Deployment) -> Drain | None:
+    return _load(deployment.status_folder / "drain.json", Drain)
+
+
+def save_drain(deployment: Deployment, record: Drain) -> None:
+    _save(deployment.status_folder / "drain.json", record)
 
 
 def clear_restarts(deployment: Deployment) -> None:

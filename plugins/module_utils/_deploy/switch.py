@@ -101,7 +101,8 @@ def _served(slots: Slots, report: Report, stored: dict[str, Setup]) -> Slots:
     if report.is_trial or slots.good == report.setup:
         return slots
     keeps_previous = slots.previous != report.setup and _is_migrated(stored.get(slots.good), stored[report.setup])
-    return replace(slots, good=report.setup, previous=(keeps_previous and slots.previous) or slots.good)
+    previous = (keeps_previous and slots.previous) or slots.good
+    return replace(slots, good=report.setup, previous=previous, served_at=time.time())
 
 
 def _is_migrated(old: Setup | None, new: Setup) -> bool:

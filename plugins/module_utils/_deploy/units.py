@@ -13,7 +13,7 @@ from .._core.layout import Layout
 from .._host import firewall
 from .._schema.deployment import Setup
 from .._schema.status import Service
-from . import status, store
+from . import gateway, status, store
 from .store import Deployment
 
 FOLDER = Path("/etc/systemd/system")
@@ -48,16 +48,19 @@ def running_setup(deployment: Deployment) -> Setup | None:
     return None
 
 
-def load_firewall(layout: Layout, starting: Mapping[str, Setup]) -> None:
+def load_firewall(layout: Layout, starting: Mapping[str, Setup], gateway_port: int = 0) -> None:
     """One table serves all that run on the node. `starting` has, by deployment, those that are about to."""
     running = {deployment.name: running_setup(deployment) for deployment in store.deployments(layout)}
     guarded = [setup for setup in {**running, **starting}.values() if setup and setup.firewall]
     if not guarded:
         firewall.unload()
         return
+    public = {gateway_port, *(setup.api_port for setup in guarded if not setup.gateway)}
+    with suppress(SparkError):  # a run writes a damaged record anew
+        public |= {stored.port} if (stored := gateway.load(layout)) else set()
     rules = firewall.rules(
         pwd.getpwnam(layout.user).pw_uid,
-        api_ports={setup.api_port for setup in guarded},
+        api_ports=public - {0},
         peers={peer for setup in guarded for peer in setup.peers},
         link_local_on={netdev for setup in guarded for netdev in setup.link_local_on},
     )

@@ -16,6 +16,7 @@ TABLE = "inet spark_vllm"
 def rules(uid: int, *, api_ports: Collection[int], peers: Collection[str], link_local_on: Collection[str]) -> str:
     """`link_local_on` names the rails whose 169.254 peers are let in whatever address they have picked."""
     elements = f"elements = {{ {', '.join(sorted(peers))} }};" if peers else ""
+    public = f"tcp sport {{ {', '.join(map(str, sorted(api_ports)))} }} return" if api_ports else ""
     neighbours = "".join(f'oifname "{netdev}" ip daddr 169.254.0.0/16 return\n' for netdev in link_local_on)
     arrivals = "".join(f'iifname "{netdev}" ip saddr 169.254.0.0/16 return\n' for netdev in link_local_on)
     return f"""
@@ -30,7 +31,7 @@ table {TABLE} {{
   }}
   chain answer {{
     oifname "lo" return
-    tcp sport {{ {", ".join(map(str, sorted(api_ports)))} }} return
+    {public}
     ip daddr @peers return
     {neighbours}
     update @private {{ tcp sport }}

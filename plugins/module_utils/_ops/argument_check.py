@@ -12,7 +12,7 @@ from .._core.redact import redact, secrets_in
 from .._deploy.store import Deployment
 from .._runtime import parse_arguments
 from .._runtime.commands import Rank
-from .._schema.deployment import Setup
+from .._schema.deployment import DEFAULT, Setup
 
 _PATIENCE_S = 300
 
@@ -40,8 +40,9 @@ def check(call: Call, proposed: Proposed) -> Parsed:
     )
     said = redact(done.stderr, secrets_in(setup.env)).strip()
     if done.returncode == parse_arguments.REFUSED:
+        where = "vllm_serve_args" if setup.entry == DEFAULT else f"the args of {setup.entry} in spark_models"
         raise SparkError(
             f"[flag-refused] vLLM refuses the command line: {said.partition(': error: ')[2] or said}\n"
-            "Correct vllm_serve_args. The running server was not touched."
+            f"Correct {where}. The running server was not touched."
         )
     return Parsed((said.splitlines() or [f"status {done.returncode}"])[-1] if done.returncode else "")

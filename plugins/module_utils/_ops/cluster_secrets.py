@@ -15,7 +15,7 @@ class Held(Result):
 
 
 def read(call: Call, _: Nothing) -> Held:
-    return Held(secrets.load(call.layout))
+    return Held(secrets.load_all(call.layout))
 
 
 def store(call: Call, wanted: Secrets) -> Result:

@@ -1,4 +1,4 @@
-"""The states of a deployment on one node: stored, started and stopped."""
+"""The states of a deployment on one node: stored, drained, started, stopped and removed."""
 
 from __future__ import annotations
 
@@ -8,18 +8,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from .._core import files, systemd
+from .._core import account, files, systemd
 from .._core.call import Call, Result
 from .._core.errors import SparkError
 from .._core.layout import Layout
 from .._core.redact import redact, secrets_in
-from .._deploy import presence, repair, status, store, switch, units
+from .._deploy import drain, format_1, presence, repair, status, store, switch, units
 from .._deploy.presence import Contents
 from .._deploy.store import Deployment
-from .._schema.deployment import Setup
+from .._schema.deployment import DEFAULT, Setup
 from .._schema.status import Service
 
-State = Literal["present", "started", "stopped"]
+State = Literal["present", "drained", "started", "stopped", "absent"]
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Applied(Result):
 
 
 def apply(call: Call, wanted: Wanted) -> Applied:
-    work = {"present": _store, "started": _start, "stopped": _stop}[wanted.state]
+    work = {"present": _store, "drained": _drain, "started": _start, "stopped": _stop, "absent": _remove}[wanted.state]
     return work(Deployment(call.layout, wanted.name), wanted, call.check_mode)
 
 
@@ -64,6 +64,12 @@ def _describe(setup: Setup | None) -> str:
     command = shlex.join(["vllm", "serve", *setup.arguments]).replace(" --", "\n  --")
     text = f"release {setup.release}, executor {setup.executor.value}, port {setup.api_port}\n{variables}{command}\n"
     return redact(text, secrets_in(setup.env))
+
+
+def _drain(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
+    if not check_mode:
+        drain.wait(deployment)
+    return Applied()
 
 
 def _start(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
@@ -102,3 +108,15 @@ def _stop(deployment: Deployment, _: Wanted, check_mode: bool) -> Applied:
         status.clear_restarts(deployment)
         units.load_firewall(deployment.layout, {})
     return Applied(changed=changed)
+
+
+def _remove(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
+    """Its model and its logs stay."""
+    _stop(deployment, wanted, check_mode)
+    if not check_mode:
+        earlier = format_1.paths(deployment.layout) if deployment.name == DEFAULT else []
+        for path in (*(units.FOLDER / unit for unit in deployment.units), *earlier, deployment.folder):
+            files.remove(path)
+        account.remove_folder(deployment.status_folder)
+        systemd.ctl("daemon-reload")
+    return Applied(changed=True)

@@ -7,15 +7,18 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from .._core import systemd
+from .._core.digest import digest
 from .._core.errors import SparkError
 from .._core.findings import Finding
 from .._core.layout import Layout
 from .._core.records import DamagedFileError
-from .._deploy import presence, readiness, secrets, status, store
+from .._deploy import gateway, presence, readiness, secrets, status, store, usage
 from .._deploy.store import Deployment
+from .._deploy.usage import Usage
 from .._runtime.probes.api import Api
 from .._runtime.probes.tasks import probe_of
-from .._schema.deployment import DEFAULT, Executor, Policy, SaferChoice, Setup, Slots
+from .._schema.deployment import DEFAULT, Executor, Policy, SaferChoice, Setup, Slots, Task
+from .._schema.gateway import Gateway
 from .._schema.status import Phase, Restarts, Service, Status
 
 _KV_USAGE = "kv_cache_usage_perc"
@@ -54,6 +57,16 @@ class StoredSetup:
     api_port: int = 0
     safer: list[SaferChoice] = field(default_factory=list)  # those in force
     obstacles: list[Finding] = field(default_factory=list)
+    task: Task = Task.GENERATE
+    max_model_len: int = 0
+    has_chat_template: bool = False
+    calls_tools: bool = False
+    entry: str = DEFAULT
+    gateway: str = ""
+    port_offset: int = 0
+    cache_bytes: int = 0
+    needed_bytes: int = 0
+    arguments_digest: str = ""
 
 
 @dataclass(frozen=True)
@@ -79,26 +92,63 @@ class DeploymentFacts:
     problems: list[Finding] = field(default_factory=list)
     contents_stamp: str = ""
 
+    @property
+    def is_on(self) -> bool:
+        return any(unit.is_active or unit.enabled for unit in (self.vllm, self.ray))
+
+
+@dataclass(frozen=True)
+class GatewayFacts:
+    """`record` is None where it is damaged."""
+
+    record: Gateway | None = None
+    is_on: bool = False
+    is_running: bool = False
+    stamp: str = ""
+
 
 @dataclass(frozen=True)
 class ServingFacts:
-    """`key` and `token` are fingerprints. `model_folders` are those of the set-ups that the slots name."""
+    """`key`, `token` and `access` are fingerprints. `model_folders` are those of the set-ups that the slots name."""
 
     deployments: dict[str, DeploymentFacts] = field(default_factory=dict)
     key: str = ""
     token: str = ""
     now: float = 0
     model_folders: list[str] = field(default_factory=list)
+    access: str = ""
+    gateway: GatewayFacts = field(default_factory=GatewayFacts)
+    usage: dict[str, Usage] = field(default_factory=dict)
 
     def of(self, name: str = DEFAULT) -> DeploymentFacts:
         return self.deployments.get(name) or DeploymentFacts()
 
 
 def read(layout: Layout, *, probe: bool) -> ServingFacts:
-    held = secrets.load(layout)
+    held = secrets.load_all(layout)
     found = {deployment.name: _read(deployment, held.key, probe) for deployment in store.deployments(layout)}
     folders = sorted({folder for setup in store.setups_in_use(layout) for folder in setup.model_folders})
-    return ServingFacts(found, secrets.fingerprint(held.key), secrets.fingerprint(held.token), time.time(), folders)
+    return ServingFacts(
+        deployments=found,
+        key=secrets.fingerprint(held.key),
+        token=secrets.fingerprint(held.token),
+        now=time.time(),
+        model_folders=folders,
+        access=held.access.fingerprint if held.access else "",
+        gateway=_gateway(layout),
+        usage=usage.read(layout) if probe else {},
+    )
+
+
+def _gateway(layout: Layout) -> GatewayFacts:
+    record = None
+    with suppress(DamagedFileError):
+        if not (record := gateway.load(layout)):
+            return GatewayFacts()
+    if stamp := gateway.stamp(layout):
+        return GatewayFacts(record, is_on=True, is_running=True, stamp=stamp)
+    states = [state["ActiveState"] for state in systemd.show(*gateway.UNITS).values()]
+    return GatewayFacts(record, is_on=set(states) != {"inactive"}, is_running=set(states) == {"active"})
 
 
 def _read(deployment: Deployment, key: str, probe: bool) -> DeploymentFacts:
@@ -139,6 +189,16 @@ def _summary(setup: Setup, slots: Slots) -> StoredSetup:
         api_port=setup.api_port,
         safer=[choice for choice in setup.safer_choices if choice.name in taken],
         obstacles=list(readiness.changed_models(setup)),
+        task=setup.task,
+        max_model_len=setup.max_model_len,
+        has_chat_template=setup.has_chat_template,
+        calls_tools=setup.calls_tools,
+        entry=setup.entry,
+        gateway=setup.gateway,
+        port_offset=setup.port_offset,
+        cache_bytes=setup.cache_bytes,
+        needed_bytes=setup.needed_bytes,
+        arguments_digest=digest(setup.arguments),
     )
 
 
@@ -157,7 +217,7 @@ def _load(api: Api) -> Load | None:
             answers = any(now.get(name) != before.get(name) for name in signs)
     except SparkError as error:
         return None if error.details.get("status") == 401 else Load()
-    running, waiting, usage = (
+    running, waiting, cache = (
         before.get(name, 0) for name in ("num_requests_running", "num_requests_waiting", _KV_USAGE)
     )
-    return Load(running, waiting, usage, answers)
+    return Load(running, waiting, cache, answers)

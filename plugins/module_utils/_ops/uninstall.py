@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .._core import account, files, jobs, proc, systemd
 from .._core.call import Call, Result
-from .._deploy import format_1, secrets, store, units
+from .._deploy import format_1, gateway, secrets, store, units
 from .._fabric.change import backups
 from .._host import host, needrestart
 from .._models import store as models
@@ -31,7 +31,7 @@ def remove(call: Call, removal: Removal) -> Result:
     roots = [
         *(units.FOLDER / unit for deployment in store.deployments(layout) for unit in deployment.units),
         *(layout.current, layout.previous, layout.runtimes, layout.deployments, needrestart.FILE),
-        *(secrets.path(layout, name) for name in secrets.NAMES),
+        *(secrets.path(layout, name) for name in (*secrets.NAMES, secrets.ACCESS)),
         *format_1.paths(layout),
         *(stored_proof.path(layout), history_path(layout), layout.jobs),
         *(layout.short_logs, layout.statuses, jobs.FOLDER),
@@ -42,6 +42,7 @@ def remove(call: Call, removal: Removal) -> Result:
     # Kept models keep their owner, whose number another account could get.
     user = host.account(layout.user) if purge or not any(layout.models.glob("*")) else None
     ours = bool(user and user.home == str(layout.home))
+    had_gateway = gateway.remove(layout, check_mode=call.check_mode)
     if not call.check_mode:
         systemd.ctl("stop", jobs.unit_name("*"))
         with account.as_owner_of(layout.models):
@@ -54,4 +55,4 @@ def remove(call: Call, removal: Removal) -> Result:
         systemd.ctl("daemon-reload")
         if ours:
             proc.run(["userdel", layout.user])
-    return Result(changed=bool(present or stored or ours))
+    return Result(changed=bool(present or stored or ours or had_gateway))

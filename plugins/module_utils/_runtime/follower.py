@@ -66,6 +66,7 @@ class Follower(Supervisor):
         while not leader.remote.go:
             self.check_readiness()
             self._show_wait(f"for {self._leader} to start the ranks")
+            self.hold_turn(self.setup.host in leader.remote.turns)
             if leader.remote.has_ray:
                 self.status_file.set_has_leader()
             if leader.closed or leader.silence > self.settings.policy.peer_seconds:
@@ -81,6 +82,7 @@ class Follower(Supervisor):
         beat = leader.remote
         if beat.phase is Phase.SERVING and not self._has_served:
             self._has_served = True
+            self.hold_turn(False)
             self.record(Report(Event.SERVED, self.setup.id, beat.safer, beat.is_trial))
         self.status_file.set_phase(beat.phase, f"rank {self.setup.rank}")
 

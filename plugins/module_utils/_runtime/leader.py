@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -18,9 +19,11 @@ from .._core.errors import SparkError
 from .._deploy import readiness, status, units
 from .._deploy.switch import Event, Report
 from .._schema.deployment import Failure
+from .._schema.gateway import Readiness
 from .._schema.status import FaultKind, Heartbeat, Phase, Service
-from . import faults, heartbeat, log_errors
+from . import faults, heartbeat, log_errors, turn
 from .faults import Fault
+from .phase_server import PhaseServer
 from .probes.api import Api
 from .probes.tasks import probe_of
 from .supervisor import TICK_S, Interval, Supervisor
@@ -34,9 +37,11 @@ _LAST_LINES = 15
 
 class Leader(Supervisor):
     _watchdog: Watchdog | None = None
+    _phase_server: PhaseServer | None = None
 
     def run(self) -> NoReturn:
         self.refresh()
+        self._answer_gateway()
         self._pause()
         self.make_room()
         self._gather()
@@ -45,12 +50,26 @@ class Leader(Supervisor):
         self._load(api)
         self._serve(api, self._prove(api))
 
+    def _answer_gateway(self) -> str:
+        """Returns what keeps it from that. After a boot, its address can come late."""
+        if self.setup.gateway and not self._phase_server:
+            address, port = self.setup.api_host, self.setup.api_port + 1
+            try:
+                self._phase_server = PhaseServer(address, port, self._readiness)
+            except OSError as error:
+                return f"for port {port} of {address} ({error.strerror})"
+        return ""
+
+    def _readiness(self) -> Readiness:
+        phase, drain = self.status_file.phase, status.drain(self.deployment)
+        is_ready = phase is Phase.SERVING and not (drain and drain.holds_for(os.getpid(), time.time()))
+        return Readiness(phase, is_ready, self.setup.names, self.setup.task)
+
     def _set_phase(self, phase: Phase, detail: str) -> None:
         self.status_file.set_phase(phase, detail, quiet=True)
         if phase is not self.local.phase:
             self.local.phase = phase
-            for peer in self.peers.values():
-                peer.send()
+            self.tell_peers()
 
     def _pause(self) -> None:
         restarts, policy = status.restarts(self.deployment), self.settings.policy
@@ -72,10 +91,17 @@ class Leader(Supervisor):
                 policy, waited = self.settings.policy, self.clock.now() - began
                 self.peers = listener.followers(self.settings.secrets.token, policy.peer_seconds) if listener else {}
                 beats, absent = self._heartbeats(), [host for host in followers if host not in self.peers]
-                if not absent and all(beat.ready for beat in beats):
+                port = self._answer_gateway()
+                is_ready = not (absent or port) and all(beat.ready for beat in beats)
+                if busy := self._ask_for_turns(is_ready):
+                    self.status_file.set_phase(Phase.QUEUED, f"for its turn to load on {busy}")
+                    began = self.clock.now()
+                    self.clock.sleep(TICK_S)
+                    continue
+                if is_ready:
                     return
                 obstacle = " ".join(filter(None, (beat.obstacle for beat in beats))) or self._ray_failure()
-                waits = [f"for {host}" for host in absent]
+                waits = [*filter(None, [port]), *(f"for {host}" for host in absent)]
                 waits += [f"with {beat.host} {beat.waits}" for beat in beats if beat.waits]
                 self.status_file.set_phase(Phase.FAILED if obstacle else Phase.WAITING, obstacle or ", ".join(waits))
                 if self.slots.can_go_back and (obstacle or waited > policy.wait_seconds):
@@ -85,6 +111,16 @@ class Leader(Supervisor):
                 if absent and self.setup.dynamic and waited > _LOOK_UP_AGAIN_S:
                     raise Fault(f"No follower has come to {self.rank.address}.", FaultKind.PEER_LOST)
                 self.clock.sleep(TICK_S)
+
+    def _ask_for_turns(self, is_ready: bool) -> str:
+        """Returns the host whose turn is still to come. A start that waits for anything else holds none."""
+        holding = {beat.host for beat in self._heartbeats() if beat.has_turn} & set(self.local.turns)
+        asked = turn.asked(self.setup.hosts, holding) if is_ready and self.setup.takes_turns else []
+        if asked != self.local.turns:
+            self.local.turns = asked
+            self.tell_peers()
+        self.hold_turn(self.setup.host in asked)
+        return next((host for host in asked if host not in holding), "")
 
     def _ray_failure(self) -> str:
         """Also notes whether the followers may join this Ray."""
@@ -170,6 +206,7 @@ class Leader(Supervisor):
 
     def _serve(self, api: Api, shown: str) -> NoReturn:
         self.record(Report(Event.SERVED, self.setup.id, self.local.safer, self.local.is_trial))
+        self.hold_turn(False)
         self._set_phase(Phase.SERVING, shown)
         watchdog = self._watchdog = Watchdog(api, lambda: self.settings.policy.hang_seconds, self.clock)
         stall, began = Stall(self.clock), self.clock.now()
@@ -195,8 +232,18 @@ class Leader(Supervisor):
         gauges = (f"{name} {value:g}" for name, value in metrics if not name.endswith(("_bucket", "_created")))
         return {"Metrics": "\n".join(gauges), **super().evidence()}
 
+    def leave_gateway(self) -> None:
+        if self._phase_server:
+            self._phase_server.close()
+            self._phase_server = None
+
+    def stop(self, fault: Fault, grace: float = 0) -> str:
+        self.leave_gateway()
+        return super().stop(fault, grace)
+
     def conclude(self, fault: Fault) -> int:
         """After a failed switch, take a safer choice or go back. After any other fault, count a restart."""
+        self.leave_gateway()
         if self.began and fault.kind is FaultKind.ENGINE:
             self.clock.sleep(_LAST_WORDS_S)
         failure = self._failure(fault)

@@ -24,6 +24,7 @@ from .faults import Fault
 from .live_settings import LiveSettings
 from .log_errors import ErrorFinder
 from .process import Child
+from .turn import Turn
 
 TICK_S = 0.25
 _SLOW_TICK_S = 2
@@ -57,6 +58,7 @@ class Supervisor(ABC):
         self.errors = ErrorFinder(self.setup.host, rank.hosts_by_address)
         self.child: Child | None = None
         self.began = False  # whether ranks have been told to start
+        self._turn = Turn(self.deployment.layout.statuses)
         self._ray_pid = 0
         self._model_stamp = ""
         self._least_memory = memory.read().available
@@ -84,6 +86,16 @@ class Supervisor(ABC):
             self.slots = slots if slots.active else self.slots
         if self.slots.active != self.setup.id:
             raise Fault(f"{self.setup.host} changes to another set-up.", FaultKind.RESTART)
+
+    def hold_turn(self, wanted: bool) -> None:
+        if (is_held := self._turn.hold(wanted)) != self.local.has_turn:
+            self.local.has_turn = is_held
+            self.tell_peers()
+
+    def tell_peers(self) -> None:
+        """Without waiting for the next beat."""
+        for peer in self.peers.values():
+            peer.send()
 
     def make_room(self) -> None:
         memory.free_shared_memory()
@@ -209,8 +221,8 @@ class Supervisor(ABC):
         evidence = self.evidence() if is_incident else {}
         self.end_ranks(grace)  # the old head is gone before any follower looks for a new one
         self.local.fault_kind, self.local.fault = fault.kind, fault.message
-        for peer in self.peers.values():
-            peer.send()
+        self.hold_turn(False)
+        self.tell_peers()
         if path := incidents.save(self.deployment.logs, fault.message, evidence) if is_incident else "":
             print(f"spark: the evidence is in {path}", flush=True)
         return path

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 DEFAULT = "default"
+LOOPBACK = "127.0.0.1"
 
 
 class Executor(str, Enum):
@@ -83,6 +84,12 @@ class Setup:
     stall_advice: str = ""
     task: Task = Task.GENERATE
     max_model_len: int = 0
+    has_chat_template: bool = False
+    entry: str = DEFAULT  # replicas have the same
+    gateway: str = ""  # the host of its gateway; with none, clients reach vLLM itself
+    port_offset: int = 0
+    cache_bytes: int = 0  # of its fixed share of memory, if it has one
+    takes_turns: bool = False  # it shares a node, and so loads only while no other deployment does
 
     @property
     def host(self) -> str:
@@ -91,6 +98,10 @@ class Setup:
     @property
     def hosts(self) -> list[str]:
         return [node.host for node in self.nodes]
+
+    @property
+    def calls_tools(self) -> bool:
+        return "--enable-auto-tool-choice" in (word.replace("_", "-") for word in self.arguments)
 
     @property
     def dynamic(self) -> bool:
@@ -151,6 +162,7 @@ class Slots:
     ray_only: bool = False
     safer: dict[str, list[str]] = field(default_factory=dict)  # the safer choices that each set-up runs with
     switch: Switch = field(default_factory=Switch)
+    served_at: float = 0  # when `good` took its slot, which tells the nodes that a deployment has left
 
     @property
     def in_use(self) -> set[str]:
@@ -175,6 +187,7 @@ class Policy:
     load_stall_seconds: int = 2700
     peer_seconds: int = 30
     wait_seconds: int = 300
+    drain_seconds: int = 600
     restart_limit: int = 5
     restart_delay_seconds: int = 10
     memory_floor_mib: int = 1024

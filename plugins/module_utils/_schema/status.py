@@ -62,6 +62,18 @@ class Restarts:
 
 
 @dataclass(frozen=True)
+class Drain:
+    """The supervisor `pid` turns new requests away until then, so a run that is killed leaves it so only briefly."""
+
+    pid: int
+    began: float
+    until: float
+
+    def holds_for(self, pid: int, now: float) -> bool:
+        return pid == self.pid and now < self.until
+
+
+@dataclass(frozen=True)
 class LoggedError:
     """An error in vLLM's output: its `message`, and the `lines` around it."""
 
@@ -85,6 +97,7 @@ class Heartbeat:
     has_ray: bool = False
     go: bool = False
     is_trial: bool = False
+    turns: list[str] = field(default_factory=list)  # the hosts that are to take their node's turn
     safer: list[str] = field(default_factory=list)
     # From a follower.
     ready: bool = False
@@ -95,6 +108,7 @@ class Heartbeat:
     memory_steps: int = 0
     progress_lines: int = 0
     compiles: int = 0
+    has_turn: bool = False
     silent_compiles: int = 0
     fault: str = ""
     fault_kind: FaultKind = FaultKind.OTHER

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 
+from ...module_utils._core.errors import SparkError
 from ...module_utils._core.findings import Finding
 from ...module_utils._core.layout import Layout
 from ...module_utils._ops.facts import NodeFacts
+from ...module_utils._schema.deployment import DEFAULT
+from .._settings.entries import Entry
 from .._settings.settings import Settings
 
 
@@ -38,3 +43,21 @@ class Context:
 
     def report(self, finding: Finding) -> None:
         self.findings.append(finding)
+
+    def narrowed(self, entry: Entry, hosts: Sequence[str]) -> Context:
+        """As if these hosts were the cluster, and that entry its one model. Its findings are its own."""
+        # The leader's settings hold for all, whichever host comes first.
+        own = dict.fromkeys(hosts, self.settings.of(entry))
+        return Context(list(hosts), own, {host: self.facts[host] for host in hosts}, self.selected)
+
+    @contextmanager
+    def about(self, entry: Entry, hosts: Sequence[str]) -> Iterator[Context]:
+        """`narrowed`, with its findings and errors passed on in the entry's terms."""
+        label, inner = "" if entry.name == DEFAULT else f"{entry.key or entry.name}: ", self.narrowed(entry, hosts)
+        try:
+            yield inner
+        except SparkError as error:
+            raise SparkError(label + entry.reworded(error.message), **error.details) from None
+        finally:
+            for one in inner.findings:
+                self.report(replace(one, evidence=label + entry.reworded(one.evidence), fix=entry.reworded(one.fix)))

@@ -10,6 +10,7 @@ BRIEF = ("status", "stop", "restart", "rollback", "uninstall")
 REPORTS = ("plan", "status", "doctor", "bench")
 OPERATIONS = tuple(dict.fromkeys(REPORTS + BRIEF))
 
+NARROWED = ("stop", "restart", "rollback", "bench")  # by spark_only
 _SERVER = ("fabric", "release", "model", "engine", "serve")
 PARTS = {
     "cuda_env": (),

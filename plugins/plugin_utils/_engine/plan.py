@@ -11,6 +11,7 @@ from ...module_utils._schema.deployment import Executor, SaferChoice, Task
 from .._build import catalog
 from .._build.plan import ReleasePlan
 from .._core.context import Context
+from .._fabric import groups
 from .._fabric.plan import FabricPlan
 from .._models.plan import ModelPlan
 from .._settings import flags, values
@@ -48,6 +49,7 @@ class EnginePlan:
     published_tokens_per_second: float | None = None
     published_note: str = ""
     task: Task = Task.GENERATE
+    fixed_bytes: int = 0  # the most that weights and overhead come to on a node
 
 
 def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPlan) -> EnginePlan:
@@ -73,6 +75,15 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
         *_model_findings(ctx, name, config, given, work, version, valid),
         *tasks.findings(name, config, purpose, work),
         *tasks.of_release(name, purpose, ctx.settings, version),
+        *groups.refusals(
+            fabric,
+            ctx.settings.spark_transport,
+            executor=executor.choose(ctx, fabric),
+            stages=stages,
+            ranks=ranks,
+            replicas=work.replicas,
+            expert_parallel=given.switch("enable-expert-parallel"),
+        ),
         *verdicts.of_fit(name, work, nodes, valid),
         *(verdicts.of_headroom(nodes) if gpu else ()),
     ]
@@ -98,7 +109,7 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
     active = weights.active_bytes(config, model_layers, work.weight_bytes - model.draft_bytes) if generates else 0
     sized = [node for node in nodes if node.need]
     engine = EnginePlan(
-        executor=executor.choose(ctx),
+        executor=executor.choose(ctx, fabric),
         tensor_parallel_size=ranks,
         pipeline_parallel_size=stages,
         max_model_len=work.tokens,
@@ -119,6 +130,7 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
         published_tokens_per_second=published,
         published_note=note,
         task=purpose.task,
+        fixed_bytes=max(int(node.weights * work.growth) for node in nodes) + work.overhead.most,
     )
     return replace(engine, table=table.lines(list(_summary(engine, model, work, active)), nodes))
 

@@ -36,8 +36,8 @@ def choose(given: Flags, nodes: int, valid: Collection[int]) -> tuple[int, int]:
     if ranks * stages * replicas != nodes:
         copies = f" x data parallel {replicas}" if replicas > 1 else ""
         raise SparkError(
-            f"Tensor parallel {ranks} x pipeline {stages}{copies} makes {ranks * stages * replicas} ranks, but the "
-            f"inventory has {nodes} {'node' if nodes == 1 else 'nodes'} with one GPU each. Change the inventory, or "
+            f"Tensor parallel {ranks} x pipeline {stages}{copies} makes {ranks * stages * replicas} ranks, but it "
+            f"is to run on {nodes} {'node' if nodes == 1 else 'nodes'} with one GPU each. Change spark_hosts, or "
             "leave spark_tensor_parallel_size and spark_pipeline_parallel_size at auto."
         )
     return ranks, stages

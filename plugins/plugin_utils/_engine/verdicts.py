@@ -13,7 +13,7 @@ from . import split
 
 MOST_NODES = 16
 # Memory left to the host: below the first it is warned of, and below the second refused.
-_SAFE_HEADROOM, _LEAST_HEADROOM = 10 * GIB, 4 * GIB
+SAFE_HEADROOM, _LEAST_HEADROOM = 10 * GIB, 4 * GIB
 _UTILIZATIONS = (0.8, 0.85, 0.9)
 _SHORTEST_CONTEXT = 1024
 
@@ -47,7 +47,7 @@ def of_fit(name: str, work: Workload, nodes: Sequence[Node], valid: Collection[i
 def of_headroom(nodes: Sequence[Node]) -> Iterator[Finding]:
     node = min(nodes, key=lambda each: each.total - each.budget)
     left = node.total - node.budget
-    if 0 <= left < _SAFE_HEADROOM:
+    if 0 <= left < SAFE_HEADROOM:
         yield Finding(
             "uma-host-wedge",
             "error" if left < _LEAST_HEADROOM else "warning",

@@ -78,6 +78,17 @@ def plan(ctx: Context, release: ReleasePlan, demand: Demand) -> KernelPlan:
     return replace(kernels, summary="; ".join(_summary(kernels, needs, wheel, oldest, asked)))
 
 
+def merged(plans: Sequence[KernelPlan]) -> KernelPlan:
+    """The nodes check the kernels of all models at once. Each model keeps its own `flags`."""
+    nodes = {
+        host: replace(node, is_checked=all(one.nodes[host].is_checked for one in plans))
+        for host, node in plans[0].nodes.items()
+    }
+    fixes = {family: fix for one in plans for family, fix in one.fixes.items()}
+    said = dict.fromkeys(part for one in plans for part in one.summary.split("; ") if part)
+    return KernelPlan(fixes, {}, nodes, "; ".join(said))
+
+
 def _asked_compat(settings: Settings) -> str:
     return _newest_cuda() if settings.spark_cuda_compat == "true" else settings.spark_cuda_compat
 

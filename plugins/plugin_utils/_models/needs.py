@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -52,8 +52,8 @@ class NodeModels:
         return {name: item.own_bytes for name, item in self.store.items() if name not in wanted}
 
 
-def need(node: NodeModels, models: Sequence[Model], followers: Sequence[NodeModels] | None) -> Need:
-    """`followers` is given for the leader, which takes from them before it downloads."""
+def need(node: NodeModels, models: Sequence[Model], followers: Mapping[str, Sequence[NodeModels]] | None) -> Need:
+    """`followers` is given for the leader, by a model's key. It takes from them before it downloads."""
     total = Need()
     for model in {model.folder: model for model in models}.values():
         for entry in model.files:
@@ -64,7 +64,7 @@ def need(node: NodeModels, models: Sequence[Model], followers: Sequence[NodeMode
                 total.disk += lacking if found.obstacle else 0
                 continue
             total.disk += lacking
-            if followers is None or any(other.has(model) or other.local(model, entry) for other in followers):
+            if followers is None or any(one.has(model) or one.local(model, entry) for one in followers[model.key]):
                 total.copy += lacking
             else:
                 total.download += lacking

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from .._transfer.routes import Transfer
@@ -11,13 +11,16 @@ from .._transfer.routes import Transfer
 Lacking = Mapping[str, Mapping[str, Sequence[str]]]
 
 
-def gather(store: Path, leader: str, lacking: Lacking) -> list[Transfer]:
-    """Files that the leader lacks and a follower has, which saves their download."""
+def gather(store: Path, leader: str, lacking: Lacking, holders: Mapping[str, Collection[str]]) -> list[Transfer]:
+    """Files that the leader lacks and a follower has, which saves their download.
+
+    `holders` has, by folder, the hosts that are to have it. Nothing is known of the others.
+    """
     transfers = []
     for folder, names in lacking[leader].items():
         wanted = set(names)
         for host, theirs in lacking.items():
-            if useful := wanted - set(theirs.get(folder, ())):
+            if host in holders[folder] and (useful := wanted - set(theirs.get(folder, ()))):
                 transfers.append(Transfer(str(store / folder), [leader], host, partly=True))
                 wanted -= useful
     return transfers

@@ -38,5 +38,5 @@ def request(
         packages=packages.wanted(settings, selected, leader, alone),
         download_env=settings.spark_download_env,
         release=build.request(settings, leader) if "release" in parts else None,
-        models=models.request(settings, credentials, leader) if "model" in parts and settings.spark_model else None,
+        models=models.request(settings, credentials, leader) if "model" in parts and settings.entries else None,
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -11,27 +11,30 @@ from ...module_utils._core.findings import Finding
 from ...module_utils._core.layout import Layout
 from ...module_utils._models.facts import ModelFacts
 from ...module_utils._ops.facts import NodeFacts
-from ...module_utils._schema.deployment import DEFAULT
 from .._build import plan as build
 from .._build.plan import ReleasePlan
 from .._core import selection
 from .._core.context import Context
-from .._engine import plan as engine
 from .._engine.plan import EnginePlan
 from .._fabric import plan as fabric
 from .._fabric.plan import FabricPlan
 from .._kernels import choice, demand
 from .._kernels import plan as kernels
 from .._kernels.plan import KernelPlan
+from .._models import files
 from .._models import plan as models
+from .._models.files import FilesPlan
 from .._models.plan import ModelPlan
+from .._placement import hosts, shares, table
+from .._placement.sizing import Sizer
+from .._placement.tenant import Tenant, on
 from .._proof import plan as proof
 from .._proof.plan import ProofPlan
-from .._serve import keys
+from .._serve import deployments, keys, rollout
 from .._serve import plan as serve
-from .._serve.environment import of_service
+from .._serve.deployments import Ground
 from .._serve.plan import DeploymentPlan
-from .._system import environment
+from .._serve.rollout import Rollout
 from .._system import plan as system
 from .._system.plan import SystemPlan
 from . import agreement
@@ -42,7 +45,7 @@ _PART_OF_SUBJECT = {"fabric": "fabric", "build": "release", "proof": "release", 
 
 @dataclass
 class ClusterPlan:
-    """`facts` has the hosts that answered."""
+    """`facts` has the hosts that answered. `chosen` has the deployments that operations are for."""
 
     leader: str
     followers: list[str]
@@ -59,8 +62,10 @@ class ClusterPlan:
     release: ReleasePlan | None = None
     kernels: KernelPlan | None = None
     proof: ProofPlan = field(default_factory=ProofPlan)
-    model: ModelPlan | None = None
-    engine: EnginePlan | None = None
+    files: FilesPlan | None = None
+    table: list[str] = field(default_factory=list)
+    chosen: list[str] = field(default_factory=list)
+    rollouts: dict[str, Rollout] = field(default_factory=dict)  # by role or operation
 
 
 def make(ctx: Context) -> ClusterPlan:
@@ -78,9 +83,10 @@ def make(ctx: Context) -> ClusterPlan:
         facts={host: replace(facts, models=ModelFacts()) for host, facts in ctx.facts.items()},
         system=system.plan(ctx),
         key_holders=keys.holders(ctx),
-        deployments={DEFAULT: serve.stored(ctx, DEFAULT)},
+        deployments=serve.stored(ctx),
     )
-    has_model = ctx.settings.spark_model or any(problem.name == "spark_model" for problem in ctx.settings.problems)
+    _plan_operations(ctx, plan)
+    has_model = ctx.settings.entries or {"spark_model", "spark_models"} & {one.name for one in ctx.settings.problems}
     if not has_model:
         parts.discard("model")
         if ctx.selected & set(selection.NEED_MODEL):
@@ -91,9 +97,25 @@ def make(ctx: Context) -> ClusterPlan:
     if "doctor" in ctx.selected and "release" in parts:
         ctx.findings += build.audit(ctx)
     if "serve" in parts:
-        system.check_memory(ctx, plan.engine.needed_bytes if plan.engine else 0)
+        system.check_memory(ctx, [setup for one in plan.deployments.values() for setup in one.setups.values()])
     plan.findings = list(dict.fromkeys(ctx.findings))
     return plan
+
+
+def _plan_operations(ctx: Context, plan: ClusterPlan) -> None:
+    """These go by what the nodes have stored."""
+    try:
+        if ctx.settings.spark_only and ctx.selected & {*selection.ROLES, "uninstall"}:
+            raise SparkError(
+                f"spark_only narrows only --tags {', '.join(selection.NARROWED)}. "
+                "Remove it: a run leaves alone every deployment that has not changed."
+            )
+        plan.chosen = rollout.chosen(ctx, plan.deployments)
+    except SparkError as error:
+        blocks = (*selection.ROLES, *selection.NARROWED, "uninstall")
+        ctx.report(Finding("setting-invalid", "error", error.message, "", blocks=blocks))
+    for name in ctx.selected & {"restart", "rollback"} if plan.chosen else ():
+        plan.rollouts[name] = rollout.of_operation(ctx, plan.deployments, name, plan.chosen)
 
 
 def _unreadable_parts(ctx: Context) -> set[str]:
@@ -127,32 +149,55 @@ def _plan_parts(ctx: Context, plan: ClusterPlan, parts: set[str], has_model: boo
             ctx.findings[known:] = [replace(new, blocks=new.blocks or blocks) for new in ctx.findings[known:]]
 
     network = plan.fabric = attempt("fabric", lambda: fabric.plan(ctx))
-    model = plan.model = attempt("model", lambda: models.plan(ctx))
-    release, route = plan.release, plan.kernels = attempt("release", lambda: _plan_release(ctx, model)) or (None, None)
-    if not (network and release and route):
+    served = attempt("model", lambda: models.plan(ctx)) or {}
+    release, routes = attempt("release", lambda: _plan_release(ctx, served)) or (None, {})
+    if release:
+        plan.release, plan.kernels = release, kernels.merged(list(routes.values()))
+    if not (network and release and plan.kernels):
         return
-    if model:
-        plan.engine = attempt("engine", lambda: engine.plan(ctx, network, release, model))
-    layers, envs = [part.env for part in (model, plan.engine) if part], {}
-    for host, node in network.nodes.items():
-        settings, own = ctx.node_settings[host], route.nodes.get(host)
-        compat = environment.compat_variables(settings.spark_cuda_home, own.compat if own else "")
-        env = environment.of_rank(ctx.layout, settings.spark_cuda_home, release.venv, compat, node.env, *layers)
-        envs[host] = of_service(env, settings, release.vllm_version)
+    ground = Ground(network, release, plan.kernels)
     if "vllm_build" in ctx.selected:
-        plan.proof = proof.plan(ctx, network, release, envs)
-    if plan.engine or not has_model:
-        inputs, stored = serve.Inputs(network, release, model, plan.engine, envs), plan.deployments[DEFAULT]
-        plan.deployments[DEFAULT] = attempt("serve", lambda: serve.plan(ctx, stored, inputs)) or stored
+        plan.proof = proof.plan(ctx, network, release, ground.envs(ctx, network))
+    tenants, engines = attempt("engine", lambda: _place(ctx, ground, served, routes)) or ([], {})
+    if tenants:
+        plan.table = list(table.lines(ctx, tenants, engines))
+        loads = {host: {key for one in on(host, tenants) for key in one.sizer.model.keys} for host in ctx.hosts}
+        plan.files = attempt("model", lambda: files.plan(ctx, loads))
+    elif has_model:
+        return
+    if planned := attempt("serve", lambda: deployments.plan(ctx, plan.deployments, ground, tenants, engines)):
+        plan.deployments = planned
+        plan.rollouts["ray_cluster"] = rollout.of_ray(ctx, planned)
+        plan.rollouts["vllm_serve"] = rollout.of_inventory(ctx, planned)
 
 
-def _plan_release(ctx: Context, model: ModelPlan | None) -> tuple[ReleasePlan, KernelPlan] | None:
-    wanted = demand.of(ctx, model)
-    chosen = choice.choose(ctx, wanted)
+def _plan_release(ctx: Context, served: Mapping[str, ModelPlan]) -> tuple[ReleasePlan, dict[str, KernelPlan]] | None:
+    """The one release, and the kernels that each entry takes from it."""
+    entries = [entry for entry in ctx.settings.entries if entry.name in served]
+    wanted = {entry.name: demand.of(ctx.narrowed(entry, ctx.hosts), served[entry.name]) for entry in entries}
+    chosen = choice.choose(ctx, list(wanted.values()))
     if not (release := build.plan(ctx, chosen.version, chosen.why)):
         return None
-    route = kernels.plan(ctx, release, wanted)
-    return replace(release, flags={**release.flags, **route.flags}), route
+    routes = {}
+    for entry in entries:
+        with ctx.about(entry, ctx.hosts) as own:
+            routes[entry.name] = kernels.plan(own, release, wanted[entry.name])
+    return release, routes or {"": kernels.plan(ctx, release, demand.Demand())}
+
+
+def _place(
+    ctx: Context, ground: Ground, served: Mapping[str, ModelPlan], routes: Mapping[str, KernelPlan]
+) -> tuple[list[Tenant], dict[str, EnginePlan]]:
+    """Each deployment's hosts and share, and its command line under them."""
+    sizers = []
+    for entry in ctx.settings.entries if served else ():
+        release = replace(ground.release, flags={**ground.release.flags, **routes[entry.name].flags})
+        sizers.append(Sizer(ctx, ground.fabric, entry, release, served[entry.name]))
+    tenants = hosts.place(ctx, sizers)
+    shares.assign(ctx, tenants)
+    return tenants, {
+        one.name: one.sizer.engine(one.hosts, one.cache, one.appetite.fixed, reports=True) for one in tenants
+    }
 
 
 def blocking(findings: Iterable[Finding], names: Iterable[str]) -> list[Finding]:

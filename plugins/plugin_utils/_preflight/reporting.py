@@ -20,13 +20,16 @@ def _stoppers(plan: ClusterPlan, names: Collection[str]) -> list[Finding]:
 
 def show(plan: ClusterPlan, selected: Collection[str]) -> None:
     """The summary, and the findings that concern this run without stopping it now."""
-    if plan.engine:
-        say("\n".join(plan.engine.table))
+    if plan.table:
+        say("\n".join(plan.table))
+    changes = plan.rollouts.get("vllm_serve") if {"plan", "vllm_serve"} & set(selected) else None
     lines = {
         "Release:": plan.release and plan.release.summary,
         "  because": plan.release and plan.release.why,
         "Kernels:": plan.kernels and plan.kernels.summary,
-        "Model files:": plan.model and plan.model.summary,
+        "Model files:": plan.files and plan.files.summary,
+        "Starts:": changes and len(plan.deployments) > 1 and ", then ".join(step.name for step in changes.steps),
+        "Removes:": changes and ", ".join(one.name for one in changes.clearings if one.state == "absent"),
     }
     for label, text in lines.items():
         if text:

@@ -14,7 +14,7 @@ from .._core import wording
 from .._core.libraries import require
 from .._logs import kinds
 from .._logs.explain import explain
-from .status import ClusterStatus, RestartStatus
+from .status import ClusterStatus, DeploymentStatus, RestartStatus
 
 # What should be the same on all nodes, as JMESPath over a node's facts.
 _ALIKE = {
@@ -27,7 +27,6 @@ _ALIKE = {
     "Python": "system.python",
     "Firmware": "exam.firmware",
     "Release": "build.current",
-    "Set-up": "serve.deployments.default.slots.active",
     "MTU": "join(' ', fabric.rails[?carrier].to_string(mtu))",
 }
 # Said of a start that nobody has asked for, on Sparks that serve by other means.
@@ -52,7 +51,24 @@ def differences(table: Mapping[str, Mapping[str, str]]) -> Iterator[Finding]:
             yield Finding("nodes-differ", "warning", evidence, "Update all nodes alike, reboot them, and run site.yml.")
 
 
+def of_ranks(status: ClusterStatus, facts: Mapping[str, NodeFacts]) -> Iterator[Finding]:
+    """Only the nodes of one deployment need have the same set-up."""
+    for name, own in status.deployments.items():
+        active = {host: facts[host].serve.of(name).slots.active or "none" for host in own.hosts if host in facts}
+        yield from differences({f"Set-up of {name}": active})
+
+
 def of_server(status: ClusterStatus) -> Iterator[Finding]:
+    if status.health == "unreachable":
+        evidence = f"The models serve, and no client reaches them, since the gateway is {status.gateway}."
+        fix = "Run site.yml. The cause is in: sudo journalctl -u spark-gateway -u spark-router"
+        yield Finding("gateway-down", "error", evidence, fix)
+    for name, own in status.deployments.items():
+        for finding in _of_deployment(own):
+            yield replace(finding, evidence=f"{name}: {finding.evidence}") if len(status.deployments) > 1 else finding
+
+
+def _of_deployment(status: DeploymentStatus) -> Iterator[Finding]:
     health, restarts = status.health, status.restarts or RestartStatus()
     said = f"The server is {health}: {status.detail.rstrip('.')}."
     if status.failed_change:

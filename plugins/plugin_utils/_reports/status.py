@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...module_utils._core import codec
+from ...module_utils._deploy import usage
+from ...module_utils._deploy.usage import Usage
 from ...module_utils._ops.deployment_facts import DeploymentFacts, Load
 from ...module_utils._ops.facts import NodeFacts
+from ...module_utils._schema.deployment import DEFAULT
 from ...module_utils._schema.status import Phase
-from .._core.wording import gib
 from .._serve.client import base_url
 
 
@@ -47,13 +49,12 @@ class RestartStatus:
 
 
 @dataclass(frozen=True)
-class ClusterStatus:
-    """A node that does not answer is None."""
-
+class DeploymentStatus:
     health: str
     detail: str
-    nodes: dict[str, NodeStatus | None]
-    url: str | None = None
+    hosts: list[str] = field(default_factory=list)
+    names: list[str] = field(default_factory=list)
+    task: str | None = None
     model: str | None = None
     release: str | None = None
     executor: str | None = None
@@ -62,32 +63,81 @@ class ClusterStatus:
     safer_choices: list[str] = field(default_factory=list)
     failed_change: str = ""
 
+
+@dataclass(frozen=True)
+class ClusterStatus:
+    """`health` is that of the first part that is not well. A node that does not answer is None.
+
+    `gateway` is empty where there is none. `usage` is by the name of a key.
+    """
+
+    health: str
+    detail: str
+    deployments: dict[str, DeploymentStatus]
+    nodes: dict[str, NodeStatus | None]
+    url: str | None = None
+    gateway: str = ""
+    usage: dict[str, Usage] = field(default_factory=dict)
+
     def public(self) -> dict[str, Any]:
-        """What spark_report_format=json prints."""
+        """What spark_report_format=json prints. The first deployment's fields also stand at the top."""
         nodes = {host: {"reachable": bool(node), **(codec.encode(node) or {})} for host, node in self.nodes.items()}
-        return {**codec.encode(self), "nodes": nodes}
+        return {**codec.encode(next(iter(self.deployments.values()))), **codec.encode(self), "nodes": nodes}
 
 
-def leader_of(hosts: Sequence[str], facts: Mapping[str, NodeFacts]) -> str:
-    """After a rollback or a failed change, that can be another node than the inventory's."""
-    own = facts[hosts[0]].serve.of() if hosts[0] in facts else DeploymentFacts()
-    setup = own.setups.get(own.slots.active)
+def leader_of(hosts: Sequence[str], facts: Mapping[str, NodeFacts], name: str) -> str:
+    """Where a deployment's vLLM listens, by the node that has switched it last."""
+    knowing = [own for host in hosts if host in facts and (own := facts[host].serve.of(name)).setups]
+    knowing.sort(key=lambda own: (not own.is_on, -own.slots.switch.began))
+    setup = next(filter(None, (own.setups.get(own.slots.active) for own in knowing)), None)
     return setup.hosts[0] if setup and setup.hosts[0] in hosts else hosts[0]
 
 
-def gather(hosts: Sequence[str], facts: Mapping[str, NodeFacts]) -> ClusterStatus:
-    """`facts` has the hosts that answered."""
-    nodes, leader = {host: _node(facts[host]) if host in facts else None for host in hosts}, leader_of(hosts, facts)
-    if leader not in facts:
-        return ClusterStatus("unknown", f"{leader} does not answer", nodes)
-    own = facts[leader].serve.of()
-    status = ClusterStatus(*_health(own, facts[leader].serve.now), nodes, failed_change=_failed_change(own))
+def gather(hosts: Sequence[str], facts: Mapping[str, NodeFacts], names: Sequence[str]) -> ClusterStatus:
+    """`facts` has the hosts that answered, and `names` are the deployments'."""
+    nodes = {host: _node(facts[host]) if host in facts else None for host in hosts}
+    deployments = {name: _deployment(hosts, facts, name) for name in names}
+    name, worst = min(deployments.items(), key=lambda item: item[1].health == "serving")
+    health, detail = worst.health, worst.detail
+    if len(names) > 1:
+        detail = f"all {len(names)} deployments" if health == "serving" else f"{name}: {detail}"
+    url, gateway = _way_in(hosts, facts, names[0])
+    if health == "serving" and gateway in ("down", "stopped"):
+        health, detail = "unreachable", f"the gateway is {gateway}; run site.yml"
+    counts = usage.summed(*(own.serve.usage for own in facts.values()))
+    return ClusterStatus(health, detail, deployments, nodes, url, gateway, counts)
+
+
+def _way_in(hosts: Sequence[str], facts: Mapping[str, NodeFacts], name: str) -> tuple[str | None, str]:
+    """The URL, and the gateway's state."""
+    if (leader := leader_of(hosts, facts, name)) not in facts:
+        return None, ""
+    own = facts[leader].serve.of(name)
+    if not (setup := own.setups.get(own.slots.active)):
+        return None, ""
+    if not setup.gateway:
+        return base_url(setup.api_host, setup.api_port, facts[leader].system.management.address), ""
+    if not (there := facts.get(setup.gateway)) or not (record := there.serve.gateway.record):
+        return None, "down"
+    state = "running" if there.serve.gateway.is_running else "down" if there.serve.gateway.is_on else "stopped"
+    return base_url(record.host, record.port, there.system.management.address, has_tls=record.has_tls), state
+
+
+def _deployment(hosts: Sequence[str], facts: Mapping[str, NodeFacts], name: str) -> DeploymentStatus:
+    if (leader := leader_of(hosts, facts, name)) not in facts:
+        return DeploymentStatus("unknown", f"{leader} does not answer")
+    own = facts[leader].serve.of(name)
+    if not own.setups and (absent := [host for host in hosts if host not in facts]) and name != DEFAULT:
+        return DeploymentStatus("unknown", f"it may be on {', '.join(absent)}, which does not answer")
+    status = DeploymentStatus(*_health(own, facts[leader].serve.now), failed_change=_failed_change(own))
     if not (setup := own.setups.get(own.slots.active)):
         return status
     count = own.restarts
     return replace(
         status,
-        url=base_url(setup.api_host, setup.api_port, facts[leader].system.management.address),
+        hosts=setup.hosts,
+        names=setup.names,
+        task=setup.task.value,
         model=setup.model,
         release=setup.release,
         executor=setup.executor.value,
@@ -134,10 +184,16 @@ def _duration(seconds: float) -> str:
 
 
 def _node(facts: NodeFacts) -> NodeStatus:
-    fabric, memory, own = facts.fabric, facts.system.memory, facts.serve.of()
+    fabric, memory = facts.fabric, facts.system.memory
     used = {path.netdev for path in fabric.record.paths} if fabric.record else set()
     shown = [rail for rail in fabric.rails if rail.netdev in used or (rail.carrier and not used)]
-    units, active = {"ray": own.ray, "vllm": own.vllm}, own.setups.get(own.slots.active)
+    units, problems = {"ray": facts.serve.of().ray, "vllm": facts.serve.of().vllm}, []
+    for name, own in facts.serve.deployments.items():
+        active = own.setups.get(own.slots.active)
+        problems += [*own.problems, *(active.obstacles if active else ())]
+        if name != DEFAULT:
+            units |= {f"ray@{name}": own.ray} if own.ray.is_active else {}
+            units[f"vllm@{name}"] = own.vllm
     return NodeStatus(
         address=facts.system.management.address,
         memory_available=memory.available,
@@ -145,32 +201,5 @@ def _node(facts: NodeFacts) -> NodeStatus:
         services={name: unit.phase.value if unit.phase else unit.state for name, unit in units.items()},
         rails=[RailStatus(rail.netdev, rail.device, rail.carrier, rail.mtu, rail.ipv4) for rail in shown],
         peers_answer=fabric.holds if used else None,
-        problems=[str(problem) for problem in (*own.problems, *(active.obstacles if active else ()))],
+        problems=list(dict.fromkeys(map(str, problems))),
     )
-
-
-def lines(status: ClusterStatus) -> Iterator[str]:
-    yield f"Health    {status.health}{', ' if status.detail else ''}{status.detail}"
-    if status.restarts:
-        yield f"URL       {status.url}"
-        yield f"Model     {status.model or 'none'}"
-        yield f"Release   {status.release}, executor {status.executor}"
-        yield from (f"Runs      {choice}, since a first start failed otherwise" for choice in status.safer_choices)
-        if load := status.load:
-            yield f"Load      {load.running:g} running, {load.waiting:g} waiting, KV cache {load.kv_usage:.0%}"
-        last = f"; the last: {status.restarts.reason}" if status.restarts.reason else ""
-        yield f"Restarts  {status.restarts.total}{last}"
-    if status.failed_change:
-        yield f"Change    {status.failed_change}"
-    for host, node in status.nodes.items():
-        if not node:
-            yield f"{host}  does not answer"
-            continue
-        services = ", ".join(f"{name} {phase}" for name, phase in node.services.items())
-        yield f"{host}  {node.address}, {gib(node.memory_available)} of {gib(node.memory_total)} free, {services}"
-        for rail in node.rails:
-            state = f"up, MTU {rail.mtu}" if rail.carrier else "NO LINK"
-            yield f"  {rail.netdev:<15} {', '.join(rail.ipv4) or 'no address':<19} {state}"
-        if node.peers_answer is False:
-            yield "  the rails are not as they were proven: run --tags doctor"
-        yield from (f"  {problem}" for problem in node.problems)

@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from ...module_utils._core.errors import SparkError
 from ...module_utils._core.findings import Finding, Severity
-from ...module_utils._schema.deployment import Executor, Setup
+from ...module_utils._schema.deployment import DEFAULT, Executor, Setup
 from .._core.context import Context
 from .switches import History
 
+_LAST_PORT = 65535
 
-def check_ports(ctx: Context, setup: Setup) -> None:
-    leader, ray, cluster = setup.hosts[:1], setup.ray_port, setup.cluster_port
-    wanted = [(setup.api_port, "vllm_serve_port", leader, "start")]
-    if setup.executor is not Executor.SINGLE:
-        wanted.append((cluster, "vllm_serve_cluster_port", leader, "start"))
-    if setup.executor is Executor.NATIVE:
-        wanted.append((cluster + 1, "vllm_serve_cluster_port", leader, "start"))
-    if setup.executor is Executor.RAY:
-        wanted += [(ray, "ray_cluster_port", leader, "ray"), (ray + 1, "ray_cluster_port", setup.hosts, "ray")]
+
+def check_ports(ctx: Context, setups: Iterable[Setup]) -> None:
+    wanted = [(ctx.settings.vllm_serve_port, "vllm_serve_port", [ctx.leader], "start")]
+    for setup in setups:
+        leader, ray, cluster = setup.hosts[:1], setup.ray_port, setup.cluster_port
+        wanted += [(setup.api_port + step, "vllm_serve_backend_port", leader, "start") for step in (0, 1)]
+        if setup.executor is not Executor.SINGLE:
+            wanted.append((cluster, "vllm_serve_cluster_port", leader, "start"))
+        if setup.executor is Executor.NATIVE:
+            wanted.append((cluster + 1, "vllm_serve_cluster_port", leader, "start"))
+        if setup.executor is Executor.RAY:
+            wanted += [(ray, "ray_cluster_port", leader, "ray"), (ray + 1, "ray_cluster_port", setup.hosts, "ray")]
     first: dict[int, str] = {}
     for port, name, hosts, stage in wanted:
+        if port > _LAST_PORT:
+            raise SparkError(f"With all deployments, {name} comes to port {port}. Set a lower one.")
         if first.setdefault(port, name) != name:
             raise SparkError(f"{first[port]} and {name} both come to port {port}. Change one.")
         for host in hosts:
@@ -59,5 +66,6 @@ def check_history(ctx: Context, history: History, setup: Setup) -> None:
         choice for choice in setup.safer_choices if source and choice.name in [c.name for c in source.safer]
     ):
         evidence = f"vLLM runs {choice.description}, since a first start of this model failed otherwise."
-        fix = f"To decide it yourself, name {choice.flag} in vllm_serve_args. A new release tries afresh."
+        where = "vllm_serve_args" if setup.entry == DEFAULT else f"the args of {setup.entry}"
+        fix = f"To decide it yourself, name {choice.flag} in {where}. A new release tries afresh."
         ctx.report(Finding("safer-choice", "warning", evidence, fix, blocks=blocks))

@@ -2,24 +2,52 @@
 
 from __future__ import annotations
 
-import json
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from ...module_utils._core import files
 from ...module_utils._deploy.secrets import SHAPE
+from ...module_utils._schema.deployment import Task
+from . import examples
+from .switches import Target
+
+# Claude Code asks for one of Anthropic's own models unless each of these names another.
+_ANTHROPIC_MODELS = ("ANTHROPIC_MODEL", *(f"ANTHROPIC_DEFAULT_{size}_MODEL" for size in ("OPUS", "SONNET", "HAIKU")))
+_NO_TOOLS = "tool calling off (it needs --enable-auto-tool-choice and a --tool-call-parser)"
 
 
-def base_url(listens_on: str, port: int, management: str) -> str:
-    host = management if listens_on in ("0.0.0.0", "::") else listens_on
-    return f"http://[{host}]:{port}/v1" if ":" in host else f"http://{host}:{port}/v1"
+def base_url(listens_on: str, port: int, called: str, *, has_tls: bool = False) -> str:
+    """`called` is the node's address or name, for a server that listens on all."""
+    host = called if listens_on in ("0.0.0.0", "::") else listens_on
+    return f"http{'s' * has_tls}://{f'[{host}]' if ':' in host else host}:{port}/v1"
 
 
-def env_text(url: str, key: str, model: str) -> str:
-    """For a shell's `source` and for dotenv libraries. The OpenAI client wants some key, even where none is asked."""
-    variables: Mapping[str, str] = {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": key or "none", "OPENAI_MODEL": model}
+def file_of(env_file: Path, key_name: str) -> Path:
+    return env_file.with_name(f"{env_file.stem}-{key_name}{env_file.suffix}")
+
+
+def trust(authority: Path, bundle: Path) -> dict[str, str]:
+    """Node adds to its own CAs. The others take a file in place of theirs, so the bundle has the public ones too."""
+    replaced = dict.fromkeys(("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"), str(bundle))
+    return {**replaced, "NODE_EXTRA_CA_CERTS": str(authority)}
+
+
+def env_text(url: str, key: str, targets: Sequence[Target], trusted: Mapping[str, str]) -> str:
+    """For a shell's `source` and for dotenv libraries. The SDKs want some key, even where none is asked."""
+    model = min(targets, key=lambda target: target.task is not Task.GENERATE).names[0]
+    # Claude Code takes a name with a slash for a provider's.
+    plain = next((name for one in targets if one.names[0] == model for name in one.names if "/" not in name), model)
+    variables = {
+        "OPENAI_BASE_URL": url,
+        "OPENAI_API_KEY": key or "none",
+        "OPENAI_MODEL": model,
+        "ANTHROPIC_BASE_URL": url.removesuffix("/v1"),
+        "ANTHROPIC_API_KEY": key or "none",
+        **dict.fromkeys(_ANTHROPIC_MODELS, plain),
+        **trusted,
+    }
     return "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
 
 
@@ -32,18 +60,20 @@ def key_in(env_file: Path) -> str:
     return ""
 
 
-def closing(url: str, model: str, env_file: Path, written: bool) -> str:
-    body = json.dumps({"model": model, "prompt": "Once upon a time", "max_tokens": 32})
-    near = env_file.relative_to(Path.cwd()) if env_file.is_relative_to(Path.cwd()) else None
-    path = shlex.quote(f"./{near}" if near else str(env_file))
-    headers = "-H \"Authorization: Bearer $OPENAI_API_KEY\" -H 'Content-Type: application/json'"
-    return "\n".join(
-        [
-            "",
-            f"  URL    {url}",
-            f"  Model  {model}",
-            f"  Key    {'in' if written else 'will be in'} {path}",
-            "",
-            f"  . {path} && curl {url}/completions {headers} -d {shlex.quote(body)}",
-        ]
-    )
+def _shown(path: Path) -> str:
+    return shlex.quote(f"./{path.relative_to(Path.cwd())}" if path.is_relative_to(Path.cwd()) else str(path))
+
+
+def closing(url: str, targets: Sequence[Target], env_files: Sequence[Path], *, is_written: bool) -> Iterator[str]:
+    """The first file has the main key."""
+    yield f"\n  URL    {url}"
+    for target in targets:
+        tools = "tool calling on" if target.calls_tools else _NO_TOOLS
+        yield f"  Model  {target.names[0]}: {tools if target.task is Task.GENERATE else target.task.value}"
+    for path in env_files:
+        yield f"  Key    {'in' if is_written else 'will be in'} {_shown(path)}"
+    yield ""
+    for task in dict.fromkeys(target.task for target in targets):
+        target = next(target for target in targets if target.task is task)
+        curl = examples.curl(url, target.names[0], target.task, target.has_chat_template)
+        yield f"  . {_shown(env_files[0])} && {curl}"

@@ -23,18 +23,22 @@ class Keys:
 def holders(ctx: Context) -> list[str]:
     """The hosts to read them from. Clients have the key of the node that last led, whatever others have stored."""
     good = History(ctx, DEFAULT).good
-    hosts = [host for host in (*(good.hosts[:1] if good else ()), *ctx.hosts) if host in ctx.facts]
+    gateways = [host for host, facts in ctx.facts.items() if facts.serve.gateway.is_on]
+    led = [good.gateway or good.hosts[0]] if good else []
+    hosts = [host for host in (*gateways, *led, *ctx.hosts) if host in ctx.facts]
     with_key = [host for host in hosts if ctx.facts[host].serve.key]
     with_token = [host for host in hosts if ctx.facts[host].serve.token]
-    return list(dict.fromkeys([*with_key[:1], *with_token[:1], ctx.leader]))
+    with_access = [host for host in hosts if ctx.facts[host].serve.access]
+    return list(dict.fromkeys([*with_key[:1], *with_token[:1], *with_access[:1], ctx.leader]))
 
 
-def _new_key() -> str:
+def new_key() -> str:
     return f"sk-{secrets.token_urlsafe(32)}"
 
 
 def choose(held: Sequence[Secrets], *, given: str, rotate: bool, clients: str) -> Keys:
     """`clients` is the key in the client's settings, which stands in if all nodes have lost theirs."""
-    key = next((one.key for one in held if one.key), clients or given or _new_key())
+    key = next((one.key for one in held if one.key), clients or given or new_key())
     token = next((one.token for one in held if one.token), secrets.token_hex(32))
-    return Keys(Secrets(key, token), Secrets(given or (_new_key() if rotate else key), token))
+    access = next((one.access for one in held if one.access), None)
+    return Keys(Secrets(key, token, access), Secrets(given or (new_key() if rotate else key), token, access))

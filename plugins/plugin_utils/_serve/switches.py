@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 from ...module_utils._ops.deployment_facts import StoredSetup
-from ...module_utils._schema.deployment import Policy, Setup
+from ...module_utils._schema.deployment import Policy, Setup, Task
+from ...module_utils._schema.status import Phase
 from .._core.context import Context
 
 
@@ -19,14 +20,19 @@ class Target:
     api_host: str
     api_port: int
     names: list[str]
-    require_key: bool
+    entry: str
+    gateway: str
+    task: Task
+    max_model_len: int
+    has_chat_template: bool
+    calls_tools: bool
     ray_only: bool = False
     restarts: int = 0
 
     @classmethod
-    def of(cls, setup: Setup | StoredSetup, policy: Policy) -> Target:
-        hosts = setup.hosts
-        return cls(setup.id, hosts[0], hosts, setup.api_host, setup.api_port, setup.names, policy.require_key)
+    def of(cls, setup: Setup | StoredSetup) -> Target:
+        own = {field.name: getattr(setup, field.name) for field in fields(cls) if hasattr(setup, field.name)}
+        return cls(**own, leader=setup.hosts[0])
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,7 @@ class SwitchPlan:
 
     target: Target | None = None
     refusal: str = ""
+    is_void: bool = False  # the refusal is only that no such set-up has served
     fallback: Target | None = None
     no_way_back: str = ""
     policy: Policy | None = None  # while it lasts; None keeps the stored one
@@ -43,28 +50,47 @@ class SwitchPlan:
     is_trial: bool = False
     keep_ray: bool = False
     checks_arguments: bool = False
+    drains: str = ""  # the host on which it first finishes its requests, since other replicas can take new ones
 
 
 class History:
-    """What has served as one deployment. A new leader knows nothing of it, and its followers then tell."""
+    """What has served as one deployment. The nodes that it has left know an older part of that, and new ones none."""
 
     def __init__(self, ctx: Context, name: str) -> None:
         self._nodes = {host: facts.serve.of(name) for host, facts in ctx.facts.items()}
-        self._known = next((own for own in self._nodes.values() if own.slots.good), None)
-        known = self._known
+        knowing = [own for own in self._nodes.values() if own.slots.good]
+        knowing.sort(key=lambda own: (not own.vllm.enabled, -own.slots.served_at))
+        known = self._known = next(iter(knowing), None)
         self.policy = next((own.policy for own in (known, *self._nodes.values()) if own and own.policy), None)
         self.good = known.setups.get(known.slots.good) if known else None
-        self.previous = known.setups.get(known.slots.previous) if known else None
+        last = known.slots.good if known else ""
+        earlier = [own.setups.get(own.slots.previous if own.slots.good == last else own.slots.good) for own in knowing]
+        self.previous = next(filter(None, earlier), None)
         self.served = [setup for setup in (self.good, self.previous) if setup]
+        self.holders = [host for host, own in self._nodes.items() if own.setups]
+        self.running = [host for host, own in self._nodes.items() if own.is_on]
+
+    @property
+    def latest(self) -> StoredSetup | None:
+        """The last that served, or else any that a node has."""
+        return self.good or next((setup for own in self._nodes.values() for setup in own.setups.values()), None)
+
+    @property
+    def serving_on(self) -> str:
+        """The host whose vLLM takes its requests now."""
+        for host, own in self._nodes.items():
+            setup = own.setups.get(own.slots.active)
+            if setup and setup.hosts[0] == host and own.vllm.phase is Phase.SERVING:
+                return host
+        return ""
 
     def lacking(self, setup: StoredSetup) -> list[str]:
         """Its hosts that no longer have it, or are not in the inventory."""
         return [host for host in setup.hosts if host not in self._nodes or setup.id not in self._nodes[host].setups]
 
     def with_fallback(self, switch: SwitchPlan) -> SwitchPlan:
-        policy = switch.policy or self.policy or Policy()
         if fitting := next((setup for setup in self.served if not self.lacking(setup)), None):
-            return replace(switch, fallback=Target.of(fitting, policy))
+            return replace(switch, fallback=Target.of(fitting))
         return replace(switch, no_way_back=self._needs(self.good, "The last set-up that served") if self.good else "")
 
     def restart(self) -> SwitchPlan:
@@ -77,7 +103,8 @@ class History:
 
     def _to(self, candidates: list[StoredSetup | None], nothing: str) -> SwitchPlan:
         if not (stored := [setup for setup in candidates if setup]):
-            return SwitchPlan(refusal=f"{nothing} has served here, so nothing was changed. Run site.yml without tags.")
+            refusal = f"{nothing} has served here, so nothing was changed. Run site.yml without tags."
+            return SwitchPlan(refusal=refusal, is_void=True)
         if not (setup := next((setup for setup in stored if not self.lacking(setup)), None)):
             return SwitchPlan(refusal=f"{self._needs(stored[0], 'That set-up')} Run site.yml without tags.")
         obstacles = [
@@ -87,7 +114,7 @@ class History:
         ]
         if obstacles:
             return SwitchPlan(refusal="\n".join([*obstacles, "No rank starts on such files, so nothing was changed."]))
-        return self.with_fallback(SwitchPlan(Target.of(setup, self.policy or Policy())))
+        return self.with_fallback(SwitchPlan(Target.of(setup)))
 
     def _needs(self, setup: StoredSetup, which: str) -> str:
         return (

@@ -48,6 +48,6 @@ reserved:
   node-rank: *ranks
   port: Set vllm_serve_port.
   served-model-name: Set vllm_serve_model_names.
-  ssl-certfile: &tls Put a TLS proxy in front of the server. The watchdog speaks plain HTTP.
+  ssl-certfile: &tls Set vllm_serve_tls.
   ssl-keyfile: *tls
   uds: Remove it. The watchdog needs a TCP port.

@@ -12,9 +12,10 @@ from typing import Any
 from ...module_utils._core.errors import SparkError
 from ...module_utils._deploy import secrets
 from ...module_utils._models.model import Source
+from .._core import specs
 from .._sizing.cache import KV_DTYPES
 from . import build_readers as build
-from . import flags, sources, values
+from . import flags, gateway_readers, sources, values
 
 Reader = Callable[[str, Any], Any]
 # Uninstall removes our folders whole, so none may be one that other things live in.
@@ -110,7 +111,7 @@ def _network(name: str, value: Any) -> str:
     return text
 
 
-def _server_env(name: str, value: Any) -> dict[str, str | None]:
+def server_env(name: str, value: Any) -> dict[str, str | None]:
     """vLLM reads its switches as numbers, so YAML's true is 1. A null removes a variable."""
     env: dict[str, str | None] = {}
     for variable, given in values.mapping(name, value).items():
@@ -169,6 +170,7 @@ _BY_PART: dict[str, dict[str, Reader]] = {
     },
     "model": {
         "spark_model": _source,
+        "spark_hosts": lambda name, value: list(dict.fromkeys(_each(values.text)(name, value))),
         "model_sync_draft_model": _source,
         "model_sync_extra_models": _each(lambda name, item: sources.parse(f"An entry of {name}", str(item))),
         "model_sync_hf_token": _secret,
@@ -189,7 +191,12 @@ _BY_PART: dict[str, dict[str, Reader]] = {
         "vllm_serve_host": _address,
         "vllm_serve_port": _between(1024, 65535),
         "vllm_serve_cluster_port": _between(1024, 65534),
-        "vllm_serve_env": _server_env,
+        "vllm_serve_env": server_env,
+        "vllm_serve_backend_port": _between(1024, 65000),
+        "vllm_serve_keys": gateway_readers.key_names,
+        "vllm_serve_tls": gateway_readers.tls,
+        "vllm_serve_allowed_origins": gateway_readers.origins,
+        "vllm_serve_drain_seconds": _between(0, 86400),
         "vllm_serve_api_key": _api_key,
         "vllm_serve_hang_seconds": _between(0, 86400),
         "vllm_serve_load_stall_seconds": _between(10, 86400),
@@ -207,7 +214,14 @@ _BY_PART: dict[str, dict[str, Reader]] = {
 }
 
 
-def of(name: str, spec_type: str) -> tuple[Reader, str]:
-    """A setting's reader, and the part of the plan that it belongs to."""
-    special = ((readers[name], part) for part, readers in _BY_PART.items() if name in readers)
-    return next(special, None) or (_BY_TYPE[spec_type], "")
+def part_of(name: str) -> str:
+    """The part of the plan that a setting belongs to."""
+    return next((part for part, readers in _BY_PART.items() if name in readers), "")
+
+
+def read(name: str, value: Any) -> Any:
+    option = specs.options()[name]
+    found = (_BY_PART[part_of(name)].get(name) or _BY_TYPE[option["type"]])(name, value)
+    if "choices" in option and found not in option["choices"]:
+        raise SparkError(f"{name} is {found!r}. It must be one of {', '.join(option['choices'])}.")
+    return found

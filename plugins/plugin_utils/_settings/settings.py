@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from ...module_utils._core.errors import SparkError
 from ...module_utils._core.layout import Layout
 from ...module_utils._models.model import Source
+from ...module_utils._schema.deployment import DEFAULT
 from .._core import runtime, specs
-from . import readers
+from . import entries, readers
+from .entries import Entry
 from .flags import Flags
+from .gateway_readers import Tls, TlsMode
 
 # Under [all:vars], Ansible takes a comment for part of the value. One with quotes or braces may be inside JSON.
 _COMMENT = re.compile(r"\s+[#;]\s[^\"{}\[\]\n]*$")
@@ -33,6 +36,11 @@ class Credentials:
 
     model_sync_hf_token: str = field(repr=False)
     vllm_serve_api_key: str = field(repr=False)
+    vllm_serve_tls: Tls = field(repr=False)
+
+    @property
+    def texts(self) -> list[str]:
+        return list(filter(None, (self.model_sync_hf_token, self.vllm_serve_api_key)))
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,9 @@ class Settings:
     """None stands for `auto`. In place of a bad value it has the default, so that planning goes on."""
 
     spark_model: Source | None
+    spark_models: list[Entry]
+    spark_hosts: list[str]
+    spark_only: str
     spark_model_revision: str
     spark_max_model_len: int | None
     spark_gpu_memory_utilization: float | None
@@ -111,6 +122,11 @@ class Settings:
 
     vllm_serve_host: str
     vllm_serve_port: int
+    vllm_serve_backend_port: int
+    vllm_serve_keys: list[str]
+    vllm_serve_tls: TlsMode
+    vllm_serve_allowed_origins: list[str]
+    vllm_serve_drain_seconds: int
     vllm_serve_model_names: list[str]
     vllm_serve_args: Flags
     vllm_serve_env: dict[str, str | None]
@@ -135,25 +151,36 @@ class Settings:
         folders = self.spark_install_dir, self.spark_data_dir, self.spark_config_dir
         return Layout(self.spark_user, *folders, runtime_id=runtime.digest())
 
+    @property
+    def entries(self) -> list[Entry]:
+        """All models to serve, `default` first."""
+        flat = {name: getattr(self, variable) for name, variable in entries.FLAT.items()}
+        return [*([Entry(DEFAULT, "", **flat)] if self.spark_model else []), *self.spark_models]
+
+    def of(self, entry: Entry) -> Settings:
+        """As if that entry were the one model."""
+        flat = {variable: getattr(entry, name) for name, variable in entries.FLAT.items()}
+        return replace(self, **flat, vllm_serve_env={**self.vllm_serve_env, **entry.env}, spark_models=[])
+
 
 def parse_all(given: Mapping[str, Any]) -> tuple[Settings, Credentials]:
     found: dict[str, Any] = {}
     problems = []
     for name, option in specs.options().items():
-        read, part = readers.of(name, option["type"])
+        is_entries = name == entries.SETTING
+        read, part = (entries.read, "model") if is_entries else (readers.read, readers.part_of(name))
         found[name] = read(name, option["default"])
         if (value := given.get(name)) is None:
             continue
         if isinstance(value, str) and name != "vllm_serve_args" and not option.get("no_log"):
             value = _COMMENT.sub("", value)
         try:
-            value = read(name, value)
-            if "choices" in option and value not in option["choices"]:
-                raise SparkError(f"{name} is {value!r}. It must be one of {', '.join(option['choices'])}.")
-            found[name] = value
+            found[name] = read(name, value)
         except SparkError as error:
             problems.append(Problem(name, error.message, part))
-    credentials = Credentials(found.pop("model_sync_hf_token"), found.pop("vllm_serve_api_key"))
+    tls = found["vllm_serve_tls"]
+    found["vllm_serve_tls"] = tls.mode
+    credentials = Credentials(found.pop("model_sync_hf_token"), found.pop("vllm_serve_api_key"), tls)
     if credentials.vllm_serve_api_key and found["vllm_serve_rotate_key"]:
         said = "vllm_serve_api_key and vllm_serve_rotate_key are both set. To rotate a given key, change it."
         problems.append(Problem("vllm_serve_api_key", said, "serve"))

@@ -26,6 +26,8 @@ def wanted(settings: Settings, selected: Collection[str], leader: bool, alone: b
         names.update(settings.vllm_build_apt_packages, ("ccache", "git") if leader else ())
     if not alone and settings.spark_transport == "roce" and {"vllm_build", "vllm_serve"} & set(selected):
         names.update(_RDMA)
+    if "vllm_serve" in selected and leader:
+        names.add("haproxy")
     if "doctor" in selected:
         names.add("python3-dev")
     return sorted(names)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ...module_utils._host.facts import PROFILE, SystemFacts
+from ...module_utils._schema.deployment import Setup
 from .._core.context import Context
 from . import checks, environment, packages
 
@@ -55,7 +57,7 @@ def _node(ctx: Context, host: str, system: SystemFacts) -> SystemNode:
     )
 
 
-def check_memory(ctx: Context, needed: int) -> None:
+def check_memory(ctx: Context, setups: Sequence[Setup]) -> None:
     for host, facts in ctx.facts.items():
-        for finding in checks.memory(facts.system, needed):
+        for finding in checks.memory(facts.system, sum(one.needed_bytes for one in setups if one.host == host)):
             ctx.report(replace(finding, host=host))

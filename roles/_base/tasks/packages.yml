@@ -2,7 +2,8 @@
 # Not the apt module: it fails on any dead source, and before ansible-core 2.19 it does not wait for dpkg's lock.
 - name: Install missing packages
   when: not ansible_check_mode
-  environment: "{{ _spark.system.nodes[inventory_hostname].download_env | combine(_base_apt_env) }}"
+  environment: >-
+    {{ _spark.system.nodes[inventory_hostname].download_env | combine(_base_apt_env, _base_more_env | default({})) }}
   vars:
     _base_apt_env: {DEBIAN_FRONTEND: noninteractive, LC_ALL: C.UTF-8, NEEDRESTART_SUSPEND: "1"}
   block:

@@ -3,7 +3,13 @@
   ansible.builtin.include_tasks: packages.yml
   vars:
     _base_packages: "{{ _node.packages }}"
-  when: _node.packages | length > 0
+  when: _node.packages | length > 0 and 'haproxy' not in _node.packages
+
+- name: Install packages, HAProxy among them
+  ansible.builtin.include_tasks: haproxy.yml
+  vars:
+    _base_packages: "{{ _node.packages }}"
+  when: "'haproxy' in _node.packages"
 
 # A system account, because logind deletes an ordinary user's shared memory at their last logout.
 - name: Create the service account

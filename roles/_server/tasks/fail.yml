@@ -8,6 +8,7 @@
 
 - name: Name the cause
   dgx_spark.vllm._deployment_failure:
+    name: "{{ _server_name }}"
     plan: "{{ _spark }}"
     switch: "{{ _server_switch }}"
     failure: "{{ hostvars[_server_switch.target.leader]._server_outcome.failure }}"
@@ -22,28 +23,20 @@
     plan: "{{ _spark }}"
   when: inventory_hostname not in _server_failure.remaining
 
-- name: See the last set-up that served return
-  when: _server_failure.then == 'back'
-  block:
-    - name: Wait for it
-      dgx_spark.vllm._deployment_wait:
-        name: "{{ _server_name }}"
-        plan: "{{ _spark }}"
-        target: "{{ _server_switch.fallback }}"
-      register: _server_return
-      when: inventory_hostname == _server_switch.fallback.leader
+- name: Wait for the last set-up that served
+  dgx_spark.vllm._deployment_wait:
+    name: "{{ _server_name }}"
+    plan: "{{ _spark }}"
+    target: "{{ _server_switch.fallback }}"
+  register: _server_return
+  when: _server_failure.then == 'back' and inventory_hostname == _server_switch.fallback.leader
 
-    - name: Keep the client's settings in step with it
-      dgx_spark.vllm._client_settings:
-        plan: "{{ _spark }}"
-        target: "{{ _server_switch.fallback }}"
-        secrets: "{{ _server_secrets.current }}"
-      run_once: true
-      when: hostvars[_server_switch.fallback.leader]._server_return.failure is none
-
-- name: End the run with the cause
-  ansible.builtin.fail:
-    msg: |-
+- name: Keep the cause for the end of the run
+  ansible.builtin.set_fact:
+    _server_failures: "{{ _server_failures | default({}) | combine({_server_step.entry: _server_account}) }}"
+  run_once: true
+  vars:
+    _server_account: |-
       {{ _server_failure.cause }}
       {% if _server_failure.then == 'stay' %}
       This set-up has served before, so the services go on trying. --tags status shows how they fare.
@@ -56,4 +49,3 @@
       The last set-up did not come back either. {{ relapse.reason }} {{ relapse.error }}
       {% endif %}
       {{ _server_failure.key_note }}
-  run_once: true

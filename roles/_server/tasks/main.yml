@@ -1,45 +1,33 @@
 ---
-# Switches the deployment _server_name as _server_switch says. secrets.yml comes before this.
-- name: Switch all nodes together
+# Carries out the plan's rollout _server_rollout_name. secrets.yml comes before this.
+- name: Change the deployments one at a time
   any_errors_fatal: true
   vars:
-    _server_target: "{{ _server_switch.target }}"
+    _server_rollout: "{{ _spark.rollouts[_server_rollout_name] }}"
   block:
-    - name: Have vLLM read the new command line, while the old server goes on
-      dgx_spark.vllm._argument_check:
-        name: "{{ _server_name }}"
+    - name: Free the memory that is no longer theirs
+      ansible.builtin.include_tasks: clear.yml
+      loop: "{{ _server_rollout.clearings }}"
+      loop_control:
+        loop_var: _server_clearing
+        label: "{{ _server_clearing.name }}"
+
+    - name: Have the gateway lead to the new set-ups and the old ones
+      dgx_spark.vllm._gateway:
+        state: present
+        stage: during
+        rollout: "{{ _server_rollout_name }}"
         plan: "{{ _spark }}"
-      when: _server_switch.checks_arguments and inventory_hostname == _server_target.leader and not ansible_check_mode
+        secrets: "{{ _server_secrets.current }}"
+      when: _server_rollout.gateway is mapping and inventory_hostname == _server_rollout.gateway.host
 
-    - name: Store what the switch needs
-      ansible.builtin.import_tasks: present.yml
+    - name: Switch each deployment
+      ansible.builtin.include_tasks: switch.yml
+      loop: "{{ _server_rollout.steps }}"
+      loop_control:
+        loop_var: _server_step
+        label: "{{ _server_step.name }}"
 
-    # From here on the nodes end the switch by themselves, in the new set-up or the old one.
-    - name: Start the services
-      dgx_spark.vllm._deployment:
-        name: "{{ _server_name }}"
-        state: started
-        plan: "{{ _spark }}"
-        switch: "{{ _server_switch }}"
-      register: _server_started
-      when: not _server_switch.has_begun and inventory_hostname in _server_target.hosts
-
-    - name: Wait for the proof
-      dgx_spark.vllm._deployment_wait:
-        name: "{{ _server_name }}"
-        plan: "{{ _spark }}"
-        target: "{{ _server_target }}"
-      register: _server_outcome
-      when: inventory_hostname == _server_target.leader and not ansible_check_mode
-
-    - name: Explain the failure, and see the old set-up return
-      ansible.builtin.include_tasks: fail.yml
-      when: not ansible_check_mode and hostvars[_server_target.leader]._server_outcome.failure is mapping
-
-    # Only now, since the old set-up could have needed them back.
-    - name: Stop the nodes that are no part of it
-      dgx_spark.vllm._deployment:
-        name: "{{ _server_name }}"
-        state: stopped
-        plan: "{{ _spark }}"
-      when: inventory_hostname not in _server_target.hosts
+    - name: End the run at the deployments that failed
+      ansible.builtin.include_tasks: end.yml
+      when: _server_failures is defined

@@ -1,5 +1,5 @@
 ---
-- name: Read the cluster's key and token
+- name: Read the cluster's keys and token
   dgx_spark.vllm._secrets_info:
     plan: "{{ _spark }}"
   register: _server_held
@@ -10,6 +10,7 @@
   dgx_spark.vllm._secrets_choice:
     plan: "{{ _spark }}"
     held: "{{ _spark.key_holders | map('extract', hostvars, '_server_held') | dgx_spark.vllm._by_host }}"
+    follows_settings: "{{ _server_rollout_name == 'vllm_serve' }}"
   register: _server_secrets
   no_log: true
   run_once: true

@@ -5,6 +5,6 @@
     plan: "{{ _spark }}"
   run_once: true
 
-- name: Bring the model files to every node
+- name: Bring the model files to the nodes that need them
   ansible.builtin.include_tasks: "{{ 'check.yml' if ansible_check_mode else 'sync.yml' }}"
-  when: _spark.model.work | length > 0
+  when: _spark.files.work | length > 0

@@ -12,7 +12,7 @@
     plan: "{{ _spark }}"
     leaders: "{{ hostvars[_spark.leader]._model_sync_leader }}"
   register: _model_sync_follower
-  when: inventory_hostname != _spark.leader and inventory_hostname in _spark.model.work
+  when: inventory_hostname != _spark.leader and inventory_hostname in _spark.files.work
 
 - name: Work out where the rest comes from
   dgx_spark.vllm._model_routes:

@@ -1,6 +1,9 @@
 ---
 # Described in meta/argument_specs.yml. All roles share these, so they do not carry this role's name.
 spark_model: ""
+spark_models: {}
+spark_hosts: []
+spark_only: ""
 spark_model_revision: auto
 spark_max_model_len: auto
 spark_gpu_memory_utilization: auto

@@ -10,6 +10,25 @@ argument_specs:
         description: The model to serve, as a Hub id, a Hub URL or a folder on the leader.
         type: str
         default: ""
+      spark_models:
+        description:
+          - More models to serve, as a mapping of name to entry, or a list of Hub ids.
+          - An entry takes C(model), C(revision), C(hosts), C(replicas), C(names), C(args), C(env), C(draft_model),
+            C(max_model_len), C(gpu_memory_utilization), C(tensor_parallel_size), C(pipeline_parallel_size),
+            C(kv_cache_dtype), C(executor), C(trust_remote_code) and C(ignore_fit).
+        type: raw
+        default: {}
+      spark_hosts:
+        description: The nodes that serve C(spark_model). Empty means all.
+        type: list
+        elements: str
+        default: []
+      spark_only:
+        description: >-
+          Narrows C(--tags stop), C(restart), C(rollback) and C(bench) to one entry of C(spark_models), or to
+          V(default). Pass it with C(-e).
+        type: str
+        default: ""
       spark_model_revision:
         description: >-
           A branch, tag or commit of the model. It is resolved once and then held. V(auto) is the main branch.

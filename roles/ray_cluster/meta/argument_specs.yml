@@ -10,7 +10,7 @@ argument_specs:
       ray_cluster_port:
         type: int
         default: 6379
-        description: Port of Ray's head. Every node also uses the next one.
+        description: Port of Ray's head. Every node also uses the next one, and each further deployment two more.
       ray_cluster_object_store_mib:
         type: int
         default: 1024

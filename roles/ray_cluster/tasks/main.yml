@@ -7,6 +7,4 @@
 
 - name: Start Ray
   ansible.builtin.include_tasks: start.yml
-  loop: "{{ _spark.deployments.values() | selectattr('ray') | map(attribute='name') | list }}"
-  loop_control:
-    loop_var: _ray_cluster_name
+  when: _spark.rollouts.ray_cluster.steps | length > 0 or _spark.rollouts.ray_cluster.refusal | length > 0

@@ -1,18 +1,13 @@
 ---
 - name: Stop at what holds Ray's ports
   dgx_spark.vllm._gate:
-    role: "{{ 'ray' if _spark.deployments[_ray_cluster_name].ray.target.ray_only else 'start' }}"
+    role: "{{ 'start' if _spark.rollouts.ray_cluster.gateway is mapping else 'ray' }}"
     plan: "{{ _spark }}"
   run_once: true
 
-- name: See to the key and the token
+- name: Form each cluster, and with it restart a vLLM that runs on it
   ansible.builtin.import_role:
     name: dgx_spark.vllm._server
-    tasks_from: secrets
-
-- name: Form the cluster, and with it restart a vLLM that runs on it
-  ansible.builtin.import_role:
-    name: dgx_spark.vllm._server
+    tasks_from: stored
   vars:
-    _server_name: "{{ _ray_cluster_name }}"
-    _server_switch: "{{ _spark.deployments[_ray_cluster_name].ray }}"
+    _server_rollout_name: ray_cluster

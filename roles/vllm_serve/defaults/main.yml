@@ -1,11 +1,15 @@
 ---
 vllm_serve_host: "0.0.0.0"
 vllm_serve_port: 8000
+vllm_serve_backend_port: 28000
 vllm_serve_model_names: []
 vllm_serve_args: {}
 vllm_serve_env: {}
 vllm_serve_api_key: ""
 vllm_serve_rotate_key: false
+vllm_serve_keys: []
+vllm_serve_tls: "off"
+vllm_serve_allowed_origins: []
 vllm_serve_require_key: true
 vllm_serve_open_metrics: false
 vllm_serve_env_file: ""
@@ -15,6 +19,7 @@ vllm_serve_hang_seconds: 150
 vllm_serve_load_stall_seconds: 2700
 vllm_serve_peer_seconds: 30
 vllm_serve_wait_seconds: 300
+vllm_serve_drain_seconds: 600
 vllm_serve_restart_limit: 5
 vllm_serve_restart_delay_seconds: 10
 vllm_serve_memory_floor_mib: 1024

@@ -1,31 +1,36 @@
 ---
 argument_specs:
   main:
-    short_description: Serve the model with vLLM, and keep it serving
+    short_description: Serve the models with vLLM behind one gateway, and keep them serving
     description:
-      - Switches the nodes to the planned set-up and proves it by streaming tokens.
+      - Switches each deployment to its planned set-up, one at a time, and proves it with real requests.
         A set-up that does not come up is replaced by the last one that served.
-      - Changing the key, the open routes or a watchdog timer needs no restart. Any other change restarts vLLM.
+      - Changing keys, TLS, origins, the address or a watchdog timer restarts no model. Any other change restarts
+        the deployments that it concerns.
     options:
       vllm_serve_host:
         type: str
         default: "0.0.0.0"
-        description: Address that the API listens on.
+        description: Address that the gateway listens on.
       vllm_serve_port:
         type: int
         default: 8000
-        description: Port that the API listens on.
+        description: Port that the gateway listens on.
+      vllm_serve_backend_port:
+        type: int
+        default: 28000
+        description: First of the ports on which vLLM listens for the gateway. Each deployment takes two.
       vllm_serve_model_names:
         type: list
         elements: str
         default: []
-        description: Names that the API answers to. Empty means the model's Hub id and its last segment.
+        description: Names that C(spark_model) answers to. Empty means the model's Hub id and its last segment.
       vllm_serve_args:
         type: raw
         default: {}
         description:
-          - More arguments for C(vllm serve), as a mapping of flag to value, a list, or a command line.
-            They win over the planned ones.
+          - More arguments for C(vllm serve) of C(spark_model), as a mapping of flag to value, a list, or a command
+            line. They win over the planned ones.
       vllm_serve_env:
         type: dict
         default: {}
@@ -42,6 +47,22 @@ argument_specs:
         default: false
         description: >-
           Replace the API key with a new random one. Pass it with C(-e), since each run with it makes another.
+      vllm_serve_keys:
+        type: list
+        elements: str
+        default: []
+        description: Names of more keys. Each gets a file such as C(sparks-NAME.env). Removing a name revokes its key.
+      vllm_serve_tls:
+        type: raw
+        default: "off"
+        description:
+          - V(auto) serves HTTPS under a private CA, whose certificate is written to C(sparks-ca.pem).
+          - A mapping with C(cert) and C(key) takes your own. Each is PEM text, or a file on the controller.
+      vllm_serve_allowed_origins:
+        type: list
+        elements: str
+        default: []
+        description: Origins of web pages that may call the API, such as V(http://localhost:3000). V(*) allows all.
       vllm_serve_require_key:
         type: bool
         default: true
@@ -54,7 +75,7 @@ argument_specs:
         type: str
         default: ""
         description:
-          - File on the controller that receives C(OPENAI_BASE_URL), C(OPENAI_API_KEY) and C(OPENAI_MODEL).
+          - File on the controller that receives the address, the key and the model for the OpenAI and Anthropic SDKs.
             Empty means beside the inventory and named after it.
       vllm_serve_firewall:
         type: bool
@@ -63,7 +84,7 @@ argument_specs:
       vllm_serve_cluster_port:
         type: int
         default: 29500
-        description: Port on which the followers report to the leader. The native executor also uses the next one.
+        description: First of the ports on which ranks report to their first node. Each deployment takes two.
       vllm_serve_hang_seconds:
         type: int
         default: 150
@@ -84,6 +105,10 @@ argument_specs:
         description: >-
           How long a run or a change waits for addresses, peers and free memory. After a boot or a fault, the services
           wait without limit.
+      vllm_serve_drain_seconds:
+        type: int
+        default: 600
+        description: How long a replica may finish its requests before a change restarts or removes it.
       vllm_serve_restart_limit:
         type: int
         default: 5

@@ -4,11 +4,8 @@
     role: start
     plan: "{{ _spark }}"
   run_once: true
-  when: not _spark.deployments[_vllm_serve_name].serve.has_begun
+  when: _vllm_serve_rollout.steps | rejectattr('switch.has_begun') | list | length > 0
 
 - name: Switch
   ansible.builtin.import_role:
     name: dgx_spark.vllm._server
-  vars:
-    _server_name: "{{ _vllm_serve_name }}"
-    _server_switch: "{{ _spark.deployments[_vllm_serve_name].serve }}"

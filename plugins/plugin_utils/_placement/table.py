@@ -1,0 +1,28 @@
+"""Each node's memory with all its tenants."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from .._core.context import Context
+from .._engine.plan import EnginePlan
+from .._engine.verdicts import gib
+from .tenant import Tenant, on
+
+
+def lines(ctx: Context, tenants: Sequence[Tenant], engines: Mapping[str, EnginePlan]) -> Iterator[str]:
+    """One model on all nodes needs its own table alone."""
+    if len(tenants) == 1 and len(tenants[0].hosts) == len(ctx.hosts):
+        yield from engines[tenants[0].name].table
+        return
+    for tenant in tenants:
+        yield f"== {tenant.name}, on {', '.join(tenant.hosts)}{f', since {tenant.why}' if tenant.why else ''}"
+        yield from engines[tenant.name].table[:-1]
+    yield engines[tenants[0].name].table[-1]  # the legend
+    yield "== Memory, in GiB"
+    for host in ctx.hosts:
+        total = ctx.facts[host].system.memory.total
+        shares = {one.name: engines[one.name].needed_bytes for one in on(host, tenants)}
+        taken = " + ".join(f"{name} {gib(size)}" for name, size in shares.items())
+        left = f"{taken}, and {gib(total - sum(shares.values()))} left to the host" if shares else "serves nothing"
+        yield f"{host}  {gib(total)}: {left}"

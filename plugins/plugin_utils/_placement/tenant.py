@@ -1,0 +1,41 @@
+"""A deployment on its nodes, and what a node has room for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from .._core.context import Context
+from .._engine.verdicts import SAFE_HEADROOM
+from .sizing import Appetite, Sizer
+
+
+@dataclass
+class Tenant:
+    """`cache` is that of its fixed share, or 0 if it has the nodes to itself. `why` explains hosts that we chose."""
+
+    name: str
+    sizer: Sizer
+    hosts: list[str]
+    appetite: Appetite
+    why: str = ""
+    cache: int = 0
+    is_sharing: bool = False
+
+    @property
+    def least(self) -> int:
+        return self.appetite.fixed + self.appetite.least
+
+
+def on(host: str, tenants: Iterable[Tenant]) -> list[Tenant]:
+    return [tenant for tenant in tenants if host in tenant.hosts]
+
+
+def limit(ctx: Context, host: str) -> int:
+    """The most that a node's tenants may take together. A Spark that runs out of memory freezes."""
+    return ctx.facts[host].system.memory.total - (SAFE_HEADROOM if ctx.settings.spark_accelerator == "cuda" else 0)
+
+
+def room(ctx: Context, host: str, tenants: Iterable[Tenant]) -> int:
+    """What is left beside the least that these need there."""
+    return limit(ctx, host) - sum(tenant.least for tenant in on(host, tenants))

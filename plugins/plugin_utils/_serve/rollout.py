@@ -1,0 +1,163 @@
+"""The order in which a role or an operation changes the deployments, and the gateway in front of them meanwhile."""
+
+from __future__ import annotations
+
+import difflib
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+
+from ...module_utils._core.errors import SparkError
+from ...module_utils._ops.deployment import State
+from .._core.context import Context
+from .._gateway import routes
+from .._gateway.routes import GatewayPlan
+from .._placement.tenant import limit
+from .plan import DeploymentPlan, during_a_switch, policy_of
+from .switches import History, SwitchPlan, Target
+
+Deployments = Mapping[str, DeploymentPlan]
+
+
+@dataclass(frozen=True)
+class Step:
+    """`leaves` has the hosts on which it runs now, and is stopped once it has switched."""
+
+    name: str
+    entry: str
+    switch: SwitchPlan
+    leaves: list[str]
+
+
+@dataclass(frozen=True)
+class Clearing:
+    """What frees memory before the first step. `drains` is as for a switch."""
+
+    name: str
+    state: State
+    hosts: list[str]
+    drains: str = ""
+
+
+@dataclass(frozen=True)
+class Rollout:
+    """With a `refusal`, nothing is done. `targets` has what is to serve in the end.
+
+    `outdated` has, by host, the deployments that must be stored anew once the steps are over.
+    """
+
+    steps: list[Step] = field(default_factory=list)
+    clearings: list[Clearing] = field(default_factory=list)
+    targets: dict[str, Target] = field(default_factory=dict)
+    gateway: GatewayPlan | None = None
+    refusal: str = ""
+    outdated: dict[str, list[str]] = field(default_factory=dict)
+
+
+def chosen(ctx: Context, deployments: Deployments) -> list[str]:
+    """Those that an operation is for."""
+    if not (only := ctx.settings.spark_only):
+        return list(deployments)
+    entry = next((entry.name for entry in ctx.settings.entries if only in (entry.key, entry.model.name)), only)
+    if found := [name for name, one in deployments.items() if entry in (name, one.entry)]:
+        return found
+    near = difflib.get_close_matches(only, deployments, 1)
+    fix = f"Did you mean {near[0]}?" if near else f"The nodes have {', '.join(deployments)}."
+    raise SparkError(f"spark_only is {only[:60]!r}, which is no deployment here. {fix}")
+
+
+def of_inventory(ctx: Context, deployments: Deployments) -> Rollout:
+    """vllm_serve's: the deployments that the inventory no longer has go, and the others change."""
+    targets = {name: one.target for name, one in deployments.items() if one.target}
+    steps = _steps(ctx, deployments, {name: one.serve for name, one in deployments.items() if one.serve})
+    steps.sort(key=lambda step: not _frees_memory(ctx, deployments, step.entry))
+    clearings, switching = [], {step.name for step in steps}
+    for name, one in deployments.items():
+        history = History(ctx, name)
+        left = [host for host in history.running if host not in one.setups]
+        if not one.target and history.holders:
+            has_replicas = any(target.entry == one.entry for target in targets.values())
+            clearings.append(Clearing(name, "absent", history.holders, history.serving_on if has_replicas else ""))
+        elif left and name not in switching:  # a run was cut off before it had stopped them
+            clearings.append(Clearing(name, "stopped", left))
+    for at, step in enumerate(steps):
+        if _is_in_the_way(ctx, deployments, step.name, steps[:at]):
+            clearings.append(Clearing(step.name, "stopped", History(ctx, step.name).running, step.switch.drains))
+            why = "It had to make room for another deployment first, so it has no way back."
+            steps[at] = replace(step, switch=replace(step.switch, fallback=None, no_way_back=why, keep_ray=False))
+    policy, before = policy_of(ctx), [History(ctx, name).policy for name in deployments]
+    during = during_a_switch(policy, next(filter(None, before), policy))
+    gateway = routes.planned(ctx, targets, _fallbacks(steps), policy, during)
+    outdated = {host: [name for name, one in deployments.items() if host in one.outdated] for host in ctx.hosts}
+    return Rollout(steps, clearings, targets, gateway, outdated=outdated)
+
+
+def of_ray(ctx: Context, deployments: Deployments) -> Rollout:
+    """ray_cluster's. Where it restarts a vLLM, that stays behind the gateway as it is."""
+    steps = _steps(ctx, deployments, {name: one.ray for name, one in deployments.items() if one.ray})
+    restarts = any(step.switch.target and not step.switch.target.ray_only for step in steps)
+    if restarts and not ctx.facts[ctx.leader].serve.gateway.record:
+        return Rollout(refusal="The leader has no gateway yet, and vLLM would restart behind it. Run site.yml.")
+    return _of_stored(ctx, deployments, steps) if restarts else Rollout(steps)
+
+
+def of_operation(ctx: Context, deployments: Deployments, operation: str, names: Collection[str]) -> Rollout:
+    """restart's or rollback's. It passes over deployments that have nothing to go to, unless that is all."""
+    switches: dict[str, SwitchPlan] = {name: getattr(deployments[name], operation) for name in names}
+    refusals = {name: switch.refusal for name, switch in switches.items() if switch.refusal}
+    blocked = [name for name in refusals if not switches[name].is_void]
+    if refused := blocked or (list(refusals) if len(refusals) == len(switches) else []):
+        said = (f"{name}: {refusals[name]}" if len(deployments) > 1 else refusals[name] for name in refused)
+        return Rollout(refusal="\n".join(said))
+    steps = _steps(ctx, deployments, {name: one for name, one in switches.items() if name not in refusals})
+    return _of_stored(ctx, deployments, steps)
+
+
+def _of_stored(ctx: Context, deployments: Deployments, steps: list[Step]) -> Rollout:
+    served = {name: Target.of(good) for name in deployments if (good := History(ctx, name).good)}
+    targets = served | {step.name: step.switch.target for step in steps if step.switch.target}
+    try:
+        return Rollout(steps, [], targets, routes.stored(ctx, targets, _fallbacks(steps)))
+    except SparkError as error:
+        return Rollout(refusal=error.message)
+
+
+def _fallbacks(steps: list[Step]) -> dict[str, Target]:
+    return {step.name: step.switch.fallback for step in steps if step.switch.fallback}
+
+
+def _steps(ctx: Context, deployments: Deployments, switches: Mapping[str, SwitchPlan | None]) -> list[Step]:
+    """Of replicas, those that do not serve come first, so that there is always one that does."""
+    replicas, steps = Counter(one.entry for one in deployments.values()), []
+    for name, switch in switches.items():
+        assert switch
+        assert switch.target
+        entry, history = deployments[name].entry, History(ctx, name)
+        drains = history.serving_on if replicas[entry] > 1 else ""
+        # Ray alone replaces nothing.
+        leaves = [host for host in history.running if host not in switch.target.hosts and not switch.target.ray_only]
+        steps.append(Step(name, entry, replace(switch, drains="" if switch.target.ray_only else drains), leaves))
+    return sorted(steps, key=lambda step: (list(replicas).index(step.entry), bool(step.switch.drains)))
+
+
+def _frees_memory(ctx: Context, deployments: Deployments, entry: str) -> bool:
+    for name, one in deployments.items():
+        if one.entry == entry and (good := History(ctx, name).good):
+            planned = [one.setups[host].needed_bytes if host in one.setups else 0 for host in good.hosts]
+            if min(planned) < 0.99 * good.needed_bytes:  # a node's total differs a little from boot to boot
+                return True
+    return False
+
+
+def _is_in_the_way(ctx: Context, deployments: Deployments, name: str, earlier: list[Step]) -> bool:
+    """Whether an earlier step needs memory that this deployment holds until its own, as when two swap nodes."""
+    history = History(ctx, name)
+    for host in history.running if history.good else ():
+        others = (one.setups[host] for one in deployments.values() if one.name != name and host in one.setups)
+        held = history.good.needed_bytes if history.good else 0
+        own = deployments[name].setups.get(host)
+        is_wanted = any(host in deployments[step.name].setups for step in earlier)
+        shrinks = not own or own.needed_bytes < 0.99 * held
+        if is_wanted and shrinks and held + sum(setup.needed_bytes for setup in others) > limit(ctx, host):
+            return True
+    return False

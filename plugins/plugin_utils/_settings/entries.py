@@ -1,0 +1,143 @@
+"""The models to serve: each entry of spark_models, and the flat settings as the entry `default`."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils._core.digest import digest
+from ...module_utils._core.errors import SparkError
+from ...module_utils._models.model import Source
+from ...module_utils._schema.deployment import DEFAULT
+from .._core import specs
+from . import readers, values
+from .flags import Flags
+
+SETTING = "spark_models"
+MOST_DEPLOYMENTS = 64
+_LONGEST_NAME = 13  # a deployment's 16, less a replica's number
+_OF_A_MODEL = (
+    *("model", "hosts", "max_model_len", "gpu_memory_utilization", "tensor_parallel_size", "pipeline_parallel_size"),
+    *("kv_cache_dtype", "executor", "trust_remote_code", "ignore_fit"),
+)
+# Each field of an entry, with the variable that gives it for `default`.
+FLAT = {
+    **{name: f"spark_{name}" for name in _OF_A_MODEL},
+    "revision": "spark_model_revision",
+    "names": "vllm_serve_model_names",
+    "args": "vllm_serve_args",
+    "draft_model": "model_sync_draft_model",
+}
+_FIELDS = (*FLAT, "env", "replicas")
+_FLAT_NAME = re.compile(rf"\b({'|'.join(FLAT.values())})\b")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """`name` is its first deployment's. `key` is the owner's name for it, if they gave one."""
+
+    name: str
+    key: str
+    model: Source
+    revision: str
+    hosts: list[str]
+    names: list[str]
+    args: Flags
+    draft_model: Source | None
+    max_model_len: int | None
+    gpu_memory_utilization: float | None
+    tensor_parallel_size: int | None
+    pipeline_parallel_size: int | None
+    kv_cache_dtype: str | None
+    executor: str
+    trust_remote_code: bool | None
+    ignore_fit: bool
+    env: dict[str, str | None] = field(default_factory=dict)
+    replicas: int = 1
+
+    @property
+    def deployments(self) -> list[str]:
+        """The first has no number, so that adding a replica leaves it running."""
+        return [self.name, *(f"{self.name}-{number}" for number in range(2, self.replicas + 1))]
+
+    def reworded(self, text: str) -> str:
+        """A message about the flat settings, as it holds for this entry."""
+        return text if self.name == DEFAULT else _reworded(text, self.key or self.name)
+
+
+def _reworded(text: str, label: str) -> str:
+    fields = {flat: name for name, flat in FLAT.items()}
+    return _FLAT_NAME.sub(lambda match: f"{SETTING}.{label}.{fields[match[1]]}", text)
+
+
+def deployment_name(text: str) -> str:
+    """One that can stand in a unit's name."""
+    plain = re.sub(r"[^a-z0-9_-]+", "-", text.lower()).strip("-_")
+    return plain if 0 < len(plain) <= _LONGEST_NAME else f"{plain[:8].rstrip('-_') or 'model'}-{digest(text)[:4]}"
+
+
+def read(_: str, value: Any) -> list[Entry]:
+    """Raises with the mistakes of all entries."""
+    if isinstance(value, dict) or str(value).lstrip().startswith("{"):
+        given = [(str(key).strip(), item) for key, item in values.mapping(SETTING, value).items()]
+    else:
+        given = [("", item) for item in values.items(SETTING, value)]
+    _refuse_too_many(len(given))
+    found, mistakes = [], []
+    for key, item in given:
+        try:
+            found.append(_entry(key, item if isinstance(item, dict) else {"model": item}))
+        except SparkError as error:
+            mistakes.append(error.message)
+    if mistakes:
+        raise SparkError("\n".join(mistakes))
+    _refuse_too_many(sum(entry.replicas for entry in found))
+    _refuse_twins(found)
+    return found
+
+
+def _refuse_too_many(count: int) -> None:
+    if count > MOST_DEPLOYMENTS:
+        raise SparkError(f"{SETTING} comes to {count} deployments, and the limit is {MOST_DEPLOYMENTS}.")
+
+
+def _refuse_twins(found: list[Entry]) -> None:
+    owners = {DEFAULT: "spark_model"}
+    for entry in found:
+        label = entry.key or entry.model.name
+        for name in entry.deployments:
+            if name in owners:
+                raise SparkError(
+                    f"{label} in {SETTING} and {owners[name]} would both be the deployment {name}. "
+                    "Give each a name of its own, or set replicas for copies of one model."
+                )
+            owners[name] = label
+
+
+def _entry(key: str, given: dict[Any, Any]) -> Entry:
+    label = key or str(given.get("model"))[:80]
+    if key.startswith("-") or not key.isprintable() or len(key) > 200:
+        raise SparkError(f"{SETTING} has the name {key[:60]!r}. Use up to 200 printable characters, and no - first.")
+    for name in map(str, given):
+        if name not in _FIELDS:
+            near = difflib.get_close_matches(name.removeprefix("spark_").removeprefix("vllm_serve_"), _FIELDS, 1)
+            fix = f"Did you mean {near[0]}?" if near else f"An entry takes {', '.join(_FIELDS)}."
+            raise SparkError(f"{label} in {SETTING} has the field {name[:60]!r}. {fix}")
+    own = {name: value for name, value in given.items() if value is not None}
+    try:
+        found = {
+            name: readers.read(flat, own.get(name, specs.options()[flat]["default"])) for name, flat in FLAT.items()
+        }
+    except SparkError as error:
+        raise SparkError(_reworded(error.message, label)) from None
+    if not found["model"]:
+        raise SparkError(f"{key or 'An entry'} in {SETTING} names no model. Add one, as in model: Qwen/Qwen3-8B.")
+    return Entry(
+        name=deployment_name(key or found["model"].name.rpartition("/")[2]),
+        key=key,
+        env=readers.server_env(f"{SETTING}.{label}.env", own.get("env", {})),
+        replicas=values.integer(f"{SETTING}.{label}.replicas", own.get("replicas", 1), 1, MOST_DEPLOYMENTS),
+        **found,
+    )

@@ -1,0 +1,82 @@
+"""How the settings of the gateway are read."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from ...module_utils._core.errors import SparkError
+from . import values
+
+MAIN_KEY = "default"
+_RESERVED_KEYS = (MAIN_KEY, "anonymous")
+_MOST = 256
+_USUAL_PORTS = {"http": 80, "https": 443}
+TlsMode = Literal["off", "auto", "given"]
+
+
+@dataclass(frozen=True)
+class Tls:
+    """`cert` and `key` are paths on the controller, or PEM text."""
+
+    mode: TlsMode
+    cert: str = ""
+    key: str = ""
+
+
+def _few(name: str, value: Any) -> list[Any]:
+    if len(found := values.items(name, value)) > _MOST:
+        raise SparkError(f"{name} has {len(found)} entries, and the limit is {_MOST}.")
+    return found
+
+
+def key_names(name: str, value: Any) -> list[str]:
+    """Each is part of a file's name, on disks that may not tell upper case from lower."""
+    found = [values.text(f"An entry of {name}", item) for item in _few(name, value)]
+    for at, one in enumerate(found):
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,31}", one):
+            raise SparkError(
+                f"Entry {at + 1} of {name} is no name for a key. Use up to 32 of letters, digits and _.-, "
+                "such as laptop. The keys themselves are made for you."
+            )
+        if one.lower() in _RESERVED_KEYS:
+            raise SparkError(f"{name} has {one}, which status uses for other requests. Choose another name.")
+        if one.lower() in map(str.lower, found[:at]):
+            raise SparkError(f"{name} has {one} twice. Keep one.")
+    return found
+
+
+def _origin(name: str, item: Any) -> str:
+    """As a browser sends it: in lower case, and with no path or usual port."""
+    if (text := values.text(f"An entry of {name}", item)) == "*":
+        return text
+    try:
+        address = urlsplit(text.lower())
+        host = address.netloc.removesuffix(f":{_USUAL_PORTS.get(address.scheme)}").encode("idna").decode()
+        is_sound = address.scheme and address.port != 0 and re.fullmatch(r"[\w.:\[\]-]{1,260}", host, re.ASCII)
+    except ValueError:
+        is_sound = None
+    if not is_sound:
+        raise SparkError(f"{name} has {text[:80]!r}. An origin is a scheme and a host, such as http://localhost:3000.")
+    return f"{address.scheme}://{host}"
+
+
+def origins(name: str, value: Any) -> list[str]:
+    return list(dict.fromkeys(_origin(name, item) for item in _few(name, value)))
+
+
+def tls(name: str, value: Any) -> Tls:
+    """No message shows the value, which can hold a private key."""
+    wrong = SparkError(f"{name} must be off, auto, or a mapping such as {{cert: server.crt, key: server.key}}.")
+    try:
+        if not isinstance(value, dict) and not str(value).lstrip().startswith("{"):
+            word = str(value).strip().lower() or "off"
+            return Tls("auto" if word == "auto" or values.flag(name, word) else "off")
+        given = values.mapping(name, value)
+    except SparkError:
+        raise wrong from None
+    if set(given) != {"cert", "key"} or not all(one and isinstance(one, str) for one in given.values()):
+        raise wrong
+    return Tls("given", given["cert"], given["key"])

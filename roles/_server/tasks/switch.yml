@@ -1,0 +1,59 @@
+---
+# A failure ends the change of that entry alone: its other replicas stay as they are.
+- name: Switch all of a deployment's nodes together
+  when: _server_step.entry not in _server_failures | default({})
+  vars:
+    _server_name: "{{ _server_step.name }}"
+    _server_switch: "{{ _server_step.switch }}"
+    _server_target: "{{ _server_step.switch.target }}"
+  block:
+    - name: Have vLLM read the new command line, while the old server goes on
+      dgx_spark.vllm._argument_check:
+        name: "{{ _server_name }}"
+        plan: "{{ _spark }}"
+      when: _server_switch.checks_arguments and inventory_hostname == _server_target.leader and not ansible_check_mode
+
+    - name: Store the units, the set-up and the watchdog's settings
+      dgx_spark.vllm._deployment:
+        name: "{{ _server_name }}"
+        state: present
+        plan: "{{ _spark }}"
+        switch: "{{ _server_switch }}"
+      when: inventory_hostname in _server_target.hosts
+
+    - name: Let a replica finish its requests
+      dgx_spark.vllm._deployment:
+        name: "{{ _server_name }}"
+        state: drained
+        plan: "{{ _spark }}"
+      when: inventory_hostname == _server_switch.drains
+
+    # From here on the nodes end the switch by themselves, in the new set-up or the old one.
+    - name: Start the services of {{ _server_name }}
+      dgx_spark.vllm._deployment:
+        name: "{{ _server_name }}"
+        state: started
+        plan: "{{ _spark }}"
+        switch: "{{ _server_switch }}"
+      register: _server_started
+      when: not _server_switch.has_begun and inventory_hostname in _server_target.hosts
+
+    - name: Wait for the proof
+      dgx_spark.vllm._deployment_wait:
+        name: "{{ _server_name }}"
+        plan: "{{ _spark }}"
+        target: "{{ _server_target }}"
+      register: _server_outcome
+      when: inventory_hostname == _server_target.leader and not ansible_check_mode
+
+    - name: Explain the failure, and see the old set-up return
+      ansible.builtin.include_tasks: fail.yml
+      when: not ansible_check_mode and hostvars[_server_target.leader]._server_outcome.failure is mapping
+
+    # Only now, since the old set-up could have needed them back.
+    - name: Stop the nodes that are no part of it
+      dgx_spark.vllm._deployment:
+        name: "{{ _server_name }}"
+        state: stopped
+        plan: "{{ _spark }}"
+      when: inventory_hostname in _server_step.leaves
