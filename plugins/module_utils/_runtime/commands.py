@@ -49,6 +49,7 @@ class Rank:
             **env,
             "PYTHONPATH": os.pathsep.join(filter(None, [env.get("PYTHONPATH"), self.runtime])),
             guard.CONFIG_VARIABLE: self.deployment.layout.config_dir,
+            guard.DATA_VARIABLE: self.deployment.layout.data_dir,
             guard.DEPLOYMENT_VARIABLE: self.deployment.name,
         }
 

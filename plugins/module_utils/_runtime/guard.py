@@ -1,29 +1,32 @@
-"""ASGI middleware that asks for the key on every route. vLLM's own check leaves /invocations and others open."""
+"""ASGI middleware that asks for the key on every route, and counts what each of the gateway's keys uses.
+
+vLLM's own check leaves /invocations and others open.
+"""
 
 from __future__ import annotations
 
+import asyncio
 import hmac
 import json
 import os
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, MutableMapping
+from contextlib import suppress
 from typing import Any
 
 from .._core.layout import Layout
+from .._deploy.gateway_key import backend_key
 from .._deploy.store import Deployment
+from .._schema.gateway import ANONYMOUS, KEY_HEADER
+from . import dead_engine
 from .live_settings import LiveSettings
+from .metering import MODEL_PATH, Meter, Tally
 
 IMPORT_PATH = "spark_vllm._runtime.guard.Guard"
-CONFIG_VARIABLE, DEPLOYMENT_VARIABLE = "SPARK_VLLM_CONFIG_DIR", "SPARK_VLLM_DEPLOYMENT"
-_REFUSAL = json.dumps(
-    {
-        "error": {
-            "message": "Send the API key as: Authorization: Bearer KEY",
-            "type": "authentication_error",
-            "code": 401,
-        }
-    }
-).encode()
+CONFIG_VARIABLE, DATA_VARIABLE = "SPARK_VLLM_CONFIG_DIR", "SPARK_VLLM_DATA_DIR"
+DEPLOYMENT_VARIABLE = "SPARK_VLLM_DEPLOYMENT"
+NO_KEY, WRONG_KEY = "Send the API key as: Authorization: Bearer KEY", "The API key is wrong, or was revoked."
 
+Scope = MutableMapping[str, Any]
 Send = Callable[[Mapping[str, Any]], Awaitable[None]]
 
 
@@ -32,27 +35,68 @@ class Guard:
 
     def __init__(self, app: Callable[..., Awaitable[None]]) -> None:
         self._app = app
-        layout = Layout(config_dir=os.environ[CONFIG_VARIABLE])
-        self._settings = LiveSettings(Deployment(layout, os.environ[DEPLOYMENT_VARIABLE]))
+        layout = Layout(config_dir=os.environ[CONFIG_VARIABLE], data_dir=os.environ.get(DATA_VARIABLE, Layout.data_dir))
+        deployment = Deployment(layout, os.environ[DEPLOYMENT_VARIABLE])
+        self._settings, self._tally = LiveSettings(deployment), Tally(deployment)
 
-    async def __call__(self, scope: Mapping[str, Any], receive: Any, send: Send) -> None:
-        if scope["type"] == "lifespan" or self._admits(scope):
-            await self._app(scope, receive, send)
+    async def __call__(self, scope: Scope, receive: Any, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            watch = asyncio.create_task(dead_engine.watch(scope.get("app")))
+            try:
+                await self._app(scope, receive, send)
+            finally:
+                watch.cancel()
+            return
+        self._settings.refresh()
+        secrets, headers = self._settings.secrets, dict(scope["headers"])
+        path, offered = scope["path"].removeprefix(scope.get("root_path", "")), _offered(headers)
+        if _matches(offered, backend_key(secrets.token)):
+            name = headers.get(KEY_HEADER.lower().encode(), b"").decode("latin-1") or ANONYMOUS
+            is_counted = scope.get("method") == "POST" and MODEL_PATH.fullmatch(path)
+            await self._serve(scope, receive, send, name if is_counted else "")
+        elif _matches(offered, secrets.key) or self._is_open(scope.get("method"), path, headers):
+            await self._serve(scope, receive, send, "")
         elif scope["type"] == "websocket":
             await send({"type": "websocket.close", "code": 1008})
         else:
-            headers = [(b"content-type", b"application/json"), (b"www-authenticate", b"Bearer")]
-            await send({"type": "http.response.start", "status": 401, "headers": headers})
-            await send({"type": "http.response.body", "body": _REFUSAL})
+            await _refuse(send, WRONG_KEY if offered else NO_KEY)
 
-    def _admits(self, scope: Mapping[str, Any]) -> bool:
-        self._settings.refresh()
-        policy, key = self._settings.policy, self._settings.secrets.key.encode()
-        path, headers = scope["path"].removeprefix(scope.get("root_path", "")), dict(scope["headers"])
+    def _is_open(self, method: str | None, path: str, headers: Mapping[bytes, bytes]) -> bool:
+        policy = self._settings.policy
         if not policy.require_key or path == "/health" or (policy.open_metrics and path == "/metrics"):
             return True
-        if scope.get("method") == "OPTIONS" and {b"origin", b"access-control-request-method"} <= set(headers):
-            return True  # a browser's preflight carries no key, and vLLM's CORS layer answers it
-        scheme, _, bearer = headers.get(b"authorization", b"").partition(b" ")
-        offered = bearer.strip() if scheme.lower() == b"bearer" else headers.get(b"x-api-key", b"")
-        return bool(key) and hmac.compare_digest(offered, key)
+        # A browser's preflight carries no key, and vLLM's CORS layer answers it.
+        return method == "OPTIONS" and {b"origin", b"access-control-request-method"} <= set(headers)
+
+    async def _serve(self, scope: Scope, receive: Any, send: Send, counted_as: str) -> None:
+        app, state, meter = scope.get("app"), scope.setdefault("state", {}), Meter()
+
+        async def watched(message: Mapping[str, Any]) -> None:
+            # Before a client hears of a failure, so that its next request goes elsewhere.
+            dead_engine.stop_listening_if_dead(app)
+            if counted_as:
+                meter.see(message)
+            await send(message)
+
+        try:
+            await self._app(scope, receive, watched)
+        finally:
+            if counted_as and not meter.is_refused:
+                with suppress(RuntimeError):  # no thread to be had, as at an exit
+                    self._tally.add(counted_as, meter.used(state))
+
+
+def _offered(headers: Mapping[bytes, bytes]) -> bytes:
+    scheme, _, bearer = headers.get(b"authorization", b"").partition(b" ")
+    return bearer.strip() if scheme.lower() == b"bearer" else headers.get(b"x-api-key", b"")
+
+
+def _matches(offered: bytes, key: str) -> bool:
+    return bool(key) and hmac.compare_digest(offered, key.encode())
+
+
+async def _refuse(send: Send, message: str) -> None:
+    headers = [(b"content-type", b"application/json"), (b"www-authenticate", b"Bearer")]
+    body = json.dumps({"error": {"message": message, "type": "authentication_error", "code": 401}})
+    await send({"type": "http.response.start", "status": 401, "headers": headers})
+    await send({"type": "http.response.body", "body": body.encode()})

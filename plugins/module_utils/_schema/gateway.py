@@ -4,7 +4,30 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from .._core.digest import digest
 from .deployment import Task
+from .status import Phase
+
+MAX_BODY_BYTES = 32 << 20
+PHASE_PATH = "/phase"
+# Headers that HAProxy sets: the key's name, and the mark of a request that passed without the key that others need.
+KEY_HEADER, KEYLESS_HEADER = "X-Spark-Key", "X-Spark-Keyless"
+ANONYMOUS = "anonymous"
+
+
+def ready_path(names: list[str]) -> str:
+    """Where a supervisor answers 200 while it is ready with just these names."""
+    return f"/ready/{digest(sorted(set(names)))[:16]}"
+
+
+@dataclass(frozen=True)
+class Readiness:
+    """What a supervisor tells the gateway about the set-up that it runs."""
+
+    phase: Phase
+    is_ready: bool
+    names: list[str]
+    task: Task = Task.GENERATE
 
 
 @dataclass(frozen=True)
@@ -17,6 +40,10 @@ class Backend:
     names: list[str]
     task: Task = Task.GENERATE
     max_model_len: int = 0
+
+    @property
+    def phase_port(self) -> int:
+        return self.port + 1
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,40 @@
+"""Where the gateway's files and sockets are."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._core.layout import Layout
+
+FORMAT = 1
+HAPROXY = "/usr/sbin/haproxy"
+
+
+@dataclass(frozen=True)
+class GatewayFiles:
+    layout: Layout
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.layout.config_dir, "gateway")
+
+    @property
+    def record(self) -> Path:
+        return self.folder / "gateway.json"
+
+    @property
+    def config(self) -> Path:
+        return self.folder / "haproxy.cfg"
+
+    @property
+    def certificate(self) -> Path:
+        return self.folder / "certificate.pem"
+
+    @property
+    def master_socket(self) -> Path:
+        return Path(self.layout.run_dir, "gateway", "master.sock")
+
+    @property
+    def router_socket(self) -> Path:
+        return Path(self.layout.run_dir, "router", "router.sock")

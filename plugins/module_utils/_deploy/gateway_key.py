@@ -1,0 +1,10 @@
+"""The key that the gateway shows to the back ends."""
+
+from __future__ import annotations
+
+import hmac
+
+
+def backend_key(token: str) -> str:
+    """It comes from the cluster's token, so a change of the owner's keys touches no back end. No token gives none."""
+    return hmac.new(token.encode(), b"spark-gateway", "sha256").hexdigest() if token else ""

@@ -1,0 +1,50 @@
+"""Tells the gateway a deployment's phase, also while vLLM does not listen."""
+
+from __future__ import annotations
+
+import json
+import socket
+import socketserver
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler
+
+from .._core import codec
+from .._schema.gateway import PHASE_PATH, Readiness, ready_path
+
+
+class PhaseServer:
+    """Listens from its making until `close`. `report` is called from other threads."""
+
+    def __init__(self, address: str, port: int, report: Callable[[], Readiness]) -> None:
+        class Handler(BaseHTTPRequestHandler):
+            timeout = 5
+
+            def handle(self) -> None:
+                with suppress(OSError):  # HAProxy ends its checks with a reset
+                    super().handle()
+
+            def do_GET(self) -> None:
+                now = report()
+                body = json.dumps(codec.encode(now)).encode() if self.path == PHASE_PATH else b""
+                self.send_response(200 if body or (now.is_ready and self.path == ready_path(now.names)) else 503)
+                self.send_header("Content-Length", str(len(body)))
+                self.end_headers()
+                self.wfile.write(body)
+
+            def log_message(self, *_: object) -> None:
+                """Two checks a second would flood the journal."""
+
+        # Not HTTPServer, which looks its own name up in the DNS.
+        class Server(socketserver.ThreadingTCPServer):
+            address_family = socket.AF_INET6 if ":" in address else socket.AF_INET
+            allow_reuse_address = daemon_threads = True
+            request_queue_size = 256
+
+        self._server = Server((address, port), Handler)
+        threading.Thread(target=self._server.serve_forever, args=(0.1,), name="phase", daemon=True).start()
+
+    def close(self) -> None:
+        self._server.shutdown()
+        self._server.server_close()
