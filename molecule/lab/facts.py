@@ -43,14 +43,15 @@ def cabled(cables: Sequence[Sequence[str]]) -> Facts:
     return nodes
 
 
-def with_model(nodes: Facts, name: str, config: Mapping[str, Any], size: int) -> Facts:
-    """Add a Hub model that no node has yet."""
+def with_model(nodes: Facts, name: str, config: Mapping[str, Any], size: int, **more: Any) -> Facts:
+    """Add a Hub model that no node has yet. The first has the folder `model`."""
     weights = {"name": "model.safetensors", "size": size}
-    model: dict[str, Any] = {"key": f"{name}@main", "id": name, "folder": "model", "files": [weights], "config": config}
-    model.update(weight_bytes=size, safetensors=True, has_chat_template=True)
+    model: dict[str, Any] = {"key": f"{name}@main", "id": name, "files": [weights], "config": config}
+    model.update(weight_bytes=size, safetensors=True, has_chat_template=True, **more)
     for node in nodes.values():
-        node["models"] = {"models": {model["key"]: model}, "problems": [], "store": {}, "held": {}, "found": []}
-        node["models"]["free"] = 2**41
+        own = node.setdefault("models", {"models": {}, "problems": [], "store": {}, "held": {}, "free": 2**41})
+        folder = f"model{len(own['models']) or ''}"
+        own["models"][model["key"]] = {**model, "folder": folder}
     return nodes
 
 

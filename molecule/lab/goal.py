@@ -7,6 +7,7 @@ import yaml
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.commands import Rank
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import DEFAULT
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.context import Context
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.selection import ROLES
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._preflight import planner
@@ -21,22 +22,23 @@ MODELS_FILE = ROOT / "tests/unit/engine/models.yml"
 MODELS = yaml.safe_load(MODELS_FILE.read_text())
 
 
-def sparks(cables: Any = CROSSED, model: str = "qwen3.5-122b") -> facts.Facts:
-    known = MODELS[model]
-    return facts.with_model(facts.cabled(cables), known["id"], known["config"], int(known["gigabytes"] * 1e9))
+def sparks(cables: Any = CROSSED, model: str = "qwen3.5-122b", *others: str) -> facts.Facts:
+    nodes = facts.cabled(cables)
+    for known in (MODELS[name] for name in (model, *others)):
+        more = {"has_pooling": known.get("pooling", False), "limits": known.get("limits", {})}
+        facts.with_model(nodes, known["id"], known["config"], int(known["gigabytes"] * 1e9), **more)
+    return nodes
 
 
 def plan(nodes: facts.Facts, selected: Any = ROLES, **variables: Any) -> dict[str, Any]:
-    (model,) = next(iter(nodes.values()))["models"]["models"].values()
+    model = next(iter(next(iter(nodes.values()))["models"]["models"].values()))
     settings = parse({"spark_model": model["id"], **variables})
     ctx = Context(list(nodes), dict.fromkeys(nodes, settings), facts.typed(nodes), frozenset(selected))
     return dict(codec.encode(planner.make(ctx)))
 
 
-def ranks(planned: dict[str, Any]) -> list[Rank]:
+def ranks(planned: dict[str, Any], name: str = DEFAULT) -> list[Rank]:
     """What each node's services would run."""
     whole = codec.decode(ClusterPlan, planned)
-    assert whole.fabric
-    nodes, deployment = whole.fabric.nodes, Deployment(whole.layout)
-    setups = whole.deployments[deployment.name].setups
-    return [Rank(deployment, setup, nodes[host].address, nodes[whole.leader].address) for host, setup in setups.items()]
+    deployment, setups = Deployment(whole.layout, name), whole.deployments[name].setups.values()
+    return [Rank(deployment, setup, setup.nodes[setup.rank].address, setup.nodes[0].address) for setup in setups]

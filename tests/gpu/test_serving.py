@@ -32,7 +32,7 @@ def seconds(course):
 @pytest.mark.parametrize("version", machine.versions())
 def test_the_planned_ranks_pass_the_proof_cold_and_warm(tmp_path, version, executor):
     pair = Pair(tmp_path, version, **({} if executor == "ray" else {"spark_executor": executor}))
-    assert (pair.plan["engine"]["executor"], pair.plan["findings"]) == (executor, [])
+    assert (pair.plan["deployments"]["default"]["engine"]["executor"], pair.plan["findings"]) == (executor, [])
     for caches, shown in (("cold", PROVED), ("warm", "answered a request")):
         with pair.serving() as course:
             print(f"{version}, {executor}, {caches}: {seconds(course)}")

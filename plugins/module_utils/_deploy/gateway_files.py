@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+from .._core import records
 from .._core.layout import Layout
+from .._schema.gateway import Gateway
 
 FORMAT = 1
 HAPROXY = "/usr/sbin/haproxy"
@@ -38,3 +40,6 @@ class GatewayFiles:
     @property
     def router_socket(self) -> Path:
         return Path(self.layout.run_dir, "router", "router.sock")
+
+    def load(self) -> Gateway | None:
+        return records.load(self.record, Gateway, FORMAT)

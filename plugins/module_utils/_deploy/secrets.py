@@ -49,7 +49,8 @@ def path(layout: Layout, name: str) -> Path:
 
 def load(layout: Layout) -> Secrets:
     texts = (files.read(path(layout, name)).strip() for name in NAMES)
-    return Secrets(*(text if SHAPE.fullmatch(text) else "" for text in texts))
+    key, token = (text if SHAPE.fullmatch(text) else "" for text in texts)
+    return Secrets(key, token)
 
 
 def load_all(layout: Layout) -> Secrets:

@@ -13,7 +13,8 @@ from .._core.layout import Layout
 from .._host import firewall
 from .._schema.deployment import Setup
 from .._schema.status import Service
-from . import gateway, status, store
+from . import status, store
+from .gateway_files import GatewayFiles
 from .store import Deployment
 
 FOLDER = Path("/etc/systemd/system")
@@ -57,7 +58,7 @@ def load_firewall(layout: Layout, starting: Mapping[str, Setup], gateway_port: i
         return
     public = {gateway_port, *(setup.api_port for setup in guarded if not setup.gateway)}
     with suppress(SparkError):  # a run writes a damaged record anew
-        public |= {stored.port} if (stored := gateway.load(layout)) else set()
+        public |= {stored.port} if (stored := GatewayFiles(layout).load()) else set()
     rules = firewall.rules(
         pwd.getpwnam(layout.user).pw_uid,
         api_ports=public - {0},

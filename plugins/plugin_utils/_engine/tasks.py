@@ -136,7 +136,7 @@ def findings(name: str, config: Config, purpose: Purpose, work: fit.Workload) ->
     is_encoder = has_no_cache(config, purpose)
     if work.stages > 1 and (encoders.is_whisper(config) or (is_encoder and encoders.is_bert(config))):
         evidence = f"vLLM cannot split {name} into the {work.stages} pipeline stages that these nodes would take."
-        fix = "Serve it on one node, or on a number of nodes that is a valid tensor-parallel size."
+        fix = "Set spark_hosts to one node, or to a number of nodes that is a valid tensor-parallel size."
         yield Finding("pipeline-too-long", "error", evidence, fix)
     if is_encoder and work.options.kv_dtype.startswith(("fp8", "nvfp4")):
         evidence = f"{name} is an encoder and has no KV cache. vLLM fails on it with one of {work.options.kv_dtype}."

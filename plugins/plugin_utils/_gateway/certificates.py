@@ -57,15 +57,27 @@ def issue(authority: str, names: list[str]) -> str:
     return _text([draft.sign(signer, hashes.SHA256())], key)
 
 
+def is_signed_by(certificate: str, authority: str) -> bool:
+    try:
+        _certificates(certificate, "It")[0].verify_directly_issued_by(_certificates(authority, "It")[0])
+    except (SparkError, ValueError, TypeError, InvalidSignature):
+        return False
+    return True
+
+
 def suits(certificate: str, authority: str, names: list[str]) -> bool:
     """Whether it is whole, is signed by this authority, covers the names, and has over a year left."""
     try:
         leaf, key = _certificates(certificate, "It")[0], _key(certificate, "It")
-        leaf.verify_directly_issued_by(_certificates(authority, "It")[0])
-    except (SparkError, ValueError, TypeError, InvalidSignature):
+    except SparkError:
         return False
     lasts = _time(leaf, "not_valid_after") > _now() + timedelta(days=365)
-    return lasts and _belongs(leaf, key) and set(_subjects(names)) <= set(_covered(leaf))
+    return (
+        lasts
+        and is_signed_by(certificate, authority)
+        and _belongs(leaf, key)
+        and set(_subjects(names)) <= set(_covered(leaf))
+    )
 
 
 def of_owner(cert: str, key: str, folder: Path) -> str:

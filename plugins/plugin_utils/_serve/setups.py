@@ -66,7 +66,8 @@ def make(ctx: Context, inputs: Inputs) -> dict[str, Setup]:
     safer = engine.safer_choices if engine else []
     name = digest(codec.encode(setups), [choice.name for choice in safer])[:12]
     fixed = [node for node in inputs.fabric.nodes.values() if not node.dynamic]
-    peers = {gateway_address, *(one.address for node in fixed for one in (node, *node.rails))} - {""}
+    rails = (rail.address for node in fixed for rail in node.rails)
+    peers = {gateway_address, *(node.address for node in fixed), *rails} - {""}
     # Outside the id is what is no reason to restart: other nodes and deployments, advice, and memory to the byte.
     return {
         host: replace(

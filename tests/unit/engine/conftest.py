@@ -1,5 +1,4 @@
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -7,6 +6,7 @@ import yaml
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import TokenLimits
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build.plan import ReleasePlan
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import plan as engine
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._fabric.plan import FabricNode, FabricPlan, Rail
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models.plan import ModelPlan
 
 MODELS = yaml.safe_load(Path(__file__).with_name("models.yml").read_text())
@@ -28,9 +28,10 @@ def planned(make_context):
         ctx, known = make_context(facts, **settings), MODELS[name]
         model = {"id": known["id"], "config": known["config"], "has_chat_template": True, **(model or {})}
         model = {"has_pooling": known.get("pooling", False), "limits": TokenLimits(**known.get("limits", {})), **model}
+        rail = Rail("", "", "", 24, 9000, dict.fromkeys(facts, ""))
         plan = engine.plan(
             ctx,
-            SimpleNamespace(order=list(facts)),
+            FabricPlan("switch", list(facts), dict.fromkeys(facts, FabricNode("", "", rails=[rail])), ""),
             ReleasePlan("r", "/r", "/r/venv", **{"vllm_version": "0.35.0", **(release or {})}),
             ModelPlan(names=[model["id"]], path="/models/m", weight_bytes=int(known["gigabytes"] * 1e9), **model),
         )

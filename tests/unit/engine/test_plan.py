@@ -134,7 +134,7 @@ def test_a_size_that_vllm_refuses_is_refused(planned, settings):
 @pytest.mark.parametrize(
     ("settings", "said"),
     [
-        ({"spark_tensor_parallel_size": 4}, "4 ranks, but the inventory has 2 nodes"),
+        ({"spark_tensor_parallel_size": 4}, "4 ranks, but it is to run on 2 nodes"),
         ({"spark_max_model_len": "8K", "vllm_serve_args": "--max-model-len 8k"}, "Keep one of them"),
         ({"spark_gpu_memory_utilization": 80}, "such as 0.8"),
         ({"spark_kv_cache_dtype": "fp3"}, "such as fp8"),

@@ -27,7 +27,7 @@ def sparks(model="qwen3.5-122b", gpus=({}, {}), **config):
 
 
 def value(plan, flag):
-    return flags.parse(plan["engine"]["arguments"][1:]).value(flag)
+    return flags.parse(plan["deployments"]["default"]["engine"]["arguments"][1:]).value(flag)
 
 
 def blocking_the_build(plan):

@@ -1,12 +1,13 @@
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Source
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.selection import ROLES
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models import transfers
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models import files, transfers
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models.plan import plan
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import sources
 from lab.mock_hub import CONFIG, make_model
@@ -14,14 +15,18 @@ from lab.mock_hub import CONFIG, make_model
 
 @pytest.fixture
 def planned(make_context, leader, follower):
-    def make(free=None, selected=ROLES, in_use=(), **settings):
+    def make(free=None, selected=ROLES, in_use=(), hosts=("spark-01", "spark-02"), **settings):
         settings = {"spark_model": "acme/Tiny-1.5", **settings}
         facts = {"spark-01": {"models": leader.look(**settings)}, "spark-02": {"models": follower.look(**settings)}}
         facts["spark-01"]["serve"] = {"model_folders": list(in_use)}
         if free is not None:
             facts["spark-02"]["models"]["free"] = free
         ctx = make_context(facts, selected, **settings)
-        return plan(ctx), ctx.findings
+        if not (served := plan(ctx)):
+            return None, ctx.findings
+        model = served["default"]
+        work = files.plan(ctx, {host: model.keys if host in hosts else () for host in facts})
+        return SimpleNamespace(**vars(model), **vars(work)), ctx.findings
 
     return make
 
@@ -41,6 +46,13 @@ def test_a_new_model_is_downloaded_once_and_copied(planned):
     assert part.summary == "0.0 GB to reuse, 0.0 GB to download, 0.0 GB to copy"
 
 
+def test_a_follower_gets_only_what_it_serves_and_the_extra_models(planned, hub):
+    make_model(hub.root / "acme/Next")
+    part, _ = planned(hosts=["spark-01"], model_sync_extra_models=["acme/Next"])
+    assert part.hosts == {"acme/Tiny-1.5@main": ["spark-01"], "acme/Next@main": ["spark-01", "spark-02"]}
+    assert megabytes(part, "spark-02") == (0, 0, 3, 3)
+
+
 def test_what_only_a_follower_has_is_not_downloaded(planned, follower, tiny):
     follower.own(tiny)
     part, _ = planned()
@@ -58,7 +70,7 @@ def test_a_finished_cluster_has_no_work_but_for_a_deep_check(planned, leader, fo
     follower.own(tiny)
     follower.reuse(leader.sync())
     part, _ = planned()
-    assert (part.work, part.nodes) == ({}, {"spark-01": True, "spark-02": True})
+    assert part.work == {}
     assert follower.look()["found"] == [], "the owner's folders are not searched again"
     assert list(planned(model_sync_verify=True)[0].work) == ["spark-01", "spark-02"]
 
@@ -107,7 +119,8 @@ def test_serving_alone_needs_the_files_on_every_node(planned, leader):
 
 def test_the_leader_gathers_each_file_from_one_follower():
     lacking = {"a": {"m": ["1", "2"]}, "b": {"m": ["1", "2"]}, "c": {"m": ["2"]}, "d": {}, "e": {}}
-    assert [item.source for item in transfers.gather(Path("/s"), "a", lacking)] == ["c", "d"]
+    assert [item.source for item in transfers.gather(Path("/s"), "a", lacking, {"m": "abcde"})] == ["c", "d"]
+    assert [item.source for item in transfers.gather(Path("/s"), "a", lacking, {"m": "abc"})] == ["c"]
     assert transfers.spread(Path("/s"), "a", lacking) == [transfers.Transfer("/s/m", ["b", "c"], "a")]
 
 

@@ -46,7 +46,7 @@ def test_the_defaults_are_for_the_goal_model_on_two_sparks():
         "--served-model-name Qwen/Qwen3.5-122B-A10B-FP8 Qwen3.5-122B-A10B-FP8 --tensor-parallel-size 2",
         "--gpu-memory-utilization 0.8",
         "--reasoning-parser qwen3 --enable-auto-tool-choice --tool-call-parser qwen3_coder",
-        "--max-model-len 262144 --distributed-executor-backend ray --host 0.0.0.0 --port 8000",
+        "--max-model-len 262144 --distributed-executor-backend ray --host 127.0.0.1 --port 28000",
     ):
         assert part in " ".join(leader.vllm())
     assert "--enforce-eager" not in leader.vllm()
@@ -57,7 +57,7 @@ def test_the_defaults_are_for_the_goal_model_on_two_sparks():
 
 
 def test_modern_gives_the_goal_model_the_flags_that_owners_have_proven():
-    words = goal.plan(goal.sparks(), vllm_build_profile="modern")["engine"]["arguments"]
+    words = goal.plan(goal.sparks(), vllm_build_profile="modern")["deployments"]["default"]["engine"]["arguments"]
     flags = {part.strip() for part in " ".join(words[4:]).split("--") if part}
     assert flags == {
         *("tensor-parallel-size 2", "max-model-len 262144", "gpu-memory-utilization 0.8", "enforce-eager"),
@@ -86,7 +86,8 @@ def test_the_owners_variables_win_and_secrets_are_not_copied_to_workers():
     [
         ({}, {}, "none"),
         ({}, {"vllm_serve_hang_seconds": 60, "vllm_serve_open_metrics": True}, "none"),
-        ({}, {"vllm_serve_port": 8001}, "switch"),
+        ({}, {"vllm_serve_port": 8001, "vllm_serve_tls": "auto", "vllm_serve_keys": "a,b"}, "none"),
+        ({}, {"vllm_serve_backend_port": 8001}, "switch"),
         ({"phase": "loading"}, {}, "join"),
         ({"is_stale": True}, {}, "switch"),
         ({"phase": "failed"}, {}, "switch"),
@@ -147,7 +148,8 @@ def test_false_means_no_remote_code_whatever_the_preset(setting, trusted):
     known = goal.MODELS["qwen3-awq"]
     nodes = facts.with_model(facts.cabled(goal.CROSSED), "moonshotai/Kimi-Dev-72B", known["config"], 10**10)
     assert (
-        "--trust-remote-code" in goal.plan(nodes, spark_trust_remote_code=setting)["engine"]["arguments"]
+        "--trust-remote-code"
+        in goal.plan(nodes, spark_trust_remote_code=setting)["deployments"]["default"]["engine"]["arguments"]
     ) == trusted
 
 
@@ -206,7 +208,7 @@ def test_a_port_in_use_is_named_and_blocks_only_the_start():
         ({"vllm_serve_args": "--disable-log-stat"}, "takes for --disable-log-stats"),
         ({"vllm_serve_args": "--no-enable-log-stats"}, "watchdog"),
         ({"vllm_serve_args": "--api-ke x"}, "vllm_serve_api_key"),
-        ({"vllm_serve_args": {"ssl_cert": "x"}}, "TLS proxy"),
+        ({"vllm_serve_args": {"ssl_cert": "x"}}, "vllm_serve_tls"),
         ({"vllm_serve_args": "--config mine.yaml"}, "where the plan can read them"),
         ({"spark_max_model_len": 4096, "vllm_serve_args": {"max-model-len": None}}, "removes --max-model-len"),
         ({"vllm_serve_api_key": "k", "vllm_serve_rotate_key": True}, "both set"),
