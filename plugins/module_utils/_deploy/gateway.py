@@ -13,7 +13,7 @@ from .._core.errors import SparkError
 from .._core.layout import Layout
 from .._schema.gateway import Gateway
 from . import haproxy, units
-from .gateway_files import ERROR_FILES, FORMAT, GatewayFiles
+from .gateway_files import FORMAT, GatewayFiles
 
 UNITS = GATEWAY, ROUTER = "spark-gateway.service", "spark-router.service"
 _WAIT_S = 30
@@ -111,8 +111,7 @@ def _store(paths: GatewayFiles, contents: Contents, *, check_mode: bool) -> bool
     if not check_mode:
         paths.folder.mkdir(parents=True, exist_ok=True)
         paths.folder.chmod(0o755)
-    texts = {paths.folder / name: text for name, text in ERROR_FILES.items()}
-    texts |= {paths.certificate: contents.certificate, paths.config: contents.config}
+    texts = {paths.certificate: contents.certificate, paths.config: contents.config}
     written = [
         files.write(path, text, mode=0o440, group=paths.layout.user, check_mode=check_mode)
         for path, text in texts.items()

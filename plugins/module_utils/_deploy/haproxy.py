@@ -7,17 +7,17 @@ import socket
 import tempfile
 from pathlib import Path
 
-from .._core import proc
+from .._core import files, proc
 from .._core.errors import SparkError
-from .gateway_files import ERROR_FILES, HAPROXY, GatewayFiles
+from .gateway_files import HAPROXY, GatewayFiles
 
 
 def check(paths: GatewayFiles, config: str, certificate: str) -> None:
     """Raises what HAProxy has against them. The stored files are not touched."""
     with tempfile.TemporaryDirectory() as folder:
-        for name, text in {**ERROR_FILES, paths.config.name: config, paths.certificate.name: certificate}.items():
-            Path(folder, name).write_text(text, encoding="utf-8")
-        done = proc.run([HAPROXY, "-c", "-f", Path(folder, paths.config.name)], check=False, timeout=60)
+        files.write(draft := Path(folder, paths.config.name), config, mode=0o400)
+        files.write(Path(folder, paths.certificate.name), certificate, mode=0o400)
+        done = proc.run([HAPROXY, "-c", "-f", draft], check=False, timeout=60)
     if done.returncode == proc.NOT_FOUND:
         raise SparkError(f"{HAPROXY} cannot be run. Install it with `sudo apt install haproxy`.")
     if done.returncode:

@@ -1,0 +1,101 @@
+import asyncio
+import json
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import usage
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway_key import backend_key
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.usage import Usage
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import guard, metering
+from lab import wait_for
+
+GATEWAY_KEY = backend_key("token")
+
+
+@pytest.fixture
+def layout(tmp_path, monkeypatch):
+    (tmp_path / "api-key").write_text("main")
+    (tmp_path / "ray-token").write_text("token")
+    monkeypatch.setenv(guard.CONFIG_VARIABLE, str(tmp_path))
+    monkeypatch.setenv(guard.DATA_VARIABLE, str(tmp_path))
+    monkeypatch.setenv(guard.DEPLOYMENT_VARIABLE, "default")
+    monkeypatch.setattr(metering, "_DELAY_S", 0.01)
+    return Layout(data_dir=str(tmp_path))
+
+
+async def vllm(scope, _, send):
+    status, pieces, final = scope["script"]
+    await send({"type": "http.response.start", "status": status, "headers": []})
+    for piece in pieces:
+        await send({"type": "http.response.body", "body": piece})
+    scope["state"]["request_metadata"] = SimpleNamespace(final_usage_info=final)
+
+
+def ask(middleware, path="/v1/completions", pieces=(), final=None, key=GATEWAY_KEY, name=b"guest", status=200):
+    sent = []
+
+    async def send(message):
+        sent.append(message)
+
+    headers = [(b"authorization", f"Bearer {key}".encode()), (b"x-spark-key", name)]
+    scope = {"type": "http", "method": "POST", "path": path, "headers": headers, "script": (status, pieces, final)}
+    asyncio.run(middleware(scope, None, send))
+    return [message["body"] for message in sent[1:]]
+
+
+@pytest.mark.parametrize(
+    ("path", "pieces", "final", "tokens"),
+    [
+        ("/v1/chat/completions", [b"data: [DONE]"], SimpleNamespace(prompt_tokens=3, completion_tokens=4), (3, 4)),
+        ("/v1/embeddings", [b'{"data":[],"usage":{"prompt_tokens":5,"completion_tokens":null}}'], None, (5, 0)),
+        ("/v1/rerank", [b'{"usage":{"prompt_tokens":6},"results":["%s"]}' % (b"x" * 99999)], None, (6, 0)),
+        ("/v1/messages", [b'{"usage":{"input_tokens":1,"output_tokens":2,"cache_read_input_tokens":8}}'], None, (9, 2)),
+        ("/v1/responses", [b'{"usage":{"input_tokens":7,"output_tokens":1},"x":{"usage":{}}}', b""], None, (7, 1)),
+        ("/v1/responses", [json.dumps({"text": '"usage":{"input_tokens":7}'}).encode()], None, (0, 0)),
+        ("/v1/audio/transcriptions", [b'{"text":"","usage":{"type":"duration","seconds":3}}'], None, (0, 0)),
+    ],
+)
+def test_tokens_are_counted_and_the_response_is_unchanged(layout, path, pieces, final, tokens):
+    assert ask(guard.Guard(vllm), path, pieces, final) == pieces
+    assert wait_for(lambda: usage.read(layout), "the counts", 10, 0.01) == {"guest": Usage(1, *tokens)}
+
+
+def test_only_a_models_work_for_the_gateway_counts(layout):
+    middleware = guard.Guard(vllm)
+    assert ask(middleware, pieces=[b"served"], key="main") == [b"served"]
+    assert b"wrong" in ask(middleware, key="other")[0]
+    ask(middleware, "/tokenize")
+    ask(middleware, status=400)
+    ask(middleware, name=b"last")
+    assert wait_for(lambda: usage.read(layout), "the counts", 10, 0.01) == {"last": Usage(1)}
+
+
+def test_counts_add_up_over_writers_and_deployments_and_past_a_damaged_record(layout):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda name: usage.add(layout, name, {"guest": Usage(1, 2, 3)}), ["a", "b"] * 10))
+    (layout.logs / "usage/c.json").write_text("{")
+    assert usage.read(layout) == {"guest": Usage(20, 40, 60)}
+
+
+def test_a_dead_engine_ends_the_listening_although_a_worker_holds_the_socket(layout):
+    async def scenario(listener):
+        address, server = listener.getsockname(), await asyncio.start_server(lambda *_: None, sock=listener)
+        engine = SimpleNamespace(errored=False)
+        app = SimpleNamespace(state=SimpleNamespace(engine_client=engine, server=SimpleNamespace(servers=[server])))
+
+        async def lifespan(*_):
+            await asyncio.sleep(0)
+            assert server.is_serving()
+            engine.errored = True
+            while server.is_serving():
+                await asyncio.sleep(0.01)
+
+        await asyncio.wait_for(guard.Guard(lifespan)({"type": "lifespan", "app": app}, None, None), 10)
+        return address
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, listener.dup(), pytest.raises(ConnectionRefusedError):
+        socket.create_connection(asyncio.run(scenario(listener)))
