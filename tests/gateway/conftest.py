@@ -7,7 +7,6 @@ import json
 import os
 import re
 import shlex
-import shutil
 import signal
 import socket
 import subprocess
@@ -26,7 +25,6 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import haproxy as master
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway import GATEWAY, ROUTER
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway_files import (
-    ERROR_FILES,
     FORMAT,
     GatewayFiles,
 )
@@ -57,7 +55,7 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(self.rfile.readline().upper())
         elif self.path in ("/hold", "/stream"):
             self.hold(model)
-        else:
+        elif self.path != "/die":
             got = {"by": model.backend.deployment, "path": self.path, "sum": hashlib.sha256(body).hexdigest()}
             got["headers"] = {name.lower(): value for name, value in self.headers.items()}
             cards = [{"id": name, "root": "own"} for name in (*model.state.names, *model.adapters)]
@@ -160,8 +158,7 @@ class Site:
         contents = build(self.gateway, self.layout, keys=keys, token="token", certificate=certificate)
         records.save(self.paths.record, self.gateway, FORMAT)
         files.write(self.paths.config, contents.config)
-        for name, text in {**ERROR_FILES, self.paths.certificate.name: certificate}.items():
-            files.write(self.paths.folder / name, text)
+        files.write(self.paths.certificate, certificate)
         return contents
 
     def wait(self, contents):
@@ -201,7 +198,6 @@ class Site:
 
 @pytest.fixture(scope="module", params=haproxy.SUITES)
 def version(request):
-    assert shutil.which("mmdebstrap"), "Run tools/prepare-lab-host."
     return request.param
 
 

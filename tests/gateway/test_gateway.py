@@ -134,9 +134,11 @@ def test_the_list_and_models_that_are_unknown_or_loading(site):
     assert (loading.status, loading.headers["Retry-After"], loading.json["error"]["phase"]) == (503, "10", "loading")
 
 
-def test_what_is_not_http_gets_an_error_of_the_same_shape(site):
-    answer = site.ask(CHAT, b"", headers={"Content-Length": "many"})
-    assert (answer.status, answer.json["error"]["code"]) == (400, 400)
+@BOTH_WAYS
+def test_a_back_end_that_dies_gives_an_error_of_the_same_shape(site, body):
+    answer = site.ask("/die", body, headers=PAGE)
+    assert (answer.status, answer.json["error"]["code"]) == (502, 502)
+    assert answer.headers["Access-Control-Allow-Origin"] == PAGE["Origin"]
 
 
 @pytest.mark.parametrize("path", ["/hold", "/stream"])
