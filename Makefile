@@ -9,15 +9,15 @@ VENV := .venv/.installed
 scenarios = $(sort $(patsubst molecule/%/,%,$(dir $(1))))
 # These go on with the nodes that the vllm scenario leaves, so that vLLM is compiled once.
 # In this order each can begin with the server that the last one leaves.
-SERVING := exposure faults delivery switch upgrade
-OTHERS := $(filter-out default vllm $(SERVING),$(call scenarios,$(wildcard molecule/*/lab.yml)))
+SERVING := exposure faults delivery switch many upgrade
+OTHERS := $(filter-out default vllm ring $(SERVING),$(call scenarios,$(wildcard molecule/*/lab.yml)))
 MARKED := not release
 TIMES := .lab/times.log
 # Two targets at once, since each spends much of its time waiting. The second one's output comes last.
 beside = mkdir -p .lab; $(MAKE) --keep-going $(2) > .lab/$(2).log 2>&1 & $(MAKE) --keep-going $(1); first=$$?; \
   wait $$!; second=$$?; cat .lab/$(2).log; [ $$first$$second = 00 ]
 
-.PHONY: help demo check test test-full test-release test-serving test-others test-upstream test-gpu test-reference bench docs lock lock-vllm
+.PHONY: help demo check test test-full test-release test-serving test-others test-gateway test-upstream test-gpu test-reference bench docs lock lock-vllm
 .PHONY: lab-host lab-image lab-down vm-image
 .NOTPARALLEL:
 
@@ -44,10 +44,11 @@ test: lab-host ## check, and the quick scenario
 test-full: lab-image ## every other scenario, but for the tests marked release
 	@$(call beside,test-serving,test-others); passed=$$?; cat $(TIMES); rm $(TIMES); exit $$passed
 	tools/lab down vllm
-	@[ -z "$(MARKED)" ] || echo "Not run here: make test-release has the tests marked release, tests/upstream and tests/vm."
+	@[ -z "$(MARKED)" ] || echo "Not run here: make test-release has the tests marked release, the scenario ring, tests/upstream and tests/vm."
 
 test-release: lab-image ## before a release: all scenarios in whole, the profiles, and Soft-RoCE in a VM
 	@$(MAKE) test-full MARKED=
+	@$(MAKE) scenario-ring
 	@$(call beside,test-upstream,vm-image)
 	pytest -v tests/vm
 
@@ -55,7 +56,10 @@ test-serving: scenario-vllm $(SERVING:%=scenario-%)
 
 # The serving chain is the longer one, so it gets the cores first.
 test-others:
-	@nice -n 5 $(MAKE) --keep-going $(OTHERS:%=scenario-%)
+	@nice -n 5 $(MAKE) --keep-going test-gateway $(OTHERS:%=scenario-%)
+
+test-gateway: lab-host
+	pytest -q tests/gateway
 
 test-upstream: $(VENV)
 	pytest -v tests/upstream

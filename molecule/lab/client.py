@@ -1,6 +1,7 @@
 """The served model, reached as an owner would: through the .env file that a run leaves beside the inventory."""
 
 import shlex
+import ssl
 from contextlib import suppress
 
 import openai
@@ -8,15 +9,18 @@ import openai
 from .cluster import Lab
 
 
-def settings(lab: Lab) -> dict[str, str]:
-    words = shlex.split(lab.inventory.with_suffix(".env").read_text(), comments=True)
+def settings(lab: Lab, key: str = "") -> dict[str, str]:
+    """`key` is the name of one of vllm_serve_keys."""
+    text = lab.inventory.with_name(f"sparks-{key}.env" if key else "sparks.env").read_text()
+    words = shlex.split(text, comments=True)
     return {name: value for name, equals, value in (word.partition("=") for word in words) if equals}
 
 
-def connect(lab: Lab) -> openai.OpenAI:
-    env = settings(lab)
+def connect(lab: Lab, key: str = "") -> openai.OpenAI:
+    env = settings(lab, key)
+    trust = ssl.create_default_context(cafile=env.get("NODE_EXTRA_CA_CERTS"))
     # The host's proxy is for the registries, and cannot reach a node.
-    direct = openai.DefaultHttpxClient(trust_env=False)
+    direct = openai.DefaultHttpxClient(trust_env=False, verify=trust)
     return openai.OpenAI(base_url=env["OPENAI_BASE_URL"], api_key=env["OPENAI_API_KEY"], http_client=direct)
 
 

@@ -43,10 +43,10 @@ def cabled(cables: Sequence[Sequence[str]]) -> Facts:
     return nodes
 
 
-def with_model(nodes: Facts, name: str, config: Mapping[str, Any], size: int, **more: Any) -> Facts:
-    """Add a Hub model that no node has yet. The first has the folder `model`."""
-    weights = {"name": "model.safetensors", "size": size}
-    model: dict[str, Any] = {"key": f"{name}@main", "id": name, "files": [weights], "config": config}
+def with_model(nodes: Facts, name: str, config: Mapping[str, Any], size: int, *others: str, **more: Any) -> Facts:
+    """Add a Hub model that no node has yet, with `others` beside its weights. The first has the folder `model`."""
+    files = [{"name": "model.safetensors", "size": size}, *({"name": other, "size": 1} for other in others)]
+    model: dict[str, Any] = {"key": f"{name}@main", "id": name, "files": files, "config": config}
     model.update(weight_bytes=size, safetensors=True, has_chat_template=True, **more)
     for node in nodes.values():
         own = node.setdefault("models", {"models": {}, "problems": [], "store": {}, "held": {}, "free": 2**41})

@@ -20,13 +20,14 @@ from .host import ROOT
 CROSSED = (("spark-01:0", "spark-02:1"),)
 MODELS_FILE = ROOT / "tests/unit/engine/models.yml"
 MODELS = yaml.safe_load(MODELS_FILE.read_text())
+_POOLING = "modules.json", "1_Pooling/config.json"
 
 
 def sparks(cables: Any = CROSSED, model: str = "qwen3.5-122b", *others: str) -> facts.Facts:
     nodes = facts.cabled(cables)
     for known in (MODELS[name] for name in (model, *others)):
-        more = {"has_pooling": known.get("pooling", False), "limits": known.get("limits", {})}
-        facts.with_model(nodes, known["id"], known["config"], int(known["gigabytes"] * 1e9), **more)
+        size, pooling = int(known["gigabytes"] * 1e9), _POOLING if known.get("pooling") else ()
+        facts.with_model(nodes, known["id"], known["config"], size, *pooling, limits=known.get("limits", {}))
     return nodes
 
 

@@ -20,5 +20,23 @@ BUSY: dict[str, Any] = {
 }
 
 
+def entry(model: str, **settings: Any) -> dict[str, Any]:
+    """One of spark_models."""
+    return {"model": model, **settings, "args": {**_OWN["vllm_serve_args"], **settings.get("args", {})}}
+
+
+def shared(**more: dict[str, Any]) -> dict[str, Any]:
+    """Two replicas of a chat model and an embedding model, for a household."""
+    chat = entry(vllm_cpu.CHAT_MODEL, replicas=2, max_model_len=64, args={"max-num-seqs": 4})
+    return {
+        "spark_model": None,
+        "vllm_serve_args": None,
+        "spark_models": {"chat": chat, "embed": entry(vllm_cpu.EMBEDDING_MODEL, hosts=["spark-02"]), **more},
+        "vllm_serve_tls": "auto",
+        "vllm_serve_keys": ["laptop", "guest"],
+        "vllm_serve_restart_delay_seconds": 0,
+    }
+
+
 def with_arguments(settings: dict[str, Any], **more: Any) -> dict[str, Any]:
     return {**settings, "vllm_serve_args": {**settings.get("vllm_serve_args", _OWN["vllm_serve_args"]), **more}}

@@ -13,6 +13,8 @@ from .host import NODE_CA_BUNDLE, TOOLS, ca_bundle, digest, making, podman, run,
 # Later releases need triton-cpu, which only GitHub has.
 VERSION = "0.32.0"
 MODEL = "openai-community/gpt2"
+CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 FILES = Path(__file__).parent / "vllm"
 _REPOSITORY = f"vllm-{VERSION}.git"
 _ONEDNN = f"onednn-{digest(FILES / 'onednn.cmake')}"

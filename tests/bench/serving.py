@@ -3,41 +3,22 @@
 import os
 import shlex
 import sys
-import time
-from collections.abc import Callable
 from dataclasses import replace
 from statistics import median
 
 import openai
 
-from lab import ROOT, Lab, client, demo, host, observe, wait_for
+from lab import Lab, client, demo, observe, timing, wait_for
 from lab.targets import Targets
 
-ROUNDS = 5
+REQUESTS = 10
 TOKENS = 64
 # Not Ray, so that by hand it is one command a node.
 SERVER = {"spark_executor": "native", "spark_max_model_len": 128}
 
 
-def seconds(work: Callable[[], object]) -> float:
-    began = time.monotonic()
-    work()
-    return time.monotonic() - began
-
-
 def reruns(lab: Lab, targets: Targets) -> None:
-    def command(program: str, *words: str) -> float:
-        return seconds(lambda: host.run(host.TOOLS / program, "-i", lab.inventory, *words, cwd=ROOT))
-
-    rounds = [
-        (
-            command("ansible", "all", "-m", "ping"),
-            command("ansible-playbook", "site.yml"),
-            command("ansible-playbook", "site.yml", "--tags", "status"),
-        )
-        for _ in range(ROUNDS)
-    ]
-    ping, rerun, status = map(median, zip(*rounds, strict=True))
+    ping, rerun, status = timing.beside_a_ping(lab, [], ["--tags", "status"])
     calls = max(lab.play().module_calls.values())
     targets.hold(f"A rerun makes {calls} module calls a node", "at most 30", calls <= 30)
     targets.hold(
@@ -55,7 +36,7 @@ def speeds(lab: Lab) -> list[float]:
             )
 
         ask()
-        return [TOKENS / seconds(ask) for _ in range(2 * ROUNDS)]
+        return [TOKENS / timing.seconds(ask) for _ in range(REQUESTS)]
 
 
 def answers(lab: Lab) -> bool:
@@ -66,12 +47,13 @@ def answers(lab: Lab) -> bool:
 
 
 def by_hand(lab: Lab) -> list[float]:
-    """The command and the environment that our units gave vLLM, without the guard, the watchdog or the firewall."""
+    """The command and the environment that our units gave vLLM, with no gateway, guard, watchdog or firewall."""
     scripts = []
     for node in lab.nodes:
         (pid,) = observe.processes(node, "bin/vllm serve")
         words, env = (node.run(f"cat /proc/{pid}/{name}").stdout.split("\0")[:-1] for name in ("cmdline", "environ"))
         words = words[: words.index("--middleware")] if "--middleware" in words else words
+        words += ["--host", "0.0.0.0", "--port", "8000"] if node is lab.leader else []
         scripts.append(f"systemd-run --unit=by-hand --collect --uid=spark-vllm env {shlex.join([*env, *words])}")
     lab.play(tags="stop")
     try:

@@ -17,17 +17,6 @@ for method, path in json.load(sys.stdin):
     connection.request(method, path, "{}", {"Content-Type": "application/json"})
     print(connection.getresponse().status)
 """
-SCAN = """
-import socket, sys
-from concurrent.futures import ThreadPoolExecutor
-def is_open(port):
-    with socket.socket() as probe:
-        probe.settimeout(1.5)
-        return probe.connect_ex((sys.argv[1], port)) == 0
-ports = [int(port) for port in sys.argv[2:]] or range(1, 65536)
-with ThreadPoolExecutor(32) as pool:
-    print(*(port for port, found in zip(ports, pool.map(is_open, ports)) if found))
-"""
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -44,11 +33,6 @@ def verbose_run(lab):
 def statuses(lab, requests):
     script = f"python3 -c {shlex.quote(ASK)} {lab.leader.address}"
     return [int(line) for line in lab["outsider"].run(script, stdin=json.dumps(requests)).stdout.split()]
-
-
-def open_ports(source, target, ports=()):
-    found = source.output(f"python3 -c {shlex.quote(SCAN)} {target.address} {' '.join(map(str, ports))}")
-    return {int(port) for port in found.split()}
 
 
 def test_an_owners_text_arrives_as_typed_and_no_secret_shows_anywhere(lab, verbose_run, tmp_path):
@@ -77,19 +61,19 @@ def test_an_owners_text_arrives_as_typed_and_no_secret_shows_anywhere(lab, verbo
     assert [name for name, text in places.items() if any(secret in text for secret in secrets)] == []
 
 
-def test_a_stranger_finds_only_ssh_and_the_api(lab):
-    assert open_ports(lab["outsider"], lab.leader) == {22, 8000}
-    assert open_ports(lab["outsider"], lab["spark-02"]) == {22}
+def test_a_stranger_finds_only_ssh_and_the_gateway(lab):
+    assert observe.open_ports(lab["outsider"], lab.leader.address) == {22, 8000}
+    assert observe.open_ports(lab["outsider"], lab["spark-02"].address) == {22}
 
 
 def test_it_is_our_table_that_closes_them_and_a_run_puts_it_back(lab):
     follower, before = lab["spark-02"], observe.services(lab)
     everywhere = re.findall(r"(?:\*|0\.0\.0\.0):(\d+) ", follower.output("ss -Hltn"))
     follower.run("nft add table inet owners && nft delete table inet spark_vllm")
-    assert open_ports(lab["outsider"], follower, everywhere) > {22}
+    assert observe.open_ports(lab["outsider"], follower.address, everywhere) > {22}
 
     lab.play(tags="vllm_serve")
-    assert open_ports(lab["outsider"], follower, everywhere) == {22}
+    assert observe.open_ports(lab["outsider"], follower.address, everywhere) == {22}
     assert observe.services(lab) == before
     follower.run("nft delete table inet owners")
 

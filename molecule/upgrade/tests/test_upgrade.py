@@ -1,5 +1,7 @@
 """Nodes as the first release left them, which stored format 1. The tests build on each other."""
 
+import re
+
 import pytest
 
 from lab import ROOT, client, demo, host, observe, states
@@ -18,7 +20,8 @@ def before(lab, tmp_path_factory):
     host.run("git", "archive", f"--output={old}/all.tar", FIRST_RELEASE, cwd=ROOT)
     host.run("tar", "--extract", "--file=all.tar", cwd=old)
     for node in lab.nodes:
-        node.run(f"systemctl disable --now spark-vllm spark-ray; rm -rf {OF_FORMAT_2} /var/lib/spark-vllm/state/models")
+        node.run("cd /etc/systemd/system; systemctl disable --now spark-*.service")
+        node.run(f"rm -rf {OF_FORMAT_2} /var/lib/spark-vllm/state/models; systemctl daemon-reload")
     lab.write_inventory(EARLIER, hosts=["spark-01"])
     lab.play(old / "site.yml", cwd=old)
     # This release's own stop, on what the first one runs.
@@ -32,8 +35,9 @@ def before(lab, tmp_path_factory):
 
 
 def arguments(lab):
+    """Without where it listens, which is now behind the gateway."""
     (command,) = observe.processes(lab.leader, "bin/vllm serve").values()
-    return command.partition("bin/vllm serve")[2].partition(" --middleware")[0]
+    return re.sub(r" --(host|port) \S+", "", command.partition("bin/vllm serve")[2].partition(" --middleware")[0])
 
 
 def test_status_reads_format_1(lab, before):
@@ -46,7 +50,9 @@ def test_the_upgrade_builds_and_copies_nothing_and_keeps_the_command_line_the_ke
     lab.play()
     assert arguments(lab) == command
     stored = [observe.files(node, *KEPT) for node in lab.nodes]
-    assert (client.complete(lab, demo.PROMPT), client.settings(lab), stored) == before
+    settings = {name: client.settings(lab)[name] for name in before[1]}
+    assert (client.complete(lab, demo.PROMPT), settings, stored) == before
+    assert "haproxy" in lab.leader.output("ss -Hltnp sport = 8000")
     assert not lab.leader.host.file("/etc/spark-vllm/choice.json").exists
 
 

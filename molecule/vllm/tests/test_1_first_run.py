@@ -54,6 +54,13 @@ def test_the_ranks_talk_over_the_crossed_cable(lab: Lab) -> None:
     assert all(after - earlier > 32 * 12 * 768 * 4 for earlier, after in zip(before, sent(), strict=True))
 
 
+def test_installing_haproxy_starts_the_gateway_alone(lab: Lab) -> None:
+    own, packaged = (lab.leader.host.service(name) for name in ("spark-gateway", "haproxy"))
+    assert (own.is_running, packaged.is_running, packaged.is_enabled) == (True, False, False)
+    assert lab.leader.output("systemctl show --value --property=ExecMainStartTimestampMonotonic haproxy") == "0"
+    assert not lab["spark-02"].host.package("haproxy").is_installed
+
+
 def test_both_nodes_run_the_one_compiled_wheel(lab: Lab) -> None:
     commit = lab.leader.output(f"git -C {lab.variables()['vllm_build_repo']} rev-parse v{vllm_cpu.VERSION}")
     for node in lab.nodes:

@@ -6,8 +6,8 @@ import pytest
 
 from lab import ROOT, Lab, checkout, client, demo, host, inventory, observe, states
 from lab.node import LOGIN
+from lab.vllm_cpu import CHAT_MODEL
 
-CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MODELS = "/var/lib/spark-vllm/models"
 
 

@@ -33,10 +33,6 @@ class Contents:
         return digest(codec.encode(self))[:16]
 
 
-def load(layout: Layout) -> Gateway | None:
-    return records.load(GatewayFiles(layout).record, Gateway, FORMAT)
-
-
 def stamp(layout: Layout) -> str:
     """That of the stored contents if they are in force, also after a reboot. Otherwise empty."""
     paths, stored = GatewayFiles(layout), _stored(layout)
@@ -76,12 +72,6 @@ def stop(layout: Layout, check_mode: bool) -> bool:
     return units.stop(*UNITS, check_mode=check_mode)
 
 
-def resume(layout: Layout, check_mode: bool) -> bool:
-    """Start what is stored, if anything is."""
-    stored = _stored(layout)
-    return ensure(layout, stored, check_mode=check_mode) if stored else False
-
-
 def remove(layout: Layout, check_mode: bool) -> bool:
     present = [
         path for path in (GatewayFiles(layout).folder, *(units.FOLDER / name for name in UNITS)) if path.exists()
@@ -97,7 +87,7 @@ def remove(layout: Layout, check_mode: bool) -> bool:
 def _stored(layout: Layout) -> Contents | None:
     paths = GatewayFiles(layout)
     try:
-        gateway = load(layout)
+        gateway = paths.load()
     except records.DamagedFileError:
         return None
     texts, config = {name: files.read(units.FOLDER / name) for name in UNITS}, files.read(paths.config)

@@ -13,6 +13,7 @@ from .._core.findings import Finding
 from .._core.layout import Layout
 from .._core.records import DamagedFileError
 from .._deploy import gateway, presence, readiness, secrets, status, store, usage
+from .._deploy.gateway_files import GatewayFiles
 from .._deploy.store import Deployment
 from .._deploy.usage import Usage
 from .._runtime.probes.api import Api
@@ -143,7 +144,7 @@ def read(layout: Layout, *, probe: bool) -> ServingFacts:
 def _gateway(layout: Layout) -> GatewayFacts:
     record = None
     with suppress(DamagedFileError):
-        if not (record := gateway.load(layout)):
+        if not (record := GatewayFiles(layout).load()):
             return GatewayFacts()
     if stamp := gateway.stamp(layout):
         return GatewayFacts(record, is_on=True, is_running=True, stamp=stamp)

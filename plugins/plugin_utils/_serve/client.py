@@ -75,5 +75,5 @@ def closing(url: str, targets: Sequence[Target], env_files: Sequence[Path], *, i
     yield ""
     for task in dict.fromkeys(target.task for target in targets):
         target = next(target for target in targets if target.task is task)
-        curl = examples.curl(url, target.names[0], target.task, target.has_chat_template)
+        curl = examples.curl(url, target.names[0], target.task, target.has_chat_template, target.max_model_len)
         yield f"  . {_shown(env_files[0])} && {curl}"

@@ -90,7 +90,8 @@ def test_rollback_passes_over_what_has_no_earlier_set_up(pair):
 )
 def test_a_spark_only_that_would_not_narrow_stops_the_run(pair, selected, only, said):
     pair.serve(THREE)
-    (finding,) = pair.plan(THREE, selected=[selected], spark_only=only)["findings"]
+    findings = pair.plan(THREE, selected=[selected], spark_only=only)["findings"]
+    (finding,) = [one for one in findings if one["id"] == "setting-invalid"]
     assert (said in finding["evidence"], selected in finding["blocks"]) == (True, True)
 
 

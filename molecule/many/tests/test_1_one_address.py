@@ -1,0 +1,130 @@
+"""What the people who share a cluster see, and what a stranger does."""
+
+import json
+import re
+import shlex
+import sys
+import time
+
+import openai
+import pytest
+
+from lab import client, host, observe, states, wait_for
+
+TEXTS = ["A cable carries two rails.", "Grüße aus Köln, 你好"]
+QUESTION = [{"role": "user", "content": "What is the capital of France?"}]
+OWNERS_HAPROXY = """
+defaults
+    mode http
+    timeout client 5s
+frontend mine
+    bind 127.0.0.1:8404
+    http-request return status 200 content-type text/plain string mine
+"""
+# It is told nothing but what the env file sets.
+SDKS = f"""
+import json, os, anthropic, openai
+one, other, question = openai.OpenAI(), anthropic.Anthropic(), dict(messages={QUESTION}, max_tokens=12)
+chat = one.chat.completions.create(model=os.environ["OPENAI_MODEL"], temperature=0, **question)
+with other.messages.stream(model=os.environ["ANTHROPIC_MODEL"], extra_body=dict(temperature=0), **question) as stream:
+    message = stream.get_final_message()
+vectors = one.embeddings.create(model="all-MiniLM-L6-v2", input={TEXTS})
+tokens = chat.usage.total_tokens + message.usage.input_tokens + message.usage.output_tokens + vectors.usage.total_tokens
+print(json.dumps([chat.choices[0].message.content, message.content[0].text, [v.embedding for v in vectors.data], tokens]))
+"""
+REFERENCE = f"""
+import json, sys, torch
+from transformers import AutoModel, AutoTokenizer
+tokenizer, model = AutoTokenizer.from_pretrained(sys.argv[1]), AutoModel.from_pretrained(sys.argv[1])
+means = [model(**tokenizer(text, return_tensors="pt")).last_hidden_state.mean(1) for text in {TEXTS}]
+print(json.dumps(torch.nn.functional.normalize(torch.cat(means)).tolist()))
+"""
+
+
+def owners_haproxy(lab):
+    return lab.leader.output(
+        "systemctl show --property=InvocationID,UnitFileState haproxy; cat /etc/haproxy/*.cfg; curl -sS 127.0.0.1:8404"
+    )
+
+
+@pytest.fixture(scope="module", autouse=True)
+def first_run(lab):
+    lab.leader.write("/etc/haproxy/haproxy.cfg", OWNERS_HAPROXY)
+    lab.leader.run("systemctl enable --now haproxy")
+    before = owners_haproxy(lab)
+    lab.write_inventory(states.shared())
+    yield lab.play()
+    assert owners_haproxy(lab) == before
+    lab.leader.run("systemctl disable --now haproxy")
+
+
+def test_the_run_ends_with_what_serves_and_examples_that_work(lab, first_run):
+    assert "Model  chat: tool calling off" in first_run.stdout
+    chat, embed = (
+        json.loads(host.run("env", "no_proxy=*", "sh", "-c", line, cwd=host.ROOT).stdout)
+        for line in first_run.stdout.splitlines()
+        if " && curl " in line
+    )
+    assert (bool(chat["choices"][0]["message"]["content"]), len(embed["data"][0]["embedding"])) == (True, 384)
+
+
+def test_both_sdks_need_the_env_file_alone_and_the_vectors_are_those_of_transformers(lab):
+    assert client.settings(lab, "laptop")["OPENAI_BASE_URL"] == f"https://{lab.leader.address}:8000/v1"
+    script = f'. ./sparks-laptop.env && exec {sys.executable} -c "$0"'
+    chat, message, vectors, tokens = json.loads(host.run("env", "-i", "sh", "-c", script, SDKS, cwd=lab.folder).stdout)
+    assert "Paris" in chat
+    assert message == chat
+
+    command = f"HF_HUB_OFFLINE=1 {observe.PYTHON} -c {shlex.quote(REFERENCE)} /var/lib/spark-vllm/models/*all-MiniLM*"
+    expected = json.loads(lab["spark-02"].output(command, user="spark-vllm"))
+    assert vectors == [pytest.approx(vector, abs=1e-5) for vector in expected]
+
+    used = observe.status(lab)["usage"]["laptop"]
+    assert (used["requests"], used["prompt_tokens"] + used["completion_tokens"]) == (3, tokens)
+    for node in lab.nodes:
+        written = "journalctl --all; grep -ra '' /var/lib/spark-vllm/logs /run/spark-vllm/deployments; true"
+        assert TEXTS[0] not in node.run(written).stdout
+
+
+def test_the_list_an_unknown_model_and_a_wrong_key(lab):
+    with client.connect(lab) as server:
+        names = {model.id for model in server.models.list()}
+        with pytest.raises(openai.NotFoundError, match="`gpt-4` does not exist. The models are: chat, .*embed"):
+            server.chat.completions.create(model="gpt-4", messages=QUESTION)
+        with pytest.raises(openai.AuthenticationError, match="key is wrong"):
+            server.with_options(api_key="another").models.list()
+    assert names >= {"chat", "embed", "SmolLM2-135M-Instruct", "sentence-transformers/all-MiniLM-L6-v2"}
+
+
+def test_a_third_machine_reaches_only_the_gateway_also_with_a_route_to_the_rails(lab):
+    outsider, follower = lab["outsider"], lab["spark-02"]
+    listening = {node.name: re.findall(r"(\S+):(\d+) ", node.output("ss -Hltn")) for node in lab.nodes}
+    ports = {port for found in listening.values() for _, port in found}
+    (rail,) = {address for address, port in listening["spark-02"] if port.startswith("280")}
+    assert len(observe.open_ports(lab.leader, rail, range(28000, 28010))) == 4
+    outsider.run(f"ip route replace {rail} via {follower.address}")
+    found = [observe.open_ports(outsider, address, ports) for address in (lab.leader.address, follower.address, rail)]
+    assert found == [{22, 8000}, {22}, {22}]
+
+
+def engine_load(lab):
+    own = observe.status(lab)["deployments"]
+    return sum(own[name]["load"]["running"] + own[name]["load"]["waiting"] for name in ("chat", "chat-2"))
+
+
+def test_revoking_a_key_leaves_anothers_stream_running_and_hanging_up_stops_the_work(lab):
+    before = [observe.members(lab, name) for name in ("chat", "chat-2", "embed")]
+    with client.connect(lab, "guest") as guest, client.connect(lab, "laptop") as laptop:
+        assert guest.models.list()
+        # Many minutes of work.
+        prompts, more = [f"Story {number}:" for number in range(300)], {"ignore_eos": True}
+        with laptop.completions.create(model="chat", prompt=prompts, max_tokens=50, stream=True, extra_body=more) as s:
+            next(s)
+            lab.play(tags="vllm_serve", variables={"vllm_serve_keys": ["laptop"]})
+            revoked_at = time.monotonic()
+            with pytest.raises(openai.AuthenticationError, match="revoked"):
+                guest.models.list()
+            assert any(time.monotonic() > revoked_at + 3 for _ in s)
+    assert not lab.inventory.with_name("sparks-guest.env").exists()
+    wait_for(lambda: engine_load(lab) == 0, "vLLM to drop the prompts", 20)
+    assert [observe.members(lab, name) for name in ("chat", "chat-2", "embed")] == before

@@ -1,0 +1,126 @@
+"""Each deployment fails, heals and changes alone. The tests build on each other."""
+
+import re
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import groupby
+
+import openai
+import pytest
+
+from lab import client, observe, states, wait_for
+
+CLIENTS = 2
+ALL = "chat", "chat-2", "embed"
+
+
+@contextmanager
+def load(lab):
+    """Gives a growing list of each request's start, and its error if it failed. No client tries again."""
+    requests, done = [], threading.Event()
+
+    def ask():
+        with client.connect(lab).with_options(max_retries=0, timeout=120) as server:
+            while not done.is_set():
+                began = time.monotonic()
+                try:
+                    server.completions.create(model="chat", prompt="Once upon a time", max_tokens=4)
+                    requests.append((began, None))
+                except openai.APIError as error:
+                    requests.append((began, error))
+                # On two cores, a replica must still get to load.
+                done.wait(min(time.monotonic() - began, 1) * 2)
+
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        clients = [pool.submit(ask) for _ in range(CLIENTS)]
+        try:
+            wait_for(lambda: len(requests) > CLIENTS, "the first answers")
+            yield requests
+        finally:
+            done.set()
+    for one in clients:
+        one.result()
+
+
+def phase(node, name):
+    return node.run(f"cat /run/spark-vllm/deployments/{name}/vllm.json", check=False).stdout
+
+
+def answered(node, name):
+    return node.output(f"journalctl --unit=spark-vllm@{name} --output=cat").count('/v1/completions HTTP/1.1" 200')
+
+
+def test_killing_a_replica_fails_only_what_it_had_and_it_comes_back(lab):
+    follower, others = lab["spark-02"], [observe.members(lab, name) for name in ("chat", "embed")]
+    (engine,) = [pid for (_, pid), words in observe.members(lab, "chat-2").items() if "EngineCore" in words]
+    with load(lab) as requests:
+        before = answered(follower, "chat-2")
+        wait_for(lambda: answered(follower, "chat-2") > before, "the second replica to get work")
+        follower.run(f"kill -KILL {engine}")
+        killed_at = time.monotonic()
+        wait_for(lambda: '"loading"' in phase(follower, "chat-2"), "its new start")
+        wait_for(lambda: '"serving"' in phase(follower, "chat-2"), "its proof", 300, interval=1)
+        before = answered(follower, "chat-2")
+        wait_for(lambda: answered(follower, "chat-2") > before, "it to get work again")
+    later = [error for began, error in requests if began > killed_at]
+    assert (len(later) > 10, list(filter(None, later))) == (True, [])
+    assert [observe.members(lab, name) for name in ("chat", "embed")] == others
+
+
+def test_new_settings_reach_the_replicas_one_at_a_time_and_fail_no_request(lab):
+    settings = states.shared()
+    settings["spark_models"]["chat"]["max_model_len"] = 56
+    embed = observe.members(lab, "embed")
+    with load(lab) as requests:
+        lab.play(variables={"spark_models": settings["spark_models"]})
+    assert (len(requests) > 20, [error for _, error in requests if error]) == (True, [])
+    for name in ("chat", "chat-2"):
+        assert any("--max-model-len 56" in words for words in observe.members(lab, name).values())
+    assert observe.members(lab, "embed") == embed
+
+
+def test_after_a_reboot_of_all_nodes_everything_is_back_and_those_on_one_node_start_in_turn(lab):
+    lab.restart(*lab.spec.sparks)
+    refusals = set()
+
+    def answers(ask):
+        try:
+            return ask()
+        except openai.InternalServerError as error:
+            refusals.add((error.status_code, error.body["phase"], error.response.headers["Retry-After"]))
+        except openai.APIConnectionError:
+            pass
+        return None
+
+    with client.connect(lab, "laptop").with_options(max_retries=0) as server:
+        wait_for(
+            lambda: answers(lambda: server.completions.create(model="chat", prompt="A", max_tokens=1)), "chat", 400, 1
+        )
+        wait_for(lambda: answers(lambda: server.embeddings.create(model="embed", input="A")), "embed", 400, 1)
+    wait_for(lambda: '"serving"' in phase(lab["spark-02"], "chat-2"), "the second replica", 300, interval=1)
+    assert (503, "loading", "10") in refusals
+    status = observe.status(lab)
+    assert (status["health"], tuple(status["deployments"])) == ("serving", ALL)
+    journal = lab["spark-02"].output("journalctl --boot --output=cat --unit='spark-vllm@*'")
+    course = re.findall(r"^spark: (loading|serving)", journal, re.MULTILINE)
+    assert [word for word, _ in groupby(course)] == ["loading", "serving"] * 2
+
+
+def test_spark_only_stops_one_and_removing_one_keeps_its_files(lab):
+    chat, files = observe.members(lab, "chat"), observe.files(lab["spark-02"], "/var/lib/spark-vllm/models")
+    lab.play(tags="stop", variables={"spark_only": "embed"})
+    assert not observe.members(lab, "embed")
+    with client.connect(lab).with_options(max_retries=0) as server:
+        with pytest.raises(openai.InternalServerError, match="`embed` is not ready"):
+            server.embeddings.create(model="embed", input="A")
+        one = {**states.shared()["spark_models"]["chat"], "max_model_len": 56, "replicas": 1}
+        with load(lab) as requests:
+            lab.play(variables={"spark_models": {"chat": one}})
+        with pytest.raises(openai.NotFoundError):
+            server.embeddings.create(model="embed", input="A")
+    assert [error for _, error in requests if error] == []
+    assert (observe.members(lab, "chat"), observe.members(lab, "chat-2")) == (chat, {})
+    assert not observe.files(lab["spark-02"], "/etc/systemd/system/spark-*@*", "/etc/spark-vllm/deployments")
+    assert observe.files(lab["spark-02"], "/var/lib/spark-vllm/models") == files

@@ -1,0 +1,2 @@
+---
+# The whole of site.yml on a ring of four. It takes long, so only make test-release runs it.

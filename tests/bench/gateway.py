@@ -1,0 +1,65 @@
+"""On the demo's lab, with three deployments: what the gateway costs beside none, and a rerun beside a ping."""
+
+import json
+import os
+import shlex
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+
+from lab import Lab, Node, demo, states, timing, vllm_cpu
+from lab.targets import Targets
+
+SERVERS = {
+    "spark_hosts": "spark-01",
+    "spark_max_model_len": 64,
+    "spark_models": {
+        "chat": states.entry(vllm_cpu.CHAT_MODEL, hosts=["spark-02"], max_model_len=64),
+        "embed": states.entry(vllm_cpu.EMBEDDING_MODEL, hosts=["spark-02"]),
+    },
+    "vllm_serve_tls": "auto",
+}
+
+
+def megabytes(leader: Node) -> float:
+    """Resident, in all processes of HAProxy and the router. Pages that they share count more than once."""
+    rows = (row.split() for row in leader.output("ps -e -o rss=,unit:40=").splitlines())
+    return sum(int(kib) for kib, unit in rows if unit in ("spark-gateway.service", "spark-router.service")) * 1.024e-3
+
+
+def costs(lab: Lab, targets: Targets) -> None:
+    script = f"python3 -c {shlex.quote(Path(__file__).with_name('_streams.py').read_text())}"
+    with ThreadPoolExecutor(1) as pool:
+        client = pool.submit(lab.leader.run, script, stdin=(lab.folder / "sparks-ca.pem").read_text(), timeout=1800)
+        memory = 0.0
+        while not client.done():
+            memory = max(memory, megabytes(lab.leader))
+            time.sleep(2)
+    first, speeds = json.loads(client.result().stdout).values()
+
+    added = 1000 * median(pair["gateway"] - pair["direct"] for pair in first)
+    said = f"The gateway adds {added:.1f} ms to a first token of {1000 * median(p['direct'] for p in first):.0f} ms"
+    targets.hold(said, "under 5 ms", added < 5)
+    lost = [100 * (1 - pair["gateway"] / pair["direct"]) for pair in speeds]
+    said = f"It costs {median(lost):.1f}% ({min(lost):.1f} to {max(lost):.1f})"
+    direct = median(pair["direct"] for pair in speeds)
+    targets.hold(f"{said} of {direct:.0f} tokens a second at 64 streams", "under 3%", median(lost) < 3)
+    targets.hold(f"It takes at most {memory:.0f} MB", "under 100 MB", 0 < memory < 100)
+
+
+def main() -> int:
+    targets = Targets()
+    lab = Lab(replace(demo.SPEC, name=os.environ.get("LAB_NAME", demo.SPEC.name), variables=SERVERS)).up()
+    lab.play()
+    ping, rerun = timing.beside_a_ping(lab, [])
+    said = f"A rerun with three deployments takes {rerun:.1f} s, {rerun / ping:.1f} times a ping of {ping:.1f} s"
+    targets.hold(said, "6 times", rerun <= 6 * ping)
+    costs(lab, targets)
+    return targets.missed
+
+
+if __name__ == "__main__":
+    sys.exit(main())
