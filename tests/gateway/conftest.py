@@ -60,7 +60,8 @@ class Handler(BaseHTTPRequestHandler):
             got["headers"] = {name.lower(): value for name, value in self.headers.items()}
             cards = [{"id": name, "root": "own"} for name in (*model.state.names, *model.adapters)]
             text = json.dumps({"data": cards} if self.path == "/v1/models" else got).encode()
-            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(text), text))
+            head = b"HTTP/1.1 200 OK\r\nAccess-Control-Allow-Origin: *\r\nContent-Length: %d\r\n\r\n" % len(text)
+            self.wfile.write(head + text)
 
     do_GET = do_POST = do_OPTIONS = answer
 

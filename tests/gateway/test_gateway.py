@@ -194,6 +194,7 @@ def test_a_reload_revokes_a_key_and_breaks_no_stream(empty):
     model = empty.add("default", ["m"])
     stream = empty.start().send("/stream", {"model": "m"}).getresponse()
     assert (stream.readline(), empty.ask(key=GUEST).status) == (b"first\n", 200)
+    assert empty.ask(headers=PAGE).headers["Access-Control-Allow-Origin"] == "*"  # with no list, vLLM decides
     empty.reload({"default": "main-key"})
     assert (empty.ask(key=GUEST).status, empty.ask().status) == (401, 200)
     empty.reload({}, require_key=False, allowed_origins=["*"])

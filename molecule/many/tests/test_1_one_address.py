@@ -30,7 +30,8 @@ with other.messages.stream(model=os.environ["ANTHROPIC_MODEL"], extra_body=dict(
     message = stream.get_final_message()
 vectors = one.embeddings.create(model="all-MiniLM-L6-v2", input={TEXTS})
 tokens = chat.usage.total_tokens + message.usage.input_tokens + message.usage.output_tokens + vectors.usage.total_tokens
-print(json.dumps([chat.choices[0].message.content, message.content[0].text, [v.embedding for v in vectors.data], tokens]))
+texts = chat.choices[0].message.content, message.content[0].text
+print(json.dumps([*texts, [vector.embedding for vector in vectors.data], tokens]))
 """
 REFERENCE = f"""
 import json, sys, torch
@@ -89,7 +90,7 @@ def test_both_sdks_need_the_env_file_alone_and_the_vectors_are_those_of_transfor
 def test_the_list_an_unknown_model_and_a_wrong_key(lab):
     with client.connect(lab) as server:
         names = {model.id for model in server.models.list()}
-        with pytest.raises(openai.NotFoundError, match="`gpt-4` does not exist. The models are: chat, .*embed"):
+        with pytest.raises(openai.NotFoundError, match=r"`gpt-4` does not exist\. The models are: chat, .*embed"):
             server.chat.completions.create(model="gpt-4", messages=QUESTION)
         with pytest.raises(openai.AuthenticationError, match="key is wrong"):
             server.with_options(api_key="another").models.list()

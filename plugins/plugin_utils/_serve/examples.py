@@ -24,7 +24,7 @@ def curl(url: str, model: str, task: Task, has_chat_template: bool, context: int
         form = f"--form-string {shlex.quote(f'model={model}')} -F file=@speech.wav"
         return f"curl {shlex.quote(f'{url}/audio/transcriptions')} {_KEY} {form}"
     path, fields = _CHAT if task is Task.GENERATE and has_chat_template else _REQUESTS[task]
-    if context and "max_tokens" in fields:
-        fields = {**fields, "max_tokens": max(min(fields["max_tokens"], context // 4), 1)}
+    if context and isinstance(tokens := fields.get("max_tokens"), int):
+        fields = {**fields, "max_tokens": max(min(tokens, context // 4), 1)}
     body = shlex.quote(json.dumps({"model": model, **fields}))
     return f"curl {shlex.quote(f'{url}/{path}')} {_KEY} -H 'Content-Type: application/json' -d {body}"

@@ -1,5 +1,5 @@
 ---
-# The package would start and enable haproxy.service, which can also be an owner's own build. The gateway has its own unit.
+# The package would start and enable haproxy.service, which may be an owner's own. The gateway has another unit.
 - name: See whether haproxy.service starts at boot # noqa: command-instead-of-module
   ansible.builtin.command:
     argv: [systemctl, is-enabled, haproxy.service]

@@ -32,6 +32,11 @@ def test_a_shell_reads_the_env_file_as_it_was_meant_and_the_model_is_one_that_ch
     assert env["NODE_EXTRA_CA_CERTS"] == str(tmp_path / "my ca.pem")
 
 
+def test_the_url_has_the_address_that_the_gateway_listens_on():
+    assert client.base_url("::1", 8000, "192.0.2.1") == "http://[::1]:8000/v1"
+    assert client.base_url("0.0.0.0", 8000, "192.0.2.1", has_tls=True) == URL
+
+
 @pytest.mark.parametrize(("model", "state"), [("qwen3.5-122b", "on"), ("gpt2", "off")])
 def test_a_runs_end_says_whether_tool_calling_is_on(pair, model, state):
     lines = client.closing(URL, targets(pair.plan(default=model)), [Path("/sparks.env")], is_written=True)

@@ -48,6 +48,13 @@ def test_format_1_starts_its_server(deployment, migrated):
     assert deployment.is_format_1 != migrated
 
 
+def test_behind_the_gateway_it_keeps_its_command_line_and_frees_the_port(deployment):
+    repair.move_behind_gateway(deployment, 28000)
+    rank = Rank(deployment, deployment.active(), "127.0.0.1", "127.0.0.1")
+    assert " ".join(rank.vllm()).startswith("/r/venv/bin/vllm serve /m --enforce-eager --host 127.0.0.1 --port 28000")
+    assert (deployment.slots(), rank.setup.gateway) == (Slots("abc", "abc"), "a")
+
+
 def test_its_release_and_its_model_are_not_pruned(deployment):
     (model := deployment.layout.models / "model-1").mkdir(parents=True)
     path = deployment.setups_folder / "abc.json"

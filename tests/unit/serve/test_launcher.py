@@ -4,7 +4,6 @@ import os
 import pwd
 from dataclasses import astuple, replace
 
-import jinja2
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
@@ -13,7 +12,8 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.switch impo
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import launcher
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.recorder import Recorder
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Service
-from lab import ROOT, goal
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._serve import unit_files
+from lab import goal
 
 
 @pytest.fixture
@@ -75,10 +75,8 @@ def test_the_recorder_takes_one_report_and_only_stored_set_ups(cluster, stored, 
 
 @pytest.mark.parametrize("service", ["ray", "vllm"])
 def test_the_units_say_what_the_launcher_expects(service):
-    plan = goal.plan(goal.sparks())
-    template = jinja2.Template((ROOT / "roles/_server/templates/service.j2").read_text(), trim_blocks=True)
-    lines = template.render(_spark=plan, _server_name="default", service=service).replace("\\\n", "").splitlines()
-    layout = Layout(**plan["layout"])
+    layout = Layout(**goal.plan(goal.sparks())["layout"])
+    lines = unit_files.texts(layout, "default")[f"spark-{service}.service"].replace("\\\n", "").splitlines()
     (start,) = (line.removeprefix("ExecStart=!").split() for line in lines if line.startswith("ExecStart"))
     assert start == layout.command("_runtime.launcher", service, "default", *astuple(layout))
     assert {"LimitMEMLOCK=infinity", f"RestartPreventExitStatus={units.NO_RESTART}"} <= set(lines)

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import struct
-import subprocess
 import threading
 import zlib
 from base64 import b64decode
@@ -20,7 +19,6 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.gen
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Failure, Policy
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import FaultKind, Restarts
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._reports import bench
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._serve import client
 from lab import goal
 
 
@@ -116,15 +114,6 @@ def test_what_fails_the_proof(scripted, given, said):
     answers.update(given)
     with pytest.raises(SparkError, match=said):
         proof.full()
-
-
-def test_a_shell_reads_the_clients_settings_as_written():
-    key = "a'b\"$c`d`%s"
-    script = (
-        client.env_text(client.base_url("::1", 8000, "192.0.2.1"), key, "m")
-        + 'printf %s "$OPENAI_API_KEY $OPENAI_BASE_URL"'
-    )
-    assert subprocess.check_output(["sh", "-c", script], text=True) == f"{key} http://[::1]:8000/v1"
 
 
 @pytest.mark.parametrize(
