@@ -155,6 +155,8 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(401, headers={"X-Error-Message": "Invalid credentials in Authorization header"})
         elif not (hub.root / repo).is_dir():
             self._answer(404 if token else 401, headers={"X-Error-Code": "RepoNotFound"} if token else {})
+        elif call == "tree" and faults.get("lists_branches_only") and revision != "main":
+            self._answer(404)
         elif call != "resolve":
             self._api(repo, call, revision, int(query.partition("cursor=")[2] or 0))
         elif repo in faults.get("gated", []) and token != faults["token"]:

@@ -61,7 +61,7 @@ class Hub:
         try:
             info = json.loads(self._get(f"{api}/{source.name}/revision/{quote(source.revision, safe='')}")[0])
             repo, commit = str(info["id"]), str(info["sha"])
-            listing = self._listing(f"{api}/{repo}/tree/{commit}?recursive=true")
+            listing = self._tree(f"{api}/{repo}", commit, source.revision)
             base = files_url(self._env, repo, commit)
             described = contents.describe(source.name, listing, lambda name: self._get(f"{base}/{quote(name)}")[0])
         except web.NETWORK_ERRORS as error:
@@ -83,6 +83,15 @@ class Hub:
                 if web.is_final(error) or failures == _TRIES or pause > _LONGEST_PAUSE:
                     raise
                 time.sleep(pause)
+
+    def _tree(self, repo_url: str, commit: str, revision: str) -> dict[str, Entry]:
+        """Some mirrors list a branch and not its commit. Should it have moved on, the files' hashes tell."""
+        try:
+            return self._listing(f"{repo_url}/tree/{commit}?recursive=true")
+        except HTTPError as error:
+            if error.code != 404:
+                raise
+        return self._listing(f"{repo_url}/tree/{quote(revision, safe='')}?recursive=true")
 
     def _listing(self, url: str) -> dict[str, Entry]:
         listing, query = {}, ""

@@ -41,6 +41,11 @@ def test_only_what_vllm_loads_is_downloaded(leader, hub, tiny):
     assert hub.requests("original") + hub.requests("pytorch_model") + hub.requests("README") == []
 
 
+def test_a_mirror_that_lists_branches_only(leader, hub, tiny):
+    hub.set_faults(lists_branches_only=True)
+    assert leader.matches(leader.sync(), tiny)
+
+
 def test_a_revision_is_held_with_no_network_until_an_update_is_asked_for(leader, hub, tiny):
     first = leader.sync()
     (tiny / "config.json").write_text(json.dumps({**CONFIG, "vocab_size": 1001}))
