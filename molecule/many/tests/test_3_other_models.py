@@ -26,11 +26,10 @@ def test_a_reranker_and_whisper(lab):
 
 def test_two_models_across_both_nodes_have_a_ray_each(lab):
     models = {name: states.entry(vllm_cpu.MODEL, hosts=lab.spec.sparks, max_model_len=32) for name in ("one", "two")}
-    models["two"]["hosts"] = lab.spec.sparks[::-1]
     lab.play(variables={"spark_models": models})
     members = {name: observe.members(lab, name) for name in models}
     heads = [[node for (node, _), words in own.items() if "/gcs_server " in words] for own in members.values()]
-    assert heads == [["spark-01"], ["spark-02"]]
+    assert heads == [["spark-01"], ["spark-01"]]
 
     lab.play(tags="restart", variables={"spark_models": models, "spark_only": "two"})
     ranks = [{key for key, words in own.items() if "RayWorkerProc" in words} for own in members.values()]

@@ -101,9 +101,20 @@ def test_a_vision_model_is_asked_about_a_sound_image(scripted):
     assert len(zlib.decompress(png[41:-16])) == height * (1 + 3 * width)
 
 
+def cut_short(reason):
+    return WHOLE.replace("512", "24").replace("{}", f'{{"finish_reason": "{reason}"}}')
+
+
+def test_a_server_may_limit_its_answers_to_fewer_tokens(scripted):
+    proof, _, answers = scripted
+    answers.update({"/v1/completions": cut_short("length"), "/v1/chat/completions": COLOUR})
+    assert "streamed 24 tokens" in proof.full()
+
+
 @pytest.mark.parametrize(
     ("given", "said"),
     [
+        ({"/v1/completions": cut_short("abort")}, "ended after 24 of 512"),
         ({"/v1/completions": 'data: {"choices": [{}]}\n' * 130}, "ended after 130 of 512"),
         ({"/v1/completions": 'data: {"error": "engine dead"}\n'}, "engine dead"),
         ({"/v1/completions": WHOLE, "/v1/chat/completions": COLOUR, "/version": "{}"}, "without the key"),

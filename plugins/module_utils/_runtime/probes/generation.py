@@ -31,7 +31,7 @@ class GenerationProbe(Probe):
         prompt = self._api.json("/tokenize", asked)
         wanted = min(TOKENS, int(prompt["max_model_len"]) - int(prompt["count"]))
         options = {"max_tokens": wanted, "ignore_eos": True, "stream": True, "stream_options": {"include_usage": True}}
-        made = 0
+        made, is_at_limit = 0, False
         with self._api.open("/v1/completions", {**asked, **options}) as response:
             for line in response:
                 if line.startswith(b"data: {"):
@@ -39,10 +39,12 @@ class GenerationProbe(Probe):
                     if "error" in chunk:
                         raise SparkError(f"The stream failed after {self.streamed} tokens: {chunk['error']}")
                     self.streamed += bool(chunk["choices"])
+                    is_at_limit |= any(choice.get("finish_reason") == "length" for choice in chunk["choices"])
                     made = (chunk.get("usage") or {}).get("completion_tokens", made)
-        if made < wanted:
+        # max_new_tokens in the generation config cuts every answer short.
+        if made < wanted and not (made and is_at_limit):
             raise SparkError(f"The stream ended after {made or self.streamed} of {wanted} tokens.")
-        return wanted
+        return made
 
     def _image(self) -> str:
         image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{base64.b64encode(red()).decode()}"}}
