@@ -15,6 +15,7 @@ from .switches import Target
 
 # Claude Code asks for one of Anthropic's own models unless each of these names another.
 _ANTHROPIC_MODELS = ("ANTHROPIC_MODEL", *(f"ANTHROPIC_DEFAULT_{size}_MODEL" for size in ("OPUS", "SONNET", "HAIKU")))
+_CLAUDE_CODE_ANSWER = 32000  # its own default
 _NO_TOOLS = "tool calling off (it needs --enable-auto-tool-choice and a --tool-call-parser)"
 
 
@@ -36,9 +37,10 @@ def trust(authority: Path, bundle: Path) -> dict[str, str]:
 
 def env_text(url: str, key: str, targets: Sequence[Target], trusted: Mapping[str, str]) -> str:
     """For a shell's `source` and for dotenv libraries. The SDKs want some key, even where none is asked."""
-    model = min(targets, key=lambda target: target.task is not Task.GENERATE).names[0]
+    first = min(targets, key=lambda target: target.task is not Task.GENERATE)
+    model = first.names[0]
     # Claude Code takes a name with a slash for a provider's.
-    plain = next((name for one in targets if one.names[0] == model for name in one.names if "/" not in name), model)
+    plain = next((name for name in first.names if "/" not in name), model)
     variables = {
         "OPENAI_BASE_URL": url,
         "OPENAI_API_KEY": key or "none",
@@ -46,9 +48,16 @@ def env_text(url: str, key: str, targets: Sequence[Target], trusted: Mapping[str
         "ANTHROPIC_BASE_URL": url.removesuffix("/v1"),
         "ANTHROPIC_API_KEY": key or "none",
         **dict.fromkeys(_ANTHROPIC_MODELS, plain),
+        **_claude_code_limits(first.max_model_len),
         **trusted,
     }
     return "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
+
+
+def _claude_code_limits(context: int) -> dict[str, str]:
+    """By itself it takes an unknown model's context for a million tokens, and asks for answers that vLLM refuses."""
+    limits = {"CONTEXT": context, "OUTPUT": min(context // 4, _CLAUDE_CODE_ANSWER)}
+    return {f"CLAUDE_CODE_MAX_{kind}_TOKENS": str(tokens) for kind, tokens in limits.items() if tokens}
 
 
 def key_in(env_file: Path) -> str:

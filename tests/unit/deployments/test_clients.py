@@ -32,6 +32,12 @@ def test_a_shell_reads_the_env_file_as_it_was_meant_and_the_model_is_one_that_ch
     assert env["NODE_EXTRA_CA_CERTS"] == str(tmp_path / "my ca.pem")
 
 
+@pytest.mark.parametrize(("context", "answer"), [(8192, 2048), (262144, 32000)])
+def test_claude_code_is_told_the_context(pair, context, answer):
+    text = client.env_text(URL, "k", targets(pair.plan(default="qwen3.5-122b", spark_max_model_len=context)), {})
+    assert f"CLAUDE_CODE_MAX_CONTEXT_TOKENS={context}\nexport CLAUDE_CODE_MAX_OUTPUT_TOKENS={answer}\n" in text
+
+
 def test_the_url_has_the_address_that_the_gateway_listens_on():
     assert client.base_url("::1", 8000, "192.0.2.1") == "http://[::1]:8000/v1"
     assert client.base_url("0.0.0.0", 8000, "192.0.2.1", has_tls=True) == URL
