@@ -1,1 +1,1 @@
-"""Two ranks on one NVIDIA GPU, under the collection's own services."""
+"""Servers on one NVIDIA GPU, under the collection's own services."""

@@ -17,7 +17,8 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import argumen
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench
 from lab import wait_for
 from lab_gpu import machine
-from lab_gpu.pair import KEY, Pair
+from lab_gpu.node import KEY
+from lab_gpu.pair import Pair
 
 PROVED = "streamed 512 tokens, answered about an image with .*, refused a request without the key"
 OLDEST = machine.versions()[0]
