@@ -1,4 +1,4 @@
-"""This machine's GPU, and the vLLM releases and the model that run on it."""
+"""This machine's GPU, and the vLLM releases and the models that run on it."""
 
 import json
 import os
@@ -15,6 +15,7 @@ from lab.host import CACHE, TOOLS, LabError, digest, making, run, step
 
 CUDA_HOME = os.environ.get("CUDA_HOME", "/usr/local/cuda")
 _SMALL_MODEL = Path(__file__).with_name("small_model.py")
+_SMALL_EMBEDDER = Path(__file__).with_name("small_embedder.py")
 
 
 def card() -> dict[str, Any]:
@@ -29,6 +30,19 @@ def card() -> dict[str, Any]:
         raise LabError(f"make test-gpu needs {'; '.join(absent)}.")
     row = run("nvidia-smi", "--query-gpu=name,driver_version,compute_cap", "--format=csv,noheader").stdout
     return dict(codec.encode(gpu.parse_gpu(row.splitlines()[0], run("nvidia-smi").stdout)))
+
+
+def card_bytes() -> int:
+    return int(_query("gpu=memory.total")[0][0]) << 20
+
+
+def card_bytes_by_process() -> dict[int, int]:
+    return {int(pid): int(mib) << 20 for pid, mib in _query("compute-apps=pid,used_memory") if mib.isdigit()}
+
+
+def _query(fields: str) -> list[list[str]]:
+    rows = run("nvidia-smi", "--id=0", f"--query-{fields}", "--format=csv,noheader,nounits").stdout
+    return [row.split(", ") for row in rows.splitlines()]
 
 
 def given() -> dict[str, Path]:
@@ -64,4 +78,12 @@ def small_model() -> Path:
     if not path.exists():
         with step("Writing the small model (2 GB, once)"), making(path) as draft:
             run(venv(versions()[0]) / "bin/python", _SMALL_MODEL, draft, stdin=config)
+    return path
+
+
+def small_embedder() -> Path:
+    path = CACHE / f"small-embedder-{digest(_SMALL_EMBEDDER)}"
+    if not path.exists():
+        with step("Writing the small embedding model (once)"), making(path) as draft:
+            run(venv(versions()[0]) / "bin/python", _SMALL_EMBEDDER, draft)
     return path
