@@ -83,4 +83,6 @@ def test_two_servers_share_the_card_each_within_its_planned_share(tmp_path, vers
         assert counted == sent
         # An encoder allocates no cache. With less than this, the driver has not told whose memory is whose.
         least = setup.cache_bytes if setup.task is Task.GENERATE else 0
-        assert least < max(moment[name].card for moment in shared.course) <= setup.needed_bytes
+        assert least < max(moment[name].card for moment in shared.course)
+        # On a Spark, both come from one memory.
+        assert max(moment[name].card + moment[name].host for moment in shared.course) <= setup.needed_bytes

@@ -23,6 +23,8 @@ CACHE_STEP = GIB // 4
 _CACHE, _UTILIZATION = "kv-cache-memory-bytes", "gpu-memory-utilization"
 # A cache that could not be sized gets the first at least, and the second if there is room.
 _UNKNOWN_CACHE = 4 * GIB, 16 * GIB
+# vLLM's overhead leaves out what its processes hold before it measures. A Spark has one memory for both.
+_PROCESSES = 3 * GIB
 _REQUESTS, _USUAL_CACHE, _MOST_SPARE = 4, 8 * GIB, 32 * GIB
 
 
@@ -69,18 +71,19 @@ class Sizer:
         is_possible = alone.verdict != "cannot"
         if self.ctx.settings.spark_accelerator == "cpu" or not is_possible:  # a CPU's cache is always fixed
             return Appetite(max(node.budget for node in alone.nodes), is_possible=is_possible)
-        if given := choices.number(owner, _CACHE):
-            return Appetite(alone.fixed_bytes, given, given, fills_node=True)
         need, generates = max(node.need for node in alone.nodes), alone.task is Task.GENERATE
+        fixed = alone.fixed_bytes + _PROCESSES * generates  # the others need less than the overhead
+        if given := choices.number(owner, _CACHE):
+            return Appetite(fixed, given, given, fills_node=True)
         if alone.verdict == "unknown" or workload.leaves_context_to_vllm(owner):
             least, wanted = _UNKNOWN_CACHE
         else:
             least = (need // CACHE_STEP + 2) * CACHE_STEP  # vLLM keeps some blocks for itself
             wanted = min(max(_REQUESTS * least, _USUAL_CACHE), least + _MOST_SPARE) if generates else 2 * least
         if _UTILIZATION in owner:
-            left = int(alone.utilization * _total(self.ctx, hosts)) - alone.fixed_bytes
+            left = int(alone.utilization * _total(self.ctx, hosts)) - fixed
             least = wanted = max(least, left // CACHE_STEP * CACHE_STEP)
-        return Appetite(alone.fixed_bytes, least, wanted, fills_node=generates or _UTILIZATION in owner)
+        return Appetite(fixed, least, wanted, fills_node=generates or _UTILIZATION in owner)
 
 
 def _total(ctx: Context, hosts: Sequence[str]) -> int:

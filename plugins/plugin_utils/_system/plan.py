@@ -58,6 +58,9 @@ def _node(ctx: Context, host: str, system: SystemFacts) -> SystemNode:
 
 
 def check_memory(ctx: Context, setups: Sequence[Setup]) -> None:
+    # No closed program would make room there.
+    overfull = {one.host for one in ctx.findings if (one.id, one.severity) == ("node-overfull", "error")}
     for host, facts in ctx.facts.items():
-        for finding in checks.memory(facts.system, sum(one.needed_bytes for one in setups if one.host == host)):
+        needed = 0 if host in overfull else sum(one.needed_bytes for one in setups if one.host == host)
+        for finding in checks.memory(facts.system, needed):
             ctx.report(replace(finding, host=host))
