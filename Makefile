@@ -68,7 +68,7 @@ scenario-%: lab-host ## one scenario
 	@began=$$(date +%s); PYTEST_ADDOPTS="-m '$(MARKED)'" molecule test --scenario-name $*; passed=$$?; \
 	  mkdir -p .lab; echo "Scenario $*: $$(($$(date +%s) - began)) s" | tee -a $(TIMES); exit $$passed
 
-test-gpu: $(VENV) ## two ranks on this machine's NVIDIA GPU; VLLM=venv takes a vLLM that is there, ONLY=words picks tests
+test-gpu: $(VENV) ## two ranks, and two servers, on this machine's NVIDIA GPU; VLLM=venv takes a vLLM that is there, ONLY=words picks tests
 	VLLM="$(VLLM)" pytest -v -s tests/gpu -k "$(ONLY)"
 
 test-reference: $(VENV) ## compare with the samples in the folder SPARK_REFERENCE_DATA

@@ -103,6 +103,7 @@ def test_a_missing_key_and_a_wrong_one(site):
         answer = site.ask(path, key="", headers={"X-Spark-Keyless": "1"})
         assert (answer.status, answer.json["error"]["message"][:16]) == (401, "Send the API key")
     assert site.ask("/health", {"model": "x"}, key="").status == 401
+    assert site.ask("/health", sized(2000), key="", method="GET").status == 401
     answer = site.ask("/v1/models", key="main-ke", headers=PAGE)
     assert (answer.status, answer.headers["Access-Control-Allow-Origin"]) == (401, PAGE["Origin"])
     assert "wrong" in answer.json["error"]["message"]
@@ -111,6 +112,7 @@ def test_a_missing_key_and_a_wrong_one(site):
 def test_what_needs_no_key_confirms_no_name(site):
     for model in ("org/coder", "org/slow", "nothing"):
         assert site.ask(f"/health?model={model}", key="").json["by"] == "default"
+        assert site.ask("/health", {"model": model}, key="", method="GET").json["by"] == "default"
     other = site.ask("/v1/models?model=x", key="", method="OPTIONS", headers={"Origin": "http://other", **PREFLIGHT})
     assert (other.json["by"], other.headers["Access-Control-Allow-Origin"]) == ("default", None)
     assert "authorization" not in other.json["headers"]
