@@ -16,6 +16,12 @@ CLIENTS = 2
 ALL = "chat", "chat-2", "embed"
 
 
+@pytest.fixture(scope="module", autouse=True)
+def serving(lab):
+    lab.write_inventory(states.shared())
+    lab.play()
+
+
 @contextmanager
 def load(lab):
     """Gives a growing list of each request's start, and its error if it failed. No client tries again."""
@@ -79,6 +85,20 @@ def test_new_settings_reach_the_replicas_one_at_a_time_and_fail_no_request(lab):
     for name in ("chat", "chat-2"):
         assert any("--max-model-len 56" in words for words in observe.members(lab, name).values())
     assert observe.members(lab, "embed") == embed
+
+
+@pytest.mark.release
+def test_a_bad_change_stops_at_the_first_replica_and_another_deployment_still_changes(lab):
+    models = states.shared()["spark_models"]
+    models["chat"]["args"]["tokenizer"] = "/no/such/tokenizer"
+    models["embed"]["max_model_len"] = 128
+    second = observe.members(lab, "chat-2")
+    with load(lab) as requests:
+        (failure,) = lab.play(variables={"spark_models": models}, ok=False).failures
+    assert "/no/such/tokenizer" in failure
+    assert ([error for _, error in requests if error], observe.members(lab, "chat-2")) == ([], second)
+    for name, tokens in (("chat", 56), ("embed", 128)):
+        assert any(f"--max-model-len {tokens}" in words for words in observe.members(lab, name).values())
 
 
 def test_after_a_reboot_of_all_nodes_everything_is_back_and_those_on_one_node_start_in_turn(lab):
