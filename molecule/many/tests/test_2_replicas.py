@@ -60,18 +60,23 @@ def answered(node, name):
 
 def test_killing_a_replica_fails_only_what_it_had_and_it_comes_back(lab):
     follower, others = lab["spark-02"], [observe.members(lab, name) for name in ("chat", "embed")]
-    (engine,) = [pid for (_, pid), words in observe.members(lab, "chat-2").items() if "EngineCore" in words]
+    members = observe.members(lab, "chat-2")
+    (engine,) = [pid for (_, pid), words in members.items() if "EngineCore" in words]
+    port = re.search(r"vllm serve .* --port (\d+)", "\n".join(members.values()))[1]
     with load(lab) as requests:
         before = answered(follower, "chat-2")
         wait_for(lambda: answered(follower, "chat-2") > before, "the second replica to get work")
         follower.run(f"kill -KILL {engine}")
-        killed_at = time.monotonic()
+        # What arrives before the guard's next look at its engine is in flight there too.
+        wait_for(lambda: not follower.output(f"ss -Hltn sport = :{port}"), "its port to close", 10, 0.01)
+        closed_at = time.monotonic()
         wait_for(lambda: '"loading"' in phase(follower, "chat-2"), "its new start")
         wait_for(lambda: '"serving"' in phase(follower, "chat-2"), "its proof", 300, interval=1)
         before = answered(follower, "chat-2")
         wait_for(lambda: answered(follower, "chat-2") > before, "it to get work again")
-    later = [error for began, error in requests if began > killed_at]
+    later = [error for began, error in requests if began > closed_at]
     assert (len(later) > 10, list(filter(None, later))) == (True, [])
+    assert sum(bool(error) for _, error in requests) <= CLIENTS
     assert [observe.members(lab, name) for name in ("chat", "embed")] == others
 
 

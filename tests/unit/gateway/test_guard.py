@@ -1,6 +1,7 @@
 import asyncio
 import json
 import socket
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -81,21 +82,30 @@ def test_counts_add_up_over_writers_and_deployments_and_past_a_damaged_record(la
     assert usage.read(layout) == {"guest": Usage(20, 40, 60)}
 
 
-def test_a_dead_engine_ends_the_listening_although_a_worker_holds_the_socket(layout):
+@pytest.mark.parametrize("vllm_knows", [True, False])
+def test_a_dead_engine_ends_the_listening_although_a_worker_holds_the_socket(layout, vllm_knows):
     async def scenario(listener):
         address, server = listener.getsockname(), await asyncio.start_server(lambda *_: None, sock=listener)
-        engine = SimpleNamespace(errored=False)
+        resources = SimpleNamespace(engine_manager=SimpleNamespace(processes=[process]))
+        engine = SimpleNamespace(errored=False, engine_core=SimpleNamespace(resources=resources))
         app = SimpleNamespace(state=SimpleNamespace(engine_client=engine, server=SimpleNamespace(servers=[server])))
 
         async def lifespan(*_):
             await asyncio.sleep(0)
             assert server.is_serving()
-            engine.errored = True
+            engine.errored = vllm_knows
+            if not vllm_knows:
+                process.kill()
             while server.is_serving():
                 await asyncio.sleep(0.01)
 
         await asyncio.wait_for(guard.Guard(lifespan)({"type": "lifespan", "app": app}, None, None), 10)
         return address
 
-    with socket.create_server(("127.0.0.1", 0)) as listener, listener.dup(), pytest.raises(ConnectionRefusedError):
+    with (
+        subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process,
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        listener.dup(),
+        pytest.raises(ConnectionRefusedError),
+    ):
         socket.create_connection(asyncio.run(scenario(listener)))
