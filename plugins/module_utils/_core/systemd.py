@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import socket
 import subprocess
 
 from . import proc
@@ -28,6 +30,13 @@ def show(*units: str) -> dict[str, dict[str, str]]:
 
 def is_running(unit: str) -> bool:
     return show(unit)[unit]["ActiveState"] in _BUSY
+
+
+def notify_ready() -> None:
+    """For the main process of a unit with Type=notify."""
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+            manager.sendto(b"READY=1", f"\0{address[1:]}" if address[0] == "@" else address)
 
 
 def journal(*units: str, lines: int = 2000, since: str = "", invocation: str = "", with_systemds: bool = True) -> str:

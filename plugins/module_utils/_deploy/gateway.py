@@ -122,7 +122,7 @@ def _start(paths: GatewayFiles, contents: Contents, *, wait: bool) -> None:
         systemd.ctl("daemon-reload")
     if disabled := [name for name, state in states.items() if state["UnitFileState"] != "enabled"]:
         systemd.ctl("enable", *disabled)
-    systemd.ctl("start", ROUTER)
+    systemd.ctl("start", ROUTER, check=False)  # its journal tells more
     if wait and not _until(lambda: _router_listens(paths)):
         said = systemd.journal(ROUTER, lines=20, since=f"@{began:.6f}").strip()
         raise SparkError(f"The gateway's router did not start. `journalctl -u spark-router` ends:\n{said}")

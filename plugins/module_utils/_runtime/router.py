@@ -14,7 +14,7 @@ from contextlib import ExitStack, nullcontext, suppress
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
-from .._core import records
+from .._core import records, systemd
 from .._core.errors import SparkError
 from .._deploy.gateway_files import FORMAT
 from .._schema.gateway import KEYLESS_HEADER, MAX_BODY_BYTES, Backend, Gateway
@@ -179,5 +179,6 @@ def _relay(client: socket.socket, backend: socket.socket) -> None:
 def main(argv: list[str]) -> int:
     record, path = map(Path, argv)
     with _Server(record, path) as server:
+        systemd.notify_ready()
         server.serve_forever(poll_interval=3600)
     return 0
