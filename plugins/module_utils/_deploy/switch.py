@@ -101,15 +101,17 @@ def _served(slots: Slots, report: Report, stored: dict[str, Setup]) -> Slots:
     if report.is_trial or slots.good == report.setup:
         return slots
     keeps_previous = slots.previous != report.setup and _is_migrated(stored.get(slots.good), stored[report.setup])
-    previous = (keeps_previous and slots.previous) or slots.good
-    return replace(slots, good=report.setup, previous=previous, served_at=time.time())
+    if not (keeps_previous and slots.previous):
+        slots = replace(slots, previous=slots.good, previous_served_at=slots.served_at)
+    return replace(slots, good=report.setup, served_at=time.time())
 
 
 def _is_migrated(old: Setup | None, new: Setup) -> bool:
     """Whether the upgrade from format 1 is all that tells them apart. Rollback then keeps its target."""
 
     def essence(setup: Setup) -> tuple[object, ...]:
-        return setup.release, setup.executor, setup.nodes, setup.arguments, setup.api_host, setup.api_port
+        """Not where it listens, since the upgrade moves it behind the gateway."""
+        return setup.release, setup.executor, setup.nodes, setup.arguments
 
     if not old or old.runtime or not new.runtime:
         return False

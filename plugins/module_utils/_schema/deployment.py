@@ -163,6 +163,7 @@ class Slots:
     safer: dict[str, list[str]] = field(default_factory=dict)  # the safer choices that each set-up runs with
     switch: Switch = field(default_factory=Switch)
     served_at: float = 0  # when `good` took its slot, which tells the nodes that a deployment has left
+    previous_served_at: float = 0
 
     @property
     def in_use(self) -> set[str]:

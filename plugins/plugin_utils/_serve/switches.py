@@ -64,8 +64,14 @@ class History:
         self.policy = next((own.policy for own in (known, *self._nodes.values()) if own and own.policy), None)
         self.good = known.setups.get(known.slots.good) if known else None
         last = known.slots.good if known else ""
-        earlier = [own.setups.get(own.slots.previous if own.slots.good == last else own.slots.good) for own in knowing]
-        self.previous = next(filter(None, earlier), None)
+        earlier = [
+            (own.slots.previous_served_at, own.setups.get(own.slots.previous))
+            if own.slots.good == last
+            else (own.slots.served_at, own.setups.get(own.slots.good))
+            for own in self._nodes.values()
+        ]
+        # Format 1 has no times, so there the leader's counts.
+        self.previous = next((setup for _, setup in sorted(earlier, key=lambda pair: -pair[0]) if setup), None)
         self.served = [setup for setup in (self.good, self.previous) if setup]
         self.holders = [host for host, own in self._nodes.items() if own.setups]
         self.running = [host for host, own in self._nodes.items() if own.is_on]

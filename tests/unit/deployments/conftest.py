@@ -48,7 +48,9 @@ class Sparks:
     def _serving(self, before, setup):
         slots = before.get("slots", {"good": ""})
         if slots["good"] != setup.id:
-            slots = {"active": setup.id, "good": setup.id, "previous": slots["good"], "served_at": self._runs}
+            earlier = {"previous": slots["good"], "previous_served_at": slots.get("served_at", 0)}
+            # A follower hears of the proof a moment later.
+            slots = {"active": setup.id, "good": setup.id, "served_at": self._runs + setup.rank / 100, **earlier}
         summary = {**codec.encode(deployment_facts._summary(setup, Slots())), "obstacles": []}
         status = {"setup": setup.id, "pid": 1, "detail": "", "since": 0}
         units = {

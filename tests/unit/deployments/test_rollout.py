@@ -100,3 +100,14 @@ def test_an_unreadable_spark_models_removes_nothing(pair):
     plan = pair.plan(default=SMALL, spark_models={"chat": {"modle": "x"}})
     assert "vllm_serve" not in plan["rollouts"]
     assert "vllm_serve" in plan["findings"][0]["blocks"]
+
+
+@pytest.mark.parametrize("course", [["1,2", "1", "1,2"], ["1,2", "2", "1,2"], ["2", "1", "2"]])
+def test_rollback_goes_to_the_last_set_up_whichever_nodes_it_had(pair, course):
+    served = []
+    for length, numbers in enumerate(course, 1):
+        hosts = [f"spark-0{number}" for number in numbers.split(",")]
+        plan = pair.serve({"chat": {"model": "qwen2.5-7b", "hosts": hosts, "max_model_len": 1024 * length}})
+        served.append(plan["deployments"]["chat"]["target"]["id"])
+    rollback = pair.plan({"chat": "qwen2.5-7b"})["deployments"]["chat"]["rollback"]
+    assert rollback["target"]["id"] == served[1]

@@ -62,7 +62,7 @@ def test_its_release_and_its_model_are_not_pruned(deployment):
     assert [(one.release, one.model_folders) for one in store.setups_in_use(deployment.layout)] == [("r", [str(model)])]
 
 
-@pytest.mark.parametrize(("changes", "previous"), [({}, "earlier"), ({"arguments": ["/m"]}, "abc")])
+@pytest.mark.parametrize(("changes", "previous"), [({"api_port": 1}, "earlier"), ({"arguments": ["/m"]}, "abc")])
 def test_the_upgrade_alone_does_not_move_the_rollback_target(deployment, changes, previous):
     repair.migrate(deployment)
     deployment.save_slots(replace(deployment.slots(), previous="earlier"))
