@@ -15,7 +15,6 @@ from lab.host import TOOLS, run
 from lab.later import later_runtime
 from lab_gpu import machine
 
-KEPT = {"vllm_serve_env": {gdn_kernels.VARIABLE: 1}}
 HERE = Path(__file__).parent
 TINY = {"architectures": ["LlamaForCausalLM"], "model_type": "llama", "max_position_embeddings": 512}
 
@@ -59,28 +58,28 @@ def ask_key(release, rank, *flags):
 
 
 def test_the_compile_key_outlives_an_upgrade_and_new_addresses(release):
-    old = leader(release, spark_executor="native")
+    old = leader(release, spark_executor="native", vllm_serve_env={gdn_kernels.VARIABLE: None})
     with later_runtime():
-        ports = {"vllm_serve_backend_port": 28100, "vllm_serve_cluster_port": 29600}
-        new = leader(release, spark_executor="native", **ports, **KEPT)
+        new = leader(release, spark_executor="native", vllm_serve_backend_port=28100, vllm_serve_cluster_port=29600)
     new = replace(new, address="169.254.7.9", leader="169.254.7.9")
     assert old.runtime != new.runtime
     before = ask_key(release, old)
     after = ask_key(release, new, "--served-model-name", "other", "--kv-cache-memory-bytes", "2G")
     assert before["key"] == after["key"]
-    assert after["extension"] == gdn_kernels.EXTENSION
+    assert after["extension"] == (gdn_kernels.EXTENSION if release[0] == "0.33.0" else "")
 
     owners = ask_key(release, new, "--max-model-len", "256", "--worker_extension_cls=mine.Own")
     assert (owners["key"] != after["key"], owners["extension"]) == (True, "mine.Own")
 
 
 def test_a_gb10s_gdn_kernel_is_compiled_once(release):
-    """The extension keeps it, or leaves that to a later FlashInfer."""
+    """By the extension where the plan has it, and else by FlashInfer itself."""
     gb10 = {"CUTE_DSL_ARCH": "sm_121a", "FLASHINFER_CUDA_ARCH_LIST": "12.1a"}
 
     def stored_after_asking():
-        rank = leader(release, **KEPT)
-        said = under({**rank.environment, **gb10}, release, "real_gdn_kernels.py", gdn_kernels.EXTENSION)
+        rank = leader(release)
+        extension = [gdn_kernels.EXTENSION] if gdn_kernels.EXTENSION in rank.vllm() else []
+        said = under({**rank.environment, **gb10}, release, "real_gdn_kernels.py", *extension)
         return said.split()[-1], {path: path.stat().st_mtime_ns for path in rank.deployment.layout.cache.rglob("*.o")}
 
     how, stored = stored_after_asking()

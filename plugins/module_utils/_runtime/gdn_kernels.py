@@ -2,8 +2,6 @@
 
 FlashInfer 0.7.2 has them in memory alone, so every start of Qwen3.5 compiles them again. 0.7.6 puts them into its disk
 cache for CuTe DSL. 0.7.2 already has that cache, and this puts them there.
-
-It is off unless the owner sets VARIABLE, since no kernel from disk has yet been launched on a GPU.
 """
 
 from __future__ import annotations

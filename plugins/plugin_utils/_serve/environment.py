@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from ...module_utils._core import versions
 from ...module_utils._core.redact import is_secret_name
+from ...module_utils._runtime import gdn_kernels
 from .._settings.settings import Settings
 
 _PATIENT = {
@@ -16,13 +17,15 @@ _PATIENT = {
 }
 _PATIENT_COMPILED_GRAPHS = {"RAY_CGRAPH_get_timeout": "3600"}
 _FIRST_WITHOUT_COMPILED_GRAPHS = (0, 33)
+_WITH_GDN_KERNELS_IN_MEMORY = "0.33.0"  # by the FlashInfer that it pins
 _OF_EACH_NODE = ("GLOO_SOCKET_IFNAME", "NCCL_IB_HCA", "NCCL_SOCKET_IFNAME", "VLLM_HOST_IP")
 
 
 def of_service(rank: Mapping[str, str], settings: Settings, version: str) -> dict[str, str]:
     """The owner's null removes a variable. The service adds VLLM_HOST_IP, once it knows its address."""
     old = _PATIENT_COMPILED_GRAPHS if versions.numbers(version) < _FIRST_WITHOUT_COMPILED_GRAPHS else {}
-    wanted = {**_PATIENT, **old, **rank, **settings.vllm_serve_env}
+    kept = {gdn_kernels.VARIABLE: "1"} if version == _WITH_GDN_KERNELS_IN_MEMORY else {}
+    wanted = {**_PATIENT, **old, **kept, **rank, **settings.vllm_serve_env}
     return {name: value for name, value in wanted.items() if value is not None}
 
 

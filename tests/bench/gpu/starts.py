@@ -42,7 +42,7 @@ def results(pair: Pair) -> dict[Path, int]:
 def measure(folder: Path, *, compare: bool) -> int:
     card, version = machine.card(), machine.versions()[0]
     print(f"{card['name']}, driver {card['driver']}, vLLM {version}. The nodes' logs are in {folder}.", flush=True)
-    pair, targets = Pair(folder, version, vllm_serve_env={gdn_kernels.VARIABLE: compare}), Targets()
+    pair, targets = Pair(folder, version), Targets()
     starts: dict[str, dict[str, float]] = {}
     cold = start(pair, "cold", starts)
     if not (before := results(pair)):
@@ -60,7 +60,9 @@ def measure(folder: Path, *, compare: bool) -> int:
     measured = f"Beside the cold start's {len(before)} files, it compiled {len(anew)}, and {unstored} GDN kernels"
     targets.hold(measured, "none", not (anew or unstored))
 
-    if compare:
+    if compare and gdn_kernels.VARIABLE not in pair.leader.setup.env:
+        print(f"vLLM {version} runs without the extension, so there is nothing to compare.", flush=True)
+    elif compare:
         pair.upgrade(vllm_serve_env={gdn_kernels.VARIABLE: "0"})
         plain = start(pair, "plain warm", starts)
         targets.hold(f"Without kept GDN kernels it takes {plain:.0f} s", f"more than {warm:.0f} s", plain > warm)
@@ -70,7 +72,7 @@ def measure(folder: Path, *, compare: bool) -> int:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, help="for the nodes' files and logs, which are kept")
-    parser.add_argument("--compare", action="store_true", help="keep the GDN kernels, and add a start that does not")
+    parser.add_argument("--compare", action="store_true", help="add a warm start that keeps no GDN kernels")
     options = parser.parse_args()
     folder = (options.folder or Path(mkdtemp(prefix="starts-"))).resolve()
     if (folder / "node").exists():

@@ -98,16 +98,18 @@ def test_another_flashinfer_and_an_owners_folder_are_left_where_they_are(release
     assert replace(owners, setup=replace(owners.setup, env={BASE: "/srv/mine"})).environment[BASE] == "/srv/mine"
 
 
-def test_the_extension_is_written_for_the_default_releases_flashinfer():
-    assert lock.parse(catalog.lock("0.33.0"))["flashinfer-python"].version == gdn_kernels.FLASHINFER
-
-
-@pytest.mark.parametrize(("value", "wanted"), [(1, True), (True, True), (None, False), (0, False), (False, False)])
-def test_the_workers_get_the_extension_if_the_owner_asks(value, wanted):
-    for rank in ranks(vllm_serve_env={"PYTHONPATH": "/srv/mine", gdn_kernels.VARIABLE: value}):
+@pytest.mark.parametrize("version", [wheel.version for wheel in catalog.locked()])
+def test_the_workers_get_the_extension_with_the_flashinfer_that_it_was_written_for(version):
+    wanted = lock.parse(catalog.lock(version))["flashinfer-python"].version == gdn_kernels.FLASHINFER
+    for rank in ranks(vllm_build_version=version, vllm_serve_env={"PYTHONPATH": "/srv/mine"}):
         assert (rank.vllm()[3:5] == ["--worker-extension-cls", gdn_kernels.EXTENSION]) == wanted
         assert rank.vllm_environment["PYTHONPATH"] == f"/srv/mine:{rank.runtime}"
         assert rank.environment["PYTHONPATH"].endswith(rank.runtime) == wanted
+
+
+@pytest.mark.parametrize("value", [None, 0, False])
+def test_the_owner_can_turn_the_extension_off(value):
+    assert gdn_kernels.EXTENSION not in ranks(vllm_serve_env={gdn_kernels.VARIABLE: value})[0].vllm()
 
 
 @pytest.fixture
