@@ -1,8 +1,9 @@
 """The tuner on a real chat model: it must leave speculation off for prose, and gain by it on an agent's edits."""
 
+import argparse
 import sys
-import tempfile
 from pathlib import Path
+from tempfile import mkdtemp
 
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._reports import tune_text
 from lab.targets import Targets
@@ -29,11 +30,13 @@ def measure(node: TunedNode, targets: Targets) -> None:
 
 
 def main() -> int:
-    targets = Targets()
-    with tempfile.TemporaryDirectory() as folder:
-        node = TunedNode(Path(folder), machine.versions()[0], **SETTINGS)
-        with node.serving():
-            measure(node, targets)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, help="a new one, for the node's files and log, which are kept")
+    folder = (parser.parse_args().folder or Path(mkdtemp(prefix="tune-"))).resolve()
+    print(f"The node's log is in {folder}.", flush=True)
+    node, targets = TunedNode(folder, machine.versions()[0], **SETTINGS), Targets()
+    with node.serving():
+        measure(node, targets)
     return targets.missed
 
 
