@@ -1,6 +1,6 @@
-"""A cold start of the default plan on this machine's GPU, and a warm one as after an upgrade of the collection.
+"""A cold start of the default plan on this machine's GPU, a warm one as after an upgrade, and a restart.
 
-Both are switches to a new set-up, so both end with the full proof. VLLM=venv takes a vLLM that is there.
+The first two are switches to a new set-up, so they end with the full proof. VLLM=venv takes a vLLM that is there.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from lab_gpu.pair import Pair
 SHOWN_FILES = 20
 
 
-def start(pair: Pair, name: str, starts: dict[str, dict[str, float]]) -> float:
+def start(pair: Pair, name: str, starts: dict[str, dict[str, float]], *, is_new: bool = True) -> float:
     """Adds its stages to `starts`, and gives its seconds."""
     print(f"==> The {name} start, of set-up {pair.leader.setup.id}", flush=True)
     with pair.serving() as course:
@@ -30,7 +30,7 @@ def start(pair: Pair, name: str, starts: dict[str, dict[str, float]]) -> float:
         print(f"It serves after {seconds:.0f} s: {shown!a}", flush=True)
         print(f"The extension saw {made} GDN kernels compiled, and loaded {loaded}.", flush=True)
         print(timeline.table(starts), flush=True)
-    if "streamed" not in shown:
+    if is_new and "streamed" not in shown:
         raise LabError(f"The {name} start did not go through the full proof.")
     return seconds
 
@@ -52,13 +52,17 @@ def measure(folder: Path, *, compare: bool) -> int:
     warm = start(pair, "warm", starts)
     cold_up, warm_up = cold - starts["cold"][timeline.PROOF], warm - starts["warm"][timeline.PROOF]
     print(f"Until vLLM listens: {warm_up:.0f} s against {cold_up:.0f}, which is {warm_up / cold_up:.2f}", flush=True)
-    measured = f"A warm start takes {warm:.0f} s and a cold one {cold:.0f}, which is {warm / cold:.2f}"
+    measured = f"A warm start takes {warm:.0f} s and a cold one {cold:.0f}, which is {warm / cold:.3f}"
     targets.hold(measured, "at most a third", 3 * warm <= cold)
     anew, (unstored, _) = compiled.anew(before, results(pair)), compiled.gdn_kernels(pair.leader.log)
     for path in anew[:SHOWN_FILES]:
         print(f"    {'again' if path in before else 'new'}: {path.relative_to(folder)}", flush=True)
     measured = f"Beside the cold start's {len(before)} files, it compiled {len(anew)}, and {unstored} GDN kernels"
     targets.hold(measured, "none", not (anew or unstored))
+
+    restart = start(pair, "next", starts, is_new=False)
+    measured = f"A restart takes {restart:.0f} s, which is {restart / cold:.3f}"
+    targets.hold(measured, "at most a third", 3 * restart <= cold)
 
     if compare and gdn_kernels.VARIABLE not in pair.leader.setup.env:
         print(f"vLLM {version} runs without the extension, so there is nothing to compare.", flush=True)
