@@ -6,16 +6,25 @@ import time
 from collections.abc import Collection
 
 from .._core.errors import SparkError
+from .._deploy.incident_log import Cause
 from .._schema.deployment import Failure, Policy, SaferChoice, Setup
 from .._schema.status import FaultKind, Restarts
 
 LONGEST_PAUSE_S = 300
+# A follower's fault reaches the leader as its message and its kind.
+_CAUSE_OF_SIGN = {"[engine-stall]": Cause.STALL, "[uma-host-wedge]": Cause.MEMORY, "Ray ended on": Cause.CRASH}
+_CAUSE_OF_KIND = {FaultKind.ENGINE: Cause.CRASH, FaultKind.PEER_LOST: Cause.PEER_LOST, FaultKind.STOPPED: Cause.STOPPED}
 
 
 class Fault(SparkError):
     def __init__(self, message: str, kind: FaultKind = FaultKind.OTHER) -> None:
         super().__init__(message)
         self.kind = kind
+
+
+def cause(fault: Fault) -> Cause:
+    named = (found for sign, found in _CAUSE_OF_SIGN.items() if sign in fault.message)
+    return next(named, _CAUSE_OF_KIND.get(fault.kind, Cause.OTHER))
 
 
 def pause_before(restarts: Restarts, policy: Policy) -> float:

@@ -16,7 +16,8 @@ from typing import NoReturn
 
 from .._core import files
 from .._core.errors import SparkError
-from .._deploy import readiness, status, trials, units
+from .._deploy import incident_log, readiness, status, trials, units
+from .._deploy.incident_log import Incident
 from .._deploy.switch import Event, Report
 from .._schema.deployment import Failure
 from .._schema.gateway import Readiness
@@ -269,6 +270,10 @@ class Leader(Supervisor):
             return 1
         if failure.error:
             print(f"spark: the first error, on {failure.host}: {failure.error}", flush=True)
+        if not self.local.is_trial:  # the tune's report has those
+            is_start = self.local.phase is not Phase.SERVING
+            incident = Incident(time.time(), faults.cause(fault), is_start, str(failure), failure.incident)
+            incident_log.add(self.deployment, incident)
         is_starting = self.slots.is_switching and self.local.phase is not Phase.SERVING
         if is_starting and fault.kind.is_counted:
             if fault.kind is FaultKind.ENGINE and self._retry(failure):

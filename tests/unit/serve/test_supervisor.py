@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import secrets
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import incident_log, secrets
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import heartbeat
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import FaultKind, Heartbeat
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import manifest
@@ -91,7 +91,8 @@ def test_a_follower_that_shuts_down_is_a_restart_that_is_told_but_no_incident(cl
     cluster.b.supervisor.local.fault_kind, cluster.b.supervisor.local.fault = FaultKind.STOPPED, "b was stopped."
     cluster.until(lambda: len(cluster.a.starts) == 2 and cluster.a.serves("one"))
     assert (reason(cluster.a), cluster.a.restarts.total, cluster.a.restarts.consecutive) == ("b was stopped.", 1, 0)
-    assert list(cluster.a.layout.logs.iterdir()) == []
+    assert list(cluster.a.layout.logs.glob("incident-*")) == []
+    assert incident_log.read(cluster.a.supervisor.deployment).counts == {"stopped": 1}
 
 
 def test_a_follower_that_dies_restarts_all_ranks(cluster):
@@ -99,6 +100,9 @@ def test_a_follower_that_dies_restarts_all_ranks(cluster):
     os.kill(cluster.b.supervisor.child.pid, 9)
     cluster.until(lambda: len(cluster.a.starts) == 2 and cluster.a.serves("one"))
     assert (cluster.a.restarts.consecutive, "vLLM on b was killed by signal 9" in reason(cluster.a)) == (1, True)
+    (incident,) = incident_log.read(cluster.a.supervisor.deployment).latest
+    assert (incident.cause.value, incident.is_start, incident.reason) == ("crash", False, reason(cluster.a))
+    assert os.path.isfile(incident.path)
 
 
 @pytest.mark.parametrize("text", ["", '{"format": 2, "hang_seconds": "x", "active": 1, "id": 1}'])

@@ -1,0 +1,62 @@
+"""What has gone wrong with a deployment, as its leader saw it. It outlives restarts, switches and reboots."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+
+from .._core import account, records
+from .._core.errors import SparkError
+from .store import Deployment
+
+FORMAT = 1
+_KEPT = 20
+
+
+class Cause(str, Enum):
+    CRASH = "crash"
+    STALL = "stall"
+    MEMORY = "memory"
+    PEER_LOST = "peer_lost"
+    STOPPED = "stopped"  # one node's service, as in a reboot
+    OTHER = "other"
+
+
+@dataclass(frozen=True)
+class Incident:
+    """`path` names the evidence on the leader. With `is_start`, the server had not yet served."""
+
+    time: float
+    cause: Cause
+    is_start: bool
+    reason: str
+    path: str = ""
+
+
+@dataclass(frozen=True)
+class Incidents:
+    """`counts` go by the cause's value, and only ever rise. `latest` has the newest last."""
+
+    counts: dict[str, int] = field(default_factory=dict)
+    latest: list[Incident] = field(default_factory=list)
+
+
+def read(deployment: Deployment) -> Incidents:
+    """A damaged record counts from zero again."""
+    with suppress(records.DamagedFileError), account.as_owner_of(deployment.layout.logs):
+        return records.load(_path(deployment), Incidents, FORMAT) or Incidents()
+    return Incidents()
+
+
+def add(deployment: Deployment, incident: Incident) -> None:
+    """For the leading supervisor. A full disk must not stop its restart."""
+    with suppress(OSError, SparkError):
+        old, cause = read(deployment), incident.cause.value
+        new = Incidents({**old.counts, cause: old.counts.get(cause, 0) + 1}, [*old.latest, incident][-_KEPT:])
+        records.save(_path(deployment), new, FORMAT)
+
+
+def _path(deployment: Deployment) -> Path:
+    return deployment.logs / "restarts.json"
