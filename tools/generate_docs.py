@@ -20,8 +20,9 @@ _ORDER = ("preflight", "cuda_env", "cx7_netplan", "vllm_build", "model_sync", "r
 _INTRODUCTION = """\
 # Variables
 
-Only `spark_model` is required. Set variables under `[all:vars]` in the inventory, in `group_vars`, or with `-e`.
-Those that roles share start with `spark_`, and the others with their role's name.
+Only a model is required, as `spark_model`, `spark_recipe` or `spark_models`. Set variables under `[all:vars]` in the
+inventory or in `group_vars`, or for one run with `-e NAME=VALUE`. Variables that several roles share start with
+`spark_`, and the others with their role's name.
 
 Booleans may be `yes`, `no`, `true` or `false` in any case. A list or mapping in an INI file is written as JSON.
 A name that is close to one of these stops the run with "Did you mean".

@@ -3,9 +3,9 @@ argument_specs:
   main:
     short_description: Find the cables between Sparks, and address each rail with netplan
     description:
-      - Traces which port reaches which, gives each rail a subnet of its own, and proves it with a jumbo ping and a TCP
-        connection.
-      - A fabric that already works is adopted as it is. A change that is not confirmed is taken back by the node
+      - Finds which port is cabled to which. A cable carries two network links, called rails. The role gives each rail a
+        subnet of its own, and tests it with a jumbo ping and a TCP connection.
+      - Rails that already work are used as they are. If the run does not confirm a change, each node undoes it by
         itself.
     options:
       cx7_netplan_mode:
@@ -40,6 +40,7 @@ argument_specs:
         choices: [adopt, replace]
         default: adopt
       cx7_netplan_revert_after:
-        description: Seconds after which a node takes back a change that the run has not confirmed.
+        description: >-
+          Seconds after which a node undoes a network change that the run has not confirmed.
         type: int
         default: 120

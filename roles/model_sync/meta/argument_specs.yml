@@ -32,7 +32,9 @@ argument_specs:
       model_sync_update:
         type: bool
         default: false
-        description: Ask the Hub again which commit a branch or tag is at. Otherwise the first answer is held.
+        description: >-
+          Ask the Hub again which commit a branch or tag is at. Otherwise every run keeps the commit that was found
+          first.
       model_sync_verify:
         type: bool
         default: false

@@ -11,9 +11,9 @@ argument_specs:
         type: str
         default: ""
       spark_recipe:
-        description:
-          - A recipe of eugr's, sparkrun's or vllm-project's format, as a file on the controller or an https address.
-          - It gives the model, unless C(spark_model) does, and flags and variables, under your own.
+        description: >-
+          A recipe in the format of eugr, sparkrun or vllm-project, as a file on the controller or an https address. It
+          gives the model, flags and environment variables. C(spark_model) and your other settings win over it.
         type: str
         default: ""
       spark_models:
@@ -38,7 +38,8 @@ argument_specs:
         default: ""
       spark_model_revision:
         description: >-
-          A branch, tag or commit of the model. It is resolved once and then held. V(auto) is the main branch.
+          A branch, tag or commit of the model. V(auto) is the main branch. Later runs keep the commit that the first
+          run found, until C(model_sync_update) is set.
         type: str
         default: auto
       spark_max_model_len:
@@ -54,11 +55,14 @@ argument_specs:
         type: raw
         default: auto
       spark_tensor_parallel_size:
-        description: The nodes that share each layer. V(auto) takes as many as the model allows.
+        description: >-
+          The number of nodes that each layer is split over. V(auto) takes as many as the model allows.
         type: raw
         default: auto
       spark_pipeline_parallel_size:
-        description: The stages that the layers are cut into. V(auto) takes the nodes that tensor parallelism leaves.
+        description: >-
+          The number of stages that the model's layers are divided into. V(auto) is the number of nodes over the
+          tensor-parallel size.
         type: raw
         default: auto
       spark_kv_cache_dtype:
@@ -72,7 +76,8 @@ argument_specs:
         type: raw
         default: auto
       spark_executor:
-        description: How ranks on several nodes are run. V(native) serves without Ray. V(auto) is V(ray).
+        description: >-
+          What runs vLLM's workers on several nodes. V(native) is vLLM's own executor, without Ray. V(auto) is V(ray).
         type: str
         choices: [auto, ray, native]
         default: auto
@@ -176,7 +181,9 @@ argument_specs:
         type: int
         default: 90
       spark_tune_for:
-        description: What C(--tags tune) makes fastest, one V(stream) or the V(throughput) of many at once.
+        description: >-
+          The goal of C(--tags tune). V(stream) is the speed of a single request, and V(throughput) the total speed of
+          many requests at once.
         type: str
         choices: [stream, throughput]
         default: stream
@@ -185,7 +192,8 @@ argument_specs:
         type: bool
         default: false
       spark_use_tuned:
-        description: Serve with what C(--tags tune) has found. V(false) does without it, and keeps it stored.
+        description: >-
+          Serve with the flags that C(--tags tune) has found. With V(false) they stay stored, but are not used.
         type: bool
         default: true
       spark_fit_nodes:

@@ -3,8 +3,8 @@ argument_specs:
   main:
     short_description: Join the nodes into one Ray cluster
     description:
-      - Runs Ray under systemd with token authentication, each node on its own fabric address, and proves it by Ray's
-        node list.
+      - Runs Ray under systemd with token authentication, on each node's address on the QSFP cables, and checks that Ray
+        lists every node.
       - Does nothing on a single node or with the native executor.
     options:
       ray_cluster_port:

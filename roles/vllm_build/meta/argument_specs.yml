@@ -35,9 +35,9 @@ argument_specs:
       vllm_build_update:
         type: bool
         default: false
-        description:
-          - Look whether the branch or the nightly torch has moved, and make a new release if so. Otherwise both are
-            held.
+        description: >-
+          Check whether the branch or the nightly torch has moved, and make a new release if so. Otherwise both stay at
+          the version that was found first.
       vllm_build_patches:
         type: list
         elements: str
@@ -68,13 +68,15 @@ argument_specs:
       vllm_build_triton:
         type: str
         default: auto
-        description: The Triton put in last, in place of torch's own. A version, V(latest), or V(keep) for torch's own.
+        description: >-
+          The Triton to install in place of the one that torch asks for. A version, V(latest), or V(keep) for torch's
+          own.
       vllm_build_nccl:
         type: str
         default: auto
-        description:
-          - The NCCL put in last, in place of torch's own. A version, V(latest), or V(keep) for torch's own.
-          - V(auto) replaces an NCCL older than 2.30.4, which stalls across nodes.
+        description: >-
+          The NCCL to install in place of the one that torch asks for. A version, V(latest), or V(keep) for torch's own.
+          V(auto) replaces an NCCL older than 2.30.4, which stalls across nodes.
       vllm_build_ray:
         type: str
         default: auto

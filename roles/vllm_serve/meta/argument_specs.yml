@@ -3,10 +3,10 @@ argument_specs:
   main:
     short_description: Serve the models with vLLM behind one gateway, and keep them serving
     description:
-      - Switches each deployment to its planned set-up, one at a time, and proves it with real requests.
-        A set-up that does not come up is replaced by the last one that served.
-      - Changing keys, TLS, origins, the address or a watchdog timer restarts no model. Any other change restarts
-        the deployments that it concerns.
+      - Starts each model with its planned settings, one model at a time, and tests it with real requests. If it does
+        not come up, the settings that last served come back.
+      - Changing keys, TLS, origins, the address or a watchdog timer restarts no model. Any other change restarts only
+        the models that it concerns.
     options:
       vllm_serve_host:
         type: str
@@ -85,7 +85,8 @@ argument_specs:
       vllm_serve_cluster_port:
         type: int
         default: 29500
-        description: First of the ports on which ranks report to their first node. Each deployment takes two.
+        description: >-
+          First of the ports on which a deployment's nodes exchange heartbeats. Each deployment takes two.
       vllm_serve_hang_seconds:
         type: int
         default: 150
