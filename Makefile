@@ -21,7 +21,7 @@ scripts = missed=; for script in $(1)/$(or $(BENCH),[a-z]*).py; do \
   done; [ -z "$$missed" ] || { echo "Failed, or missed a target:$$missed"; exit 1; }
 
 .PHONY: help demo check test test-full test-release test-serving test-others test-gateway test-upstream test-gpu test-reference bench docs lock lock-vllm
-.PHONY: bench-gpu lab-host lab-image lab-down vm-image
+.PHONY: bench-gpu lab-host lab-image lab-down vm-image dist test-publishing
 .NOTPARALLEL:
 
 help: ## this list
@@ -85,6 +85,10 @@ bench: lab-host ## each speed target beside its baseline; BENCH=name picks one
 
 docs: $(VENV) ## write the generated pages anew
 	python tools/generate_docs.py
+
+dist: override export REPOSITORY := $(value REPOSITORY)
+dist: $(VENV) ## the tarball for Galaxy, from the last commit; REPOSITORY= gives the public address
+	@python tools/dist.py
 
 lock: $(VENV) ## pin the development tools anew
 	uv pip compile --quiet --upgrade --universal --python-version 3.11 --generate-hashes --no-header --no-annotate \

@@ -1,7 +1,8 @@
 ---
+# `make dist` adds the repository's address, which Galaxy requires.
 namespace: dgx_spark
 name: vllm
-version: 0.1.0
+version: 0.2.0
 readme: README.md
 authors:
   - The dgx_spark.vllm contributors
@@ -29,5 +30,7 @@ build_ignore:
   - collections
   - molecule
   - pyproject.toml
+  - run
+  - sparks.ini
   - tests
   - tools

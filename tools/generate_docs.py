@@ -9,6 +9,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
@@ -37,6 +39,14 @@ _USAGE = """\
     - dgx_spark.vllm.{role}
 ```
 """
+_PRIVATE = """\
+<!-- Made by `make docs` from the role's meta/main.yml. -->
+# dgx_spark.vllm.{role}
+
+{description}.
+
+This role is private: the collection's playbooks and other roles call it, and it can change in any release.
+"""
 
 
 def _prose(description: str | list[str]) -> str:
@@ -57,6 +67,16 @@ def _table(options: Mapping[str, Any]) -> str:
     return "\n".join(rows) + "\n"
 
 
+def _private_readme(role: Path) -> str:
+    """Galaxy refuses a collection in which any role lacks a README."""
+    meta = role / "meta/main.yml"
+    try:
+        description = yaml.safe_load(meta.read_text("utf-8"))["galaxy_info"]["description"]
+    except (FileNotFoundError, KeyError, TypeError):
+        sys.exit(f"{meta.relative_to(ROOT)} needs a galaxy_info with a description, for Galaxy and the role's README.")
+    return _PRIVATE.format(role=role.name, description=description.rstrip("."))
+
+
 def pages() -> dict[Path, str]:
     made, reference = {}, [_NOTICE + _INTRODUCTION]
     for role in sorted(specs.by_role(), key=_ORDER.index):
@@ -72,6 +92,7 @@ def pages() -> dict[Path, str]:
         )
     return {
         **made,
+        **{role / "README.md": _private_readme(role) for role in ROOT.glob("roles/_*")},
         ROOT / "docs/variables.md": "\n".join(reference),
         ROOT / "docs/troubleshooting.md": page.troubleshooting(),
     }

@@ -14,7 +14,7 @@ from ..plugin_utils._recipes import formats
 DOCUMENTATION = r"""
 name: parse_recipe
 short_description: Read a recipe for vLLM
-version_added: 0.1.0
+version_added: 0.2.0
 author: The dgx_spark.vllm contributors
 description:
   - Reads the formats of eugr's spark-vllm-docker, of sparkrun and of vllm-project/recipes. Nothing in it is run.
