@@ -1,4 +1,4 @@
-# Each target installs what it needs. All but check, docs, the locks and test-reference need root: see docs/testing.md.
+# Each target installs what it needs. All but check, docs, dist, the locks and test-reference need root: see docs/testing.md.
 
 # The distribution's Python first: it is built with optimisations that one from pyenv lacks.
 usable = $(1) -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))'
@@ -59,10 +59,13 @@ test-serving: scenario-vllm $(SERVING:%=scenario-%)
 
 # The serving chain is the longer one, so it gets the cores first.
 test-others:
-	@nice -n 5 $(MAKE) --keep-going test-gateway $(OTHERS:%=scenario-%)
+	@nice -n 5 $(MAKE) --keep-going test-gateway test-publishing $(OTHERS:%=scenario-%)
 
 test-gateway: lab-host
 	pytest -q tests/gateway
+
+test-publishing: $(VENV) .venv-galaxy/.installed ## Galaxy's importer and ansible-builder, on the tarball
+	pytest -q tests/publishing
 
 test-upstream: $(VENV)
 	pytest -v tests/upstream
@@ -91,8 +94,9 @@ dist: $(VENV) ## the tarball for Galaxy, from the last commit; REPOSITORY= gives
 	@python tools/dist.py
 
 lock: $(VENV) ## pin the development tools anew
-	uv pip compile --quiet --upgrade --universal --python-version 3.11 --generate-hashes --no-header --no-annotate \
-	  tests/requirements.in --output-file tests/requirements.txt
+	for folder in tests tests/publishing; do \
+	  uv pip compile --quiet --upgrade --universal --python-version 3.11 --generate-hashes --no-header --no-annotate \
+	  $$folder/requirements.in --output-file $$folder/requirements.txt || exit; done
 
 lock-vllm: $(VENV) ## lock vLLM's release VERSION, and read its wheel for the planner
 	PYTHONPATH=collections python tools/lock_release.py $(VERSION)
@@ -118,4 +122,9 @@ $(VENV): tests/requirements.txt
 	@echo "==> Installing the development tools in .venv (1 minute, once)"
 	@test -x .venv/bin/pip || $(PYTHON) -m venv .venv
 	@.venv/bin/pip install --quiet --disable-pip-version-check --require-hashes --requirement $<
+	@touch $@
+
+.venv-galaxy/.installed: tests/publishing/requirements.txt | $(VENV)
+	@$(PYTHON) -m venv $(@D)
+	@$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile --require-hashes --requirement $<
 	@touch $@

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import subprocess
@@ -10,6 +9,8 @@ import sys
 import tempfile
 from pathlib import Path
 from urllib.parse import quote
+
+import yaml
 
 ROOT = Path(__file__).resolve().parents[1]
 _USAGE = "make dist REPOSITORY=https://HOST/OWNER/NAME"
@@ -46,6 +47,15 @@ def with_absolute_links(text: str, folder: Path, browse: str) -> str:
     return _LINK.sub(absolute, text)
 
 
+def _describe(tree: Path, repository: str, browse: str) -> None:
+    galaxy = yaml.safe_load((tree / "galaxy.yml").read_text("utf-8"))
+    galaxy.update(repository=repository, documentation=f"{browse}/README.md")
+    # Galaxy lints the tarball too, and must know that the private roles' names are meant.
+    galaxy["build_ignore"].remove(".*")
+    galaxy["build_ignore"] += [path.name for path in tree.glob(".*") if path.name != ".ansible-lint-ignore"]
+    (tree / "galaxy.yml").write_text(yaml.safe_dump(galaxy), "utf-8")
+
+
 def _run(*argv: str | Path, cwd: Path = ROOT) -> str:
     try:
         done = subprocess.run(argv, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
@@ -73,8 +83,7 @@ def build() -> str:
         for page in tree.rglob("*.md"):
             text = with_absolute_links(page.read_text("utf-8"), page.parent.relative_to(tree), browse)
             page.write_text(text, "utf-8")
-        with (tree / "galaxy.yml").open("a", encoding="utf-8") as galaxy:
-            galaxy.write(f"repository: {json.dumps(repository)}\ndocumentation: {json.dumps(f'{browse}/README.md')}\n")
+        _describe(tree, repository, browse)
         built = _run("ansible-galaxy", "collection", "build", "--force", "--output-path", ROOT, cwd=tree)
 
     left_out = " Changes that are not committed are left out." if _run("git", "diff", "--name-only", commit) else ""

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from . import checkout
 from .goal import MODELS
 from .host import ROOT, TOOLS, run
 
@@ -27,12 +28,11 @@ def from_clone(playbook: str = "fit", tools: Path = TOOLS) -> list[str | Path]:
     return ["env", f"ANSIBLE_CONFIG={ROOT}/ansible.cfg", tools / "ansible-playbook", ROOT / f"{playbook}.yml"]
 
 
-def install(folder: Path, tools: Path = TOOLS) -> Path:
-    """Build the collection, and install it in this folder."""
-    run(tools / "ansible-galaxy", "collection", "build", "--output-path", folder, ROOT)
-    (archive,) = folder.glob("*.tar.gz")
+def install(folder: Path, tools: Path = TOOLS, source: str | Path = "") -> Path:
+    """Install the collection in this folder, by default from the tarball of `make dist`."""
+    source = source or checkout.tarball(checkout.clone(folder / "clone"))
     galaxy: list[str | Path] = [*_only(folder), tools / "ansible-galaxy"]
-    run(*galaxy, "collection", "install", "--offline", "-p", folder, archive, cwd=folder)
+    run(*galaxy, "collection", "install", "--offline", "-p", folder, source, cwd=folder)
     return folder
 
 

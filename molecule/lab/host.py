@@ -97,7 +97,8 @@ def ssh_key() -> Path:
 def oldest_tools(folder: Path) -> Path:
     """Ubuntu 24.04's own ansible-core, which is the oldest that the collection supports."""
     run(sys.executable, "-m", "venv", folder)
-    run(folder / "bin/pip", "install", "--quiet", "ansible-core==2.16.3", "jmespath", "netaddr==0.8.0")
+    needs = "--requirement", ROOT / "requirements.txt"
+    run(folder / "bin/pip", "install", "--quiet", *needs, "ansible-core==2.16.3", "netaddr==0.8.0")
     return folder / "bin"
 
 

@@ -13,17 +13,12 @@ ROLES = ("cuda_env", "cx7_netplan", "vllm_build", "model_sync", "ray_cluster", "
 
 @pytest.fixture(scope="module")
 def clone(tmp_path_factory):
-    folder = checkout.copy(tmp_path_factory.mktemp("clone"))
-    for words in (["init"], ["add", "."], ["commit", "--message=Clone"]):
-        host.run(*checkout.GIT, *words, cwd=folder)
-    return folder
+    return checkout.clone(tmp_path_factory.mktemp("clone"))
 
 
 @pytest.fixture(scope="module")
-def tarball(clone, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tarball")
-    host.run(host.TOOLS / "ansible-galaxy", "collection", "build", "--output-path", folder, cwd=clone)
-    return next(folder.glob("*.tar.gz"))
+def tarball(clone):
+    return checkout.tarball(clone)
 
 
 def installed(source, folder, tools=host.TOOLS):
@@ -110,7 +105,8 @@ def test_the_newest_ansible_and_the_benchmark(lab, settled, tarball):
     variables = shlex.join(f"{name}={value}" for name, value in host.download_env().items())
     script = f"""set -e; cd /tmp/newest; export LANG=C.UTF-8 ANSIBLE_COLLECTIONS_PATH=$PWD/collections
     python3 -m venv venv; . venv/bin/activate
-    env {variables} pip install --quiet --no-compile ansible-core jmespath netaddr
+    tar --extract --file=collection.tar.gz requirements.txt
+    env {variables} pip install --quiet --no-compile ansible-core --requirement requirements.txt
     ansible-galaxy collection install --offline collection.tar.gz; ansible --version
     ansible-playbook {SITE} -i sparks.ini --tags all,doctor,bench"""
     began = lab.leader.output("date +%s")
