@@ -54,9 +54,33 @@ def test_an_example_inventory_is_sound(path):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_page_names_only_variables_and_pages_that_exist(page):
+def test_a_page_names_only_variables_that_exist(page):
     text = page.read_text()
     prefixes = "|".join(["spark", *specs.by_role()])
     named = re.findall(rf"(?<![\w./-])(?<!inet )(?:{prefixes})_[a-z_]*[a-z]\b(?!\.py)", text)
     assert set(named) <= set(specs.options())
-    assert [link for link in re.findall(r"\]\((?!http|#)([^)#]+)", text) if not (page.parent / link).exists()] == []
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+def anchors(page):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_links_lead_to_files_and_headings_that_exist(page):
+    def resolves(path, anchor):
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page))
+    assert [link for link in links if not resolves(*link)] == []
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"\]\((docs/[^)#]+)\)", PAGES[0].read_text().partition("\n## Manual\n")[2])
+    assert {ROOT / path for path in listed} == set(PAGES[1:])
