@@ -19,6 +19,9 @@ from .gateway_readers import Tls, TlsMode
 
 # Under [all:vars], Ansible takes a comment for part of the value. One with quotes or braces may be inside JSON.
 _COMMENT = re.compile(r"\s+[#;]\s[^\"{}\[\]\n]*$")
+# Ansible leaves the outer quotes on a value that has the same kind inside: a mapping, a list, or flags with JSON.
+_QUOTED = re.compile(r"""\s*(["'])(\{.*\}|\[.*\]|(?:--[\w.-]+[ =]|vllm ).*'\{".*)\1(?:\s+[#;].*)?\s*""")
+_SECRETS = ("model_sync_hf_token", "vllm_serve_api_key")
 
 
 @dataclass(frozen=True)
@@ -186,6 +189,7 @@ class Settings:
 
 def parse_all(given: Mapping[str, Any], unset: Collection[str] = ()) -> tuple[Settings, Credentials]:
     """`unset` names those in `given` that have only their role's default."""
+    given = {name: value if name in _SECRETS else _unquoted(value) for name, value in given.items()}
     found: dict[str, Any] = {entries.SETTING: []}
     own: dict[str, Any] = {}
     problems = []
@@ -217,6 +221,10 @@ def unfilled(name: str, value: Any, why: str) -> Problem:
         said += " Its JSON has doubled braces, which only a recipe's file needs. Make them single." if is_json else ""
         said += f"\n{why.rstrip('.')}."
     return Problem(name, said, "")
+
+
+def _unquoted(value: Any) -> Any:
+    return match[2] if isinstance(value, str) and (match := _QUOTED.fullmatch(value)) else value
 
 
 def _uncommented(value: Any) -> Any:

@@ -131,3 +131,24 @@ def test_an_owners_own_variable_with_our_prefix_only_warns():
 )
 def test_a_comment_after_a_value(name, typed, read):
     assert getattr(parse({name: typed}), name) == read
+
+
+@pytest.mark.parametrize("line", ['"{}"', '"{}"  # mine', "'{}' "])
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("vllm_serve_args", '{"max-num-seqs": 8, "hf-overrides": {"a": "b"}}'),
+        ("vllm_serve_args", """--hf-overrides '{"a": "b"}'"""),
+        ("vllm_serve_env", '{"A": "1"}'),
+        ("spark_download_env", '{"A": "1"}'),
+        ("spark_models", '{"embed": {"model": "acme/embed"}}'),
+        ("spark_speculation", '{"method": "ngram"}'),
+        ("vllm_serve_tls", '{"cert": "a.pem", "key": "a.key"}'),
+        ("vllm_serve_keys", '["laptop", "guest"]'),
+    ],
+)
+def test_a_mapping_in_quotes_reads_as_the_same_without_them(name, value, line):
+    bare = parse_all({name: value})
+    assert bare != parse_all({})
+    assert bare[0].problems == []
+    assert parse_all({name: line.format(value)}) == bare
