@@ -7,3 +7,4 @@
   tasks:
     - name: Plan for described Sparks
       dgx_spark.vllm._fit:
+      tags: [always]

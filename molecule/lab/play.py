@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from configparser import ConfigParser
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -105,6 +106,7 @@ class Running:
                 "ANSIBLE_NOCOLOR": "1",
                 "ANSIBLE_SSH_EXECUTABLE": str(Path(__file__).with_name("counting-ssh")),
                 "LAB_SSH_LOG": str(self._ssh_log),
+                **_callback(cwd),
                 **(env or {}),
             },
             passwords={r"BECOME password.*:\s*?$": PASSWORD},
@@ -162,6 +164,16 @@ class Running:
                 Path(f"/proc/{event['pid']}/autogroup").write_text(str(os.getpriority(os.PRIO_PROCESS, 0)))
         # No need for a file for each event.
         return False
+
+
+def _callback(cwd: Path) -> dict[str, str]:
+    """ansible-runner builds its callback on the one that the environment names, and overlooks ansible.cfg's."""
+    config = ConfigParser()
+    config.read(cwd / "ansible.cfg")
+    if not (name := config.get("defaults", "stdout_callback", fallback="")):
+        return {}
+    folder = cwd / config.get("defaults", "callback_plugins", fallback="")
+    return {"ANSIBLE_STDOUT_CALLBACK": name, "ANSIBLE_CALLBACK_PLUGINS": str(folder)}
 
 
 def _family(pid: int) -> list[int]:

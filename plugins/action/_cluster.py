@@ -1,10 +1,14 @@
-"""Check the inventory before any node is contacted."""
+"""Check the tags and the inventory before any node is contacted."""
 
 from __future__ import annotations
 
+from ansible import context
+
 from ..module_utils._core.call import Nothing
+from ..module_utils._core.errors import SparkError
 from ..plugin_utils._action import Action
-from ..plugin_utils._preflight import cluster
+from ..plugin_utils._core.output import say
+from ..plugin_utils._preflight import access, cluster, tags
 
 
 class ActionModule(Action[Nothing]):
@@ -13,4 +17,22 @@ class ActionModule(Action[Nothing]):
     _requires_connection = False
 
     def perform(self, args: Nothing) -> None:
-        cluster.check(self.task_vars["groups"], self.task_vars.get("ansible_inventory_sources") or [])
+        groups, mistakes = self.task_vars["groups"], self._unknown_tags()
+        try:
+            cluster.check(groups, self.task_vars.get("ansible_inventory_sources") or [])
+        except SparkError as error:
+            raise SparkError("\n".join([*mistakes, error.message])) from None
+        for host in cluster.hosts(groups):
+            mistakes += access.comments(self.task_vars["hostvars"].raw_get(host), access.LOGIN_VARIABLES)
+        if mistakes:
+            raise SparkError("\n".join([*dict.fromkeys(mistakes), "Nothing was changed."]))
+
+    def _unknown_tags(self) -> list[str]:
+        given = [*self.task_vars["ansible_run_tags"], *self.task_vars["ansible_skip_tags"]]
+        if not tags.unknown(given, own := self._task.tags, near_only=False):
+            return []
+        if all(map(tags.is_site_alone, context.CLIARGS.get("args") or [""])):
+            return tags.unknown(given, own, near_only=False)
+        for doubt in tags.unknown(given, own, near_only=True):
+            say(f"In dgx_spark.vllm: {doubt}", "yellow")
+        return []

@@ -96,7 +96,8 @@ class ActionModule(Action[Nothing]):
     def _refusal(self, error: Exception) -> Finding:
         details = getattr(error, "details", {})
         said = "\n".join(map(str, [error, details.get("module_stdout", ""), details.get("module_stderr", "")]))
-        return access.explain(self.host, said, self._address, self._user, int(self._play_context.port or 0))
+        finding = access.explain(self.host, said, self._address, self._user, int(self._play_context.port or 0))
+        return access.with_password_comment(finding, self.task_vars)
 
     @property
     def _address(self) -> str:

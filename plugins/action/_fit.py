@@ -25,7 +25,7 @@ class ActionModule(Action[Nothing]):
     needs_host = False
     _requires_connection = False
 
-    def perform(self, args: Nothing) -> None:
+    def perform(self, args: Nothing) -> dict[str, bool]:
         if report := self._report:
             with _writing(report):  # first, so that no failure leaves an earlier answer
                 report.unlink(missing_ok=True)
@@ -46,6 +46,7 @@ class ActionModule(Action[Nothing]):
             say(f"Report: {report}")
         if not answered.is_answered:
             raise SparkError(f"There is no answer, because of {wording.error_ids(findings)}: see above.")
+        return {"is_report": True}
 
     @property
     def _report(self) -> Path | None:

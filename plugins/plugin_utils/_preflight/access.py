@@ -5,10 +5,24 @@ from __future__ import annotations
 import ipaddress
 import re
 import socket
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from ...module_utils._core.findings import Finding
 
 _SSH_PORT = 22
+LOGIN_VARIABLES = tuple(
+    f"ansible_{name}"
+    for name in (
+        *("user", "host", "port", "private_key_file", "python_interpreter", "become_user", "become_method"),
+        *("ssh_user", "ssh_host", "ssh_port", "ssh_private_key_file", "ssh_common_args", "ssh_extra_args"),
+    )
+)
+# A password can really look like that, so these are blamed only once they have been refused.
+_PASSWORDS = {
+    "ssh-login-failed": ("ansible_password", "ansible_ssh_pass", "ansible_ssh_password"),
+    "sudo-password-wrong": ("ansible_become_password", "ansible_become_pass", "ansible_sudo_pass"),
+}
 
 # The first sign that matches decides.
 _REFUSALS = (
@@ -80,6 +94,24 @@ def explain(host: str, said: str, address: str, user: str = "", port: int = 0) -
             return Finding(kind, "error", evidence, fix.format(target=target, known_as=known_as), host)
     evidence = f"It could not be read: {said.strip()[-1500:]}"
     return Finding("node-unreachable", "error", evidence, f"Check that this works: ssh -t {target} sudo true", host)
+
+
+def comments(variables: Mapping[str, object], names: Iterable[str]) -> list[str]:
+    """A message for each of these variables whose value ends in a comment."""
+    said = []
+    for name in names:
+        if isinstance(value := variables.get(name), str) and re.search(r"\s[#;]", value):
+            shown = f"is {str(value)[:80]!r}" if name in LOGIN_VARIABLES else "has a # or ; after a space"
+            said.append(
+                f"{name} {shown}. Under [all:vars] and the like, Ansible takes a comment for part of the value. "
+                "Put the comment on a line of its own."
+            )
+    return said
+
+
+def with_password_comment(finding: Finding, variables: Mapping[str, object]) -> Finding:
+    said = comments(variables, _PASSWORDS.get(finding.id, ()))
+    return replace(finding, fix=" ".join(said)) if said else finding
 
 
 def resolve(address: str) -> str:

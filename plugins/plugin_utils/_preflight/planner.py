@@ -72,6 +72,7 @@ class ClusterPlan:
     chosen: list[str] = field(default_factory=list)
     rollouts: dict[str, Rollout] = field(default_factory=dict)  # by role or operation
     tunes: dict[str, TunePlan] = field(default_factory=dict)
+    is_report: bool = False  # so the callback adds no closing line
 
 
 def make(ctx: Context) -> ClusterPlan:
@@ -90,6 +91,7 @@ def make(ctx: Context) -> ClusterPlan:
         system=system.plan(ctx),
         key_holders=keys.holders(ctx),
         deployments=serve.stored(ctx),
+        is_report=not selection.changes_nodes(ctx.selected),
     )
     _plan_operations(ctx, plan)
     has_model = ctx.settings.entries or {"spark_model", "spark_recipe", "spark_models"} & {

@@ -7,6 +7,10 @@
   vars:
     _base_apt_env: {DEBIAN_FRONTEND: noninteractive, LC_ALL: C.UTF-8, NEEDRESTART_SUSPEND: "1"}
   block:
+    - name: Say what apt is to install
+      dgx_spark.vllm._say:
+        text: "{{ inventory_hostname }}: installing with apt: {{ _base_packages | join(', ') }}"
+
     # The DGX Dashboard's updater holds apt's locks after a boot.
     - name: Refresh the package lists, once no other program uses apt # noqa: command-instead-of-module
       ansible.builtin.command:
@@ -18,7 +22,7 @@
       changed_when: false
       failed_when: false
 
-    - name: Install them, once no other program uses apt # noqa: command-instead-of-module
+    - name: Install the packages, once no other program uses apt # noqa: command-instead-of-module
       ansible.builtin.command:
         argv: "{{ _base_install.split() + _base_packages }}"
       vars:
@@ -45,8 +49,8 @@
       when: _base_installed.rc != 0
 
 # apt cannot say what it would do before its lists are fetched.
-- name: Name the missing packages
+- name: Install missing packages, in check mode
   ansible.builtin.debug:
-    var: _base_packages
+    msg: "apt would install {{ _base_packages | join(', ') }}"
   changed_when: true
   when: ansible_check_mode

@@ -87,3 +87,10 @@ def test_the_controller_knows_itself_and_takes_no_tunnel_for_itself():
     assert access.is_controller("127.0.0.1", "22")
     assert access.is_controller(socket.gethostname())
     assert not access.is_controller("127.0.0.1", 2222)
+
+
+def test_a_refused_password_with_a_comment_is_blamed_and_not_shown():
+    refusal = access.explain("a", "Incorrect sudo password", "a")
+    fix = access.with_password_comment(refusal, {"ansible_become_password": "hunter2  # sudo"}).fix
+    assert ("ansible_become_password" in fix, "comment" in fix, "hunter2" in fix) == (True, True, False)
+    assert access.with_password_comment(refusal, {"ansible_become_password": "hunter#2"}) == refusal
