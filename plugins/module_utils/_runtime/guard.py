@@ -14,7 +14,7 @@ from contextlib import suppress
 from typing import Any
 
 from .._core.layout import Layout
-from .._deploy.gateway_key import backend_key
+from .._deploy.gateway_key import backend_key, metrics_key
 from .._deploy.store import Deployment
 from .._schema.gateway import ANONYMOUS, KEY_HEADER
 from . import dead_engine
@@ -54,7 +54,11 @@ class Guard:
             name = headers.get(KEY_HEADER.lower().encode(), b"").decode("latin-1") or ANONYMOUS
             is_counted = scope.get("method") == "POST" and MODEL_PATH.fullmatch(path)
             await self._serve(scope, receive, send, name if is_counted else "")
-        elif _matches(offered, secrets.key) or self._is_open(scope.get("method"), path, headers):
+        elif (
+            _matches(offered, secrets.key)
+            or (path == "/metrics" and _matches(offered, metrics_key(secrets.token)))
+            or self._is_open(scope.get("method"), path, headers)
+        ):
             await self._serve(scope, receive, send, "")
         elif scope["type"] == "websocket":
             await send({"type": "websocket.close", "code": 1008})

@@ -9,7 +9,7 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import usage
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway_key import backend_key
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway_key import backend_key, metrics_key
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.usage import Usage
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import dead_engine, guard, metering
 from lab import wait_for
@@ -112,3 +112,10 @@ def test_a_dead_engine_ends_the_listening_although_a_worker_holds_the_socket(lay
         pytest.raises(ConnectionRefusedError),
     ):
         socket.create_connection(asyncio.run(scenario(listener)))
+
+
+def test_prometheuss_key_opens_the_metrics_alone(layout):
+    middleware, key = guard.Guard(vllm), metrics_key("token")
+    assert ask(middleware, "/metrics", [b"served"], key=key) == [b"served"]
+    for path in ("/v1/completions", "/metrics/../v1/completions"):
+        assert b"wrong" in ask(middleware, path, key=key)[0]
