@@ -9,7 +9,7 @@ VENV := .venv/.installed
 scenarios = $(sort $(patsubst molecule/%/,%,$(dir $(1))))
 # These go on with the nodes that the vllm scenario leaves, so that vLLM is compiled once.
 # In this order each can begin with the server that the last one leaves.
-SERVING := exposure faults delivery switch many upgrade
+SERVING := exposure monitoring faults delivery switch many upgrade
 OTHERS := $(filter-out default vllm ring $(SERVING),$(call scenarios,$(wildcard molecule/*/lab.yml)))
 MARKED := not release
 TIMES := .lab/times.log
@@ -21,7 +21,7 @@ scripts = missed=; for script in $(1)/$(or $(BENCH),[a-z]*).py; do \
   done; [ -z "$$missed" ] || { echo "Failed, or missed a target:$$missed"; exit 1; }
 
 .PHONY: help demo check test test-full test-release test-serving test-others test-gateway test-upstream test-gpu test-reference bench docs lock lock-vllm
-.PHONY: bench-gpu lab-host lab-image lab-down vm-image dist test-publishing
+.PHONY: bench-gpu lab-host lab-image lab-down vm-image dist test-publishing test-monitoring
 .NOTPARALLEL:
 
 help: ## this list
@@ -59,13 +59,16 @@ test-serving: scenario-vllm $(SERVING:%=scenario-%)
 
 # The serving chain is the longer one, so it gets the cores first.
 test-others:
-	@nice -n 5 $(MAKE) --keep-going test-gateway test-publishing $(OTHERS:%=scenario-%)
+	@nice -n 5 $(MAKE) --keep-going test-gateway test-monitoring test-publishing $(OTHERS:%=scenario-%)
 
 test-gateway: lab-host
 	pytest -q tests/gateway
 
 test-publishing: $(VENV) .venv-galaxy/.installed ## Galaxy's importer and ansible-builder, on the tarball
 	pytest -q tests/publishing
+
+test-monitoring: lab-host
+	pytest -q tests/monitoring
 
 test-upstream: $(VENV)
 	pytest -v tests/upstream

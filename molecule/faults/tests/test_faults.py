@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lab import client, demo, observe, states, wait_for
+from lab import client, demo, observe, prometheus, states, wait_for
 
 HANG_S = 10
 SETTINGS = {
@@ -17,6 +17,7 @@ SETTINGS = {
     "vllm_serve_peer_seconds": 10,
     "vllm_serve_restart_delay_seconds": 0,
     "vllm_serve_restart_limit": 20,
+    "spark_monitoring": True,
 }
 
 
@@ -59,6 +60,16 @@ def worker(lab):
     return next(((follower.pid, pid) for pid in observe.processes(follower, observe.RANK)), None)
 
 
+def restarts_for(lab, cause):
+    (found,) = prometheus.query(lab.leader, f'sparks_deployment_restarts_total{{cause="{cause}"}}')
+    return found.value
+
+
+def is_alerting(lab, cause):
+    alert = f'ALERTS{{alertname="SparksDeploymentRestarted", alertstate="firing", cause="{cause}"}}'
+    return bool(prometheus.query(lab.leader, alert))
+
+
 def test_a_full_queue_and_a_long_prefill_are_no_hang(lab, right):
     """A prefill shows progress only when it takes a block of the cache. This one takes twelve."""
     before = observe.services(lab)
@@ -83,7 +94,7 @@ def test_a_full_queue_and_a_long_prefill_are_no_hang(lab, right):
 
 
 def test_the_followers_worker_is_killed_and_the_owner_logs_out_during_the_load(lab, recovers):
-    killed = worker(lab)
+    killed, crashes = worker(lab), restarts_for(lab, "crash")
     lab["spark-02"].run(f"kill -KILL {killed[1]}")
     wait_for(lambda: worker(lab) not in (None, killed), "the follower's new worker", 300, interval=1)
     for node in lab.nodes:
@@ -92,6 +103,8 @@ def test_the_followers_worker_is_killed_and_the_owner_logs_out_during_the_load(l
     lab["spark-02"].run("loginctl terminate-user owner", check=False)
     restarts = recovers()
     assert (restarts["total"], restarts["reason"].startswith("vLLM on spark-01 exited")) == (1, True)
+    assert restarts_for(lab, "crash") == crashes + 1
+    wait_for(lambda: is_alerting(lab, "crash"), "the alert", 30, interval=1)
 
 
 def test_the_followers_worker_is_frozen(lab, recovers):
@@ -101,6 +114,7 @@ def test_the_followers_worker_is_frozen(lab, recovers):
     assert frozen not in observe.processes(lab["spark-02"], ".")
     evidence = lab["spark-02"].output("cat $(ls /var/lib/spark-vllm/logs/incident-* | tail -1)")
     assert f" {frozen} T " in evidence
+    wait_for(lambda: is_alerting(lab, "stall"), "the alert", 30, interval=1)
 
 
 @pytest.mark.release

@@ -8,11 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .._core import proc
+from .._core.errors import SparkError
 
 NVIDIA_SMI = "/usr/bin/nvidia-smi"
 _FIELDS = "name,driver_version,compute_cap,clocks.sm,power.draw,utilization.gpu"
 _CSV = "--format=csv,noheader,nounits"
 _PATIENCE = 20
+_THROTTLES = ("sw_power_cap", "hw_power_brake_slowdown", "sw_thermal_slowdown", "hw_thermal_slowdown")
+_ACTIVITY = ("clocks.sm", "power.draw", "utilization.gpu", "temperature.gpu")
+_BUSY_PERCENT, _STUCK_MHZ, _STUCK_WATTS = 80, 900, 30
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,23 @@ class Gpu:
     power_w: float | None = None
     utilization: float | None = None
     error: str = ""
+
+
+@dataclass(frozen=True)
+class Activity:
+    """`throttles` has those reasons to hold the clock down that the driver tells of."""
+
+    clock_mhz: float | None
+    power_w: float | None
+    utilization: float | None
+    temperature_c: float | None
+    throttles: dict[str, bool]
+
+
+def is_stuck(now: Gpu | Activity) -> bool:
+    """In the low power state that only a power cycle ends. An idle GPU looks the same, so it must be busy."""
+    is_busy = (now.utilization or 0) >= _BUSY_PERCENT
+    return is_busy and 0 < (now.clock_mhz or 0) <= _STUCK_MHZ and (now.power_w or 0) <= _STUCK_WATTS
 
 
 def _number(text: str) -> float | None:
@@ -46,6 +67,18 @@ def read_gpu() -> Gpu:
         said = " ".join(f"{done.stdout} {done.stderr}".split()) or "nvidia-smi lists no GPU"
         return Gpu(error=f"{NVIDIA_SMI} is missing" if done.returncode == proc.NOT_FOUND else said)
     return parse_gpu(done.stdout.splitlines()[0], proc.run([NVIDIA_SMI], check=False, timeout=_PATIENCE).stdout)
+
+
+def read_activity() -> Activity:
+    fields = [*_ACTIVITY, *(f"clocks_event_reasons.{reason}" for reason in _THROTTLES)]
+    said = proc.run(["nvidia-smi", f"--query-gpu={','.join(fields)}", _CSV], timeout=_PATIENCE).stdout
+    cells = [cell.strip() for cell in said.partition("\n")[0].split(",")]
+    if len(cells) != len(fields):
+        raise SparkError(f"nvidia-smi lists no GPU: {said.strip()[:200]}")
+    clock, power, load, temperature = map(_number, cells[: len(_ACTIVITY)])
+    states = zip(_THROTTLES, cells[len(_ACTIVITY) :], strict=True)
+    throttles = {reason: state == "Active" for reason, state in states if state in ("Active", "Not Active")}
+    return Activity(clock, power, load, temperature, throttles)
 
 
 def read_utilization() -> float | None:

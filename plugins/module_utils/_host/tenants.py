@@ -12,7 +12,7 @@ from pathlib import Path
 from .._core import files, proc
 from . import cgroups
 
-_OUR_UNIT = re.compile(r"spark-(ray|vllm|job|gateway|router)\b")
+_OUR_UNIT = re.compile(r"spark-(ray|vllm|job|gateway|router|prometheus|node-exporter|metrics)\b")
 _SERVERS = {
     "vLLM": re.compile(r"^VLLM::|^(\S+ )?(\S*/)?vllm serve\b|-m vllm\.entrypoints"),
     "Ray": re.compile(r"^ray::|^\S*/(raylet|gcs_server)\b|^(\S+ )?(\S*/)?ray start\b"),

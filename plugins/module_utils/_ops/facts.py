@@ -18,6 +18,8 @@ from .._host import host
 from .._host.facts import SystemFacts
 from .._models import facts as models
 from .._models.facts import ModelFacts, ModelRequest
+from .._monitoring import services as monitoring
+from .._monitoring.services import MonitoringFacts
 from .._nccl import stored_proof
 from .._nccl.stored_proof import StoredProof
 from .._releases import facts as releases
@@ -55,6 +57,7 @@ class NodeFacts:
     models: ModelFacts = field(default_factory=ModelFacts)
     proof: StoredProof | None = None
     serve: ServingFacts = field(default_factory=ServingFacts)
+    monitoring: MonitoringFacts = field(default_factory=MonitoringFacts)
     faults: dict[str, str] = field(default_factory=dict)
 
 
@@ -91,6 +94,7 @@ def gather(call: Call, request: Request) -> Gathered:
         models=(wanted and attempt("models", lambda: models.read(layout, wanted, login, env))) or ModelFacts(),
         proof=attempt("proof", lambda: stored_proof.load(layout)),
         serve=attempt("serve", lambda: deployment_facts.read(layout, probe=request.probe)) or ServingFacts(),
+        monitoring=attempt("serve", lambda: monitoring.read(layout)) or MonitoringFacts(),
         faults=faults,
     )
     return Gathered(facts)

@@ -12,6 +12,7 @@ from .._deploy import format_1, gateway, secrets, store, units
 from .._fabric.change import backups
 from .._host import host, needrestart
 from .._models import store as models
+from .._monitoring import services as monitoring
 from .._nccl import stored_proof
 from .._releases.store import history_path
 
@@ -43,6 +44,7 @@ def remove(call: Call, removal: Removal) -> Result:
     user = host.account(layout.user) if purge or not any(layout.models.glob("*")) else None
     ours = bool(user and user.home == str(layout.home))
     had_gateway = gateway.remove(layout, check_mode=call.check_mode)
+    had_monitoring = monitoring.remove(layout, with_history=True, check_mode=call.check_mode)
     if not call.check_mode:
         systemd.ctl("stop", jobs.unit_name("*"))
         with account.as_owner_of(layout.models):
@@ -55,4 +57,4 @@ def remove(call: Call, removal: Removal) -> Result:
         systemd.ctl("daemon-reload")
         if ours:
             proc.run(["userdel", layout.user])
-    return Result(changed=bool(present or stored or ours or had_gateway))
+    return Result(changed=bool(present or stored or ours or had_gateway or had_monitoring))

@@ -24,6 +24,7 @@ class Context:
     facts: dict[str, NodeFacts]
     selected: frozenset[str]
     findings: list[Finding] = field(default_factory=list)
+    narrowed_from: str = ""  # the whole cluster's leader
 
     @property
     def leader(self) -> str:
@@ -48,7 +49,8 @@ class Context:
         """As if these hosts were the cluster, and that entry its one model. Its findings are its own."""
         # The leader's settings hold for all, whichever host comes first.
         own = dict.fromkeys(hosts, self.settings.of(entry))
-        return Context(list(hosts), own, {host: self.facts[host] for host in hosts}, self.selected)
+        facts = {host: self.facts[host] for host in hosts}
+        return Context(list(hosts), own, facts, self.selected, narrowed_from=self.narrowed_from or self.leader)
 
     @contextmanager
     def about(self, entry: Entry, hosts: Sequence[str]) -> Iterator[Context]:

@@ -1,4 +1,4 @@
-"""The templates of the role _server, rendered without Ansible, so that the planner can compare them with a node's."""
+"""The private roles' templates, rendered without Ansible, so that the planner can compare them with a node's."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .specs import ROOT
 @cache
 def _environment() -> jinja2.Environment:
     return jinja2.Environment(
-        loader=jinja2.FileSystemLoader(ROOT / "roles" / "_server" / "templates"),
+        loader=jinja2.FileSystemLoader([ROOT / "roles" / role / "templates" for role in ("_server", "_monitoring")]),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         keep_trailing_newline=True,

@@ -14,6 +14,7 @@ from .._core.context import Context
 from .._fabric import groups
 from .._fabric.plan import FabricPlan
 from .._models.plan import ModelPlan
+from .._monitoring import caps
 from .._settings import flags, values
 from .._settings.flags import Flags
 from .._sizing import cache, fit, layers, parallel, weights
@@ -124,7 +125,7 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
         ),
         *limits.findings(name, config, given, work, nodes, releases.version(version)),
         *verdicts.of_fit(name, work, nodes, valid),
-        *(verdicts.of_headroom(nodes) if gpu else ()),
+        *(verdicts.of_headroom(nodes, {host: caps.memory(ctx, host) for host in totals}) if gpu else ()),
     ]
     for finding in refusals:
         ctx.report(verdicts.overrulable(finding, ctx.settings.spark_ignore_fit))

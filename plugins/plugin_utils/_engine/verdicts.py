@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ...module_utils._core.findings import Finding
@@ -53,16 +53,19 @@ def of_fit(name: str, work: Workload, nodes: Sequence[Node], valid: Collection[i
         yield Finding("kv-cache-tight", "warning", evidence, fix, node.host)
 
 
-def of_headroom(nodes: Sequence[Node]) -> Iterator[Finding]:
-    node = min(nodes, key=lambda each: each.total - each.budget)
-    left = node.total - node.budget
-    if 0 <= left < SAFE_HEADROOM:
-        safe = min(max(int(20 * (1 - SAFE_HEADROOM / node.total)), 1) / 20, _UTILIZATIONS[-1])
+def of_headroom(nodes: Sequence[Node], monitoring: Mapping[str, int]) -> Iterator[Finding]:
+    """`monitoring` has what that may take of each host."""
+    node = min(nodes, key=lambda each: each.total - each.budget - monitoring[each.host])
+    capped = monitoring[node.host]
+    left = max(node.total - node.budget - capped, 0)
+    if node.budget <= node.total and left < SAFE_HEADROOM:
+        safe = min(max(int(20 * (1 - (SAFE_HEADROOM + capped) / node.total)), 1) / 20, _UTILIZATIONS[-1])
+        beside = f", beside {gib(capped)} GiB for monitoring" if capped else ""
         yield Finding(
             "uma-host-wedge",
             "error" if left < _LEAST_HEADROOM else "warning",
-            f"vLLM would take {gib(node.budget)} of {gib(node.total)} GiB and leave {gib(left)} GiB to the host. "
-            "CPU and GPU share this memory, and a host that runs out of it freezes.",
+            f"vLLM would take {gib(node.budget)} of {gib(node.total)} GiB and leave {gib(left)} GiB to the host"
+            f"{beside}. CPU and GPU share this memory, and a host that runs out of it freezes.",
             f"Set spark_gpu_memory_utilization={safe} or less.",
             node.host,
         )

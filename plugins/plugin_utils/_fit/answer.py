@@ -39,6 +39,7 @@ class Row:
     kernels: str
     deployments: dict[str, Outcome]
     findings: dict[Finding, list[str]]
+    monitoring: str = ""
 
     @property
     def is_planned(self) -> bool:
@@ -85,6 +86,7 @@ def _row(settings: Settings, models: ModelFacts, hosts: list[str], earlier: Sequ
         kernels=plan.kernels.summary if plan.kernels else "",
         deployments={name: _outcome(plan, name) for entry in settings.entries for name in entry.deployments},
         findings=_findings(plan, models),
+        monitoring=plan.monitoring.summary if plan.monitoring else "",
     )
 
 

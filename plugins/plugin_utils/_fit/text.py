@@ -33,6 +33,8 @@ def summary(answer: Answer) -> Iterator[str]:
         yield f"Release: vLLM {row.vllm}, because {row.release_why}"
     if row.kernels:
         yield f"Kernels: {row.kernels}"
+    if row.monitoring:
+        yield f"Monitoring: {row.monitoring}"
 
 
 def findings(answer: Answer) -> list[Finding]:

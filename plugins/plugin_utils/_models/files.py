@@ -10,6 +10,7 @@ from ...module_utils._models import harmony
 from ...module_utils._models.model import Model
 from ...module_utils._transfer.progress import amount
 from .._core.context import Context
+from .._monitoring import caps
 from .needs import Need, NodeModels, need
 
 # Left free for manifests and logs.
@@ -66,12 +67,14 @@ def plan(ctx: Context, loads: Mapping[str, Collection[str]]) -> FilesPlan:
 
 def _report_space(ctx: Context, host: str, work: NodeWork, free: int, unused: Mapping[str, int]) -> None:
     free += sum(unused[name] for name in work.prune)
-    if not work.need.disk or work.need.disk + _RESERVE <= free:
+    history = caps.disk_to_come(ctx, host)
+    if not work.need.disk or work.need.disk + history + _RESERVE <= free:
         return
-    fix = f"Free {amount(work.need.disk + _RESERVE - free)} there, or set spark_data_dir to a larger disk."
+    fix = f"Free {amount(work.need.disk + history + _RESERVE - free)} there, or set spark_data_dir to a larger disk."
     if any(unused.values()) and not work.prune:
         fix += f" model_sync_prune=true frees {amount(sum(unused.values()))} of models that are no longer used."
     evidence = f"The model files need {amount(work.need.disk)} in {ctx.layout.models}, and {amount(free)} is free."
+    evidence += f" Monitoring's history may take {amount(history)} of that." if history else ""
     ctx.report(Finding("model-disk-full", "error", evidence, fix, host, blocks=("model_sync",)))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from .._core.context import Context
 from .._engine.plan import EnginePlan
 from .._engine.verdicts import gib
+from .._monitoring import caps
 from .tenant import Tenant, on
 
 
@@ -25,8 +26,9 @@ def lines(ctx: Context, tenants: Sequence[Tenant], engines: Mapping[str, EngineP
     for host in ctx.hosts:
         total = ctx.facts[host].system.memory.total
         shares = {one.name: engines[one.name].needed_bytes for one in on(host, tenants)}
-        taken = " + ".join(f"{name} {gib(size)}" for name, size in shares.items())
-        left = f"{taken}, and {gib(total - sum(shares.values()))} left to the host" if shares else "serves nothing"
+        parts = [*shares.items(), *([("monitoring", capped)] if (capped := caps.memory(ctx, host)) else [])]
+        taken, rest = " + ".join(f"{name} {gib(size)}" for name, size in parts), total - capped - sum(shares.values())
+        left = f"{taken}, and {gib(rest)} left to the host" if shares else "serves nothing"
         yield f"{host}  {gib(total)}: {left}"
 
 

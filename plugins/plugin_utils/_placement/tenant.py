@@ -11,6 +11,7 @@ from ...module_utils._schema.tuning import Candidate
 from .._core.context import Context
 from .._engine.plan import EnginePlan
 from .._engine.verdicts import SAFE_HEADROOM
+from .._monitoring import caps
 from .sizing import Appetite, Sizer
 from .tuned import Share
 
@@ -50,7 +51,8 @@ def on(host: str, tenants: Iterable[Tenant]) -> list[Tenant]:
 
 def limit(ctx: Context, host: str) -> int:
     """The most that a node's tenants may take together. A Spark that runs out of memory freezes."""
-    return ctx.facts[host].system.memory.total - (SAFE_HEADROOM if ctx.settings.spark_accelerator == "cuda" else 0)
+    headroom = SAFE_HEADROOM if ctx.settings.spark_accelerator == "cuda" else 0
+    return ctx.facts[host].system.memory.total - headroom - caps.memory(ctx, host)
 
 
 def room(ctx: Context, host: str, tenants: Iterable[Tenant]) -> int:

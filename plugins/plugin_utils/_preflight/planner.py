@@ -25,6 +25,8 @@ from .._models import files
 from .._models import plan as models
 from .._models.files import FilesPlan
 from .._models.plan import ModelPlan
+from .._monitoring import plan as monitoring
+from .._monitoring.plan import MonitoringPlan
 from .._placement import hosts, shares, table
 from .._placement.sizing import Sizer
 from .._placement.tenant import Tenant, on
@@ -68,6 +70,7 @@ class ClusterPlan:
     kernels: KernelPlan | None = None
     proof: ProofPlan = field(default_factory=ProofPlan)
     files: FilesPlan | None = None
+    monitoring: MonitoringPlan | None = None
     table: list[str] = field(default_factory=list)
     chosen: list[str] = field(default_factory=list)
     rollouts: dict[str, Rollout] = field(default_factory=dict)  # by role or operation
@@ -181,6 +184,7 @@ def _plan_parts(ctx: Context, plan: ClusterPlan, parts: set[str], has_model: boo
         plan.deployments = planned
         plan.rollouts["ray_cluster"] = rollout.of_ray(ctx, planned)
         plan.rollouts["vllm_serve"] = rollout.of_inventory(ctx, planned)
+        plan.monitoring = attempt("serve", lambda: monitoring.plan(ctx, network))
         if "tune" in ctx.selected:
             plan.tunes = tuning.plan(ctx, plan.chosen, tenants, planned, inputs)
             replicas = [name for tune in plan.tunes.values() for name in tune.others]

@@ -28,6 +28,7 @@ def show(plan: ClusterPlan, selected: Collection[str]) -> None:
         "  because": plan.release and plan.release.why,
         "Kernels:": plan.kernels and plan.kernels.summary,
         "Model files:": plan.files and plan.files.summary,
+        "Monitoring:": changes and plan.monitoring and plan.monitoring.summary,
         "Starts:": changes and len(plan.deployments) > 1 and ", then ".join(step.name for step in changes.steps),
         "Removes:": changes and ", ".join(one.name for one in changes.clearings if one.state == "absent"),
     }

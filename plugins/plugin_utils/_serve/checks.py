@@ -16,6 +16,9 @@ _LAST_PORT = 65535
 
 def check_ports(ctx: Context, setups: Iterable[Setup]) -> None:
     wanted = [(ctx.settings.vllm_serve_port, "vllm_serve_port", [ctx.leader], "start")]
+    if ctx.settings.spark_monitoring:
+        for name, hosts in (("spark_monitoring_port", [ctx.leader]), ("spark_monitoring_exporter_port", ctx.hosts)):
+            wanted.append((getattr(ctx.settings, name), name, hosts, "vllm_serve"))
     for setup in setups:
         leader, ray, cluster = setup.hosts[:1], setup.ray_port, setup.cluster_port
         wanted += [(setup.api_port + step, "vllm_serve_backend_port", leader, "start") for step in (0, 1)]

@@ -37,7 +37,7 @@ class Inputs:
 def make(ctx: Context, inputs: Inputs) -> dict[str, Setup]:
     """By host, in rank order."""
     settings, nodes, model, engine = ctx.settings, inputs.group.nodes, inputs.model, inputs.engine
-    api_host, gateway_address = _way_from_gateway(ctx, inputs.fabric, inputs.group.order[0])
+    api_host, gateway_address = way_from_leader(ctx, inputs.fabric, inputs.group.order[0])
     common = Setup(
         id="",
         executor=inputs.executor,
@@ -89,8 +89,8 @@ def make(ctx: Context, inputs: Inputs) -> dict[str, Setup]:
     }
 
 
-def _way_from_gateway(ctx: Context, fabric: FabricPlan, host: str) -> tuple[str, str]:
-    """Where vLLM listens on this host, and the gateway's own address if no rail with fixed ones joins the two."""
+def way_from_leader(ctx: Context, fabric: FabricPlan, host: str) -> tuple[str, str]:
+    """Where a service listens on this host, and the leader's own address if no rail with fixed ones joins the two."""
     if host == ctx.leader:
         return LOOPBACK, ""
     if address := groups.address_for(fabric, host, ctx.leader):

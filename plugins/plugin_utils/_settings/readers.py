@@ -15,7 +15,7 @@ from ...module_utils._models.model import Source
 from .._core import specs
 from .._sizing.cache import KV_DTYPES
 from . import build_readers as build
-from . import flags, gateway_readers, sources, values
+from . import flags, gateway_readers, monitoring_readers, sources, values
 
 Reader = Callable[[str, Any], Any]
 # Uninstall removes our folders whole, so none may be one that other things live in.
@@ -241,6 +241,14 @@ _BY_PART: dict[str, dict[str, Reader]] = {
         "vllm_serve_restart_limit": _between(0, 1000),
         "vllm_serve_restart_delay_seconds": _between(0, 300),
         "vllm_serve_memory_floor_mib": _between(0, 2**20),
+        "spark_monitoring": values.flag,
+        "spark_monitoring_allow": _each(monitoring_readers.network),
+        "spark_monitoring_alertmanagers": _each(monitoring_readers.alertmanager),
+        "spark_monitoring_port": _between(1024, 65535),
+        "spark_monitoring_exporter_port": _between(1024, 65535),
+        "spark_monitoring_memory_mib": _between(256, 65536),
+        "spark_monitoring_disk_mib": _between(512, 2**22),
+        "spark_monitoring_days": _between(1, 3650),
     },
     "bench": {
         "spark_bench_prompts": _each(values.text),

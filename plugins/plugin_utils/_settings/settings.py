@@ -86,6 +86,14 @@ class Settings:
     spark_tune_for: Literal["stream", "throughput"]
     spark_tune_lossy: bool
     spark_use_tuned: bool
+    spark_monitoring: bool
+    spark_monitoring_allow: list[str]
+    spark_monitoring_alertmanagers: list[str]
+    spark_monitoring_port: int
+    spark_monitoring_exporter_port: int
+    spark_monitoring_memory_mib: int
+    spark_monitoring_disk_mib: int
+    spark_monitoring_days: int
     spark_fit_nodes: list[int]
     spark_fit_memory_gib: float
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ...module_utils._core import versions
 from ...module_utils._core.findings import Finding
 from ...module_utils._host.facts import SystemFacts
+from ...module_utils._host.gpu import is_stuck
 from ...module_utils._host.host import FIRST_ORDINARY_UID
 from .._core.selection import ROLES
 from .._core.wording import gib
@@ -15,7 +16,6 @@ from .packages import TOOLKIT
 
 _CUDA = (13, 0)
 _NEED_CUDA = ("cuda_env", "vllm_build", "ray_cluster", "vllm_serve")
-_BUSY_PERCENT, _STUCK_MHZ, _STUCK_WATTS = 80, 900, 30
 
 
 def _release(version: str) -> tuple[int, ...]:
@@ -56,8 +56,7 @@ def driver(system: SystemFacts, settings: Settings) -> Iterator[Finding]:
         evidence = f"nvcc {system.nvcc} is newer than the driver's CUDA {gpu.cuda}, which could not load its kernels."
         fix = "Point spark_cuda_home at CUDA 13.0, or update the driver."
         yield Finding("ptx-toolchain-newer", "error", evidence, fix, blocks=_NEED_CUDA)
-    busy = (gpu.utilization or 0) >= _BUSY_PERCENT
-    if busy and 0 < (gpu.clock_mhz or 0) <= _STUCK_MHZ and (gpu.power_w or 0) <= _STUCK_WATTS:
+    if is_stuck(gpu):
         evidence = f"The GPU is busy, yet runs at {gpu.clock_mhz:.0f} MHz, which is a stuck power state."
         yield Finding(
             "gpu-low-power", "warning", evidence, "Shut down, unplug the power supply for a minute, and start."

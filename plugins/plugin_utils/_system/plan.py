@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from ...module_utils._host.facts import PROFILE, SystemFacts
 from ...module_utils._schema.deployment import Setup
 from .._core.context import Context
+from .._monitoring import caps
 from . import checks, environment, packages
 
 
@@ -62,5 +63,5 @@ def check_memory(ctx: Context, setups: Sequence[Setup]) -> None:
     overfull = {one.host for one in ctx.findings if (one.id, one.severity) == ("node-overfull", "error")}
     for host, facts in ctx.facts.items():
         needed = 0 if host in overfull else sum(one.needed_bytes for one in setups if one.host == host)
-        for finding in checks.memory(facts.system, needed):
+        for finding in checks.memory(facts.system, needed and needed + caps.memory(ctx, host)):
             ctx.report(replace(finding, host=host))

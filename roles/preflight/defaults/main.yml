@@ -36,5 +36,13 @@ spark_tune_minutes: 90
 spark_tune_for: stream
 spark_tune_lossy: false
 spark_use_tuned: true
+spark_monitoring: false
+spark_monitoring_allow: []
+spark_monitoring_alertmanagers: []
+spark_monitoring_port: 9190
+spark_monitoring_exporter_port: 9191
+spark_monitoring_memory_mib: 512
+spark_monitoring_disk_mib: 2048
+spark_monitoring_days: 30
 spark_fit_nodes: [1, 2, 3, 4]
 spark_fit_memory_gib: 121.7

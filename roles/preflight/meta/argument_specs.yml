@@ -196,6 +196,44 @@ argument_specs:
           Serve with the flags that C(--tags tune) has found. With V(false) they stay stored, but are not used.
         type: bool
         default: true
+      spark_monitoring:
+        type: bool
+        default: false
+        description: >-
+          Have C(vllm_serve) run Prometheus on the leader and a node exporter on each node, with alert rules, and write
+          a Grafana dashboard beside the inventory. False removes them, and keeps the history.
+      spark_monitoring_allow:
+        type: list
+        elements: str
+        default: []
+        description: >-
+          Addresses or networks that may read Prometheus, such as your own Grafana's or Prometheus's. It asks for no
+          key. With none, it listens on the leader's loopback alone.
+      spark_monitoring_alertmanagers:
+        type: list
+        elements: str
+        default: []
+        description: Alertmanagers to send the alerts to, each as C(HOST:PORT).
+      spark_monitoring_port:
+        type: int
+        default: 9190
+        description: Port of Prometheus. The usual 9090 stays free for your own.
+      spark_monitoring_exporter_port:
+        type: int
+        default: 9191
+        description: Port of each node's exporter, which only the leader may read.
+      spark_monitoring_memory_mib:
+        type: int
+        default: 512
+        description: The most memory that Prometheus may take. Each node's exporter and collector may take 256 more.
+      spark_monitoring_disk_mib:
+        type: int
+        default: 2048
+        description: Size of the history on the leader, beyond which Prometheus drops the oldest.
+      spark_monitoring_days:
+        type: int
+        default: 30
+        description: Age of the history, beyond which Prometheus drops the oldest.
       spark_fit_nodes:
         description: The numbers of Sparks that C(fit.yml) answers for. Given one, it also writes C(sparks-fit.json).
         type: list

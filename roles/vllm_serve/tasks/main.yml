@@ -47,3 +47,8 @@
         secrets: "{{ _server_secrets.wanted }}"
         revoked: "{{ _server_secrets.revoked }}"
       run_once: true
+
+- name: Set monitoring up, or take it away
+  ansible.builtin.include_role:
+    name: dgx_spark.vllm._monitoring
+  when: _spark.monitoring is mapping

@@ -1,0 +1,7 @@
+---
+name: vllm
+wiring: cross
+vllm: true
+reuse: true
+keep: true
+outsider: true
