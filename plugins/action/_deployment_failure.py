@@ -1,4 +1,4 @@
-"""Say why a switch has failed, as soon as that is known, and what follows."""
+"""Show the evidence of a failed switch at once, and work out its cause and what follows."""
 
 from __future__ import annotations
 
@@ -39,9 +39,12 @@ class ActionModule(Action[Arguments]):
         target, fallback = args.switch.target, args.switch.fallback
         assert target
         nodes = args.plan.fabric.nodes if args.plan.fabric else {}
-        cause = failure.describe(
-            args.failure, target.leader, args.logs, {one.address: host for host, one in nodes.items()}
-        )
+        hosts_by_address = {one.address: host for host, one in nodes.items()}
+        is_change = bool(args.switch.is_planned and fallback and fallback.id != target.id)
+        account = failure.describe(args.failure, target.leader, args.logs, hosts_by_address, is_change=is_change)
+        if account.evidence:
+            say(account.evidence)
+        cause = account.cause
         if len(args.plan.deployments) > 1:
             cause = f"The deployment {args.name} did not start.\n{cause}"
         changes_key = args.switch.is_planned and (
@@ -52,5 +55,5 @@ class ActionModule(Action[Arguments]):
             return Explained(cause, "stop", [], key_note)
         if fallback.id == target.id:
             return Explained(cause, "stay", target.hosts, key_note)
-        say(f"{cause}\nThe nodes are going back to the last set-up that served. They need no run for that.", "red")
+        say("The start has failed. The nodes go back to the last set-up, even if you end this run.", "yellow")
         return Explained(cause, "back", fallback.hosts, key_note)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 from typing import Any
 
 from ..plugin_utils._action import Action, Planned
 from ..plugin_utils._core import wording
 from ..plugin_utils._core.output import say
-from ..plugin_utils._reports import status, status_text
+from ..plugin_utils._reports import drift, status, status_text
 
 
 class ActionModule(Action[Planned]):
@@ -17,6 +18,8 @@ class ActionModule(Action[Planned]):
 
     def perform(self, args: Planned) -> dict[str, Any]:
         found = status.gather(args.plan.hosts, args.plan.facts, list(args.plan.deployments))
+        asked = self.fingerprinted_settings, self.credentials.vllm_serve_api_key
+        found = replace(found, drift=drift.differences(*asked, args.plan.hosts, args.plan.facts))
         if self.settings.spark_report_format == "json":
             say(json.dumps(found.public()))
         else:

@@ -17,6 +17,7 @@ from ..module_utils._core import codec, files
 from ..module_utils._core.errors import SparkError
 from ._core import controller, runtime, specs
 from ._core.output import say
+from ._core.progress import Progress
 from ._preflight.planner import ClusterPlan
 from ._recipes.resolve import resolve
 from ._settings import values
@@ -24,7 +25,6 @@ from ._settings.settings import Credentials, Settings, parse_all, unfilled
 
 T = TypeVar("T")
 Arguments = TypeVar("Arguments")
-_REPEAT_AFTER = 60
 _ADDRESS = ("vllm_serve_host", "vllm_serve_port")
 
 # Done once in ansible-playbook, and not again in each of its workers.
@@ -74,8 +74,7 @@ class Action(ActionBase, Generic[Arguments]):  # type: ignore[misc]
         """A private module's result, once it has no more work pending. Its failure is raised."""
         run = controller.run_id()
         arguments = {**codec.encode(args), "layout": codec.encode(self.settings.layout), "run": run}
-        began = said_at = time.monotonic()
-        said = ""
+        began, progress = time.monotonic(), Progress(self.host)
         while True:
             answer = self._execute_module(
                 module_name=f"dgx_spark.vllm.{module}", module_args=dict(arguments), task_vars=self.task_vars
@@ -87,11 +86,8 @@ class Action(ActionBase, Generic[Arguments]):  # type: ignore[misc]
                 return codec.decode(returns, values.plain(answer["result"]))
             if controller.has_ended(run):
                 raise SparkError("ansible-playbook has ended.")
-            now, progress = time.monotonic(), str(answer["progress"] or "working")
-            if progress != said or now - said_at > _REPEAT_AFTER:
-                minutes, seconds = divmod(int(now - began), 60)
-                say(f"  {self.host} [{minutes}:{seconds:02}] {progress}")
-                said, said_at = progress, now
+            if line := progress.line(str(answer["progress"] or "working"), time.monotonic() - began):
+                say(line)
 
     @property
     def inventory(self) -> Path:
@@ -149,6 +145,12 @@ class Action(ActionBase, Generic[Arguments]):  # type: ignore[misc]
     def resolved_settings(self) -> Settings:
         """With the recipes and the files that they name."""
         return resolve(self.settings, [self.inventory.parent, Path.cwd()], Path(constants.DEFAULT_LOCAL_TMP))
+
+    @property
+    def fingerprinted_settings(self) -> Settings:
+        """As the owner gave them, with the fingerprints that can be had without the network."""
+        found = resolve(self.settings, [self.inventory.parent, Path.cwd()], None)
+        return replace(self.settings, fingerprints=found.fingerprints, problems=found.problems)
 
     @property
     def credentials(self) -> Credentials:

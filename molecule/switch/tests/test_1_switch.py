@@ -58,6 +58,7 @@ def test_a_run_killed_just_after_a_bad_switch_leaves_the_old_model_serving(lab, 
     status = wait_for(lambda: (now := observe.status(lab))["health"] == "serving" and now, "status to agree")
     assert "taken back" in status["failed_change"]
     assert "/no/such/tokenizer" in status["failed_change"]
+    assert (status["incidents"][0]["kind"], status["drift"]) == ("failed start", [])
 
 
 def test_a_failure_on_the_follower_is_named_there_at_once_and_locks_no_client_out(lab, right):
@@ -73,12 +74,17 @@ def test_a_failure_on_the_follower_is_named_there_at_once_and_locks_no_client_ou
 
     (message,) = result.failures
     assert message.startswith("spark-02: AssertionError")
-    assert 'assert socket.gethostname() != "spark-02"' in message
+    last = "\n".join(result.stdout.splitlines()[-15:])
+    assert (last.endswith(message.rstrip()), "undo what this run changed" in message) == (True, True)
+    assert result.stdout.count("spark-02: AssertionError") == 1
+    assert "--worker-extension-cls: unset -> fussy.Extension" in result.stdout
     (incident,) = [word for word in message.split() if "/incident-" in word]
     assert lab.leader.host.file(incident).exists
     assert "Killing process" not in result.stdout
     assert "The last set-up serves again.\nThe API key is as it was" in message
-    assert result.stdout.index("spark-02: AssertionError") < result.stdout.index("spark-01: answered a request")
+    assert result.stdout.index('assert socket.gethostname() != "spark-02"') < result.stdout.index(
+        "spark-01: answered a request"
+    )
     assert (client.settings(lab), text(lab)) == (before, right)
 
 

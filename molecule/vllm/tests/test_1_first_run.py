@@ -8,6 +8,7 @@ import pytest
 from lab import Lab, Node, client, demo, observe, vllm_cpu
 
 MOST_MODULE_CALLS = 4
+MOST_LINES = 35
 
 
 def state(node: Node) -> list[str]:
@@ -77,6 +78,18 @@ def test_a_further_run_changes_and_restarts_nothing(lab: Lab, args: list[str]) -
     assert result.changed == []
     assert observe.services(lab) == before
     assert all(0 < result.module_calls[node.name] <= MOST_MODULE_CALLS for node in lab.nodes)
+    assert len(result.stdout.splitlines()) <= MOST_LINES
+
+
+def test_status_has_the_clients_requests_alone_and_sees_a_changed_inventory(lab: Lab) -> None:
+    result = lab.play(tags="status")
+    status = result.results("Show the cluster")["spark-01"]["status"]
+    hour = status["last_hour"]
+    assert len(result.stdout.splitlines()) <= MOST_LINES
+    assert {name: hour[name] for name in status["usage"]["default"]} == status["usage"]["default"]
+    assert (hour["tokens_per_second"] > 0, hour["first_token_seconds"] > 0) == (True, True)
+    assert (status["drift"], status["incidents"]) == ([], [])
+    assert "changed: spark_max_model_len" in lab.play(tags="status", variables={"spark_max_model_len": 48}).stdout
 
 
 def test_a_tune_in_check_mode_says_what_it_would_take(lab: Lab) -> None:

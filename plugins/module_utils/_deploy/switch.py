@@ -36,12 +36,16 @@ class Report:
     speed: float = 0
 
 
-def begin(deployment: Deployment, setup: Setup, *, fallback: str, ray_only: bool, is_trial: bool) -> None:
+def begin(
+    deployment: Deployment, setup: Setup, *, fallback: str, ray_only: bool, is_trial: bool, is_rollback: bool = False
+) -> None:
     """A node that is no part of `fallback` is left idle if the switch fails. Set-ups that no slot names go."""
     with deployment.locked():
         old, stored = deployment.slots(), deployment.setups()
         switch = Switch(setup.id, fallback, time.time(), not ray_only, is_trial)
-        slots = replace(old, active=setup.id, ray_only=ray_only, switch=switch)
+        left = old.rolled_back_from if is_rollback or setup.id == old.good else ""
+        left = left or (old.good if is_rollback else "")
+        slots = replace(old, active=setup.id, ray_only=ray_only, switch=switch, rolled_back_from=left)
         safer = {**old.safer, setup.id: remembered(setup, old, stored)}
         kept = {*slots.in_use, fallback}
         deployment.save_slots(replace(slots, safer={name: safer[name] for name in kept if safer.get(name)}))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,11 +11,10 @@ from .._core import account, files, jobs, systemd
 from .._core.call import Call, Result
 from .._core.errors import SparkError
 from .._core.layout import Layout
-from .._core.redact import redact, secrets_in
-from .._deploy import drain, format_1, presence, repair, status, store, switch, trials, units
+from .._deploy import comparison, drain, format_1, presence, repair, status, store, switch, trials, units
 from .._deploy.presence import Contents
 from .._deploy.store import Deployment
-from .._schema.deployment import DEFAULT, Setup
+from .._schema.deployment import DEFAULT
 from .._schema.status import Service
 
 State = Literal["present", "drained", "started", "stopped", "absent"]
@@ -24,7 +22,7 @@ State = Literal["present", "drained", "started", "stopped", "absent"]
 
 @dataclass(frozen=True)
 class Wanted:
-    """`present` takes `contents`. `started` takes the rest."""
+    """`present` takes `contents`, and compares `setup_id` with `fallback`. `started` takes all but `contents`."""
 
     name: str
     state: State
@@ -33,6 +31,7 @@ class Wanted:
     fallback: str = ""
     ray_only: bool = False
     keep_ray: bool = False
+    is_rollback: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,7 @@ class Applied(Result):
     since: float = 0
     before: str = ""
     after: str = ""
+    differences: list[str] = field(default_factory=list)
 
 
 def apply(call: Call, wanted: Wanted) -> Applied:
@@ -51,18 +51,14 @@ def apply(call: Call, wanted: Wanted) -> Applied:
 
 def _store(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
     changed = presence.ensure(deployment, wanted.contents, check_mode=check_mode)
-    setup = wanted.contents.setup
-    before = _describe(units.running_setup(deployment)) if setup else ""
-    return Applied(changed=changed, before=before, after=_describe(setup))
-
-
-def _describe(setup: Setup | None) -> str:
-    if not setup:
-        return ""
-    variables = "".join(f"{name}={value}\n" for name, value in sorted(setup.env.items()))
-    command = shlex.join(["vllm", "serve", *setup.arguments]).replace(" --", "\n  --")
-    text = f"release {setup.release}, executor {setup.executor.value}, port {setup.api_port}\n{variables}{command}\n"
-    return redact(text, secrets_in(setup.env))
+    stored = deployment.setups()
+    new, old = wanted.contents.setup or stored.get(wanted.setup_id), stored.get(wanted.fallback)
+    return Applied(
+        changed=changed,
+        before=comparison.describe(units.running_setup(deployment)) if new else "",
+        after=comparison.describe(new),
+        differences=list(comparison.differences(old, new)) if old and new else [],
+    )
 
 
 def _drain(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
@@ -84,7 +80,14 @@ def _start(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
     if wanted.ray_only:
         units.stop(vllm)
     systemd.ctl("enable", ray, *([] if wanted.ray_only else [vllm]))
-    switch.begin(deployment, setup, fallback=wanted.fallback, ray_only=wanted.ray_only, is_trial=False)
+    switch.begin(
+        deployment,
+        setup,
+        fallback=wanted.fallback,
+        ray_only=wanted.ray_only,
+        is_trial=False,
+        is_rollback=wanted.is_rollback,
+    )
     systemd.ctl("restart", *([] if keep_ray else [ray]), *([] if wanted.ray_only else [vllm]))
     since = time.time()
     repair.remove_format_1(deployment)

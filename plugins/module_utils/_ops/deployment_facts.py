@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .._core import systemd
 from .._core.digest import digest
@@ -12,8 +12,10 @@ from .._core.errors import SparkError
 from .._core.findings import Finding
 from .._core.layout import Layout
 from .._core.records import DamagedFileError
-from .._deploy import gateway, presence, readiness, secrets, status, store, trials, tuned, usage
+from .._deploy import activity, gateway, incident_log, presence, readiness, secrets, status, store, trials, tuned, usage
+from .._deploy.activity import Hour
 from .._deploy.gateway_files import GatewayFiles
+from .._deploy.incident_log import Incident
 from .._deploy.store import Deployment
 from .._deploy.usage import Usage
 from .._runtime.probes.api import Api
@@ -69,6 +71,8 @@ class StoredSetup:
     cache_bytes: int = 0
     needed_bytes: int = 0
     arguments_digest: str = ""
+    runtime: str = ""
+    fingerprints: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -95,6 +99,8 @@ class DeploymentFacts:
     contents_stamp: str = ""
     is_tuning: bool = False
     tuned: list[Tuned] = field(default_factory=list)
+    last_hour: Hour = field(default_factory=Hour)
+    incidents: list[Incident] = field(default_factory=list)
 
     @property
     def is_on(self) -> bool:
@@ -123,6 +129,7 @@ class ServingFacts:
     access: str = ""
     gateway: GatewayFacts = field(default_factory=GatewayFacts)
     usage: dict[str, Usage] = field(default_factory=dict)
+    key_names: list[str] = field(default_factory=list)
 
     def of(self, name: str = DEFAULT) -> DeploymentFacts:
         return self.deployments.get(name) or DeploymentFacts()
@@ -141,6 +148,7 @@ def read(layout: Layout, *, probe: bool) -> ServingFacts:
         access=held.access.fingerprint if held.access else "",
         gateway=_gateway(layout),
         usage=usage.read(layout) if probe else {},
+        key_names=sorted(held.access.keys) if held.access else [],
     )
 
 
@@ -183,9 +191,12 @@ def _read(deployment: Deployment, key: str, probe: bool) -> DeploymentFacts:
             load = _load(Api(active, lambda: key))
     summaries = {name: summary(setup, slots) for name, setup in stored.items()}
     restarts, contents = status.restarts(deployment), presence.stamp(deployment)
-    return DeploymentFacts(
+    facts = DeploymentFacts(
         slots, summaries, policy, vllm, ray, restarts, load, is_stale, problems, contents, is_tuning, layers
     )
+    if not probe:
+        return facts
+    return replace(facts, last_hour=activity.last_hour(deployment), incidents=incident_log.read(deployment).latest)
 
 
 def summary(setup: Setup, slots: Slots) -> StoredSetup:
@@ -211,6 +222,8 @@ def summary(setup: Setup, slots: Slots) -> StoredSetup:
         cache_bytes=setup.cache_bytes,
         needed_bytes=setup.needed_bytes,
         arguments_digest=digest(setup.arguments),
+        runtime=setup.runtime,
+        fingerprints=setup.fingerprints,
     )
 
 

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field, replace
 from .._core import codec, systemd
 from .._core.call import Call, Pending, Result
 from .._core.redact import redact_all, secrets_in
-from .._deploy import secrets, status
+from .._deploy import activity, secrets, status
 from .._deploy.store import Deployment
 from .._schema.deployment import Failure, Policy
 from .._schema.status import Phase, Service, Status
+from .._transfer.progress import duration
 
 _FOLLOW_S = 10
 _POLL_S = 0.2
@@ -53,8 +54,20 @@ def wait(call: Call, awaited: Awaited) -> Outcome:
             unit = deployment.unit(service)
             if not running and not systemd.is_running(unit):
                 return Outcome(failure=Failure(f"{unit} does not run ({systemd.show(unit)[unit]['Result']})."))
-            raise Pending(f"{running.phase.value} {running.detail}".strip() if running else "starting")
+            raise Pending(_progress(deployment, running) if running else "starting the services")
         time.sleep(_POLL_S)
+
+
+def _progress(deployment: Deployment, running: Status) -> str:
+    if running.phase is Phase.PROVING:
+        return f"proving that it answers{': ' if running.detail else ''}{running.detail}"
+    if running.phase is not Phase.LOADING or not (setup := deployment.setup(running.setup)):
+        return f"{running.phase.value} {running.detail}".strip()
+    if not (last := activity.last_load_seconds(deployment, setup.model)):
+        return f"{running.detail} (no earlier start tells how long it takes)"
+    left = last - (time.time() - running.since)
+    estimate = f"about {duration(left)} left, going by the last start" if left > 1 else "slower than the last start"
+    return f"{running.detail} ({estimate})"
 
 
 def _outcome(deployment: Deployment, awaited: Awaited, running: Status | None) -> Outcome | None:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from .._core.digest import digest
 from .._core.jobs import Job
+from .._transfer.progress import duration
 from . import choose, lock, source, store
 from .recipe import Order, Recipe
 from .uv import Uv
@@ -77,9 +79,14 @@ def _compile(job: Job, recipe: Recipe, uv: Uv, venv: Path) -> Path:
     env["PATH"] = f"{venv}/bin:{env.get('PATH') or os.environ['PATH']}"
     jobs = env.get("MAX_JOBS") or os.environ["MAX_JOBS"]
 
+    began: dict[int, float] = {}  # by the number of steps, since each of ninja's runs counts anew
+
     def count(line: str) -> None:
         if match := _COUNT.match(line):
-            job.progress(f"compiling vLLM: {match[1]} of {match[2]}, {jobs} at once")
+            done, steps, now = int(match[1]), int(match[2]), time.monotonic()
+            taken = now - began.setdefault(steps, now)
+            left = f", roughly {duration(taken / (done - 1) * (steps - done))} left" if taken and done > 1 else ""
+            job.progress(f"compiling vLLM: {done} of {steps}, {jobs} at once{left}")
 
     job.progress("configuring the compile")
     uv.run(

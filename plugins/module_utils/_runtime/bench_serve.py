@@ -72,9 +72,9 @@ def measure(
     with ThreadPoolExecutor(1) as pool:
         client = pool.submit(proc.run, command(setup, runs, folder), check=False, env=env)
         while wait([client], timeout=1).not_done:
-            run = runs[min(len(files.read(folder / _RESULTS).splitlines()), len(runs) - 1)]
+            run = runs[at := min(len(files.read(folder / _RESULTS).splitlines()), len(runs) - 1)]
             doing = "warming up" if run.kind is Kind.WARM_UP else f"measuring {run.name}"
-            progress(f"{doing}, {run.concurrency} at once")
+            progress(f"{doing}, {run.concurrency} at once: run {at + 1} of {len(runs)}")
     done = client.result()
     print(done.stdout, done.stderr)
     if done.returncode:

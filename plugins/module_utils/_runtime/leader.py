@@ -10,13 +10,15 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 from typing import NoReturn
 
 from .._core import files
 from .._core.errors import SparkError
-from .._deploy import incident_log, readiness, status, trials, units
+from .._core.redact import redact, secrets_in
+from .._deploy import activity, incident_log, readiness, status, trials, units
 from .._deploy.incident_log import Incident
 from .._deploy.switch import Event, Report
 from .._schema.deployment import Failure
@@ -176,11 +178,11 @@ class Leader(Supervisor):
         self.watch(is_done)
 
     def _load(self, api: Api) -> None:
-        timer = StallTimer(self.clock)
+        timer, began = StallTimer(self.clock), self.clock.now()
 
         def is_up() -> bool:
             assert self.child
-            self._set_phase(Phase.LOADING, self.child.latest)
+            self._set_phase(Phase.LOADING, str(self.child.progress))
             self.local.progress_lines = self.child.progress_lines
             progress = [(beat.progress_lines, beat.memory_steps, beat.compiles) for beat in self._heartbeats()]
             if timer.seconds_unchanged(progress) > (limit := self.settings.policy.load_stall_seconds):
@@ -188,6 +190,7 @@ class Leader(Supervisor):
             return api.is_listening()
 
         self._watch_start(is_up)
+        activity.note_start(self.deployment, self.setup.model, self.clock.now() - began)
 
     def _show(self, probe: Probe) -> str:
         if self.local.is_trial:  # most trials lose, so the tuner has only a winner take the whole proof
@@ -208,7 +211,7 @@ class Leader(Supervisor):
                 outcome.set_exception(Fault(f"vLLM started, and then failed a request. {error}", kind))
 
         def is_done() -> bool:
-            self._set_phase(Phase.PROVING, f"{probe.streamed // 64 * 64} tokens" if probe.streamed else "")
+            self._set_phase(Phase.PROVING, probe.progress)
             policy = self.settings.policy
             # The first token can wait for kernels to be tuned.
             limit = (policy.hang_seconds if probe.streamed else 0) or policy.load_stall_seconds
@@ -226,7 +229,8 @@ class Leader(Supervisor):
         self.record(Report(Event.SERVED, self.setup.id, self.local.safer, self.local.is_trial, speed=speed))
         self.hold_turn(False)
         self._set_phase(Phase.SERVING, shown)
-        watchdog = self._watchdog = Watchdog(api, lambda: self.settings.policy.hang_seconds, self.clock)
+        on_metrics = partial(activity.add_timings, self.deployment)
+        watchdog = self._watchdog = Watchdog(api, lambda: self.settings.policy.hang_seconds, self.clock, on_metrics)
         stall, began = Stall(self.clock), self.clock.now()
 
         def check_tokens() -> None:
@@ -272,8 +276,11 @@ class Leader(Supervisor):
             print(f"spark: the first error, on {failure.host}: {failure.error}", flush=True)
         if not self.local.is_trial:  # the tune's report has those
             is_start = self.local.phase is not Phase.SERVING
-            incident = Incident(time.time(), faults.cause(fault), is_start, str(failure), failure.incident)
-            incident_log.add(self.deployment, incident)
+            held = self.settings.secrets
+            reason = redact(str(failure), [held.key, held.token, *secrets_in(self.setup.env)])
+            incident_log.add(
+                self.deployment, Incident(time.time(), faults.cause(fault), is_start, reason, failure.incident)
+            )
         is_starting = self.slots.is_switching and self.local.phase is not Phase.SERVING
         if is_starting and fault.kind.is_counted:
             if fault.kind is FaultKind.ENGINE and self._retry(failure):

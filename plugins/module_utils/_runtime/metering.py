@@ -6,10 +6,11 @@ import json
 import re
 import threading
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 from .._core.errors import SparkError
-from .._deploy import usage
+from .._deploy import activity, usage
 from .._deploy.store import Deployment
 from .._deploy.usage import Usage
 
@@ -92,3 +93,5 @@ class Tally:
         except (OSError, SparkError):
             with self._lock:  # they go with the next request's
                 self._counts = usage.summed(self._counts, counts)
+        else:
+            activity.add(self._deployment, asdict(sum(counts.values(), Usage())))

@@ -10,8 +10,8 @@ from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 
-from . import log_errors
 from .log_errors import ErrorFinder
+from .start_progress import StartProgress
 
 _OUR_POLLS = re.compile(r'"GET /(metrics|health) HTTP/1\.1" 200')
 # A start that is stuck prints these for ever.
@@ -27,7 +27,7 @@ class Child:
         self.lines: deque[str] = deque(maxlen=1000)
         self.passed: set[str] = set()
         self.progress_lines = 0
-        self.latest = ""
+        self.progress = StartProgress()
         self._errors, self._milestones = errors, milestones
         # Text mode ends a line at a carriage return too, so a progress bar is seen as it moves.
         self._process = subprocess.Popen(
@@ -47,7 +47,7 @@ class Child:
                 self.passed |= {milestone for milestone in self._milestones if milestone in line}
                 if not _IDLE_TALK.search(line):
                     self.progress_lines += 1
-                    self.latest = " ".join(log_errors.plain(line[:600]).split())[:110] or self.latest
+                    self.progress.feed(line)
 
     def ended(self) -> str:
         """How it ended, or nothing while it runs."""

@@ -18,6 +18,7 @@ from .._core import records, systemd
 from .._core.errors import SparkError
 from .._deploy.gateway_files import FORMAT
 from .._schema.gateway import KEYLESS_HEADER, MAX_BODY_BYTES, Backend, Gateway
+from .._schema.status import Phase
 from .request_model import model_of, task_of
 from .routes import DOWN, Address, Route, Routes
 
@@ -104,7 +105,8 @@ class _Handler(BaseHTTPRequestHandler):
             return backend
         subject = f"The model `{model[:200]}`" if model else "The model"
         if route.addresses or route.phase:
-            phase = route.phase or DOWN
+            # One that still says that it serves is finishing its last requests, or has just ended.
+            phase = DOWN if route.phase in ("", Phase.SERVING.value) else route.phase
             self._send_error(503, f"{subject} is not ready. Its phase is: {phase}.", phase=phase)
         else:
             known = "" if is_keyless else f" The models are: {', '.join(card['id'] for card in routes.cards())}."

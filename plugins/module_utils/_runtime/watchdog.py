@@ -16,6 +16,9 @@ from .probes.tasks import probe_of
 _SIGNS = ("prompt_tokens_total", "generation_tokens_total", "kv_cache_usage_perc", "iteration_tokens_total_count")
 _LOOKS_IN_A_LIMIT = 30
 _PROBES_IN_A_LIMIT = 5
+_LONGEST_PAUSE_S = 5
+
+Metrics = dict[str, float]
 
 
 class StallTimer:
@@ -45,10 +48,16 @@ class Stall:
 
 
 class Watchdog:
-    """Keeps `signs` up to date from a thread of its own, as a hung server may not answer at all."""
+    """Keeps `signs` up to date from a thread of its own, as a hung server may not answer at all.
 
-    def __init__(self, api: Api, limit: Callable[[], float], clock: Clock) -> None:
-        self.metrics: dict[str, float] = {}
+    `on_metrics` is given each reading, after the one before it.
+    """
+
+    def __init__(
+        self, api: Api, limit: Callable[[], float], clock: Clock, on_metrics: Callable[[Metrics, Metrics], None]
+    ) -> None:
+        self.metrics: Metrics = {}
+        self._on_metrics = on_metrics
         self._api, self._limit, self._clock = api, limit, clock
         self._answers = 0
         self._probe = threading.Thread()
@@ -69,14 +78,15 @@ class Watchdog:
     def _watch(self) -> None:
         timer = StallTimer(self._clock)
         while not self._stopped.is_set():
-            if limit := self._limit():
-                with self._request():
-                    self.metrics = self._api.metrics()
-                # An idle server has to be asked. A busy one is never burdened.
-                if timer.seconds_unchanged(self.signs) > limit / _PROBES_IN_A_LIMIT and not self._probe.is_alive():
-                    self._probe = threading.Thread(target=self._ask, args=(limit,), daemon=True)
-                    self._probe.start()
-            self._clock.sleep(min(max(limit / _LOOKS_IN_A_LIMIT, 0.5), 5))
+            with self._request():
+                before, self.metrics = self.metrics, self._api.metrics()
+                self._on_metrics(before, self.metrics)
+            # An idle server has to be asked. A busy one is never burdened.
+            still, limit = timer.seconds_unchanged(self.signs), self._limit()
+            if limit and still > limit / _PROBES_IN_A_LIMIT and not self._probe.is_alive():
+                self._probe = threading.Thread(target=self._ask, args=(limit,), daemon=True)
+                self._probe.start()
+            self._clock.sleep(min(max(limit / _LOOKS_IN_A_LIMIT, 0.5), _LONGEST_PAUSE_S) if limit else _LONGEST_PAUSE_S)
 
     def _ask(self, limit: float) -> None:
         with self._request():

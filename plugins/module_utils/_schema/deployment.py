@@ -91,6 +91,7 @@ class Setup:
     port_offset: int = 0
     cache_bytes: int = 0  # of its fixed share of memory, if it has one
     takes_turns: bool = False  # it shares a node, and so loads only while no other deployment does
+    fingerprints: dict[str, str] = field(default_factory=dict)  # of the settings that it was planned from
 
     @property
     def host(self) -> str:
@@ -166,6 +167,7 @@ class Slots:
     served_at: float = 0  # when `good` took its slot, which tells the nodes that a deployment has left
     previous_served_at: float = 0
     speed: float = 0  # tokens a second in the last proof of `good`
+    rolled_back_from: str = ""  # until a switch to anything new
 
     @property
     def in_use(self) -> set[str]:

@@ -8,12 +8,16 @@ from typing import Any
 
 from ...module_utils._core import codec
 from ...module_utils._deploy import usage
+from ...module_utils._deploy.activity import Hour
 from ...module_utils._deploy.usage import Usage
 from ...module_utils._ops.deployment_facts import DeploymentFacts, Load
 from ...module_utils._ops.facts import NodeFacts
 from ...module_utils._schema.deployment import DEFAULT
 from ...module_utils._schema.status import Phase
 from .._serve.client import base_url
+
+FAILED_START = "failed start"
+INCIDENT_DAYS = 7
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,18 @@ class RestartStatus:
 
 
 @dataclass(frozen=True)
+class IncidentStatus:
+    """`kind` is `failed start`, or else the cause of a fault while serving. `log` is a file on `host`."""
+
+    time: float
+    age: str
+    kind: str
+    reason: str
+    host: str
+    log: str
+
+
+@dataclass(frozen=True)
 class DeploymentStatus:
     health: str
     detail: str
@@ -63,13 +79,16 @@ class DeploymentStatus:
     safer_choices: list[str] = field(default_factory=list)
     failed_change: str = ""
     warning: str = ""
+    last_hour: Hour | None = None
+    incidents: list[IncidentStatus] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class ClusterStatus:
     """`health` is that of the first part that is not well. A node that does not answer is None.
 
-    `gateway` is empty where there is none. `usage` is by the name of a key.
+    `gateway` is empty where there is none. `usage` is by the name of a key. `drift` has what differs from
+    the inventory, and is None where that was not or could not be compared.
     """
 
     health: str
@@ -79,6 +98,7 @@ class ClusterStatus:
     url: str | None = None
     gateway: str = ""
     usage: dict[str, Usage] = field(default_factory=dict)
+    drift: list[str] | None = None
 
     def public(self) -> dict[str, Any]:
         """What spark_report_format=json prints. The first deployment's fields also stand at the top."""
@@ -131,6 +151,7 @@ def _deployment(hosts: Sequence[str], facts: Mapping[str, NodeFacts], name: str)
     if not own.setups and (absent := [host for host in hosts if host not in facts]) and name != DEFAULT:
         return DeploymentStatus("unknown", f"it may be on {', '.join(absent)}, which does not answer")
     status = DeploymentStatus(*_health(own, facts[leader].serve.now), failed_change=_failed_change(own))
+    status = replace(status, incidents=_incidents(facts, name))
     if not (setup := own.setups.get(own.slots.active)):
         return status
     count = own.restarts
@@ -148,7 +169,21 @@ def _deployment(hosts: Sequence[str], facts: Mapping[str, NodeFacts], name: str)
         ),
         safer_choices=[choice.description for choice in setup.safer],
         warning=own.vllm.status.warning if own.vllm.status else "",
+        last_hour=own.last_hour,
     )
+
+
+def _incidents(facts: Mapping[str, NodeFacts], name: str) -> list[IncidentStatus]:
+    """The newest first. Another node has them if it led that start."""
+    found = [
+        IncidentStatus(
+            one.time, _duration(age), FAILED_START if one.is_start else one.cause.value, one.reason, host, one.path
+        )
+        for host, node in facts.items()
+        for one in node.serve.of(name).incidents
+        if (age := node.serve.now - one.time) < INCIDENT_DAYS * 86400
+    ]
+    return sorted(found, key=lambda one: -one.time)
 
 
 def _health(own: DeploymentFacts, now: float) -> tuple[str, str]:

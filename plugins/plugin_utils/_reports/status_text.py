@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterator
 
+from ...module_utils._deploy.activity import Hour
+from ...module_utils._deploy.usage import Usage
 from .._core.wording import gib
-from .status import ClusterStatus, DeploymentStatus, NodeStatus
+from .status import FAILED_START, INCIDENT_DAYS, ClusterStatus, DeploymentStatus, NodeStatus
+
+_MOST_INCIDENTS = 3
+_LONGEST_REASON = 200
 
 
 def lines(status: ClusterStatus) -> Iterator[str]:
@@ -17,8 +23,12 @@ def lines(status: ClusterStatus) -> Iterator[str]:
             yield f"== {name}{', on ' if own.hosts else ''}{', '.join(own.hosts)}: {_health(own)}"
         yield from _deployment(own)
     for name, used in sorted(status.usage.items()):
-        tokens = f"{used.prompt_tokens} tokens in, {used.completion_tokens} out"
-        yield f"Key       {name}: {used.requests} requests, {tokens}"
+        yield f"Key       {name}: {_use(used)}"
+    if status.drift:
+        yield "Inventory differs from what serves, until site.yml runs:"
+        yield from (f"  {one}" for one in status.drift)
+    elif status.drift is not None:
+        yield "Inventory matches what serves"
     for host, node in status.nodes.items():
         yield from _node(host, node) if node else [f"{host}  does not answer"]
 
@@ -34,12 +44,44 @@ def _deployment(status: DeploymentStatus) -> Iterator[str]:
         yield from (f"Runs      {choice}, since a first start failed otherwise" for choice in status.safer_choices)
         if load := status.load:
             yield f"Load      {load.running:g} running, {load.waiting:g} waiting, KV cache {load.kv_usage:.0%}"
-        last = f"; the last: {status.restarts.reason}" if status.restarts.reason else ""
+        if status.last_hour:
+            yield f"Last hour {_hour(status.last_hour)}"
+        last = f"; the last: {status.restarts.reason}" if status.restarts.reason and not status.incidents else ""
         yield f"Restarts  {status.restarts.total}{last}"
     if status.warning:
         yield f"Speed     {status.warning}"
     if status.failed_change:
         yield f"Change    {status.failed_change}"
+    if status.incidents:
+        yield from _incidents(status)
+
+
+def _hour(hour: Hour) -> str:
+    if not hour.requests:
+        return "no requests"
+    figures = {
+        "{:.1f} tokens/s a request": hour.tokens_per_second,
+        "first token in {:.2f} s": hour.first_token_seconds,
+        "{:.0%} of drafts accepted": hour.draft_acceptance,
+    }
+    known = (text.format(value) for text, value in figures.items() if value is not None)
+    return "; ".join([_use(hour), *known])
+
+
+def _use(used: Hour | Usage) -> str:
+    tokens = f"{used.prompt_tokens} tokens in, {used.completion_tokens} out"
+    return f"{used.requests} request{'s' * (used.requests != 1)}, {tokens}"
+
+
+def _incidents(status: DeploymentStatus) -> Iterator[str]:
+    starts = sum(one.kind == FAILED_START for one in status.incidents)
+    counts = f"{starts} failed start{'s' * (starts != 1)}, {len(status.incidents) - starts} while serving"
+    yield f"Incidents in {INCIDENT_DAYS} days: {counts}. --tags logs shows more."
+    for one in status.incidents[:_MOST_INCIDENTS]:
+        is_told = one.log and one.log in status.failed_change
+        reason = "the change above" if is_told else textwrap.shorten(one.reason, _LONGEST_REASON, placeholder="...")
+        log = f" ({one.log} on {one.host})" if one.log and not is_told and one is status.incidents[0] else ""
+        yield f"  {one.age} ago, {one.kind.replace('_', ' ')}: {reason}{log}"
 
 
 def _node(host: str, node: NodeStatus) -> Iterator[str]:

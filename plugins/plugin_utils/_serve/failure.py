@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 from ...module_utils._ops.deployment_log import Logged
 from ...module_utils._runtime import log_errors
@@ -11,20 +12,37 @@ from ...module_utils._schema.deployment import Failure
 from .._logs import kinds
 from .._logs.explain import explain
 
+_MOST_KINDS = 2
+_MOST_WAITS = 2
+_AFTER_A_CHANGE = "Correct or undo what this run changed, and run again."
+_OTHERWISE = "--tags doctor looks for the cause on every node."
 
-def describe(failure: Failure, leader: str, logs: Mapping[str, Logged], hosts_by_address: Mapping[str, str]) -> str:
-    lines = [f"{failure.host}: {failure.error}"] if failure.error else []
-    lines.append(failure.reason)
+
+@dataclass(frozen=True)
+class Account:
+    """`cause` ends the run, and is short enough for one screen. `evidence` is printed as soon as it is known."""
+
+    evidence: str
+    cause: str
+
+
+def describe(
+    failure: Failure, leader: str, logs: Mapping[str, Logged], hosts_by_address: Mapping[str, str], *, is_change: bool
+) -> Account:
+    known = list(_known_kinds(failure, logs, hosts_by_address))
+    waits = [f"{host} is {wait}" for host, log in logs.items() for wait in log.waits if wait not in failure.reason]
+    evidence = [*waits[_MOST_WAITS:], *known[_MOST_KINDS:]]
     if failure.lines:
-        lines += [
+        evidence += [
             f"vLLM's {'own' if failure.error else 'last'} lines on {failure.host}:",
             textwrap.indent(failure.lines, "    "),
         ]
-    lines += [f"{host} is {wait}" for host, log in logs.items() for wait in log.waits if wait not in failure.reason]
-    lines += _known_kinds(failure, logs, hosts_by_address)
-    if failure.incident:
-        lines.append(f"The whole log is in {failure.incident} on {leader}.")
-    return "\n".join(lines)
+    cause = [f"{failure.host}: {failure.error}"] if failure.error else []
+    cause += [failure.reason, *waits[:_MOST_WAITS], *known[:_MOST_KINDS]]
+    if not known:
+        cause.append(_AFTER_A_CHANGE if is_change else _OTHERWISE)
+    whole = f" The whole log is in {failure.incident} on {leader}." if failure.incident else ""
+    return Account("\n".join(evidence), "\n".join([*cause, f"--tags logs shows what every node logged.{whole}"]))
 
 
 def _known_kinds(failure: Failure, logs: Mapping[str, Logged], hosts_by_address: Mapping[str, str]) -> Iterator[str]:
@@ -36,8 +54,9 @@ def _known_kinds(failure: Failure, logs: Mapping[str, Logged], hosts_by_address:
     found: dict[str, str] = {}
     for host, text in ((failure.host, [failure.lines] if failure.error else []), *by_host.items()):
         for kind in explain(text):
-            told = f"[{kind['id']}] {host}: {kind['evidence']}\n    {kind['cause']}\n    {kind['fix']}"
-            found.setdefault(kind["id"], told)
+            is_told = failure.error and failure.error in kind["evidence"]
+            lines = [*([] if is_told else [kind["evidence"]]), kind["cause"], kind["fix"]]
+            found.setdefault(kind["id"], f"[{kind['id']}] {host}: " + "\n    ".join(lines))
     # One node's symptom is often another's cause.
     ranks = {kind.id: kinds.RANKS.index(kind.rank) for kind in kinds.load()}
     yield from (found[name] for name in sorted(found, key=ranks.__getitem__))

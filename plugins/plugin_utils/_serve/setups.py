@@ -14,6 +14,7 @@ from .._engine.plan import EnginePlan
 from .._fabric import groups
 from .._fabric.plan import FabricPlan
 from .._models.plan import ModelPlan
+from .._settings import fingerprints
 from . import environment
 
 
@@ -77,6 +78,7 @@ def make(ctx: Context, inputs: Inputs) -> dict[str, Setup]:
             peers=sorted(peers),
             link_local_on=[node.interface] if (node := inputs.fabric.nodes[host]).dynamic else [],
             takes_turns=inputs.is_sharing,
+            fingerprints=fingerprints.with_nodes(settings.fingerprints.get(inputs.entry, {}), ctx.hosts),
             safer_choices=safer,
             files=engine.files if engine else {},
             stall_advice=inputs.release.stall_advice,

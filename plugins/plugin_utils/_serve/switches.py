@@ -47,6 +47,7 @@ class SwitchPlan:
     policy: Policy | None = None  # while it lasts; None keeps the stored one
     is_planned: bool = False  # or else the nodes have the set-up already
     has_begun: bool = False  # an earlier run or a boot has started it, so this run only waits
+    is_rollback: bool = False
     keep_ray: bool = False
     checks_arguments: bool = False
     drains: str = ""  # the host on which it first finishes its requests, since other replicas can take new ones
@@ -104,7 +105,8 @@ class History:
     def rollback(self) -> SwitchPlan:
         """From a start that has not ended, or from a trial, it goes to the last set-up that served."""
         is_good_active = self._known and self._known.slots.active == self._known.slots.good
-        return self._to([self.previous] if is_good_active else [self.good, self.previous], "No earlier set-up")
+        switch = self._to([self.previous] if is_good_active else [self.good, self.previous], "No earlier set-up")
+        return replace(switch, is_rollback=True)
 
     def _to(self, candidates: list[StoredSetup | None], nothing: str) -> SwitchPlan:
         if not (stored := [setup for setup in candidates if setup]):

@@ -168,6 +168,7 @@ class Settings:
     # Of `default`: the variables before its pasted command, and its recipe once that has been read.
     pasted_env: dict[str, str | None] = field(default_factory=dict)
     imported: Imported = field(default_factory=Imported)
+    fingerprints: dict[str, dict[str, str]] = field(default_factory=dict)  # by entry, once its files have been read
 
     @property
     def layout(self) -> Layout:

@@ -70,7 +70,9 @@ def test_only_new_and_whole_lines_of_rays_workers_are_read(tmp_path):
 def test_a_known_kind_is_laid_at_the_node_that_logged_it():
     said = "fatal error: Python.h: No such file or directory"
     logs = {"a": Logged(f"{REMOTE}{said}\n{WRAPPER}\n"), "b": Logged()}
-    text = failure.describe(Failure("vLLM on a exited.", incident="/logs/incident.txt"), "a", logs, HOSTS)
+    text = failure.describe(
+        Failure("vLLM on a exited.", incident="/logs/incident.txt"), "a", logs, HOSTS, is_change=True
+    ).cause
     assert "\n[python-h-missing] b: " in text
     assert text.endswith("The whole log is in /logs/incident.txt on a.")
 
@@ -80,5 +82,27 @@ def test_a_followers_cause_comes_before_the_leaders_wait_for_it():
         "a": Logged("DistStoreError: Timed out after 601 seconds waiting for clients. 1/2 clients joined.\n", []),
         "b": Logged("torch.AcceleratorError: CUDA error: out of memory\n", []),
     }
-    text = failure.describe(Failure("vLLM on a exited."), "a", logs, HOSTS)
+    text = failure.describe(Failure("vLLM on a exited."), "a", logs, HOSTS, is_change=True).cause
     assert text.index("[cuda-out-of-memory] b") < text.index("[rank-never-joined] a")
+
+
+def test_the_cause_and_its_fix_are_short_however_much_was_logged():
+    signs = [
+        "Python.h: No such file or directory",
+        "CUDA error: out of memory",
+        "waiting for clients. 1/2 clients joined",
+    ]
+    logs = {host: Logged("\n".join(f"fatal error: {sign}" for sign in signs), ["waiting for a"]) for host in "abcdef"}
+    failed = Failure("vLLM on a exited.", "b", "OSError: boom", "\n".join(f"frame {n}" for n in range(40)), "/x.txt")
+    account = failure.describe(failed, "a", logs, HOSTS, is_change=True)
+    # The run adds up to three lines on what became of the services.
+    assert len(account.cause.splitlines()) <= 12
+    assert account.cause.startswith("b: OSError: boom\n")
+    whole = f"{account.evidence}\n{account.cause}"
+    told = ("frame 39", "[python-h-missing]", "[cuda-out-of-memory]", "[rank-never-joined]", "f is waiting")
+    assert [whole.count(each) for each in told] == [1] * len(told)
+
+
+def test_an_error_of_no_known_kind_still_gets_a_next_step():
+    for is_change, step in ((True, "undo what this run changed"), (False, "--tags doctor")):
+        assert step in failure.describe(Failure("vLLM on a exited."), "a", {}, HOSTS, is_change=is_change).cause

@@ -138,3 +138,16 @@ def test_a_second_deployment_has_units_and_state_of_its_own(cluster):
     cluster.clock.skip(10)
     assert (other.units, other.slots().active) == (["spark-vllm@embed.service", "spark-ray@embed.service"], "two")
     assert (cluster.a.deployment.units[0], cluster.a.serves("one"), cluster.a.exits) == ("spark-vllm.service", True, [])
+
+
+def test_a_rollback_is_remembered_through_a_restart_and_until_something_new(cluster):
+    deployment = cluster.a.deployment
+
+    def serve(name, **kind):
+        cluster.store(name, "a")
+        switch.begin(deployment, deployment.setup(name), fallback="", ray_only=False, is_trial=False, **kind)
+        switch.record(deployment, switch.Report(switch.Event.SERVED, name))
+        return deployment.slots().rolled_back_from
+
+    assert [serve("old"), serve("new"), serve("old", is_rollback=True), serve("old")] == ["", "", "new", "new"]
+    assert [serve("new", is_rollback=True), serve("newer")] == ["new", ""]

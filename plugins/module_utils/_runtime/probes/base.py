@@ -10,12 +10,16 @@ from .api import Api
 
 
 class Probe(ABC):
-    """`streamed` counts the tokens that have come during the proof, and `speed` is theirs, in tokens a second."""
+    """`streamed` counts the tokens that have come during the proof, and `speed` is theirs, in tokens a second.
+
+    `progress` says how far the proof has come.
+    """
 
     def __init__(self, api: Api, *, key_required: bool = False) -> None:
         self.streamed, self.speed = 0, 0.0
         self._api, self._key_required = api, key_required
         self._model = api.setup.names[0]
+        self.progress = ""
 
     @abstractmethod
     def ask(self, timeout: float | None = None) -> None:

@@ -11,6 +11,7 @@ from itertools import pairwise
 from statistics import fmean
 
 from ..._core.errors import SparkError
+from ..._transfer.progress import duration
 from .base import Probe
 
 # The known stall across nodes comes after 100 to 300.
@@ -18,6 +19,7 @@ TOKENS = 512
 _PING_TOKENS = 16
 _PROMPT = "Once upon a time"
 _SIDE = 224
+_REPORT_EVERY = 16
 
 
 class GenerationProbe(Probe):
@@ -53,6 +55,7 @@ class GenerationProbe(Probe):
                     if chunk["choices"]:
                         self.streamed += 1
                         arrivals.append(time.monotonic())
+                        self._note_progress(wanted, arrivals)
                     is_at_limit |= any(choice.get("finish_reason") == "length" for choice in chunk["choices"])
                     made = (chunk.get("usage") or {}).get("completion_tokens", made)
         # max_new_tokens in the generation config cuts every answer short.
@@ -60,6 +63,12 @@ class GenerationProbe(Probe):
             raise SparkError(f"The stream ended after {made or self.streamed} of {wanted} tokens.")
         self.speed = stream_speed(made, arrivals)
         return made
+
+    def _note_progress(self, wanted: int, arrivals: list[float]) -> None:
+        """With speculation a chunk holds several tokens, so these are bounds."""
+        if not (count := len(arrivals)) % _REPORT_EVERY:
+            left = (arrivals[-1] - arrivals[0]) / count * (wanted - count)
+            self.progress = f"{count} of {wanted} tokens, up to {duration(left)} left"
 
     def _image(self) -> str:
         image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{base64.b64encode(red()).decode()}"}}

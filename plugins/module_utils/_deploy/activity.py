@@ -1,0 +1,122 @@
+"""What a deployment has served in the last hour, minute by minute. It outlives restarts, as vLLM's metrics do not."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from .._core import account, files, records
+from .._core.errors import SparkError
+from .store import Deployment
+
+FORMAT = 1
+_MINUTES = 60
+# vLLM's counters that are kept. The guard adds the requests and their tokens, so the services' own probes are left out.
+_DECODED, _ANSWERS, _DECODE_S = (
+    "request_generation_tokens_sum",
+    "request_generation_tokens_count",
+    "request_decode_time_seconds_sum",
+)
+_FIRST_TOKENS, _FIRST_TOKEN_S = "time_to_first_token_seconds_count", "time_to_first_token_seconds_sum"
+_DRAFTED, _ACCEPTED = "spec_decode_num_draft_tokens_total", "spec_decode_num_accepted_tokens_total"
+_TIMINGS = (_DECODED, _ANSWERS, _DECODE_S, _FIRST_TOKENS, _FIRST_TOKEN_S, _DRAFTED, _ACCEPTED)
+
+
+@dataclass(frozen=True)
+class Hour:
+    """`tokens_per_second` is that of one request, after its first token. A figure is None where nothing gave one."""
+
+    requests: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    tokens_per_second: float | None = None
+    first_token_seconds: float | None = None
+    draft_acceptance: float | None = None
+
+
+@dataclass(frozen=True)
+class _Record:
+    """`minutes` has counts by the minute since 1970. `load_seconds` is how long the last start took to load `model`."""
+
+    minutes: dict[str, dict[str, float]] = field(default_factory=dict)
+    model: str = ""
+    load_seconds: float = 0
+
+
+def add(deployment: Deployment, counts: Mapping[str, float]) -> None:
+    def added(record: _Record) -> _Record:
+        minutes, now = _recent(record), str(_minute())
+        return replace(record, minutes={**minutes, now: dict(Counter(minutes.get(now, {})) + Counter(counts))})
+
+    _change(deployment, added)
+
+
+def add_timings(deployment: Deployment, before: Mapping[str, float], after: Mapping[str, float]) -> None:
+    """From two readings of vLLM's metrics. A stretch with one-token answers alone is taken for our probes."""
+    risen = {name: after.get(name, 0) - before.get(name, 0) for name in (*_TIMINGS, "generation_tokens_total")}
+    if before and (risen.pop("generation_tokens_total") > risen[_FIRST_TOKENS] or risen[_DECODED] > risen[_ANSWERS]):
+        add(deployment, risen)
+
+
+def note_start(deployment: Deployment, model: str, load_seconds: float) -> None:
+    _change(deployment, lambda record: replace(record, model=model, load_seconds=load_seconds))
+
+
+def last_load_seconds(deployment: Deployment, model: str) -> float:
+    """0 unless the last start was of this model."""
+    with account.as_owner_of(deployment.layout.logs):
+        record = _load(deployment)
+    return record.load_seconds if record.model == model else 0
+
+
+def last_hour(deployment: Deployment) -> Hour:
+    with account.as_owner_of(deployment.layout.logs):
+        minutes = _recent(_load(deployment)).values()
+
+    def total(name: str) -> float:
+        return sum(counts.get(name, 0) for counts in minutes)
+
+    def ratio(part: float, whole: float) -> float | None:
+        return round(part / whole, 3) if whole else None
+
+    return Hour(
+        requests=int(total("requests")),
+        prompt_tokens=int(total("prompt_tokens")),
+        completion_tokens=int(total("completion_tokens")),
+        tokens_per_second=ratio(total(_DECODED) - total(_ANSWERS), total(_DECODE_S)),
+        first_token_seconds=ratio(total(_FIRST_TOKEN_S), total(_FIRST_TOKENS)),
+        draft_acceptance=ratio(total(_ACCEPTED), total(_DRAFTED)),
+    )
+
+
+def _change(deployment: Deployment, changed: Callable[[_Record], _Record]) -> None:
+    """For the service account, from any of its processes. A full disk loses this change, and nothing else."""
+    with suppress(OSError, SparkError):
+        deployment.logs.mkdir(parents=True, exist_ok=True)
+        with files.locked(deployment.logs):
+            records.save(_path(deployment), changed(_load(deployment)), FORMAT)
+
+
+def _minute() -> int:
+    return int(time.time() // 60)
+
+
+def _recent(record: _Record) -> dict[str, dict[str, float]]:
+    now = _minute()
+    names = (str(now - age) for age in range(_MINUTES))
+    return {name: record.minutes[name] for name in names if name in record.minutes}
+
+
+def _path(deployment: Deployment) -> Path:
+    return deployment.logs / "activity.json"
+
+
+def _load(deployment: Deployment) -> _Record:
+    """A damaged record counts from zero again."""
+    with suppress(records.DamagedFileError):
+        return records.load(_path(deployment), _Record, FORMAT) or _Record()
+    return _Record()
