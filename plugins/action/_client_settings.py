@@ -54,7 +54,8 @@ class ActionModule(Action[Arguments]):
         trusted = client.trust(*public) if public else {}
         private = {path: client.env_text(url, key, targets, trusted) for path, key in keys.items()}
         changed = self._write(plan, public, private, [client.file_of(self.env_file, name) for name in args.revoked])
-        say("\n".join(client.closing(url, targets, list(private), is_written=not (changed and self.check_mode))))
+        if changed or not args.failed:
+            say("\n".join(client.closing(url, targets, list(private), is_written=not (changed and self.check_mode))))
         return Result(changed=changed)
 
     def _write(self, plan: ClusterPlan, public: dict[Path, str], private: dict[Path, str], gone: list[Path]) -> bool:

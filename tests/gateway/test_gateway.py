@@ -179,6 +179,7 @@ def test_replicas_share_the_work_and_a_killed_one_fails_no_request(empty):
     two.close()
     answer = empty.ask(CHAT, {"model": "m"})
     assert (answer.status, answer.json["error"]["code"], answer.headers["Retry-After"]) == (503, 503, "10")
+    assert answer.json["error"]["phase"] == "down"
     one.supervisor.close()
     empty.wait_until_down("one:1", "two:2")
     assert empty.ask(CHAT, {"model": "m"}).json["error"]["phase"] == "down"

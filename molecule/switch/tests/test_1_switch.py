@@ -48,7 +48,7 @@ def test_a_flag_that_vllm_rejects_costs_no_outage(lab):
 
 
 def test_a_run_killed_just_after_a_bad_switch_leaves_the_old_model_serving(lab, right):
-    (old,) = observe.processes(lab.leader, observe.RANK)
+    (old,), began = observe.processes(lab.leader, observe.RANK), time.time()
     run = lab.launch(tags="vllm_serve", variables={**NO_TOKENIZER, "vllm_serve_rotate_key": True})
     run.until("Wait for the proof")
     run.kill()
@@ -58,7 +58,11 @@ def test_a_run_killed_just_after_a_bad_switch_leaves_the_old_model_serving(lab, 
     status = wait_for(lambda: (now := observe.status(lab))["health"] == "serving" and now, "status to agree")
     assert "taken back" in status["failed_change"]
     assert "/no/such/tokenizer" in status["failed_change"]
-    assert (status["incidents"][0]["kind"], status["drift"]) == ("failed start", [])
+    # The run's own restart of the follower is none.
+    assert ([one["kind"] for one in status["incidents"] if one["time"] > began], status["drift"]) == (
+        ["failed start"],
+        [],
+    )
 
 
 def test_a_failure_on_the_follower_is_named_there_at_once_and_locks_no_client_out(lab, right):

@@ -38,6 +38,14 @@ def stop(*names: str, check_mode: bool = False) -> bool:
     return bool(live)
 
 
+def is_ended_by_a_run(deployment: Deployment, started: float) -> bool:
+    """For a service that is being stopped. A run first begins a switch or disables the unit, and a reboot does not."""
+    with suppress(SparkError, OSError):
+        if deployment.slots().switch.began > started:
+            return True
+    return not (FOLDER / "multi-user.target.wants" / deployment.unit(Service.VLLM)).is_symlink()
+
+
 def _is_on(state: dict[str, str]) -> bool:
     return state["ActiveState"] not in ("inactive", "failed") or state.get("UnitFileState") == "enabled"
 

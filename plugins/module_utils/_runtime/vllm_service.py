@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import signal
 import sys
+import time
 import traceback
 from collections.abc import Sequence
 
 from .._core.clock import Clock
+from .._deploy import units
 from .._schema.status import FaultKind
 from .faults import Fault
 from .follower import Follower
@@ -19,14 +21,15 @@ _GRACE_S = 10
 
 
 def main(argv: Sequence[str]) -> int:
-    launch = Launch.parse(argv)
+    launch, started = Launch.parse(argv), time.time()
     rank = launch.rank()
     supervisor = (Follower if rank.setup.rank else Leader)(rank, launch.recorder.record, Clock())
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
         return supervise(supervisor)
     except SystemExit:
-        supervisor.stop(Fault(f"{rank.setup.host} was stopped.", FaultKind.STOPPED), _GRACE_S)
+        kind = FaultKind.RESTART if units.is_ended_by_a_run(rank.deployment, started) else FaultKind.STOPPED
+        supervisor.stop(Fault(f"{rank.setup.host} was stopped.", kind), _GRACE_S)
         raise
 
 

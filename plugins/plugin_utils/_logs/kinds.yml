@@ -704,6 +704,7 @@
   cause: On this node the weights are missing, cut short, or only Git LFS pointers.
   fix: >-
     Run `--tags model_sync`. In a git clone, run `git lfs pull` first. Every node needs the same files at the same path.
+    If a flag of yours names a folder, such as `--tokenizer`, check that path too.
   prevented: Each copy is checked against a manifest.
   detected: The plan reads the index and the shards' headers of a local model.
   signs:

@@ -13,7 +13,7 @@ from .._logs import kinds
 from .._logs.explain import explain
 
 _MOST_KINDS = 2
-_MOST_WAITS = 2
+_MOST_WAITS = 1
 _AFTER_A_CHANGE = "Correct or undo what this run changed, and run again."
 _OTHERWISE = "--tags doctor looks for the cause on every node."
 
@@ -39,7 +39,7 @@ def describe(
         ]
     cause = [f"{failure.host}: {failure.error}"] if failure.error else []
     cause += [failure.reason, *waits[:_MOST_WAITS], *known[:_MOST_KINDS]]
-    if not known:
+    if is_change or not known:
         cause.append(_AFTER_A_CHANGE if is_change else _OTHERWISE)
     whole = f" The whole log is in {failure.incident} on {leader}." if failure.incident else ""
     return Account("\n".join(evidence), "\n".join([*cause, f"--tags logs shows what every node logged.{whole}"]))

@@ -90,7 +90,7 @@ def test_the_cause_and_its_fix_are_short_however_much_was_logged():
     signs = [
         "Python.h: No such file or directory",
         "CUDA error: out of memory",
-        "waiting for clients. 1/2 clients joined",
+        "Timed out after 601 seconds waiting for clients",
     ]
     logs = {host: Logged("\n".join(f"fatal error: {sign}" for sign in signs), ["waiting for a"]) for host in "abcdef"}
     failed = Failure("vLLM on a exited.", "b", "OSError: boom", "\n".join(f"frame {n}" for n in range(40)), "/x.txt")
