@@ -93,6 +93,14 @@ def test_a_client_that_expects_100_continue(site, body):
     assert json.load(connection.getresponse())["by"] == "coder"
 
 
+def test_a_replica_that_finishes_its_last_requests_is_not_said_to_be_serving(empty):
+    one = empty.add("one", ["m"])
+    empty.start()
+    one.state = replace(one.state, is_ready=False)
+    empty.wait_until_down("one:1")
+    assert empty.ask(CHAT, {"model": "m"}).json["error"]["phase"] == "down"
+
+
 @pytest.mark.parametrize("given", [{"Authorization": f"bEARER  {GUEST}"}, {"X-Api-Key": GUEST}])
 @BOTH_WAYS
 def test_the_back_end_gets_its_own_key_and_the_name_of_the_clients(site, given, body):
@@ -179,7 +187,6 @@ def test_replicas_share_the_work_and_a_killed_one_fails_no_request(empty):
     two.close()
     answer = empty.ask(CHAT, {"model": "m"})
     assert (answer.status, answer.json["error"]["code"], answer.headers["Retry-After"]) == (503, 503, "10")
-    assert answer.json["error"]["phase"] == "down"
     one.supervisor.close()
     empty.wait_until_down("one:1", "two:2")
     assert empty.ask(CHAT, {"model": "m"}).json["error"]["phase"] == "down"

@@ -11,6 +11,7 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.call import Call
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import activity
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import argument_check
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench_serve
@@ -29,6 +30,11 @@ def seconds(course):
     return f"listens after {listening:.0f} s, has passed the proof after {course[-1][0]:.0f} s"
 
 
+def steps(course):
+    """Those that the leader showed while it loaded. A short one can pass unseen."""
+    return [detail.split()[1] for _, phase, detail in course if phase == "loading" and detail]
+
+
 @pytest.mark.parametrize("executor", ["ray", "native"])
 @pytest.mark.parametrize("version", machine.versions())
 def test_the_planned_ranks_pass_the_proof_cold_and_warm(tmp_path, version, executor):
@@ -45,6 +51,7 @@ def test_the_planned_ranks_pass_the_proof_cold_and_warm(tmp_path, version, execu
             loader = pair.leader.setup.safer_choices[0]
             assert any(mark in pair.leader.log for mark in loader.begins_at)
             assert loader.ends_at in pair.leader.log
+            assert {"1", "2", "4", "5"} <= set(steps(course))
     # The driver keeps here whatever PTX it has compiled. One file of FlashAttention 2 comes to 14 MB.
     assert sum(path.stat().st_size for path in pair.leader.layout.cache.glob("cuda/*/*/*")) < 100_000
 
@@ -80,6 +87,13 @@ def test_the_benchmark_gets_every_answer_and_a_real_hang_is_caught(tmp_path):
         (done,) = bench_serve.outcomes(tmp_path)
         assert (sum(map(bool, done.output_lens)), done.spec_decode_num_drafts > 0) == (12, True)
         assert re.findall(r'"\w+ (\S+) HTTP/1.1" 401', pair.leader.log) == ["/version"]  # the proof's own
+        print(*(f"{when:.0f} s: {phase} {detail}" for when, phase, detail in course if phase == "loading"), sep="\n")
+        assert {"1", "2", "3", "4", "5"} <= set(steps(course))
+        assert any(re.search(r"kernels, \d+%", detail) for _, _, detail in course)
+        deployment = Deployment(pair.leader.layout)
+        wait_for(lambda: activity.last_hour(deployment).tokens_per_second, "the last hour's figures")
+        print(hour := activity.last_hour(deployment))
+        assert (hour.first_token_seconds > 0, hour.draft_acceptance is None) == (True, False)
 
         # The leader's rank now spins on a core and on the GPU, as it does when a cable is lost.
         (worker,) = pair.follower.workers()
@@ -98,5 +112,5 @@ def test_a_silent_compile_in_the_middle_of_the_proof_is_no_hang(tmp_path):
         pytest.skip(f"This driver does not compile the FlashAttention 2 of vLLM {OLDEST}.")
     with pair.serving() as course:
         silence = max(then[0] - now[0] for now, then in pairwise(course) if now[1] == "proving")
-        print(f"{OLDEST}, FlashAttention 2: {seconds(course)}, with {silence:.0f} s for its slowest 64 tokens")
+        print(f"{OLDEST}, FlashAttention 2: {seconds(course)}, with {silence:.0f} s for its slowest 16 tokens")
         assert silence > 2 * limit
