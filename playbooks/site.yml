@@ -64,7 +64,7 @@
           loop: "{{ _spark.operations }}"
           loop_control:
             loop_var: _operation
-          tags: [never, plan, status, doctor, bench, tune, stop, restart, rollback, uninstall]
+          tags: [never, plan, status, logs, models, doctor, bench, tune, stop, restart, rollback, uninstall]
 
       always:
         - name: Let the next run in

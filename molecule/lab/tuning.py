@@ -30,7 +30,7 @@ def serve(nodes: Facts, planned: dict[str, Any]) -> Facts:
     for name, deployment in planned["deployments"].items():
         for host, fields in deployment["setups"].items():
             setup = codec.decode(Setup, fields)
-            slots, whole = Slots(setup.id, setup.id), {"whole": True, "arrived": {}, "own_bytes": 0}
+            slots, whole = Slots(setup.id, setup.id), {"whole": True, "arrived": {}}
             nodes[host]["models"]["store"].update({Path(folder).name: whole for folder in setup.model_folders})
             status = {"setup": setup.id, "pid": 1, "phase": "serving", "detail": "", "since": 0}
             nodes[host].setdefault("serve", {}).setdefault("deployments", {}).setdefault(name, {}).update(

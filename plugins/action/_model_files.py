@@ -9,6 +9,7 @@ from ..module_utils._ops.model_files import State, Wanted
 from ..plugin_utils._action import Action, Planned
 from ..plugin_utils._core.output import say
 from ..plugin_utils._models.plan import hub_token
+from ..plugin_utils._models.pruning import Removal
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,6 @@ class ActionModule(Action[Arguments]):
     def perform(self, args: Arguments) -> Filled:
         plan, settings = args.plan, self.settings
         assert plan.files
-        work = plan.files.work.get(self.host)
         # The files of a folder have hashes only once the leader has read them.
         models = [
             replace(model, files=args.leaders.files.get(model.folder, model.files)) if model.origin else model
@@ -31,12 +31,13 @@ class ActionModule(Action[Arguments]):
             if self.host in plan.files.hosts[model.key]
         ]
         order = Order(models, plan.facts[self.host].system.login, settings.spark_download_env)
+        if args.state == "pruned":
+            return self._prune(order, plan.files.removals[self.host])
         if args.state == "downloaded":
             return self.call("_model_files", Wanted("downloaded", order, hub_token(self.credentials)), Filled)
         order = replace(
             order,
             leader=self.host == plan.leader,
-            prune=work.prune if work else [],
             verify=settings.model_sync_verify,
             search_dirs=settings.model_sync_search_dirs,
         )
@@ -44,3 +45,12 @@ class ActionModule(Action[Arguments]):
         for note in filled.notes:
             say(f"  {self.host}: {note}")
         return filled
+
+    def _prune(self, order: Order, removal: Removal) -> Filled:
+        if self.check_mode:
+            return Filled(changed=True)  # the plan has said what would go
+        done = self.call(
+            "_model_files", Wanted("pruned", replace(order, models=[]), prune=list(removal.labels)), Filled
+        )
+        say(f"  {self.host}: {replace(removal, frees=done.freed).describe('removed', 'freed')}")
+        return done

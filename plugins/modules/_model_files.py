@@ -7,14 +7,15 @@ DOCUMENTATION = r"""
 module: _model_files
 short_description: Fill the model store from local files, or from the Hub
 description:
-  - Both run detached, resume, and check every file against its hash.
+  - Both run detached, resume, and check every file against its hash. It also prunes the store.
 author: The dgx_spark.vllm contributors
 extends_documentation_fragment: dgx_spark.vllm._private
 options:
   state:
-    description: V(reused) takes files that the node has. V(downloaded) fetches the rest.
+    description: V(pruned) removes the models that the plan names. V(reused) takes files that the node has.
+      V(downloaded) fetches the rest.
     type: str
-    choices: [reused, downloaded]
+    choices: [pruned, reused, downloaded]
   plan:
     description: The plan of this run.
     type: dict

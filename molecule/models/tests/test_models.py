@@ -125,6 +125,36 @@ def test_a_model_on_a_second_filesystem_is_reused_and_not_downloaded(lab, hub):
     assert sums(lab.leader, f"{STORE}/lab--other-*") == sums(lab.leader, f"{HUB}/lab/other")
 
 
+def test_pruning_removes_and_frees_what_its_preview_says_and_refuses_a_model_in_use(lab):
+    def used():
+        """With the owner's folders, to which some of the files are linked."""
+        return {node.name: int(node.output(f"du -csB1 {STORE} ~owner | tail -n1 | cut -f1")) for node in lab.nodes}
+
+    def stored():
+        return {node.name: set(node.output(f"ls -A {STORE}").split()) for node in lab.nodes}
+
+    before, folders = used(), stored()
+    listed = lab.play(tags="models", variables={"spark_model": "lab/other"})
+    report = listed.results("Show the stored models")["spark-01"]["models"]
+    assert (listed.changed, len(report["models"])) == ([], 4)
+    assert "is shared with files that stay" in listed.stdout
+
+    refused = lab.play(**options("lab/other", model_sync_prune="lab/half,lab/other"), ok=False)
+    assert "is needed by the inventory" in refused.stdout
+    checked = lab.play(**options("lab/other", model_sync_prune=True), args=["--check"])
+    preview = [line.strip() for line in listed.stdout.splitlines() if ": removes " in line]
+    assert [line.strip() for line in checked.stdout.splitlines() if ": removes " in line] == preview
+    assert stored() == folders
+
+    pruned = lab.play(**options("lab/other", model_sync_prune=True))
+    assert sorted(pruned.changed) == [(node.name, "Prune the stored models") for node in lab.nodes]
+    assert all(line.replace("removes", "removed").replace("frees", "freed") in pruned.stdout for line in preview)
+    for host, after in used().items():
+        assert folders[host] - stored()[host] == set(report["prune"][host]["folders"])
+        assert before[host] - after == pytest.approx(report["prune"][host]["frees_bytes"], abs=100_000)
+    assert len(lab.leader.output("ls ~owner/models/it*/model-*").splitlines()) == 2
+
+
 def test_a_full_disk_on_a_follower_stops_the_run_before_any_download(lab, hub):
     mock_hub.make_model(hub.root / "lab/large")
     lab["spark-02"].run(f"mount -t tmpfs -o size=2m,uid=spark-vllm small {STORE}")

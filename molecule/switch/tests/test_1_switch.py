@@ -10,9 +10,12 @@ from lab import client, demo, observe, states, wait_for
 MODEL = "/var/lib/spark-vllm/models/*--gpt2-*/model.safetensors"
 # vLLM's parser takes it, and its start does not.
 NO_TOKENIZER = states.with_arguments(states.PIPELINE, tokenizer="/no/such/tokenizer")
+SECRET = "only-the-failed-change-had-it"
 WORKER = """
-import socket
+import os, socket
 class Extension:
+    print("\\x1b]0;title\\x07 {{ 7 * 191 }}", os.environ["PLUGIN_SECRET"], flush=True)
+    print("quoted", *(open(f"/etc/spark-vllm/{name}").read() for name in ("api-key", "ray-token")), flush=True)
     assert socket.gethostname() != "spark-02"
 """
 
@@ -70,7 +73,7 @@ def test_a_failure_on_the_follower_is_named_there_at_once_and_locks_no_client_ou
         node.write("/srv/plugins/fussy.py", WORKER)
     variables = {
         **states.with_arguments({"spark_executor": "ray"}, **{"worker-extension-cls": "fussy.Extension"}),
-        "vllm_serve_env": {**lab.variables()["vllm_serve_env"], "PYTHONPATH": "/srv/plugins"},
+        "vllm_serve_env": {**lab.variables()["vllm_serve_env"], "PYTHONPATH": "/srv/plugins", "PLUGIN_SECRET": SECRET},
         "vllm_serve_api_key": "the-key-of-a-failed-change",
     }
     before = client.settings(lab)
@@ -90,6 +93,28 @@ def test_a_failure_on_the_follower_is_named_there_at_once_and_locks_no_client_ou
         "spark-01: answered a request"
     )
     assert (client.settings(lab), text(lab)) == (before, right)
+
+
+def test_the_logs_show_that_failure_on_the_follower_and_no_secret_that_it_quoted(lab):
+    follower = lab["spark-02"]
+    secrets = [SECRET, *(follower.output(f"cat /etc/spark-vllm/{name}") for name in ("api-key", "ray-token"))]
+    journal = follower.output("journalctl --all --unit=spark-vllm")
+    assert all(secret in journal for secret in secrets)
+
+    result = lab.play(tags="logs")
+    report = result.results("Show the logs")["spark-01"]["logs"]
+    own = [line["text"] for line in report["lines"] if line["host"] == "spark-02"]
+    assert any(text.endswith('assert socket.gethostname() != "spark-02"') for text in own), result.stdout
+    assert (report["left_out"] > 0, result.changed, "Killing process" in result.stdout) == (True, [], False)
+
+    # -vvv prints what has travelled.
+    whole = lab.play(tags="logs", variables={"spark_logs_lines": 10000, "spark_logs_since": "10m"}, args=["-vvv"])
+    report = whole.results("Show the logs")["spark-01"]["logs"]
+    quoted = [(line["host"], line["text"]) for line in report["lines"] if "quoted [removed] [removed]" in line["text"]]
+    assert [host for host, _ in quoted].count("spark-02") == journal.count(f"quoted {secrets[1]}")
+    assert "\\x1b]0;title\\x07 {{ 7 * 191 }} [removed]" in whole.stdout
+    assert {"gateway", "ray", "vllm"} <= {line["service"] for line in report["lines"]}
+    assert [secret for secret in secrets if secret in whole.stdout + str(whole.events)] == []
 
 
 def test_damaged_settings_and_a_full_disk_are_named_and_kill_nothing(lab, right):

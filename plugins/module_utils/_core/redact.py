@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 MASK = "[removed]"
-_SHORTEST = 4  # masking a shorter value would wreck the text, and give the value away by where it did
+SHORTEST = 4  # masking a shorter value would wreck the text, and give the value away by where it did
 _NAME = r"(?:key|token|secret|password|passwd|credentials?)"
 _SECRET_NAME = re.compile(rf"(?:^|[_-]){_NAME}$", re.IGNORECASE)
 _VALUE = r"""(?:\[[^\]\n]*\]|"[^"\n]*"|'[^'\n]*'|[^\s,;&]+)"""
@@ -36,7 +36,7 @@ def secrets_in(env: Mapping[str, Any]) -> list[str]:
 def redact(text: str, secrets: Iterable[str]) -> str:
     """Mask the known secrets, and whatever else is shaped or named like one."""
     for secret in sorted({secret.strip() for secret in secrets}, key=len, reverse=True):
-        if len(secret) >= _SHORTEST:
+        if len(secret) >= SHORTEST:
             text = text.replace(secret, MASK)
     for shape in _SHAPES:
         text = shape.sub(rf"\1{MASK}", text)

@@ -125,7 +125,7 @@ def _start(paths: GatewayFiles, contents: Contents, *, wait: bool) -> None:
     systemd.ctl("start", ROUTER, check=False)  # its journal tells more
     if wait and not _until(lambda: _router_listens(paths)):
         said = systemd.journal(ROUTER, lines=20, since=f"@{began:.6f}").strip()
-        raise SparkError(f"The gateway's router did not start. `journalctl -u spark-router` ends:\n{said}")
+        raise SparkError(f"The gateway's router did not start. Its log, which --tags logs shows, ends:\n{said}")
 
     earlier = haproxy.reloads(paths) if states[GATEWAY]["ActiveState"] in ("active", "reloading") else None
     has_failed = False
@@ -151,7 +151,7 @@ def _failure(gateway: Gateway, began: float) -> SparkError:
     elif "Cannot assign requested address" in said:
         fix = "Set vllm_serve_host to an address of the leader."
     else:
-        fix = "See `journalctl -u spark-gateway` on the leader."
+        fix = "--tags logs shows more."
     return SparkError(f"The gateway could not start on {gateway.host}, port {gateway.port}:\n{said}\n{fix}")
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from .._core import files, records
 from .._core.layout import Layout
 from .._core.records import DamagedFileError
+from . import past_secrets
 
 NAMES = KEY, TOKEN = "api-key", "ray-token"
 # A key travels in a header.
@@ -42,6 +43,10 @@ class Secrets:
     token: str = field(default="", repr=False)
     access: Access | None = None
 
+    @property
+    def texts(self) -> list[str]:
+        return list(filter(None, (self.key, self.token, *(self.access.keys.values() if self.access else ()))))
+
 
 def path(layout: Layout, name: str) -> Path:
     return Path(layout.config_dir, name)
@@ -61,6 +66,8 @@ def load_all(layout: Layout) -> Secrets:
 
 def save(layout: Layout, wanted: Secrets, *, check_mode: bool = False) -> bool:
     """An empty one is left as it is."""
+    if not check_mode:
+        past_secrets.remember(layout, [*load_all(layout).texts, *wanted.texts])
     given = {name: value for name, value in ((KEY, wanted.key), (TOKEN, wanted.token)) if value}
     changed = [
         files.write(path(layout, name), value, mode=0o400, owner=layout.user, check_mode=check_mode)

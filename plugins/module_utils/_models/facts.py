@@ -11,8 +11,9 @@ from .._core.findings import Finding
 from .._core.layout import Layout
 from .._host.host import Account
 from . import contents, folder, harmony, hub, mtp, search, store
+from .disk_use import DiskUse
 from .model import Model, ModelError, Source
-from .store import Stored
+from .store import Label, Stored
 
 # Smaller files do not show in the plan's gigabytes, and would only swell the facts.
 _WORTH_LISTING = 1_000_000
@@ -39,6 +40,8 @@ class ModelFacts:
     store: dict[str, Stored] = field(default_factory=dict)
     found: list[search.Found] = field(default_factory=list)
     free: int = 0
+    disk: DiskUse = field(default_factory=DiskUse)
+    labels: list[Label] = field(default_factory=list)
 
 
 def _with_tokenizer(layout: Layout, held: Model, ask_hub: Callable[[str], Model]) -> Model:
@@ -110,4 +113,5 @@ def read(layout: Layout, request: ModelRequest, login: Account, env: Mapping[str
             if model.origin and model.folder in lacking:
                 found += search.originals(layout, model.origin, model.files).values()
     free = shutil.disk_usage(store.nearest_folder(layout)).free
-    return ModelFacts({model.key: model for model in models}, problems, held, stored, found, free)
+    by_key, disk = {model.key: model for model in models}, store.measure(layout, stored)
+    return ModelFacts(by_key, problems, held, stored, found, free, disk, store.labels(layout))

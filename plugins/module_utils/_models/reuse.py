@@ -36,7 +36,6 @@ class Order:
     login: Account
     env: dict[str, str]
     leader: bool = False
-    prune: list[str] = field(default_factory=list)
     verify: bool = False
     search_dirs: list[str] = field(default_factory=list)
 
@@ -50,6 +49,7 @@ class Filled(Result):
     lacking: dict[str, list[str]] = field(default_factory=dict)
     repairs: bool = False
     downloaded: int = 0
+    freed: int = 0
 
 
 def _open(path: Path, store_folder: Path) -> BinaryIO:
@@ -126,23 +126,16 @@ def reuse(layout: Layout, model: Model, index: Index, is_leader: bool, say: Say)
 
 
 def prepare(layout: Layout, order: Order, say: Say) -> Filled:
-    """Hold, prune, check and reuse."""
+    """Hold, check and reuse."""
     held = [store.hold(layout, model) for model in order.models]
-    with account.as_owner_of(layout.models):
-        try:
-            filled = _fill(layout, order, say)
-        except PermissionError as error:
-            raise SparkError(
-                f"{error.filename} is not open to {layout.user}, so it was left alone. "
-                f"If it is a link or another's file, remove it from {layout.models} and run again."
-            ) from error
+    with store.as_account(layout):
+        filled = _fill(layout, order, say)
     return replace(filled, changed=filled.changed or any(held))
 
 
 def _fill(layout: Layout, order: Order, say: Say) -> Filled:
-    store.remove(layout, order.prune)
-    notes = [f"Removed {layout.models / name}." for name in order.prune]
-    changed, repairs = bool(notes), False
+    notes: list[str] = []
+    changed = repairs = False
     files, lacking, index = {}, {}, None
     for model in order.models:
         folder = layout.models / model.folder

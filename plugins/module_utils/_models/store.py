@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from .._core import files, records
+from .._core import account, files, records
+from .._core.errors import SparkError
 from .._core.layout import Layout
 from .._transfer import manifest
 from .._transfer.assembly import PART, staging_of
-from . import contents
+from . import contents, disk_use
+from .disk_use import DiskUse
 from .folder import read_start, walk
 from .model import Model, ModelError, Mtp, Tokenizer
 
@@ -25,7 +28,15 @@ class Stored:
 
     whole: bool
     arrived: dict[str, int]
-    own_bytes: int
+
+
+@dataclass(frozen=True)
+class Label:
+    """What a source is held at. It outlives the folder."""
+
+    key: str
+    id: str
+    folder: str
 
 
 def holds_folder(layout: Layout) -> Path:
@@ -42,6 +53,15 @@ def held(layout: Layout, key: str) -> Model | None:
 
 def hold(layout: Layout, model: Model) -> bool:
     return records.save(_hold_path(layout, model.key), model, _FORMAT)
+
+
+def labels(layout: Layout) -> list[Label]:
+    found = []
+    for path in sorted(holds_folder(layout).glob("*.json")):
+        with suppress(SparkError):  # the folder's name tells enough
+            if model := records.load(path, Model, _FORMAT):
+                found.append(Label(model.key, model.repo or model.id, model.folder))
+    return found
 
 
 def tokenizer_of(layout: Layout, model: Model) -> Tokenizer | None:
@@ -93,12 +113,33 @@ def _stored(folder: Path) -> Stored:
     if not whole:
         arrived = {path.relative_to(staging).as_posix().removesuffix(PART): stat.st_size for path, stat in staged}
         arrived.update({name: entry.size for name, entry in manifest.intact(folder).items()})
-    own_bytes = sum(stat.st_size for _path, stat in (*walk(folder), *staged) if stat.st_nlink == 1)
-    return Stored(whole, arrived, own_bytes)
+    return Stored(whole, arrived)
 
 
-def remove(layout: Layout, folders: Collection[str]) -> None:
-    """Remove folders of the store. A file that is linked to the owner's only loses our link."""
-    for name in folders:
-        for path in (layout.models / name, staging_of(layout.models / name)):
-            files.remove(path)
+def measure(layout: Layout, folders: Collection[str]) -> DiskUse:
+    return disk_use.measure({name: (layout.models / name, staging_of(layout.models / name)) for name in folders})
+
+
+@contextmanager
+def as_account(layout: Layout) -> Iterator[None]:
+    """All work in the store is done with the account's rights."""
+    with account.as_owner_of(layout.models):
+        try:
+            yield
+        except PermissionError as error:
+            raise SparkError(
+                f"{error.filename} is not open to {layout.user}, so it was left alone. "
+                f"If it is a link or another's file, remove it from {layout.models} and run again."
+            ) from error
+
+
+def remove(layout: Layout, folders: Collection[str]) -> int:
+    """Remove folders of the store, and return the bytes freed. A file that is the owner's too only loses our link."""
+    freed = measure(layout, folders).freed(folders)
+    for folder in (layout.models / name for name in folders):
+        files.remove(staging := staging_of(folder))
+        # What a killed run leaves of it has no manifest, and under this name is still known as ours.
+        with suppress(FileNotFoundError):
+            folder.rename(staging)
+        files.remove(staging)
+    return freed

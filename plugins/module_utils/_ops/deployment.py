@@ -11,7 +11,8 @@ from .._core import account, files, jobs, systemd
 from .._core.call import Call, Result
 from .._core.errors import SparkError
 from .._core.layout import Layout
-from .._deploy import comparison, drain, format_1, presence, repair, status, store, switch, trials, units
+from .._core.redact import secrets_in
+from .._deploy import comparison, drain, format_1, past_secrets, presence, repair, status, store, switch, trials, units
 from .._deploy.presence import Contents
 from .._deploy.store import Deployment
 from .._schema.deployment import DEFAULT
@@ -50,6 +51,9 @@ def apply(call: Call, wanted: Wanted) -> Applied:
 
 
 def _store(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
+    if wanted.contents.setup and not check_mode:
+        setups = (wanted.contents.setup, *deployment.setups().values())
+        past_secrets.remember(deployment.layout, [secret for one in setups for secret in secrets_in(one.env)])
     changed = presence.ensure(deployment, wanted.contents, check_mode=check_mode)
     stored = deployment.setups()
     new, old = wanted.contents.setup or stored.get(wanted.setup_id), stored.get(wanted.fallback)

@@ -73,6 +73,7 @@ class StoredSetup:
     arguments_digest: str = ""
     runtime: str = ""
     fingerprints: dict[str, str] = field(default_factory=dict)
+    model_folders: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -224,6 +225,7 @@ def summary(setup: Setup, slots: Slots) -> StoredSetup:
         arguments_digest=digest(setup.arguments),
         runtime=setup.runtime,
         fingerprints=setup.fingerprints,
+        model_folders=setup.model_folders,
     )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections import deque
 from collections.abc import Callable
 from typing import NoReturn
@@ -24,6 +25,7 @@ class Follower(Supervisor):
         super().__init__(rank, record, clock)
         self._leader = self.setup.nodes[0].host
         self._worker_lines: deque[str] = deque(maxlen=1000)
+        self._logs: WorkerLogs | None = None
         self._has_served = False
 
     def run(self) -> NoReturn:
@@ -31,11 +33,11 @@ class Follower(Supervisor):
         leader = self._find_leader()
         self.peers = {self._leader: leader}
         self._wait_for_go(leader)
-        logs = WorkerLogs(self.deployment.logs) if self.setup.executor is Executor.RAY else None
+        self._logs = WorkerLogs(self.deployment.logs) if self.setup.executor is Executor.RAY else None
         self.local.safer = leader.remote.safer
-        self.begin(runs_vllm=not logs)
+        self.begin(runs_vllm=not self._logs)
         while True:
-            self._mirror(leader, logs)
+            self._mirror(leader)
             self.tick()
 
     def _show_wait(self, detail: str) -> None:
@@ -73,10 +75,16 @@ class Follower(Supervisor):
                 raise Fault(f"{self._leader} has left, or runs another set-up.", FaultKind.PEER_LOST)
             self.clock.sleep(TICK_S)
 
-    def _mirror(self, leader: heartbeat.Peer, logs: WorkerLogs | None) -> None:
-        for line in logs.new_lines() if logs else ():
+    def _read_workers(self) -> None:
+        """Their lines go to this node's journal too, since a leader that is lost or ending passes on none."""
+        for line in self._logs.new_lines() if self._logs else ():
+            sys.stdout.buffer.write(f"{line}\n".encode())
+            sys.stdout.flush()
             self._worker_lines.append(line)
             self.errors.feed(line, is_from_worker=True)
+
+    def _mirror(self, leader: heartbeat.Peer) -> None:
+        self._read_workers()
         self.local.error = self.errors.first()
         self.local.progress_lines = self.child.progress_lines if self.child else 0
         beat = leader.remote
@@ -92,6 +100,7 @@ class Follower(Supervisor):
         return {**super().evidence(), "Ray's workers": "\n".join(self._worker_lines)}
 
     def conclude(self, fault: Fault) -> int:
+        self._read_workers()
         self.local.error = self.errors.first()
         self.stop(fault)
         return 1

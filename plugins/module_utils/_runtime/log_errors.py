@@ -25,6 +25,7 @@ _CONSEQUENCE = re.compile(
     r"(Engine core|WorkerProc) initialization failed|EngineDeadError|ActorDiedError|RayTaskError\(\w+\): ray::"
     r"|Connection (closed|reset) by peer|BrokenPipeError|RuntimeError: cancelled"
 )
+_RAYS_MARK = re.compile(r":(job_id|actor_name|task_name|task_attempt_\w+|info_message):")
 _LINES_BEFORE, _LINES_AFTER, _KEPT = 10, 10, 200
 # An error that vLLM has outlived by this much was harmless.
 _OUTLIVED_S = 60
@@ -33,6 +34,21 @@ _OUTLIVED_S = 60
 def plain(line: str) -> str:
     """A line without its colours, process and time."""
     return _PREFIX.sub("", _COLOUR.sub("", line), count=1).rstrip()
+
+
+def parts(line: str) -> tuple[str, str, str]:
+    """A line's process, level and text. The first two may be empty."""
+    prefix = _PREFIX.match(_COLOUR.sub("", line))
+    assert prefix  # all of it is optional
+    return prefix["source"].strip(), prefix["level"] or "", plain(line)
+
+
+def is_error(text: str) -> bool:
+    return bool(_ERROR.search(text))
+
+
+def is_consequence(text: str) -> bool:
+    return bool(_CONSEQUENCE.search(text))
 
 
 def remote_address(line: str) -> str:
@@ -46,7 +62,7 @@ def first_cause(errors: Iterable[LoggedError]) -> LoggedError | None:
     latest = max((error.time for error in found), default=0)
     return min(
         (error for error in found if latest - error.time < _OUTLIVED_S),
-        key=lambda error: (bool(_CONSEQUENCE.search(error.message)), not error.is_from_worker, error.time),
+        key=lambda error: (is_consequence(error.message), not error.is_from_worker, error.time),
         default=None,
     )
 
@@ -63,9 +79,8 @@ class ErrorFinder:
         self._open: tuple[str, int] = ("", 0)  # whose message may go on, and for how many lines
 
     def feed(self, line: str, *, is_from_worker: bool = False) -> None:
-        prefix, text = _PREFIX.match(_COLOUR.sub("", line)), plain(line)
-        source, level = (prefix["source"].strip(), prefix["level"]) if prefix else ("", None)
-        if level not in (None, "ERROR", "CRITICAL") or not text:
+        source, level, text = parts(line)
+        if level not in ("", "ERROR", "CRITICAL") or not text:
             self._open = ("", 0) if source == self._open[0] else self._open
             return
         self.has_seen_fatal |= bool(_FATAL.search(text))
@@ -73,7 +88,7 @@ class ErrorFinder:
         # Ray also raises a worker's error again in the engine, below a line with that address.
         if host := self._hosts.get(remote_address(line)):
             self._raised_on[source] = host
-        if _ERROR.search(text):
+        if is_error(text):
             self._add(source, text, is_from_worker or "Worker" in source or source in self._raised_on)
         elif _TRACEBACK.match(text):
             self._open = ("", 0)
@@ -111,4 +126,4 @@ class WorkerLogs:
                 whole, end, _ = stream.read().rpartition(b"\n")
                 self._read[path] = done + len(whole + end)
                 lines += whole.decode(errors="replace").splitlines()
-        return lines
+        return [line for line in lines if line.strip() and not _RAYS_MARK.match(line)]

@@ -141,7 +141,7 @@ class Assembly:
 def _no_space(folder: Path, found: str) -> SparkError:
     return SparkError(
         f"The disk is too full: {folder} {found}. What has arrived is kept. Free some space "
-        "(model_sync_prune=true removes models that are no longer used) and run again."
+        "(--tags models shows what pruning would free) and run again."
     )
 
 

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable
 
 ROLES = ("cuda_env", "cx7_netplan", "vllm_build", "model_sync", "ray_cluster", "vllm_serve")
 # These work from what the nodes have stored, so they need no Hub, no cable and no follower.
-BRIEF = ("status", "stop", "restart", "rollback", "uninstall")
-REPORTS = ("plan", "status", "doctor", "bench")
+BRIEF = ("status", "logs", "models", "stop", "restart", "rollback", "uninstall")
+REPORTS = ("plan", "status", "doctor", "bench", "logs", "models")
 OPERATIONS = (*dict.fromkeys(REPORTS + BRIEF), "tune")
 
-NARROWED = ("stop", "restart", "rollback", "bench", "tune")  # by spark_only
+NARROWED = ("stop", "restart", "rollback", "bench", "tune", "logs")  # by spark_only
 _SERVER = ("fabric", "release", "model", "engine", "serve")
 PARTS = {
     "cuda_env": (),
@@ -23,6 +23,7 @@ PARTS = {
     "doctor": _SERVER,
     "bench": _SERVER,
     "tune": _SERVER,
+    "models": ("model",),
 }
 NEED_MODEL = ("model_sync", "vllm_serve", "plan", "bench", "tune")
 

@@ -296,7 +296,7 @@
     The ranks wait for each other at the start, and one never came. It failed earlier, was not started, or cannot reach
     the leader's address and port.
   fix: >-
-    Read the same start on the other nodes, with `journalctl -u 'spark-vllm*' -u 'spark-ray*'`. If they only waited too,
+    Read the same start on the other nodes, with `--tags logs`. If they only waited too,
     run `--tags doctor`, and see that no firewall blocks the leader's fabric address.
   signs:
     # The side that waits, in c10d's store and in torchrun.

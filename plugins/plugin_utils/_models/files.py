@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
 from ...module_utils._core.findings import Finding
 from ...module_utils._models import harmony
@@ -11,7 +12,10 @@ from ...module_utils._models.model import Model
 from ...module_utils._transfer.progress import amount
 from .._core.context import Context
 from .._monitoring import caps
+from .._settings.sources import Prune
+from . import pruning, stock
 from .needs import Need, NodeModels, need
+from .pruning import Removal
 
 # Left free for manifests and logs.
 _RESERVE = 10_000_000
@@ -20,7 +24,6 @@ _RESERVE = 10_000_000
 @dataclass(frozen=True)
 class NodeWork:
     need: Need
-    prune: list[str]
     is_whole: bool
 
 
@@ -35,6 +38,7 @@ class FilesPlan:
     work: dict[str, NodeWork]
     models: list[Model]
     hosts: dict[str, list[str]]
+    removals: dict[str, Removal] = field(default_factory=dict)
 
 
 def plan(ctx: Context, loads: Mapping[str, Collection[str]]) -> FilesPlan:
@@ -46,33 +50,37 @@ def plan(ctx: Context, loads: Mapping[str, Collection[str]]) -> FilesPlan:
     extra = {source.key for source in ctx.settings.model_sync_extra_models}
     if any(harmony.is_needed(models[key]) for key in extra):
         extra.add(harmony.KEY)
-    nodes = {host: NodeModels(found) for host, found in ctx.facts.items()}
+    stored = stock.take(ctx)
+    removals, findings = pruning.plan(stored, ctx.settings.model_sync_prune)
+    unused = pruning.plan(stored, Prune(unused=True))[0]
+    ctx.findings += findings
+    pruned = {host: [PurePosixPath(ctx.layout.models, name) for name in one.labels] for host, one in removals.items()}
+    nodes = {host: NodeModels(found, pruned.get(host, ())) for host, found in ctx.facts.items()}
     hosts = {
         key: [host for host in nodes if host == ctx.leader or key in extra or key in loads[host]] for key in models
     }
     work = {}
     for host, node in nodes.items():
         own = [model for key, model in models.items() if host in hosts[key]]
-        unused, is_whole = node.unused(own), all(map(node.has, own))
-        prune = sorted(unused) if ctx.settings.model_sync_prune else []
+        is_whole = all(map(node.has, own))
         is_held = all(node.held.get(model.key) == model.folder for model in own)
-        if not (is_whole and is_held) or prune or ctx.settings.model_sync_verify:
+        if not (is_whole and is_held) or ctx.settings.model_sync_verify:
             givers = {key: [nodes[one] for one in hosts[key] if one != host] for key in models}
-            work[host] = NodeWork(need(node, own, givers if host == ctx.leader else None), prune, is_whole)
-            _report_space(ctx, host, work[host], node.free, unused)
+            work[host] = NodeWork(need(node, own, givers if host == ctx.leader else None), is_whole)
+            freed, unused_bytes = (one[host].frees if host in one else 0 for one in (removals, unused))
+            _report_space(ctx, host, work[host], node.free + freed, unused_bytes - freed)
         _report_absent(ctx, host, [model for model in own if model.key in loads[host] and not node.has(model)])
     summary = _summary([item.need for item in work.values()])
-    return FilesPlan(summary, work, list(models.values()) if work else [], hosts)
+    return FilesPlan(summary, work, list(models.values()) if work else [], hosts, removals)
 
 
-def _report_space(ctx: Context, host: str, work: NodeWork, free: int, unused: Mapping[str, int]) -> None:
-    free += sum(unused[name] for name in work.prune)
+def _report_space(ctx: Context, host: str, work: NodeWork, free: int, unused: int) -> None:
     history = caps.disk_to_come(ctx, host)
     if not work.need.disk or work.need.disk + history + _RESERVE <= free:
         return
     fix = f"Free {amount(work.need.disk + history + _RESERVE - free)} there, or set spark_data_dir to a larger disk."
-    if any(unused.values()) and not work.prune:
-        fix += f" model_sync_prune=true frees {amount(sum(unused.values()))} of models that are no longer used."
+    if unused:
+        fix += f" model_sync_prune=true frees {amount(unused)} of models that are no longer used."
     evidence = f"The model files need {amount(work.need.disk)} in {ctx.layout.models}, and {amount(free)} is free."
     evidence += f" Monitoring's history may take {amount(history)} of that." if history else ""
     ctx.report(Finding("model-disk-full", "error", evidence, fix, host, blocks=("model_sync",)))

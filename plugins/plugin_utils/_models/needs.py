@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -23,13 +23,15 @@ class Need:
 
 
 class NodeModels:
-    """One node's facts about models."""
+    """One node's facts about models. The files of `pruned` folders will be gone before they could be reused."""
 
-    def __init__(self, facts: NodeFacts) -> None:
+    def __init__(self, facts: NodeFacts, pruned: Collection[PurePosixPath]) -> None:
         self.store, self.held, self.free = facts.models.store, facts.models.held, facts.models.free
-        in_use = {PurePosixPath(folder).name for folder in facts.serve.model_folders}
-        self._in_use = set(self.store) if "serve" in facts.faults else in_use  # unread set-ups may need any
-        self._found = {item.path: item for item in facts.models.found}
+        self._found = {
+            item.path: item
+            for item in facts.models.found
+            if not any(map(PurePosixPath(item.path).is_relative_to, pruned))
+        }
         self._index = Index(self._found.values())
 
     def has(self, model: Model) -> bool:
@@ -45,11 +47,6 @@ class NodeModels:
         """The file that probably is this entry. Its hash is read only when the plan is applied."""
         original = self._found.get(str(PurePosixPath(model.origin, entry.name))) if model.origin else None
         return original or next(iter(self._index.candidates(entry)), None)
-
-    def unused(self, models: Sequence[Model]) -> dict[str, int]:
-        """Folders that neither this plan nor a stored set-up names, with the bytes that each would free."""
-        wanted = {model.folder for model in models} | self._in_use
-        return {name: item.own_bytes for name, item in self.store.items() if name not in wanted}
 
 
 def need(node: NodeModels, models: Sequence[Model], followers: Mapping[str, Sequence[NodeModels]] | None) -> Need:

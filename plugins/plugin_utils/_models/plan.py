@@ -64,9 +64,14 @@ def _draft(entry: Entry) -> Source | None:
     return _served(entry) if name == entry.model.name else Source(name, str(draft.get("revision") or "main"))
 
 
+def loaded_by(entry: Entry) -> list[Source]:
+    """Its model, and its draft if it has one."""
+    return [source for source in (_served(entry), _draft(entry)) if source]
+
+
 def _sources(settings: Settings) -> list[Source]:
     known = [entry for entry in settings.entries if entry.model.name]  # not so where a recipe cannot be read
-    loaded = (source for entry in known for source in (_served(entry), _draft(entry)) if source)
+    loaded = (source for entry in known for source in loaded_by(entry))
     return list(dict.fromkeys([*loaded, *settings.model_sync_extra_models]))
 
 

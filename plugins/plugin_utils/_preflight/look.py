@@ -31,6 +31,7 @@ def request(
     settings: Settings, credentials: Credentials, selected: Collection[str], *, leader: bool, alone: bool
 ) -> Request:
     parts = selection.parts(selected)
+    has_models = "models" in selected or ("model" in parts and settings.entries)
     return Request(
         brief=set(selected) <= set(selection.BRIEF),
         probe=bool({"status", "doctor"} & set(selected)),
@@ -38,5 +39,5 @@ def request(
         packages=packages.wanted(settings, selected, leader, alone),
         download_env=settings.spark_download_env,
         release=build.request(settings, leader) if "release" in parts else None,
-        models=models.request(settings, credentials, leader) if "model" in parts and settings.entries else None,
+        models=models.request(settings, credentials, leader) if has_models else None,
     )

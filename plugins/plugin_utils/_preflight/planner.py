@@ -33,6 +33,8 @@ from .._placement.tenant import Tenant, on
 from .._proof import plan as proof
 from .._proof.plan import ProofPlan
 from .._recipes import account
+from .._reports import models as models_report
+from .._reports.models import ModelsReport
 from .._serve import deployments, keys, rollout
 from .._serve import plan as serve
 from .._serve.deployments import Ground
@@ -47,7 +49,7 @@ from . import agreement, command_lines
 
 Part = TypeVar("Part")
 _PART_OF_SUBJECT = {"fabric": "fabric", "build": "release", "proof": "release", "models": "model", "serve": "serve"}
-_OPERATIONS_OF_PART = {"bench": ("bench", "tune"), "tune": ("tune",)}
+_OPERATIONS_OF_PART = {"bench": ("bench", "tune"), "tune": ("tune",), "logs": ("logs",)}
 
 
 @dataclass
@@ -71,6 +73,7 @@ class ClusterPlan:
     proof: ProofPlan = field(default_factory=ProofPlan)
     files: FilesPlan | None = None
     monitoring: MonitoringPlan | None = None
+    stored_models: ModelsReport | None = None
     table: list[str] = field(default_factory=list)
     chosen: list[str] = field(default_factory=list)
     rollouts: dict[str, Rollout] = field(default_factory=dict)  # by role or operation
@@ -107,6 +110,8 @@ def make(ctx: Context) -> ClusterPlan:
             ctx.report(Finding("model-unset", "error", "spark_model is not set.", fix, blocks=selection.NEED_MODEL))
     if len(ctx.facts) == len(ctx.hosts):
         _plan_parts(ctx, plan, parts, bool(has_model))
+    if "models" in ctx.selected:
+        plan.stored_models = models_report.gather(ctx)
     if "doctor" in ctx.selected and "release" in parts:
         ctx.findings += build.audit(ctx)
     if "serve" in parts:
@@ -141,7 +146,7 @@ def _unreadable_parts(ctx: Context) -> set[str]:
     for host, facts in ctx.facts.items():
         for subject, fault in facts.faults.items():
             parts.add(part := _PART_OF_SUBJECT[subject])
-            operations = set(selection.BRIEF) - {"stop"} if part in ("fabric", "serve") else set()
+            operations = set(selection.BRIEF) - {"stop", "logs", "models"} if part in ("fabric", "serve") else set()
             blocks = (*selection.needing(part), "bench", "tune", *sorted(operations))
             ctx.report(Finding("look-failed", "error", fault, "", host, blocks))
     return parts

@@ -9,6 +9,7 @@ from ...module_utils._core.errors import SparkError
 from ...module_utils._core.findings import Finding
 from .._core import wording
 from .._core.output import say, say_finding
+from .._models import pruning
 from .planner import ClusterPlan, blocking
 
 
@@ -35,12 +36,21 @@ def show(plan: ClusterPlan, selected: Collection[str]) -> None:
     for label, text in lines.items():
         if text:
             say(f"{label} {text}")
+    if plan.files and plan.files.removals and {"plan", "model_sync"} & set(selected):
+        say("\n".join(["Pruning:", *pruning.preview(plan.files.removals)]))
     concerns = {*selected, *(["start"] if "vllm_serve" in selected else [])}
     stoppers = _stoppers(plan, selected)
     for finding in wording.worst_first(plan.findings):
         if ("plan" in selected or not finding.blocks or concerns & set(finding.blocks)) and finding not in stoppers:
             later = "\nAll but the final start goes ahead." if finding.severity == "error" else ""
             say_finding(replace(finding, fix=finding.fix + later))
+
+
+def say_absent(plan: ClusterPlan) -> None:
+    """Why a report lacks a node."""
+    for finding in plan.findings:
+        if finding.host and finding.host not in plan.facts:
+            say(wording.describe(finding), "yellow")
 
 
 def stop_for(plan: ClusterPlan, names: Collection[str], closing: str = "", hint: str = "") -> None:

@@ -61,7 +61,7 @@ def of_ranks(status: ClusterStatus, facts: Mapping[str, NodeFacts]) -> Iterator[
 def of_server(status: ClusterStatus) -> Iterator[Finding]:
     if status.health == "unreachable":
         evidence = f"The models serve, and no client reaches them, since the gateway is {status.gateway}."
-        fix = "Run site.yml. The cause is in: sudo journalctl -u spark-gateway -u spark-router"
+        fix = "Run site.yml. --tags logs shows the cause."
         yield Finding("gateway-down", "error", evidence, fix)
     for name, own in status.deployments.items():
         for finding in _of_deployment(own):

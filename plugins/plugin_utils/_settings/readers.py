@@ -12,6 +12,7 @@ from typing import Any
 from ...module_utils._core.errors import SparkError
 from ...module_utils._deploy import secrets
 from ...module_utils._models.model import Source
+from ...module_utils._ops.log_excerpt import MOST_LINES
 from .._core import specs
 from .._sizing.cache import KV_DTYPES
 from . import build_readers as build
@@ -209,6 +210,7 @@ _BY_PART: dict[str, dict[str, Reader]] = {
         "model_sync_draft_model": _source,
         "model_sync_extra_models": _each(lambda name, item: sources.parse(f"An entry of {name}", str(item))),
         "model_sync_hf_token": _secret,
+        "model_sync_prune": sources.prune,
         "vllm_serve_model_names": _each(_model_name),
     },
     "engine": {
@@ -249,6 +251,11 @@ _BY_PART: dict[str, dict[str, Reader]] = {
         "spark_monitoring_memory_mib": _between(256, 65536),
         "spark_monitoring_disk_mib": _between(512, 2**22),
         "spark_monitoring_days": _between(1, 3650),
+    },
+    "logs": {
+        "spark_logs_since": partial(values.seconds, most_days=90),
+        "spark_logs_lines": _between(20, MOST_LINES),
+        "spark_logs_all": values.flag,
     },
     "bench": {
         "spark_bench_prompts": _each(values.text),

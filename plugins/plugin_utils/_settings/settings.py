@@ -16,6 +16,7 @@ from . import entries, flags, pasted, readers
 from .entries import Entry, Imported
 from .flags import Flags
 from .gateway_readers import Tls, TlsMode
+from .sources import Prune
 
 # Under [all:vars], Ansible takes a comment for part of the value. One with quotes or braces may be inside JSON.
 _COMMENT = re.compile(r"\s+[#;]\s[^\"{}\[\]\n]*$")
@@ -77,6 +78,9 @@ class Settings:
     spark_config_dir: str
     spark_report_format: Literal["text", "json"]
     spark_report_dir: str
+    spark_logs_since: int  # seconds
+    spark_logs_lines: int
+    spark_logs_all: bool
     spark_purge_models: bool
     spark_bench_prompts: list[str]
     spark_bench_concurrency: list[int]
@@ -134,7 +138,7 @@ class Settings:
     model_sync_search_dirs: list[str]
     model_sync_update: bool
     model_sync_verify: bool
-    model_sync_prune: bool
+    model_sync_prune: Prune
     model_sync_harmony_url: str
 
     ray_cluster_port: int

@@ -3,13 +3,25 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from ...module_utils._core.errors import SparkError
 from ...module_utils._models.model import Source
+from . import values
 
 _HUB_HOSTS = ("huggingface.co", "www.huggingface.co", "hf.co")
 _ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Prune:
+    """Every model that nothing uses, or those with these names."""
+
+    unused: bool = False
+    names: list[Source] = field(default_factory=list)
 
 
 def _from_address(variable: str, text: str) -> tuple[str, str]:
@@ -43,6 +55,15 @@ def parse(variable: str, text: str) -> Source:
             "huggingface.co, or a folder on the leader that begins with / or ~."
         )
     return Source(name, own or "main")
+
+
+def prune(variable: str, value: Any) -> Prune:
+    """A name without a revision stands for all of its revisions, so it gets none."""
+    with suppress(SparkError):
+        return Prune(unused=values.flag(variable, value))
+    texts = [str(item).strip() for item in values.items(variable, value)]
+    named = [(text, parse(variable, text)) for text in texts]
+    return Prune(names=[Source(one.name) if one.revision == "main" and "@" not in text else one for text, one in named])
 
 
 def at_revision(source: Source, revision: str) -> Source:

@@ -70,6 +70,14 @@ def tokens(name: str, value: Any) -> int:
     return count
 
 
+def seconds(name: str, value: Any, most_days: int) -> int:
+    match = re.fullmatch(r"(\d{1,9}) ?(s|m|min|h|d)", str(value).strip())
+    count = int(match[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[match[2][0]] if match else 0
+    if not 0 < count <= most_days * 86400:
+        _refuse(name, value, f"a time with its unit, such as 90s, 30m, 2h or 7d, of up to {most_days}d")
+    return count
+
+
 def fraction(name: str, value: Any) -> float:
     match = re.fullmatch(r"(\d{1,3}\.?\d*|\.\d+) ?(%?)", str(value).strip())
     share = float(match[1]) / (100 if match[2] else 1) if match else 0

@@ -40,10 +40,10 @@ argument_specs:
         default: false
         description: Hash every model file on every node, and replace those that are damaged.
       model_sync_prune:
-        type: bool
+        type: raw
         default: false
-        description: Remove stored models that are neither requested nor needed for a rollback. Your own folders
-          are never touched.
+        description: V(true) removes the stored models that are neither requested nor needed for a rollback. A Hub id,
+          or a list of them, removes only those, and each may end in C(@REVISION). Your own folders are never touched.
       model_sync_harmony_url:
         type: str
         default: https://openaipublic.blob.core.windows.net/encodings

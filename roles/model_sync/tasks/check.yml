@@ -2,7 +2,7 @@
 - name: Say what the model files would take
   ansible.builtin.debug:
     msg: "{{ _spark.files.summary }}"
-  changed_when: not _work.is_whole or _work.prune | length > 0
+  changed_when: not _work.is_whole
   when: inventory_hostname in _spark.files.work
   vars:
     _work: "{{ _spark.files.work[inventory_hostname] }}"

@@ -27,6 +27,9 @@ spark_data_dir: /var/lib/spark-vllm
 spark_config_dir: /etc/spark-vllm
 spark_report_format: text
 spark_report_dir: ""
+spark_logs_since: 24h
+spark_logs_lines: 200
+spark_logs_all: false
 spark_purge_models: false
 spark_bench_prompts: [prose, code, edits]
 spark_bench_concurrency: [1, 4, 16]

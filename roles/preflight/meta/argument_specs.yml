@@ -32,8 +32,8 @@ argument_specs:
         default: []
       spark_only:
         description: >-
-          Narrows C(--tags stop), C(restart), C(rollback), C(bench) and C(tune) to one entry of C(spark_models), or
-          to V(default). Pass it with C(-e).
+          Narrows C(--tags stop), C(restart), C(rollback), C(bench), C(tune) and C(logs) to one entry of
+          C(spark_models), or to V(default). Pass it with C(-e).
         type: str
         default: ""
       spark_model_revision:
@@ -139,7 +139,7 @@ argument_specs:
         type: str
         default: /etc/spark-vllm
       spark_report_format:
-        description: What C(--tags status) and C(--tags doctor) print.
+        description: What C(--tags status), C(doctor), C(logs) and C(models) print.
         type: str
         choices: [text, json]
         default: text
@@ -149,6 +149,22 @@ argument_specs:
           and for C(fit.yml) the current folder.
         type: str
         default: ""
+      spark_logs_since:
+        description: How far back C(--tags logs) looks, such as V(30m), V(2h) or V(7d). The limit is 90 days.
+        type: str
+        default: 24h
+      spark_logs_lines:
+        description: >-
+          The most lines that C(--tags logs) shows, from 20 to 10000. Of a longer log it takes the errors with their
+          tracebacks, the services' own lines, and the newest.
+        type: int
+        default: 200
+      spark_logs_all:
+        description: >-
+          Let C(--tags logs) show simply the newest lines, with the answered requests, progress bars and other routine
+          that it otherwise leaves out.
+        type: bool
+        default: false
       spark_purge_models:
         description: Let C(--tags uninstall) remove the models too.
         type: bool

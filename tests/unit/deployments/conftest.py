@@ -41,7 +41,7 @@ class Sparks:
                     stored.pop(name, None)
                 elif name in stored:
                     stored[name] = {"slots": stored[name]["slots"], "setups": stored[name]["setups"]}
-            whole = {"whole": True, "arrived": {}, "own_bytes": 0}
+            whole = {"whole": True, "arrived": {}}
             node["models"]["store"] = {model["folder"]: whole for model in self._known.values()}
         return plan
 

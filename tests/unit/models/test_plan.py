@@ -1,10 +1,12 @@
 import json
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import store
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Source
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.selection import ROLES
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models import files, transfers
@@ -100,15 +102,23 @@ def test_a_full_follower_is_found_first_and_pruning_is_offered(planned, follower
     assert (finding.id, finding.host, finding.blocks) == ("model-disk-full", "spark-02", ("model_sync",))
     assert "model_sync_prune=true frees 14.0 MB" in finding.fix
     part, findings = planned(free=1_000_000, model_sync_prune=True)
-    assert (findings, part.work["spark-02"].prune) == ([], [old.folder])
+    assert (findings, list(part.removals["spark-02"].labels)) == ([], [old.folder])
 
 
 def test_pruning_spares_what_a_set_up_names_and_what_is_not_ours(planned, leader, hub):
     kept, gone = (leader.sync(f"acme/{make_model(hub.root / 'acme' / name).name}") for name in ("Kept", "Gone"))
     mine = make_model(leader.layout.models / "Mine")
-    prune = planned(in_use=[str(leader.folder(kept))], model_sync_prune=True)[0].work["spark-01"].prune
-    leader.reuse(leader.resolve(), prune=prune)
+    prune = planned(in_use=[str(leader.folder(kept))], model_sync_prune=True)[0].removals["spark-01"]
+    store.remove(leader.layout, prune.labels)
     assert [path.exists() for path in (leader.folder(kept), mine, leader.folder(gone))] == [True, True, False]
+
+
+def test_files_that_are_pruned_are_not_counted_on_for_reuse(planned, leader, hub, tiny):
+    shutil.copytree(tiny, hub.root / "acme/Twin")
+    leader.sync("acme/Twin")
+    assert megabytes(planned()[0], "spark-01") == (3, 0, 0, 0)
+    pruning = planned(model_sync_prune=True, spark_data_dir=leader.layout.data_dir)[0]
+    assert megabytes(pruning, "spark-01") == (0, 3, 0, 3)
 
 
 def test_serving_alone_needs_the_files_on_every_node(planned, leader):

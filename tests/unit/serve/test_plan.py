@@ -29,7 +29,7 @@ def running(plan, phase="serving", consecutive=0, **more):
         }
         deployment = {**units, "restarts": {"consecutive": consecutive}, **more}
         node["serve"] = {"token": "same", "deployments": {"default": deployment}}
-        node["models"]["store"] = {"model": {"whole": True, "arrived": {}, "own_bytes": 0}}
+        node["models"]["store"] = {"model": {"whole": True, "arrived": {}}}
     return nodes
 
 
