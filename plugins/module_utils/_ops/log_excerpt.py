@@ -16,6 +16,7 @@ _ROUTINE = re.compile(
     r'|HTTP/1\.\d" [123]\d\d| key=\S+ [A-Z]+ \S+ [123]\d\d server='
     r"|\d% Completed \||\d%\|.*\| *\d"
     r"|Engine \d+: Avg prompt throughput|\] Route: /"
+    r"|Proxy \S+ stopped \(cumulated|^\[NOTICE\] +\(\d+\) : |Former worker \(\d+\) exited with code 0"
 )
 _PHASE = re.compile(rf"spark: ({'|'.join(phase.value for phase in Phase if phase is not Phase.FAILED)})(:|$)")
 _ENDED = re.compile(r"\.service: (Main process exited|A process of this unit has been killed)|^\[ALERT\]")
@@ -53,7 +54,7 @@ class _Writer:
 
 
 def is_routine(text: str) -> bool:
-    """Answered requests, progress bars, statistics, and systemd's list of what it kills."""
+    """Answered requests, progress bars, statistics, HAProxy's reloads, and systemd's list of what it kills."""
     return bool(_ROUTINE.search(text[:1000]))
 
 

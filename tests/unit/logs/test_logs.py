@@ -179,7 +179,7 @@ def test_control_characters_and_bytes_are_spelt_out(layout):
 
 
 def test_one_deployment_has_only_its_own_lines_of_the_gateway(layout):
-    rows = [f"10.0.0.1 key=a POST /v1 500 server={name}:1 ms=1" for name in ("embed", "default")] + ["[NOTICE] up"]
+    rows = [f"10.0.0.1 key=a POST /v1 500 server={name}:1 ms=1" for name in ("embed", "default")] + ["[ALERT] down"]
     found = journal.excerpt(layout, Request(LEADER, 60, ["embed"]), entries(rows, 0, "spark-gateway.service")[::-1])
     assert texts(found) == [rows[0], rows[2]]
 
