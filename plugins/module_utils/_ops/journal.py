@@ -19,12 +19,13 @@ from .._core.redact import redact, secrets_in
 from .._deploy import gateway, past_secrets, secrets, store
 from .._deploy.store import Deployment
 from .._models import client_files
+from .._monitoring.store import COLLECTOR, EXPORTER, PROMETHEUS
 from .._schema.deployment import Setup
 from . import log_excerpt
 from .log_excerpt import MOST_LINES, Line
 
 # Also those of deployments that have been removed since.
-_ALL_UNITS = ("spark-vllm.service", "spark-ray.service", "spark-vllm@*", "spark-ray@*")
+_ALL_UNITS = ("spark-vllm.service", "spark-ray.service", "spark-vllm@*", "spark-ray@*", PROMETHEUS, EXPORTER, COLLECTOR)
 _UNIT_FIELDS = ("UNIT", "COREDUMP_UNIT", "_SYSTEMD_UNIT")
 _MOST_ENTRIES, _PATIENCE_S = 200_000, 30
 _LONGEST, _LONGEST_OF_ALL = 600, 4000

@@ -17,6 +17,7 @@ _ROUTINE = re.compile(
     r"|\d% Completed \||\d%\|.*\| *\d"
     r"|Engine \d+: Avg prompt throughput|\] Route: /"
     r"|Proxy \S+ stopped \(cumulated|^\[NOTICE\] +\(\d+\) : |Former worker \(\d+\) exited with code 0"
+    r"|^(ts|time)=\S+ .*\blevel=(info|INFO) "
 )
 _PHASE = re.compile(rf"spark: ({'|'.join(phase.value for phase in Phase if phase is not Phase.FAILED)})(:|$)")
 _ENDED = re.compile(r"\.service: (Main process exited|A process of this unit has been killed)|^\[ALERT\]")
@@ -54,7 +55,7 @@ class _Writer:
 
 
 def is_routine(text: str) -> bool:
-    """Answered requests, progress bars, statistics, HAProxy's reloads, and systemd's list of what it kills."""
+    """Answered requests, progress bars, statistics, HAProxy's and Prometheus's notices, and what systemd kills."""
     return bool(_ROUTINE.search(text[:1000]))
 
 
