@@ -9,7 +9,7 @@ import time
 import openai
 import pytest
 
-from lab import client, host, observe, states, wait_for
+from lab import client, host, observe, prometheus, states, wait_for
 
 TEXTS = ["A cable carries two rails.", "Grüße aus Köln, 你好"]
 QUESTION = [{"role": "user", "content": "What is the capital of France?"}]
@@ -129,3 +129,16 @@ def test_revoking_a_key_leaves_anothers_stream_running_and_hanging_up_stops_the_
     assert not lab.inventory.with_name("sparks-guest.env").exists()
     wait_for(lambda: engine_load(lab) == 0, "vLLM to drop the prompts", 20)
     assert [observe.members(lab, name) for name in ("chat", "chat-2", "embed")] == before
+
+
+@pytest.mark.release
+def test_monitoring_reads_each_replica_behind_https_and_restarts_none(lab):
+    names = {"chat", "chat-2", "embed"}
+    before = [observe.members(lab, name) for name in sorted(names)]
+    lab.play(tags="vllm_serve", variables={"spark_monitoring": True})
+    try:
+        for expression in ("vllm:num_requests_running", 'sparks_deployment_phase{phase="serving"} == 1'):
+            assert {one.labels["deployment"] for one in prometheus.query(lab.leader, expression)} == names
+        assert [observe.members(lab, name) for name in sorted(names)] == before
+    finally:
+        lab.play(tags="vllm_serve")
