@@ -47,7 +47,8 @@ def before(lab, follower):
     lab.play()  # after `exposure` there is nothing to do
     found = observe.services(lab), owners_exporter(follower), int(time.time())
     lab.write_inventory(ON)
-    assert "spark-01" in lab.play(tags="vllm_serve", args=["--check"]).results("Name the missing packages")
+    foreseen = lab.play(tags="vllm_serve", args=["--check"]).results("Install missing packages")
+    assert foreseen["spark-01"]["msg"] == "apt would install prometheus, prometheus-node-exporter"
     assert observe.files(lab.leader, "/etc/spark-vllm/monitoring", "/etc/systemd/system/prometheus*") == []
     lab.play()
     return found

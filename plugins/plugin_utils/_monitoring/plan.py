@@ -31,7 +31,7 @@ def plan(ctx: Context, fabric: FabricPlan) -> MonitoringPlan | None:
     settings = ctx.settings
     if not settings.spark_monitoring:
         present = [host for host, facts in ctx.facts.items() if facts.monitoring.is_present]
-        return MonitoringPlan("is off, so its services are removed. The history stays.", present) if present else None
+        return MonitoringPlan("off, so its services are removed. The history stays.", present) if present else None
     wanted = Monitoring(
         nodes={host: _node(ctx, fabric, host) for host in ctx.hosts},
         port=settings.spark_monitoring_port,
