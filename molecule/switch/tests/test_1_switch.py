@@ -98,7 +98,7 @@ def test_a_failure_on_the_follower_is_named_there_at_once_and_locks_no_client_ou
 def test_the_logs_show_that_failure_on_the_follower_and_no_secret_that_it_quoted(lab):
     follower = lab["spark-02"]
     secrets = [SECRET, *(follower.output(f"cat /etc/spark-vllm/{name}") for name in ("api-key", "ray-token"))]
-    journal = follower.output("journalctl --all --unit=spark-vllm")
+    journal = follower.output("journalctl --all --unit=spark-vllm --since=-10m")
     assert all(secret in journal for secret in secrets)
 
     result = lab.play(tags="logs")

@@ -20,6 +20,7 @@ from .._deploy import gateway, past_secrets, secrets, store
 from .._deploy.store import Deployment
 from .._models import client_files
 from .._monitoring.store import COLLECTOR, EXPORTER, PROMETHEUS
+from .._runtime import log_errors
 from .._schema.deployment import Setup
 from . import log_excerpt
 from .log_excerpt import MOST_LINES, Line
@@ -118,6 +119,7 @@ def excerpt(layout: Layout, request: Request, entries: Iterable[Entry]) -> Journ
             later[line.service] = len(lines)
             lines.append(line)
     rows = [replace(line, text=row) for line in reversed(lines) for row in line.text.split("\n") if row.strip()]
+    rows = list(_where_raised(rows, hosts))
     chosen = (log_excerpt.newest if request.with_routine else log_excerpt.choose)(rows, MOST_LINES)
     known = _secrets(layout, request, setups)
     known |= past_secrets.found_in(layout, (line.text for line in chosen), known)
@@ -156,6 +158,22 @@ def _line(entry: Entry, host: str, hosts: Mapping[str, str]) -> Line:
     if (prefix := _RAYS_PREFIX.match(text)) and prefix[1] in (None, *hosts):
         text, origin = text[prefix.end() :], hosts.get(prefix[1], host)
     return Line(int(entry["__REALTIME_TIMESTAMP"]) / 1e6, origin, service, text, is_relayed=origin != host)
+
+
+def _where_raised(lines: Iterable[Line], hosts: Mapping[str, str]) -> Iterator[Line]:
+    """Ray raises a worker's error again in the engine, and prints its traceback below a line with its address."""
+    raised_on: dict[tuple[str, str], str] = {}
+    for line in lines:
+        if line.is_relayed or line.text.startswith("spark: ") or not (raised_on or "RayTaskError" in line.text):
+            yield line
+            continue
+        source, _, text = log_errors.parts(line.text)
+        host = raised_on.pop(writer := (line.service, source), line.host)
+        if text.startswith("ray.exceptions.RayTaskError"):
+            raised_on[writer] = hosts.get(log_errors.remote_address(text), line.host)
+        elif host != line.host and text.startswith(" "):
+            raised_on[writer] = host
+        yield replace(line, host=host, is_relayed=host != line.host)
 
 
 def _concerns(line: Line, deployments: Sequence[str]) -> bool:

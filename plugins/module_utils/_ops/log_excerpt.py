@@ -18,6 +18,7 @@ _ROUTINE = re.compile(
     r"|Engine \d+: Avg prompt throughput|\] Route: /"
     r"|Proxy \S+ stopped \(cumulated|^\[NOTICE\] +\(\d+\) : |Former worker \(\d+\) exited with code 0"
     r"|^(ts|time)=\S+ .*\blevel=(info|INFO) "
+    r"|(^|[\])] ) +[~^]+$"  # a traceback's underlining
 )
 _PHASE = re.compile(rf"spark: ({'|'.join(phase.value for phase in Phase if phase is not Phase.FAILED)})(:|$)")
 _ENDED = re.compile(r"\.service: (Main process exited|A process of this unit has been killed)|^\[ALERT\]")
@@ -110,14 +111,15 @@ def _read(lines: Sequence[Line]) -> tuple[list[_Error], list[int]]:
         writer = writers.setdefault((line.host, line.service, source), _Writer())
         if level not in ("", "ERROR", "CRITICAL"):
             writer.room = 0
-        elif text.startswith("Traceback (most"):
+        # The traceback that Ray has from a worker lacks the heading.
+        elif text.startswith("Traceback (most") or (text.startswith('  File "') and not writer.traceback):
             writer.traceback, writer.room = [at], 0
         elif log_errors.is_error(text) or (writer.traceback and re.match(r"[\w.]+(: |$)", text)):
-            frames = writer.traceback[1:][-_FRAME_LINES:]
+            is_consequence = log_errors.is_consequence(text)
+            frames = [] if is_consequence else [*writer.traceback[:1], *writer.traceback[1:][-_FRAME_LINES:]]
             raised_by = log_errors.plain(lines[frames[-1]].text) if frames else ""
             signature, is_from_worker = _signature(line, text, raised_by), "Worker" in source or line.is_relayed
-            places = [*writer.traceback[:1], *frames, at]
-            errors.append(_Error(places, signature, log_errors.is_consequence(text), is_from_worker))
+            errors.append(_Error([*frames, at], signature, is_consequence, is_from_worker))
             writer.traceback, writer.error, writer.room = [], errors[-1], _MESSAGE_LINES if source else 0
         elif writer.traceback and text.startswith(" "):
             writer.traceback.append(at)

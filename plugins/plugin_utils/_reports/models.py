@@ -50,10 +50,12 @@ def _public(copy: Copy) -> dict[str, Any]:
 
 
 def gather(ctx: Context) -> ModelsReport:
-    """Of pruning all that is unused, unless model_sync_prune has names."""
+    """Of pruning all that is unused, unless model_sync_prune names models that are still there."""
     found, names = stock.take(ctx), ctx.settings.model_sync_prune.names
     removals, findings = pruning.plan(found, Prune(unused=not names, names=names))
     ctx.findings += findings
+    if names and not removals and all(finding.severity != "error" for finding in findings):
+        names, removals = [], pruning.plan(found, Prune(unused=True))[0]
     return ModelsReport(found, removals, ",".join(name.key for name in names) or "true")
 
 

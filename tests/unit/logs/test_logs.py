@@ -117,6 +117,17 @@ def test_a_followers_crash_outlasts_its_consequences_other_errors_and_a_restart(
     assert f"-e spark_logs_lines={len(leaders) - 900} shows all" in "\n".join(logs.notes(found, parse({})))
 
 
+@pytest.mark.parametrize("engine", ["", "(EngineCore pid=8) ERROR 01-01 06:00:00 [core.py:1] "])
+def test_an_error_that_ray_raises_again_on_the_leader_is_shown_as_the_followers(merged, setup, engine):
+    again = (
+        f"ray.exceptions.RayTaskError(KeyError): ray::RayWorkerProc.init() (pid=7, ip={setup.nodes[1].address}, a=1)"
+    )
+    crash = traceback(engine, "KeyError: 'x'")[1:]
+    rows = [*traceback(engine, again), *crash[:-1], f"{engine}    ~~~^^^", crash[-1], f"{engine}the leader's own"]
+    assert texts(merged([*entries(rows), *restart(10)], []), FOLLOWER) == [crash[0], *crash[-15:]]
+    assert texts(merged(entries(rows), [], spark_logs_lines=999), FOLLOWER) == crash
+
+
 def test_the_first_error_of_a_loop_of_restarts_is_kept(merged):
     first, loop = traceback(WORKER, "KeyError: 'first'"), (f"RuntimeError: rank {n} at 0x{n}f" for n in range(30))
     found = merged([], entries([*first, *(row for error in loop for row in traceback(WORKER, error))]))

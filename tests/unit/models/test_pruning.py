@@ -178,7 +178,9 @@ def test_an_old_revision_goes_alone_and_its_name_stops_no_later_run(report, add,
     for node in (leader, follower):
         store.remove(node.layout, [old.folder, gone.folder])
     names = [f"acme/Two@{old.commit[:12]}", old.folder, "acme/Gone"]
-    findings = report(spark_model="acme/Two", model_sync_prune=names)[1]
+    other = add("acme/Other")
+    found, findings = report(spark_model="acme/Two", model_sync_prune=names)
+    assert (found.setting, removed(found)) == ("true", [other.folder])
     assert [finding.severity for finding in findings] == ["warning", "warning", "info"]
 
 

@@ -10,6 +10,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import repair, status, store, switch
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.switch import Event, Report
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import deployment_facts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.commands import Rank
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Policy, Slots
 
@@ -60,6 +61,7 @@ def test_its_release_and_its_model_are_not_pruned(deployment):
     path = deployment.setups_folder / "abc.json"
     path.write_text(path.read_text().replace('"/m"', f'"{model}"'))
     assert [(one.release, one.model_folders) for one in store.setups_in_use(deployment.layout)] == [("r", [str(model)])]
+    assert deployment_facts.summary(deployment.active(), deployment.slots()).model_folders == [str(model)]
 
 
 @pytest.mark.parametrize(("changes", "previous"), [({"api_port": 1}, "earlier"), ({"arguments": ["/m"]}, "abc")])
