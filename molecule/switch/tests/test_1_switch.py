@@ -95,6 +95,17 @@ def test_a_failure_on_the_follower_is_named_there_at_once_and_locks_no_client_ou
     assert (client.settings(lab), text(lab)) == (before, right)
 
 
+@pytest.fixture
+def wiped_afterwards(lab):
+    """The lab outlives this scenario, and another looks for the key in all logs."""
+    yield
+    quoting = f"grep -rlZF {SECRET} /var/lib/spark-vllm/logs"
+    for node in lab.nodes:
+        node.run(f"journalctl --rotate && journalctl --vacuum-size=1 && {quoting} | xargs -0 rm -f")
+        assert "quoted sk-" not in node.output("journalctl --all; grep -ra quoted /var/lib/spark-vllm/logs; true")
+
+
+@pytest.mark.usefixtures("wiped_afterwards")
 def test_the_logs_show_that_failure_on_the_follower_and_no_secret_that_it_quoted(lab):
     follower = lab["spark-02"]
     secrets = [SECRET, *(follower.output(f"cat /etc/spark-vllm/{name}") for name in ("api-key", "ray-token"))]
