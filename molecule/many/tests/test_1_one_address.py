@@ -137,8 +137,11 @@ def test_monitoring_reads_each_replica_behind_https_and_restarts_none(lab):
     before = [observe.members(lab, name) for name in sorted(names)]
     lab.play(tags="vllm_serve", variables={"spark_monitoring": True})
     try:
-        for expression in ("vllm:num_requests_running", 'sparks_deployment_phase{phase="serving"} == 1'):
-            assert {one.labels["deployment"] for one in prometheus.query(lab.leader, expression)} == names
+        # Not further back, where the history has the deployments of earlier scenarios.
+        for metric in ("vllm:num_requests_running", 'sparks_deployment_phase{phase="serving"}'):
+            found = prometheus.query(lab.leader, f"last_over_time({metric}[20s])")
+            assert {one.labels["deployment"] for one in found} == names
+        assert [one.value for one in found] == [1, 1, 1]
         assert [observe.members(lab, name) for name in sorted(names)] == before
     finally:
         lab.play(tags="vllm_serve")
