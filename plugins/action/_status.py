@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 from ..plugin_utils._action import Action, Planned
-from ..plugin_utils._core import wording
 from ..plugin_utils._core.output import say
+from ..plugin_utils._preflight import reporting
 from ..plugin_utils._reports import drift, status, status_text
 
 
@@ -24,7 +24,5 @@ class ActionModule(Action[Planned]):
             say(json.dumps(found.public()))
         else:
             say("\n".join(status_text.lines(found)))
-            for finding in args.plan.findings:
-                if finding.host and finding.host not in args.plan.facts:
-                    say(wording.describe(finding), "yellow")
+            reporting.say_absent(args.plan)
         return {"status": found.public()}

@@ -89,7 +89,7 @@ def test_the_benchmark_gets_every_answer_and_a_real_hang_is_caught(tmp_path):
         assert re.findall(r'"\w+ (\S+) HTTP/1.1" 401', pair.leader.log) == ["/version"]  # the proof's own
         print(*(f"{when:.0f} s: {phase} {detail}" for when, phase, detail in course if phase == "loading"), sep="\n")
         assert {"1", "2", "3", "4", "5"} <= set(steps(course))
-        assert any(re.search(r"kernels, \d+%", detail) for _, _, detail in course)
+        assert any(re.search(r"weights, \d+%", detail) for _, _, detail in course)
         deployment = Deployment(pair.leader.layout)
         wait_for(lambda: activity.last_hour(deployment).tokens_per_second, "the last hour's figures")
         print(hour := activity.last_hour(deployment))

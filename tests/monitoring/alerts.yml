@@ -158,11 +158,11 @@ tests:
         eval_time: 5m
         exp_alerts:
           - exp_labels: {severity: warning, job: sparks-node, instance: gone}
-            exp_annotations: {summary: Some metrics of gone are missing or old. See journalctl -u spark-metrics there.}
+            exp_annotations: {summary: Some metrics of gone are missing or old. See --tags logs.}
           - exp_labels: {severity: warning, job: sparks-node, instance: hung}
-            exp_annotations: {summary: Some metrics of hung are missing or old. See journalctl -u spark-metrics there.}
+            exp_annotations: {summary: Some metrics of hung are missing or old. See --tags logs.}
           - exp_labels: {severity: warning, job: sparks-node, instance: error}
-            exp_annotations: {summary: Some metrics of error are missing or old. See journalctl -u spark-metrics there.}
+            exp_annotations: {summary: Some metrics of error are missing or old. See --tags logs.}
 
   - name: vLLM's metrics are missed only while it serves
     interval: 1m

@@ -47,14 +47,14 @@ def prove(port: int) -> list[str]:
         time.sleep(0.25)
     if nodes is None:
         said = systemd.journal(PROMETHEUS, lines=10).strip()
-        raise SparkError(f"Prometheus does not answer on port {port}. `journalctl -u spark-prometheus` ends:\n{said}")
+        raise SparkError(f"Prometheus does not answer on port {port}. Its log ends:\n{said}")
     if nodes:
         raise SparkError(
             "\n".join(["The model is served, but Prometheus cannot read these nodes:", *nodes])
-            + "\nWith ufw on, allow that port from the leader. Otherwise see `journalctl -u spark-node-exporter` there."
+            + "\nWith ufw on, allow that port from the leader. Otherwise see --tags logs."
         )
     failed = [one["metric"] for one in _ask(port, f"query?query={quote('sparks_collector_success == 0')}", "result")]
     return [
-        *(["no deployment is listed: see `journalctl -u spark-metrics` on the leader"] if servers is None else servers),
-        *(f"{one['source']} of {one['instance']}: see `journalctl -u spark-metrics` there" for one in failed),
+        *(["no deployment is listed: see --tags logs"] if servers is None else servers),
+        *(f"{one['source']} of {one['instance']}: see --tags logs" for one in failed),
     ]

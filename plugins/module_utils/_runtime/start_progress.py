@@ -4,25 +4,24 @@ from __future__ import annotations
 
 import re
 
-# Each step, with the line that begins it and the label of its progress bar.
-_STEPS = (
-    ("starting vLLM", "", ""),
-    ("starting the ranks", r"Initializing a V1 LLM engine", ""),
-    (
-        "loading the weights",
-        r"Starting to load model|Loading model from scratch",
-        r"(?i)loading .*(shards|safetensors)",
-    ),
-    ("compiling the model", r"Model loading took", ""),
-    ("warming up the kernels", r"KV cache size: ", r"Capturing .*CUDA graphs"),
-    ("starting the API", r"init engine \(", ""),
-)
-_BEGINNINGS = re.compile("|".join(f"({begins})" for _, begins, _ in _STEPS[1:]))
-_BAR = re.compile(r"(\d{1,3})%.*\[[\d:]+<[\d:?]+")
+_WEIGHTS = "loading the weights"
+# Each step, with the line that begins it.
+_STEPS = {
+    "starting vLLM": "",
+    "starting the ranks": r"Initializing a V1 LLM engine",
+    _WEIGHTS: r"Starting to load model|Loading model from scratch",
+    "compiling the model": r"Model loading took",
+    "warming up the kernels": r"KV cache size: ",
+    "starting the API": r"init engine \(",
+}
+_NAMES = list(_STEPS)
+_BEGINNINGS = re.compile("|".join(f"({begins})" for begins in _STEPS.values() if begins))
+# The CUDA graphs have bars too, but one after another, so none tells how far their step is.
+_WEIGHTS_BAR = re.compile(r"oading .*(?:shards|safetensors).*? (\d{1,3})%")
 
 
 class StartProgress:
-    """It never goes back, although a draft model and slower ranks log the same milestones again."""
+    """It never goes back a step, although a draft model and slower ranks log the same milestones again."""
 
     def __init__(self) -> None:
         self._step, self._share = 0, ""
@@ -31,8 +30,8 @@ class StartProgress:
         start = line[:400]
         if (begun := _BEGINNINGS.search(start)) and (step := begun.lastindex or 0) > self._step:
             self._step, self._share = step, ""
-        elif (label := _STEPS[self._step][2]) and re.search(label, start) and (bar := _BAR.search(start)):
+        elif _NAMES[self._step] == _WEIGHTS and (bar := _WEIGHTS_BAR.search(start)):
             self._share = f", {bar[1]}%"
 
     def __str__(self) -> str:
-        return f"step {self._step + 1} of {len(_STEPS)}, {_STEPS[self._step][0]}{self._share}"
+        return f"step {self._step + 1} of {len(_NAMES)}, {_NAMES[self._step]}{self._share}"

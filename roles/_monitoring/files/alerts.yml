@@ -99,7 +99,7 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: "Some metrics of {{ $labels.instance }} are missing or old. See journalctl -u spark-metrics there."
+          summary: "Some metrics of {{ $labels.instance }} are missing or old. See --tags logs."
 
       - alert: SparksVllmUnread
         expr: >-

@@ -16,7 +16,7 @@ START = [
     (f"{WORKER} INFO Model loading took 58.9 GiB memory and 130.2 seconds", "step 4 of 6, compiling the model"),
     (f"{WORKER} INFO Starting to load model draft...", "step 4 of 6, compiling the model"),
     ("(EngineCore pid=5) INFO GPU KV cache size: 1,000 tokens, ", "step 5 of 6, warming up the kernels"),
-    (f"{WORKER} Capturing decode CUDA graphs (FULL):  35%|███▌ | 18/51 [00:05<00:10, 3it/s]", "kernels, 35%"),
+    (f"{WORKER} Capturing decode CUDA graphs (FULL):  35%|███▌ | 18/51 [00:05<00:10, 3it/s]", "warming up the kernels"),
     ("(EngineCore pid=5) INFO init engine (profile, create kv cache) took 9 s", "step 6 of 6, starting the API"),
 ]
 
