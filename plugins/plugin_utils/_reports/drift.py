@@ -32,7 +32,9 @@ def differences(
             found += _of_deployment(settings, entry, hosts, own, f"{name}: " if len(served) > 1 else "")
         elif len(facts) == len(hosts):
             found.append(f"{name} is not set up yet")
-    if changed := list(_of_gateway(settings, api_key, facts[hosts[0]].serve)):
+    changed = list(_of_gateway(settings, api_key, facts[hosts[0]].serve))
+    changed += ["spark_monitoring"] if facts[hosts[0]].monitoring.is_present != settings.spark_monitoring else []
+    if changed:
         found.append(f"changed: {', '.join(changed)}")
     return list(dict.fromkeys(found))
 

@@ -49,7 +49,7 @@
       when: _base_installed.rc != 0
 
 # apt cannot say what it would do before its lists are fetched.
-- name: Install missing packages, in check mode
+- name: Install missing packages with apt
   ansible.builtin.debug:
     msg: "apt would install {{ _base_packages | join(', ') }}"
   changed_when: true

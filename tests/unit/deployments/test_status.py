@@ -36,6 +36,7 @@ def own(pair, name="default"):
         ({"spark_max_model_len": 4096, "vllm_serve_hang_seconds": 9}, ["changed: vllm_serve_hang_seconds"]),
         ({"spark_max_model_len": 4096, "vllm_serve_keys": ["guest"]}, ["changed: vllm_serve_keys"]),
         ({"spark_max_model_len": 4096, "vllm_serve_tls": "auto"}, ["changed: vllm_serve_tls"]),
+        ({"spark_max_model_len": 4096, "spark_monitoring": True}, ["changed: spark_monitoring"]),
         ({"spark_max_model_len": 4096, "key": "another"}, ["changed: vllm_serve_api_key"]),
         ({"spark_max_model_len": 4096, "hosts": ["spark-01"]}, ["changed: the nodes"]),
         ({"spark_max_model_len": 4096, "spark_models": {"embed": EMBED}}, ["embed is not set up yet"]),
