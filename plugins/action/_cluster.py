@@ -28,11 +28,12 @@ class ActionModule(Action[Nothing]):
             raise SparkError("\n".join([*dict.fromkeys(mistakes), "Nothing was changed."]))
 
     def _unknown_tags(self) -> list[str]:
-        given = [*self.task_vars["ansible_run_tags"], *self.task_vars["ansible_skip_tags"]]
-        if not tags.unknown(given, own := self._task.tags, near_only=False):
-            return []
-        if all(map(tags.is_site_alone, context.CLIARGS.get("args") or [""])):
-            return tags.unknown(given, own, near_only=False)
-        for doubt in tags.unknown(given, own, near_only=True):
+        given, own = self.task_vars["ansible_run_tags"], self._task.tags
+        # Molecule and other tools skip tags of their own in every run.
+        skipped = tags.unknown(self.task_vars["ansible_skip_tags"], own, near_only=True)
+        mistakes = [*tags.unknown(given, own, near_only=False), *skipped]
+        if not mistakes or all(map(tags.is_site_alone, context.CLIARGS.get("args") or [""])):
+            return mistakes
+        for doubt in (*tags.unknown(given, own, near_only=True), *skipped):
             say(f"In dgx_spark.vllm: {doubt}", "yellow")
         return []

@@ -96,7 +96,10 @@ def test_a_playbook_that_only_imports_ours_is_as_strict_and_one_with_more_plays_
     Path("mine.yml").write_text(json.dumps([ours]))
     assert "Did you mean stop?" in site("--tags", "stpo", playbook="mine.yml").stdout
     assert not Path("ssh.log").exists()
-    assert "[ssh-login-failed]" in site("--tags", "sparks", playbook="mine.yml").stdout
+    assert (
+        "[ssh-login-failed]"
+        in site("--tags", "sparks", "--skip-tags", "molecule-notest,notest", playbook="mine.yml").stdout
+    )
 
     Path("mine.yml").write_text(json.dumps([ours, {"hosts": "all", "tags": ["stats"]}]))
     printed = site("--tags", "stats", playbook="mine.yml").stdout
