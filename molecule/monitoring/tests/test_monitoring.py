@@ -9,7 +9,7 @@ import yaml
 from lab import client, demo, observe, prometheus, states, wait_for
 from lab.prometheus import EXPORTER_PORT, PORT
 
-ON = {**states.BUSY, "spark_monitoring": True, "vllm_serve_keys": ["laptop"]}
+ON = {**states.BUSY, "spark_monitoring": True, "vllm_serve_keys": ["tablet"]}
 PACKAGED = "prometheus.service prometheus-node-exporter.service"
 OWNERS_FOLDER = "/var/lib/prometheus"
 
@@ -57,7 +57,7 @@ def before(lab, follower):
 def test_prometheus_reads_both_nodes_and_vllm_which_was_not_restarted(lab, before):
     assert healthy(lab) == {"spark-01", "spark-02", "default"}
     assert observe.services(lab) == before[0]
-    with client.connect(lab, "laptop") as server:  # so that the next test has rates
+    with client.connect(lab, "tablet") as server:  # so that the next test has rates
         server.completions.create(model="gpt2", prompt=demo.PROMPT, max_tokens=4)
 
 
@@ -104,7 +104,7 @@ def test_each_dashboard_query_has_data_unless_its_panel_says_what_it_needs(lab):
         found = {query: prometheus.query(lab.leader, query) for query in queries}
         return [query for query, series in found.items() if all(math.isnan(one.value) for one in series)]
 
-    wait_for(lambda: prometheus.query(lab.leader, 'sparks_key_requests_total{key="laptop"} > 0'), "the key's use", 30)
+    wait_for(lambda: prometheus.query(lab.leader, 'sparks_key_requests_total{key="tablet"} > 0'), "the key's use", 30)
     assert empty(prometheus.dashboard_queries(needing_more=False)) == []
     assert empty(others := prometheus.dashboard_queries(needing_more=True)) == others
     failing = prometheus.query(lab.leader, "sparks_collector_success == 0 or node_textfile_scrape_error == 1")

@@ -29,13 +29,13 @@ class _Past:
         return hashlib.sha256(f"{self.salt}{text}".encode(errors="replace")).hexdigest()
 
 
-def _path(layout: Layout) -> Path:
+def path(layout: Layout) -> Path:
     return Path(layout.config_dir, "past-secrets.json")
 
 
 def _load(layout: Layout) -> _Past:
     with suppress(records.DamagedFileError):
-        return records.load(_path(layout), _Past, _FORMAT) or _Past()
+        return records.load(path(layout), _Past, _FORMAT) or _Past()
     return _Past()
 
 
@@ -51,7 +51,7 @@ def remember(layout: Layout, secrets: Iterable[str]) -> None:
     if new := sorted(given.keys() - past.lengths.keys()):
         order, lengths = [*past.order, *new][-_KEPT:], {**past.lengths, **given}
         kept = _Past(past.salt, {digest: lengths[digest] for digest in order}, order)
-        records.save(_path(layout), kept, _FORMAT, mode=0o400)
+        records.save(path(layout), kept, _FORMAT, mode=0o400)
 
 
 def found_in(layout: Layout, texts: Iterable[str], known: Collection[str]) -> set[str]:

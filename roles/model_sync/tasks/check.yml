@@ -1,5 +1,5 @@
 ---
-- name: Say what the model files would take
+- name: Bring the model files
   ansible.builtin.debug:
     msg: "{{ _spark.files.summary }}"
   changed_when: not _work.is_whole
