@@ -16,7 +16,7 @@
         _base_more_env: {SYSTEMD_OFFLINE: "1"}
 
   always:
-    - name: Leave haproxy.service as it was # noqa: command-instead-of-module
+    - name: Keep the package's own haproxy.service off # noqa: command-instead-of-module
       ansible.builtin.command:
         argv: [systemctl, disable, haproxy.service]
       register: _base_disabled

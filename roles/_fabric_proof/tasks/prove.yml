@@ -67,7 +67,7 @@
       register: _fabric_proof_verdict
       run_once: true
 
-    - name: Keep the proof, or stop
+    - name: Record the fabric's proof, if it has passed
       dgx_spark.vllm._fabric_proof:
         plan: "{{ _spark }}"
         verdict: "{{ _fabric_proof_verdict }}"

@@ -12,7 +12,7 @@
         loop_var: _server_clearing
         label: "{{ _server_clearing.name }}"
 
-    - name: Have the gateway lead to the new set-ups and the old ones
+    - name: Give the gateway its routes for the switch
       dgx_spark.vllm._gateway:
         state: present
         stage: during

@@ -15,7 +15,7 @@
   no_log: true
   run_once: true
 
-- name: Give them to the nodes that lack them
+- name: Give the keys and the token to the nodes that lack them
   dgx_spark.vllm._secrets:
     plan: "{{ _spark }}"
     secrets: "{{ _server_secrets.current }}"

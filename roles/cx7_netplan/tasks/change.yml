@@ -25,7 +25,7 @@
             listeners: "{{ _spark.hosts | map('extract', hostvars, '_cx7_netplan_open') | dgx_spark.vllm._by_host }}"
           register: _cx7_netplan_check
 
-        - name: Keep the change, or take it back
+        - name: Keep the rails' addresses, if they work
           dgx_spark.vllm._fabric:
             state: present
             plan: "{{ _spark }}"
