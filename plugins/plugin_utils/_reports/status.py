@@ -212,7 +212,7 @@ def _failed_change(own: DeploymentFacts) -> str:
         return ""
     ending = "This set-up has never served." if switch.setup == own.slots.active else "The last change was taken back."
     evidence = f" The whole log is in {switch.failure.incident}." if switch.failure.incident else ""
-    return f"{ending} {switch.failure}{evidence}"
+    return f"{ending} {str(switch.failure).rstrip('.')}.{evidence}"
 
 
 def _duration(seconds: float) -> str:
