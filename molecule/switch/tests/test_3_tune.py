@@ -86,4 +86,6 @@ def test_rollback_undoes_the_tune(lab, before):
     assert "--pipeline-parallel-size: 2 -> " in said
     assert "rolled back to an earlier set-up" in said
     assert [good for _, good, _ in slots(lab)] == [before[0][1]] * 2
-    assert lab.play(variables={"spark_use_tuned": False}).changed == []
+    # The nodes note the new setting, for status, and restart nothing.
+    services, changed = observe.services(lab), lab.play(variables={"spark_use_tuned": False}).changed
+    assert ({task for _, task in changed}, observe.services(lab)) == ({"Put the planned policy in force"}, services)
