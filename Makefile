@@ -77,7 +77,7 @@ scenario-%: lab-host ## one scenario
 	@began=$$(date +%s); PYTEST_ADDOPTS="-m '$(MARKED)'" molecule test --scenario-name $*; passed=$$?; \
 	  mkdir -p .lab; echo "Scenario $*: $$(($$(date +%s) - began)) s" | tee -a $(TIMES); exit $$passed
 
-test-gpu: $(VENV) ## two ranks, and two servers, on this machine's NVIDIA GPU; VLLM=venv takes a vLLM that is there, ONLY=words picks tests
+test-gpu: $(VENV) ## the default release on this machine's NVIDIA GPU; VLLM= names other versions or venvs, ONLY=words picks tests
 	VLLM="$(VLLM)" pytest -v -s tests/gpu -k "$(ONLY)"
 
 bench-gpu: $(VENV) ## the speed targets that need this machine's NVIDIA GPU; it takes VLLM and BENCH too

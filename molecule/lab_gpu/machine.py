@@ -47,24 +47,27 @@ def _query(fields: str) -> list[list[str]]:
     return [row.split(", ") for row in rows.splitlines()]
 
 
-def given() -> dict[str, Path]:
-    """The virtual environments that the variable VLLM lists, by their vLLM's version."""
-    found = {}
-    for venv in (Path(name).absolute() for name in os.environ.get("VLLM", "").split()):
-        if not (record := next(venv.glob("lib/python3*/site-packages/vllm-*.dist-info"), None)):
-            raise LabError(f"VLLM names {venv}, which is no virtual environment with vLLM in it.")
-        found[record.stem.removeprefix("vllm-")] = venv
+def given() -> dict[str, Path | None]:
+    """Return what the variable VLLM lists, by version: locked releases, and virtual environments that are there."""
+    found: dict[str, Path | None] = {}
+    for name in os.environ.get("VLLM", "").split():
+        if record := next(Path(name).glob("lib/python3*/site-packages/vllm-*.dist-info"), None):
+            found[record.stem.removeprefix("vllm-")] = Path(name).absolute()
+        elif name in [wheel.version for wheel in catalog.locked()]:
+            found[name] = None
+        else:
+            raise LabError(f"VLLM names {name}, which is neither a locked version nor a virtual environment with vLLM.")
     return found
 
 
 def versions() -> list[str]:
-    return list(given()) or [wheel.version for wheel in reversed(catalog.locked())]
+    return list(given()) or [catalog.default().version]
 
 
 def venv(version: str) -> Path:
     """The given one, or else one with the lock's versions. Its hashes hold only on Arm."""
-    if version in given():
-        return given()[version]
+    if there := given().get(version):
+        return there
     path = CACHE / f"vllm-{version}-{digest(catalog.lock_path(version))}"
     if not path.exists():
         pins = [f"{pin.name}=={pin.version}" for pin in lock.parse(catalog.lock(version)).values()]

@@ -50,7 +50,7 @@ def plan(folder: Path, nodes: Facts, version: str, **settings: Any) -> dict[str,
     planned = goal.plan(nodes, **settings)
     if planned["release"]["vllm_version"] == version:
         return planned
-    return goal.plan(nodes, **settings, vllm_build_version=version)
+    return goal.plan(nodes, **{**settings, "vllm_build_version": version})
 
 
 def like_a_gb10(setup: Setup) -> Setup:

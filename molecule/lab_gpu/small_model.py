@@ -1,10 +1,14 @@
-"""A script for a release's Python: `small_model.py FOLDER` writes the goal model with few layers and random weights.
+"""A script for a release's Python: `small_model.py FOLDER` writes the goal model with few layers and made-up weights.
 
 The widths, the FP8 blocks and the names of the tensors are the real checkpoint's, so the same kernels run on the same
 shapes. The goal's config.json comes on standard input.
+
+Its embedding and head are a bigram model, which the MTP layer knows too, so most drafts are accepted. The random layers
+add enough of the context that a wrong state shows in the logprobs.
 """
 
 import json
+import math
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,6 +21,11 @@ from tokenizers.pre_tokenizers import ByteLevel
 
 BLOCK = 128
 SHARDS = 3
+LETTERS = 94  # the first tokens, from ! to ~. It writes no other
+# Logits: of the letter that usually comes next, of the spread among the others, and of all that is no letter.
+_USUAL, _SPREAD, _NEVER = 10, 1.5, -40
+# Beside an embedding of size 1. The linear attention adds most.
+_GAINS = {"out_proj": 0.7, "down_proj": 0.2, "mtp.fc": 0.1}
 MARKS = {
     "image_token_id": "<|image_pad|>",
     "video_token_id": "<|video_pad|>",
@@ -96,10 +105,35 @@ def is_quantized(name: str, shape: tuple[int, ...]) -> bool:
     return len(shape) == 2 and not any(part in name for part in PLAIN)
 
 
-def tensors(name: str, shape: tuple[int, ...]) -> dict[str, Any]:
+def bigram(vocabulary: int, hidden: int) -> dict[str, Any]:
+    """Return the embedding and the head. A direction that all embeddings share serves as the head's bias."""
+    own, shared = torch.randn(vocabulary, hidden), torch.randn(hidden)
+    head = torch.randn(vocabulary, hidden) * _SPREAD / math.sqrt(hidden)
+    head[(torch.arange(LETTERS) + 7) % LETTERS] += own[:LETTERS] * _USUAL / hidden
+    head[LETTERS:] += shared * _NEVER / hidden / 0.3
+    return {"model.language_model.embed_tokens.weight": own + 0.3 * shared, "lm_head.weight": head}
+
+
+def spread(name: str, shape: tuple[int, ...]) -> float:
+    """Return the standard deviation with which a matrix has its gain."""
+    return next((gain for part, gain in _GAINS.items() if part in name), 1) / math.sqrt(math.prod(shape[1:]))
+
+
+def plain(name: str, shape: tuple[int, ...]) -> Any:
+    if "visual." in name:
+        return torch.randn(shape) * 0.02
+    if name.endswith("A_log"):  # its heads forget within 4 to 1024 tokens
+        return -torch.linspace(math.log(4), math.log(1024), shape[0])
+    if len(shape) == 1:  # the other norms add 1 to their weights
+        return torch.full(shape, float(name.endswith(("linear_attn.norm.weight", "q_norm.weight"))))
+    # The draft goes by the embedding, which is the first half of its input.
+    return torch.randn(shape) * spread(name, shape) + (torch.eye(*shape) if name == "mtp.fc.weight" else 0)
+
+
+def tensors(name: str, shape: tuple[int, ...], given: dict[str, Any]) -> dict[str, Any]:
     if not is_quantized(name, shape):
-        return {name: (torch.randn(shape) * 0.02).to(torch.bfloat16)}
-    scales = torch.full([side // BLOCK for side in shape], 0.02, dtype=torch.bfloat16)
+        return {name: (given[name] if name in given else plain(name, shape)).to(torch.bfloat16)}
+    scales = torch.full([side // BLOCK for side in shape], spread(name, shape), dtype=torch.bfloat16)
     return {name: torch.randn(shape).to(torch.float8_e4m3fn), f"{name}_scale_inv": scales}
 
 
@@ -107,14 +141,15 @@ def write(folder: Path, goal: dict[str, Any]) -> None:
     torch.manual_seed(0)
     config = shrink(goal, write_processor(folder))
     listed, index = with_mtp(config, list(shapes(config))), {}
+    given = bigram(config.text_config.vocab_size, config.text_config.hidden_size)
     for number in range(SHARDS):
-        shard = {key: value for item in listed[number::SHARDS] for key, value in tensors(*item).items()}
+        shard = {key: value for item in listed[number::SHARDS] for key, value in tensors(*item, given).items()}
         file = f"model-{number + 1:05}-of-{SHARDS:05}.safetensors"
         save_file(shard, folder / file, {"format": "pt"})
         index.update(dict.fromkeys(shard, file))
     (folder / "model.safetensors.index.json").write_text(json.dumps({"metadata": {}, "weight_map": index}))
-    plain = [name.removesuffix(".weight") for name, shape in listed if len(shape) > 1 and not is_quantized(name, shape)]
-    quantization = {**goal["quantization_config"], "activation_scheme": "dynamic", "modules_to_not_convert": plain}
+    kept = [name.removesuffix(".weight") for name, shape in listed if len(shape) > 1 and not is_quantized(name, shape)]
+    quantization = {**goal["quantization_config"], "activation_scheme": "dynamic", "modules_to_not_convert": kept}
     config.quantization_config = quantization
     config.save_pretrained(folder)
 

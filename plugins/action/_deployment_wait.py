@@ -29,8 +29,8 @@ class ActionModule(Action[Arguments]):
             if outcome.shown:
                 label = f"{args.name} on " if len(args.plan.deployments) > 1 else ""
                 say(f"  {label}{self.host}: {outcome.shown}")
-                if outcome.warning:
-                    say(f"  {outcome.warning}", "yellow")
+                for warning in outcome.warning.splitlines():
+                    say(f"  {warning}", "yellow")
                 if awaited.retries:
                     say("  That is remembered for this model and release. --tags status shows it.", "yellow")
             if outcome.shown or outcome.failure:

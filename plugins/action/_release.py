@@ -18,6 +18,9 @@ from ..plugin_utils._logs.explain import explain
 from ..plugin_utils._preflight.planner import ClusterPlan
 from ..plugin_utils._system.environment import compat_variables, cuda_variables
 
+# An owner who has mended a start's compile with these must pass the check with them too.
+_OF_COMPILERS = ("CPATH", "CPLUS_INCLUDE_PATH", "CXX", "LIBRARY_PATH", "NVCC_APPEND_FLAGS", "NVCC_PREPEND_FLAGS")
+
 
 @dataclass(frozen=True)
 class Arguments(Planned):
@@ -67,8 +70,10 @@ class ActionModule(Action[Arguments]):
     def _check(self, plan: ClusterPlan, release: ReleasePlan) -> Result:
         assert plan.kernels
         node, fixes = plan.kernels.nodes[self.host], plan.kernels.fixes
-        order = Order(release.id, driver=node.driver, families=sorted(fixes))
-        outcome = self._job(plan, "checked", order, compat_variables(self.settings.spark_cuda_home, node.compat))
+        home, own = self.settings.spark_cuda_home, self.settings.vllm_serve_env
+        order = Order(release.id, driver=node.driver, families=sorted(fixes), toolkit=home)
+        env = {name: value for name in _OF_COMPILERS if (value := own.get(name))}
+        outcome = self._job(plan, "checked", order, {**env, **compat_variables(home, node.compat)})
         say(f"  {self.host}: {verdict.of_check(outcome, node.driver, fixes)}")
         return outcome
 

@@ -12,8 +12,9 @@ from lab_gpu import compiled, machine
 VERSION = "0.33.0"
 
 
-@pytest.mark.skipif(VERSION not in machine.versions(), reason=f"Only vLLM {VERSION} runs with the extension.")
-def test_kernels_from_disk_give_what_the_compiled_ones_gave(tmp_path):
+def test_kernels_from_disk_give_what_the_compiled_ones_gave(tmp_path, version):
+    if version != VERSION:
+        pytest.skip(f"Only vLLM {VERSION} runs with the extension.")
     (archive := tmp_path / "runtime.pyz").write_bytes(runtime.archive())
     env = {**os.environ, "PYTHONPATH": str(archive), "FLASHINFER_WORKSPACE_BASE": str(tmp_path)}
     command = [machine.venv(VERSION) / "bin/python", Path(__file__).with_name("gdn_prefill.py"), tmp_path / "out.pt"]

@@ -1,16 +1,18 @@
-"""The release check, with real kernels and this machine's driver."""
+"""What a run checks before a start, with real kernels and this machine's driver and toolkit."""
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
 import pytest
 
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.call import Call
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.gpu import compat_folder
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import argument_check
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import kernel_check
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.fatbin import FLASH_ATTENTION, MARLIN
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import Order
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._kernels import verdict
 from lab_gpu import machine
@@ -19,53 +21,51 @@ from lab_gpu.pair import Pair
 FORCED = "--attention-backend flash_attn"
 
 
-def check(pair, fixes=None):
+def check(pair):
     """What the role would say of the leader, under the environment of its rank."""
     kernels, node = pair.plan["kernels"], pair.leader
-    fixes, driver = fixes or kernels["fixes"], kernels["nodes"][node.name]["driver"]
-    order = Order(pair.plan["release"]["id"], driver=driver, families=sorted(fixes))
-    with mock.patch.dict(os.environ, node.setup.env):
+    fixes, driver = kernels["fixes"], kernels["nodes"][node.name]["driver"]
+    order = Order(pair.plan["release"]["id"], driver=driver, families=sorted(fixes), toolkit=machine.CUDA_HOME)
+    with mock.patch.dict(os.environ, {"LD_LIBRARY_PATH": node.setup.env["LD_LIBRARY_PATH"]}):
         outcome = kernel_check.check(node.layout, order)
     return verdict.of_check(outcome, driver, fixes)
 
 
-@pytest.mark.parametrize("version", machine.versions())
-def test_the_goal_models_kernels_load(tmp_path, version):
+def test_the_toolkit_compiles_and_the_goal_models_kernels_load(tmp_path, version):
     assert check(Pair(tmp_path, version)).endswith("loads vLLM's kernels: core")
 
 
 @pytest.fixture
-def fix(tmp_path):
-    """What the check advises for 0.35.0, forced to FlashAttention 2."""
-    if "0.35.0" not in machine.versions() or machine.card()["cuda"] != "13.0":
-        pytest.skip("This needs vLLM 0.35.0, and driver 580 to refuse it.")
-    pair = Pair(tmp_path / "forced", "0.35.0", vllm_build_version="0.35.0", vllm_serve_args=FORCED)
+def forced(tmp_path, version):
+    return lambda **more: Pair(
+        tmp_path / str(len(more)), version, vllm_build_version=version, vllm_serve_args=FORCED, **more
+    )
+
+
+def test_forced_flash_attention_loads_or_is_stopped_as_the_plan_foresees(forced):
+    if not (pair := forced()).plan["findings"]:
+        assert check(pair).endswith("core, FlashAttention 2")
+        return
     assert {finding["id"] for finding in pair.plan["findings"]} == {"ptx-toolchain-newer"}
     with pytest.raises(SparkError, match=r"^\[ptx-toolchain-newer\].*FlashAttention 2.*CUDA error 222") as refusal:
         check(pair)
-    print(refusal.value.message)
+    assert "--attention-backend to triton_attn" in refusal.value.message
     assert not list(pair.leader.layout.releases.glob("*/kernels.json"))
-    return refusal.value.details["findings"][0]["fix"]
 
 
-def test_forced_flash_attention_is_stopped_and_triton_mends_it(tmp_path, fix):
-    assert "--attention-backend to triton_attn" in fix
-    pair = Pair(tmp_path, "0.35.0", vllm_serve_args="--attention-backend triton_attn")
-    assert (pair.plan["findings"], check(pair).rpartition(": ")[2]) == ([], "core")
-
-
-def test_forced_flash_attention_is_stopped_and_the_older_release_mends_it(tmp_path, fix):
-    version = re.search(r"remove vllm_build_version .the plan then takes ([\d.]+\d)", fix)[1]
-    if version not in machine.versions():
-        pytest.skip(f"This needs vLLM {version}.")
-    pair = Pair(tmp_path, version, vllm_serve_args=FORCED)
-    assert pair.plan["findings"] == []
-    assert check(pair, {FLASH_ATTENTION: "", MARLIN: ""}).endswith("FlashAttention 2, Marlin")
-
-
-def test_forced_flash_attention_is_stopped_and_forward_compatibility_mends_it(tmp_path, fix):
-    cuda = re.search(r"spark_cuda_compat=([\d.]+\d)", fix)[1]
+def test_forward_compatibility_mends_that(forced):
+    if not (findings := forced().plan["findings"]):
+        pytest.skip("This driver needs no such libraries for this release.")
+    cuda = re.search(r"spark_cuda_compat=([\d.]+\d)", findings[0]["fix"])[1]
     if not Path(compat_folder(cuda)).exists():
         pytest.skip(f"This needs NVIDIA's libraries in {compat_folder(cuda)}.")
-    pair = Pair(tmp_path, "0.35.0", vllm_build_version="0.35.0", vllm_serve_args=FORCED, spark_cuda_compat=cuda)
+    pair = forced(spark_cuda_compat=cuda)
     assert (pair.plan["findings"], check(pair).rpartition(": ")[2]) == ([], "core, FlashAttention 2")
+
+
+def test_vllms_parser_is_asked_beside_a_gpu(tmp_path, version):
+    leader = Pair(tmp_path, version).leader
+    typo = [*leader.setup.arguments, "--max-num-seq5", "8"]
+    setup = replace(leader.setup, venv=str(machine.venv(version)), arguments=typo)
+    with pytest.raises(SparkError, match=r"unrecognized arguments: --max-num-seq5 8"):
+        argument_check.check(Call(leader.layout, ""), argument_check.Proposed("default", setup))

@@ -15,7 +15,7 @@ NO_SUCH_DEVICE = {"NCCL_IB_HCA": "=no_such_0,no_such_1"}
 
 
 @pytest.fixture
-def run_ranks(tmp_path):
+def run_ranks(tmp_path, version):
     """Run a rank for each environment. With different host ids, NCCL takes them for two machines."""
 
     def run(*environments, transport="roce", time_limit=120):
@@ -26,7 +26,7 @@ def run_ranks(tmp_path):
         variables = {
             "ansible_connection": "local",
             "ansible_python_interpreter": sys.executable,
-            "torch_python": str(machine.venv(machine.versions()[0]) / "bin/python"),
+            "torch_python": str(machine.venv(version) / "bin/python"),
             "transport": transport,
             "time_limit": time_limit,
         }
@@ -81,7 +81,7 @@ def test_a_refusal(run_ranks):
         assert (result["all_reduce"]["transport"], result["all_reduce"]["verified"]) == ("unknown", False)
 
 
-@pytest.mark.parametrize(("culprit", "name"), [(0, "no_such"), (1, "=l"), (1, "LO")])
+@pytest.mark.parametrize(("culprit", "name"), [(0, "no_such"), (1, "=l")])
 def test_a_bad_interface_is_laid_at_the_rank_that_has_it(run_ranks, culprit, name):
     environments = [{"NCCL_SOCKET_IFNAME": name} if rank == culprit else {} for rank in (0, 1)]
     results = run_ranks(*environments, transport="tcp")

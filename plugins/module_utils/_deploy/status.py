@@ -51,8 +51,9 @@ class StatusFile:
         self._save(replace(old, phase=phase, detail=detail, since=time.time() if is_new else old.since))
 
     def warn(self, warning: str) -> None:
+        """Add a line to the warnings of this start."""
         print(f"spark: {warning}", flush=True)
-        self._save(replace(self._status, warning=warning))
+        self._save(replace(self._status, warning=f"{self._status.warning}\n{warning}".lstrip()))
 
     def set_has_leader(self) -> None:
         self._save(replace(self._status, has_leader=True))

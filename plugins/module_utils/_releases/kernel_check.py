@@ -1,4 +1,4 @@
-"""Every node's job: show that its driver loads the kernels which the model will need from a release."""
+"""Every node's job: show that its toolkit compiles, and its driver loads, the kernels that a start will need."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from .._core import jobs, proc, records
 from .._core.errors import SparkError
 from .._core.layout import Layout
-from . import store
+from . import store, toolkit
 from .recipe import Order, Outcome
 
 _PATIENCE = 900
@@ -26,6 +26,7 @@ def main(argv: Sequence[str]) -> int:
 
 def check(layout: Layout, order: Order) -> Outcome:
     """Only a pass is remembered."""
+    toolkit.check(order.toolkit)
     release = store.Release(layout.releases / order.id)
     package = next(release.venv.glob("lib/python3*/site-packages/vllm"))
     command = layout.command("_releases.load_kernels", str(package), *order.families)
@@ -38,5 +39,5 @@ def check(layout: Layout, order: Order) -> Outcome:
             "Check the driver with --tags doctor. If spark_cuda_compat is set, try without it."
         )
     if not (refused := json.loads(done.stdout)):
-        records.save(release.kernels, store.LoadedKernels(order.driver, order.families), store.FORMAT)
+        records.save(release.kernels, store.LoadedKernels(order.driver, order.families, order.toolkit), store.FORMAT)
     return Outcome(refused=refused)

@@ -62,6 +62,7 @@ class Order:
     # To load their kernels.
     driver: str = ""
     families: list[str] = field(default_factory=list)
+    toolkit: str = ""
 
 
 @dataclass(frozen=True)

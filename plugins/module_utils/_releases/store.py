@@ -44,6 +44,7 @@ class Verified(Origin):
 class LoadedKernels:
     driver: str
     families: list[str]
+    toolkit: str = ""  # the folder of the one that has compiled and linked beside them
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,11 @@ class Rank:
             guard.DEPLOYMENT_VARIABLE: self.deployment.name,
         }
 
+    def safer_variables(self, safer: Collection[str]) -> dict[str, str]:
+        """Return those that these choices set. vLLM hands its own on to Ray's workers."""
+        taken = (choice for choice in self.setup.safer_choices if choice.name in safer)
+        return {name: value for choice in taken for name, value in choice.env.items()}
+
     @property
     def ray(self) -> list[str]:
         setup = self.setup

@@ -17,14 +17,14 @@ _CAUSE_OF_KIND = {FaultKind.ENGINE: Cause.CRASH, FaultKind.PEER_LOST: Cause.PEER
 
 
 class Fault(SparkError):
-    def __init__(self, message: str, kind: FaultKind = FaultKind.OTHER) -> None:
+    def __init__(self, message: str, kind: FaultKind = FaultKind.OTHER, flaw: str = "") -> None:
         super().__init__(message)
-        self.kind = kind
+        self.kind, self.flaw = kind, flaw
 
 
 def cause(fault: Fault) -> Cause:
     named = (found for sign, found in _CAUSE_OF_SIGN.items() if sign in fault.message)
-    return next(named, _CAUSE_OF_KIND.get(fault.kind, Cause.OTHER))
+    return Cause.OTHER if fault.flaw else next(named, _CAUSE_OF_KIND.get(fault.kind, Cause.OTHER))
 
 
 def pause_before(restarts: Restarts, policy: Policy) -> float:
@@ -40,9 +40,12 @@ def after(restarts: Restarts, failure: Failure, kind: FaultKind, policy: Policy)
     return Restarts(restarts.switch, consecutive, restarts.total + 1, failure, kind.is_counted, time.time(), gave_up)
 
 
-def safer_choice(setup: Setup, taken: Collection[str], failure: Failure, logged: Collection[str]) -> SaferChoice | None:
-    """The next one to try. `logged` has the milestones that vLLM has passed."""
+def safer_choices(setup: Setup, taken: Collection[str], failure: Failure, logged: Collection[str]) -> list[SaferChoice]:
+    """Return those to try next. `logged` has the milestones that vLLM has passed."""
     left = [choice for choice in setup.safer_choices if choice.name not in taken]
+    if failure.flaw:  # several at once, since each start keeps the clients waiting
+        turn = min((choice.cures[failure.flaw] for choice in left if failure.flaw in choice.cures), default=0)
+        return [choice for choice in left if choice.cures.get(failure.flaw) == turn]
     named = (choice for choice in left if any(sign in failure.lines.lower() for sign in choice.signs))
     in_its_stage = (choice for choice in left if set(choice.begins_at) & set(logged) and choice.ends_at not in logged)
-    return next(named, None) or next(in_its_stage, None)
+    return [*named, *in_its_stage][:1]

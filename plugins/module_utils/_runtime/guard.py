@@ -17,7 +17,7 @@ from .._core.layout import Layout
 from .._deploy.gateway_key import backend_key, metrics_key
 from .._deploy.store import Deployment
 from .._schema.gateway import ANONYMOUS, KEY_HEADER
-from . import dead_engine
+from . import dead_engine, open_stream
 from .live_settings import LiveSettings
 from .metering import MODEL_PATH, Meter, Tally
 
@@ -74,16 +74,24 @@ class Guard:
 
     async def _serve(self, scope: Scope, receive: Any, send: Send, counted_as: str) -> None:
         app, state, meter = scope.get("app"), scope.setdefault("state", {}), Meter()
+        stream = open_stream.OpenStream(scope["path"].removeprefix(scope.get("root_path", "")))
 
         async def watched(message: Mapping[str, Any]) -> None:
             # Before a client hears of a failure, so that its next request goes elsewhere.
             dead_engine.stop_listening_if_dead(app)
             if counted_as:
                 meter.see(message)
+            stream.see(message)
             await send(message)
 
         try:
             await self._app(scope, receive, watched)
+        except Exception as error:
+            if not stream.is_open:
+                raise
+            await watched(stream.ending(refusal := open_stream.refusal(error)))
+            if not refusal:
+                raise  # for the log
         finally:
             if counted_as and not meter.is_refused:
                 with suppress(RuntimeError):  # no thread to be had, as at an exit

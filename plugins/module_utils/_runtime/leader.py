@@ -11,7 +11,6 @@ from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
-from http import HTTPStatus
 from pathlib import Path
 from typing import NoReturn
 
@@ -27,7 +26,8 @@ from .._schema.status import FaultKind, Heartbeat, Phase, Service
 from . import faults, heartbeat, log_errors, slowdown, turn
 from .faults import Fault
 from .phase_server import PhaseServer
-from .probes.api import Api
+from .probes.answers import WrongAnswersError
+from .probes.api import Api, is_refusal
 from .probes.base import Probe
 from .probes.tasks import probe_of
 from .supervisor import TICK_S, Interval, Supervisor
@@ -53,8 +53,8 @@ class Leader(Supervisor):
         self._start()
         api = Api(self.setup, lambda: self.settings.secrets.key)
         self._load(api)
-        probe = probe_of(api, key_required=self.settings.policy.require_key)
-        self._serve(api, self._prove(probe), probe.speed)
+        probe = probe_of(api, self.settings.policy)
+        self._serve(api, probe, self._prove(api, probe))
 
     def refresh(self) -> None:
         self._is_tuning = trials.is_tuning(self.deployment)  # before the slots, which a tuner writes before it ends
@@ -198,16 +198,19 @@ class Leader(Supervisor):
             return "on trial"
         return probe.ping() if self.slots.good == self.setup.id else probe.full()
 
-    def _prove(self, probe: Probe) -> str:
-        stall = Stall(self.clock)
+    def _prove(self, api: Api, probe: Probe) -> str:
+        # A long prefill makes no token, and shows only in the metrics.
+        stall, watchdog = Stall(self.clock), Watchdog(api, lambda: self.settings.policy.hang_seconds, self.clock)
         outcome: Future[str] = Future()
 
         def attempt() -> None:
             try:
                 outcome.set_result(self._show(probe))
+            except WrongAnswersError as error:
+                said = f"vLLM started, but its answers are wrong. {error}"
+                outcome.set_exception(Fault(said, FaultKind.ENGINE, error.flaw.value))
             except Exception as error:  # an answer of an unknown shape must end the start too
-                answer = error.details.get("status", 0) if isinstance(error, SparkError) else 0
-                kind = FaultKind.OTHER if 0 < answer < HTTPStatus.INTERNAL_SERVER_ERROR else FaultKind.ENGINE
+                kind = FaultKind.OTHER if isinstance(error, SparkError) and is_refusal(error) else FaultKind.ENGINE
                 outcome.set_exception(Fault(f"vLLM started, and then failed a request. {error}", kind))
 
         def is_done() -> bool:
@@ -215,16 +218,18 @@ class Leader(Supervisor):
             policy = self.settings.policy
             # The first token can wait for kernels to be tuned.
             limit = (policy.hang_seconds if probe.streamed else 0) or policy.load_stall_seconds
-            if seconds := self._stalled(stall, probe.streamed, limit):
+            if seconds := self._stalled(stall, [probe.streamed, watchdog.signs], limit):
                 raise self._stall_fault(f"The stream stalled after {probe.streamed} tokens, for {seconds} s")
             return outcome.done()
 
         threading.Thread(target=attempt, daemon=True).start()
-        self._watch_start(is_done)
+        with watchdog.running():
+            self._watch_start(is_done)
         return outcome.result()
 
-    def _serve(self, api: Api, shown: str, speed: float) -> NoReturn:
-        if warning := slowdown.warning(self.setup, speed, self.deployment.setups().get(self.slots.good), self.slots):
+    def _serve(self, api: Api, probe: Probe, shown: str) -> NoReturn:
+        speed, last = probe.speed, self.deployment.setups().get(self.slots.good)
+        for warning in filter(None, [*probe.warnings, slowdown.warning(self.setup, speed, last, self.slots)]):
             self.status_file.warn(warning)
         self.record(Report(Event.SERVED, self.setup.id, self.local.safer, self.local.is_trial, speed=speed))
         self.hold_turn(False)
@@ -301,8 +306,8 @@ class Leader(Supervisor):
 
     def _failure(self, fault: Fault) -> Failure:
         reason = " ".join([fault.message.strip(), *map(str, readiness.full_disks(self.deployment))])
-        if not fault.kind.is_counted:
-            return Failure(reason)
+        if fault.flaw or not fault.kind.is_counted:
+            return Failure(reason, flaw=fault.flaw)
         errors = [*list(self.errors.errors), *filter(None, (beat.error for beat in self._heartbeats()))]
         if self.local.phase is Phase.SERVING:  # older ones were those of single requests
             errors = [error for error in errors if time.time() - error.time < self.settings.policy.hang_seconds + 30]
@@ -314,9 +319,10 @@ class Leader(Supervisor):
     def _retry(self, failure: Failure) -> bool:
         """Only a set-up that has never served is changed, and no trial."""
         taken, passed = self.local.safer, self.child.passed if self.child else set()
-        choice = faults.safer_choice(self.setup, taken, failure, passed)
-        if not choice or self.local.is_trial or self.setup.id in (self.slots.good, self.slots.previous):
+        choices = faults.safer_choices(self.setup, taken, failure, passed)
+        if not choices or self.local.is_trial or self.setup.id in (self.slots.good, self.slots.previous):
             return False
-        note = f"The start failed, so it is tried again {choice.description}. {failure}"
+        how = ", and ".join(choice.description for choice in choices)
+        note = f"The start failed, so it is tried again {how}. {failure}"
         print(f"spark: {note}", flush=True)
-        return self.record(Report(Event.RETRY, self.setup.id, [*taken, choice.name], note=note))
+        return self.record(Report(Event.RETRY, self.setup.id, [*taken, *(one.name for one in choices)], note=note))

@@ -155,7 +155,8 @@ class Supervisor(ABC):
         self.status_file.set_model_stamp(self._model_stamp)
         if runs_vllm:
             stages = {mark for choice in self.setup.safer_choices for mark in (*choice.begins_at, choice.ends_at)}
-            self.child = Child(self.rank.vllm(self.local.safer), self.rank.vllm_environment, self.errors, stages - {""})
+            env = {**self.rank.vllm_environment, **self.rank.safer_variables(self.local.safer)}
+            self.child = Child(self.rank.vllm(self.local.safer), env, self.errors, stages - {""})
 
     def watch(self, done: Callable[[], object]) -> None:
         """Return when `done` is true."""

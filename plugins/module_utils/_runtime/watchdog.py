@@ -19,6 +19,7 @@ _PROBES_IN_A_LIMIT = 5
 _LONGEST_PAUSE_S = 5
 
 Metrics = dict[str, float]
+OnMetrics = Callable[[Metrics, Metrics], None]
 
 
 class StallTimer:
@@ -50,12 +51,11 @@ class Stall:
 class Watchdog:
     """Keeps `signs` up to date from a thread of its own, as a hung server may not answer at all.
 
-    `on_metrics` is given each reading, after the one before it.
+    `on_metrics` is given each reading, after the one before it. Without it the server has no clients yet: nothing is
+    noted, and no request is sent that could hide a stalled one.
     """
 
-    def __init__(
-        self, api: Api, limit: Callable[[], float], clock: Clock, on_metrics: Callable[[Metrics, Metrics], None]
-    ) -> None:
+    def __init__(self, api: Api, limit: Callable[[], float], clock: Clock, on_metrics: OnMetrics | None = None) -> None:
         self.metrics: Metrics = {}
         self._on_metrics = on_metrics
         self._api, self._limit, self._clock = api, limit, clock
@@ -80,10 +80,11 @@ class Watchdog:
         while not self._stopped.is_set():
             with self._request():
                 before, self.metrics = self.metrics, self._api.metrics()
-                self._on_metrics(before, self.metrics)
+                if self._on_metrics:
+                    self._on_metrics(before, self.metrics)
             # An idle server has to be asked. A busy one is never burdened.
             still, limit = timer.seconds_unchanged(self.signs), self._limit()
-            if limit and still > limit / _PROBES_IN_A_LIMIT and not self._probe.is_alive():
+            if self._on_metrics and 0 < limit / _PROBES_IN_A_LIMIT < still and not self._probe.is_alive():
                 self._probe = threading.Thread(target=self._ask, args=(limit,), daemon=True)
                 self._probe.start()
             self._clock.sleep(min(max(limit / _LOOKS_IN_A_LIMIT, 0.5), _LONGEST_PAUSE_S) if limit else _LONGEST_PAUSE_S)

@@ -27,6 +27,14 @@ class Task(str, Enum):
     TRANSCRIBE = "transcribe"
 
 
+class Flaw(str, Enum):
+    """How a server's answers are wrong. The values are the ids that an owner sees."""
+
+    NOT_FINITE = "answers-not-finite"
+    FLAT = "answers-flat"
+    INCONSISTENT = "answers-inconsistent"
+
+
 @dataclass(frozen=True)
 class Member:
     """One node of a set-up. An empty address is a 169.254 one, which is looked up at each start."""
@@ -42,15 +50,18 @@ class SaferChoice:
     """What to run in place of one of the planner's own choices, should a first start fail on it.
 
     It is blamed if the error shows one of `signs`, or else if vLLM has logged one of `begins_at` and not yet `ends_at`.
+    Wrong answers log no error. `cures` has the flaws that it is tried for, each with its turn: the lowest goes first.
     """
 
     name: str
     description: str
-    flag: str  # if the command line has it, it goes with its value
+    flag: str  # if the command line has it, it goes with its value; empty if it only sets `env`
     arguments: list[str] = field(default_factory=list)
     signs: list[str] = field(default_factory=list)
     begins_at: list[str] = field(default_factory=list)
     ends_at: str = ""
+    env: dict[str, str] = field(default_factory=dict)
+    cures: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -86,6 +97,7 @@ class Setup:
     task: Task = Task.GENERATE
     max_model_len: int = 0
     has_chat_template: bool = False
+    gives_logprobs: bool = True  # the model's own, for one token after another
     entry: str = DEFAULT  # replicas have the same
     gateway: str = ""  # the host of its gateway; with none, clients reach vLLM itself
     port_offset: int = 0
@@ -119,7 +131,7 @@ def with_safer(arguments: list[str], choices: list[SaferChoice], taken: Collecti
     """A command line with the choices of these names in force."""
     words = list(arguments)
     for choice in (choice for choice in choices if choice.name in taken):
-        if choice.flag in words:
+        if choice.flag and choice.flag in words:
             at = words.index(choice.flag)
             del words[at : at + 2]
         words += choice.arguments
@@ -135,6 +147,7 @@ class Failure:
     error: str = ""
     lines: str = ""
     incident: str = ""
+    flaw: str = ""  # if its answers were wrong
 
     def __str__(self) -> str:
         return f"{self.reason} {self.host} logged: {self.error}" if self.error else self.reason
@@ -200,3 +213,4 @@ class Policy:
     restart_limit: int = 5
     restart_delay_seconds: int = 10
     memory_floor_mib: int = 1024
+    judge_answers: bool = True

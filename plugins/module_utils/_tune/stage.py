@@ -54,7 +54,8 @@ class Stage:
     @property
     def proof_seconds(self) -> float:
         speed = self._deployment.slots().speed
-        return min(TOKENS, self._present.max_model_len) / speed if speed else 0
+        # Judging its answers takes about as long as the stream.
+        return (1 + self._policy.judge_answers) * min(TOKENS, self._present.max_model_len) / speed if speed else 0
 
     def start(self, candidate: Candidate, limit: float) -> None:
         deployment, is_trial = self._deployment, candidate.setup != self._present.id
@@ -99,7 +100,7 @@ class Stage:
 
     def keep(self, winner: Candidate, limit: float) -> None:
         """Give the trial that serves the whole proof, and then the deployment."""
-        probe, pool = GenerationProbe(self._api, key_required=self._policy.require_key), ThreadPoolExecutor(1)
+        probe, pool = GenerationProbe(self._api, self._policy), ThreadPoolExecutor(1)
         proof, began = pool.submit(probe.full), self._clock.now()
         pool.shutdown(wait=False)  # a proof that hangs ends with its server
         while not proof.done():

@@ -148,8 +148,8 @@ def locked() -> list[Wheel]:
 
 
 def default() -> Wheel:
-    """What a Spark with its own driver gets, unless the model needs another."""
-    return next((wheel for wheel in locked() if not wheel.refused(SPARK_DRIVER)), locked()[0])
+    """Return what a Spark gets, unless a model needs another."""
+    return locked()[0]
 
 
 def nearest(version: str) -> Wheel | None:

@@ -19,7 +19,7 @@ from ...module_utils._releases.recipe import NIGHTLY, Recipe
 from ...module_utils._releases.store import StoredRelease
 from .._core.context import Context
 from .._settings.settings import Settings
-from . import inputs, profiles
+from . import catalog, inputs, profiles
 
 GIB = 2**30
 _JOB_MEMORY = {"cuda": 6 * GIB, "cpu": 2 * GIB}
@@ -35,6 +35,8 @@ class ReleasePlan:
     vllm_version: str
     summary: str = ""
     why: str = ""
+    change: str = ""  # of vLLM's version, if the nodes have another
+    is_from_wheels: bool = True
     nodes: dict[str, bool] = field(default_factory=dict)  # whether each has it, verified
     current: dict[str, str] = field(default_factory=dict)
     commit: str = ""  # empty until the leader has fetched the ref
@@ -76,6 +78,8 @@ def plan(ctx: Context, chosen: str = "", why: str = "") -> ReleasePlan | None:
         vllm_version=recipe.version,
         summary=_summary(recipe, nodes, made=has_wheels),
         why=why or ("" if recipe.repo else "vllm_build_version names it"),
+        change=_change(recipe, facts[ctx.leader]),
+        is_from_wheels=not recipe.repo,
         nodes=nodes,
         current={host: facts[host].current if host in facts else "" for host in ctx.hosts},
         commit=commit,
@@ -125,6 +129,14 @@ def _summary(recipe: Recipe, nodes: Mapping[str, bool], made: bool) -> str:
     return f"{what}, to {making}install on {lacking}"
 
 
+def _change(recipe: Recipe, leader: ReleaseFacts) -> str:
+    record = leader.releases.get(leader.current)
+    old = record.versions.get("vllm", "").partition("+")[0] if record else ""
+    if not (old and recipe.version) or versions.numbers(old) == versions.numbers(recipe.version):
+        return ""
+    return f"vLLM changes from {old} to {recipe.version}, and every model restarts on it"
+
+
 def memory_cap(system: SystemFacts) -> int:
     """What a job may take. A Spark that runs out of memory freezes, so some always stays free."""
     memory = system.memory
@@ -165,6 +177,8 @@ def _obstacles(ctx: Context, release: ReleasePlan) -> Iterator[Finding]:
 def _cautions(ctx: Context, recipe: Recipe, release: ReleasePlan, made: bool) -> Iterator[Finding]:
     if not ctx.selected & {"vllm_build", "plan"}:
         return
+    if not recipe.repo and recipe.version not in catalog.wheels():
+        yield _unknown_version(recipe.version)
     for host, facts in ctx.facts.items():
         record = facts.build.releases.get(release.id)
         if record and not record.intact:
@@ -183,6 +197,14 @@ def _cautions(ctx: Context, recipe: Recipe, release: ReleasePlan, made: bool) ->
     if ctx.followers and () < versions.numbers(recipe.nccl) < versions.numbers(sound):
         evidence = f"vllm_build_nccl is {recipe.nccl}, and NCCL before {sound} stalls across nodes."
         yield Finding("nccl-arm-deadlock", "warning", evidence, "Leave vllm_build_nccl at auto.")
+
+
+def _unknown_version(version: str) -> Finding:
+    like = catalog.nearest(version)
+    planned = f"it is planned like {like.version}" if like else "only the nodes can check its kernels and flags"
+    evidence = f"The collection has no facts for vLLM {version}, so {planned}. Its packages are not locked."
+    fix = "Nothing is needed if it serves. Otherwise remove vllm_build_version, or update the collection."
+    return Finding("release-unknown", "warning", evidence, fix)
 
 
 def _drifted(host: str, release_id: str, record: StoredRelease) -> Finding:

@@ -39,7 +39,7 @@ def known() -> dict[str, Any]:
 
 def profiles() -> dict[str, Profile]:
     """One that names no version compiles the newest locked one, if it is asked to compile."""
-    newest = {"version": catalog.locked()[0].version}
+    newest = {"version": catalog.default().version}
     return {name: Profile(**{**newest, **entry}) for name, entry in known()["profiles"].items()}
 
 

@@ -15,6 +15,7 @@ from . import speculation, tasks
 NAMES = {FLASH_ATTENTION: "FlashAttention 2", MARLIN: "Marlin", HADAMARD: "Hadamard", CORE: "core"}
 _TEXT, _ENCODER = "attention-backend", "mm-encoder-attn-backend"
 _LEAST_TRITON_HEAD = 32
+_CALL_FLASH_ATTENTION = ("Dots3NoteForCausalLM", "MiMoV2OmniForCausalLM")  # whatever the back end
 _WEIGHT_ONLY = ("awq", "gptq", "auto-round", "auto_round", "inc", "moe_wna16")
 # With any other --linear-backend, a layer that it has no kernel for goes back to Marlin.
 _LINEAR_WITHOUT_MARLIN = ("conch", "emulation", "exllama", "humming", "triton")
@@ -22,18 +23,26 @@ _LINEAR_WITHOUT_MARLIN = ("conch", "emulation", "exllama", "humming", "triton")
 
 @dataclass(frozen=True)
 class Need:
-    """`detour` has flags that do without the family, and `cure` is what an owner changes to the same end."""
+    """`detour` has flags that do without the family, and `cure` is what an owner changes to the same end.
+
+    One that is not certain only speaks for a release that has the family.
+    """
 
     family: str
     purpose: str
     detour: dict[str, str] = field(default_factory=dict)
     cure: str = ""
+    is_certain: bool = True
+
+
+def has_tower(config: Config) -> bool:
+    """Return whether images or sound pass an encoder on their way into the prompt."""
+    nests = (config.whole, config.section("thinker_config"))
+    return any(nest.get(name) for nest in nests for name in ("vision_config", "audio_config"))
 
 
 def _has_encoder(config: Config) -> bool:
-    nests = (config.whole, config.section("thinker_config"))
-    has_tower = any(nest.get(name) for nest in nests for name in ("vision_config", "audio_config"))
-    return has_tower or tasks.transcribes(config)
+    return has_tower(config) or tasks.transcribes(config)
 
 
 def _has_own_attention(config: Config) -> bool:
@@ -68,6 +77,36 @@ def needs(config: Config, given: Flags) -> list[Need]:
     if config.section("quantization_config").get("transform_config"):
         found.append(Need(HADAMARD, "the transforms of its weights"))
     return found
+
+
+def doubts(config: Config, draft: Config, given: Flags, env: Mapping[str, str | None]) -> Iterator[Need]:
+    """Yield what vLLM may take besides. It falls back to Marlin for most formats that a GB10 has no kernel for."""
+    online = (given.value("quantization") or "fp8").lower()
+    words = [*given.words(), *(f"{name}={value}" for name, value in env.items() if value not in (None, "0"))]
+    purposes = {
+        "its quantized weights": not _has_native_kernels(config) or not online.startswith(("fp8", "modelopt")),
+        "its quantized draft": not _has_native_kernels(draft),
+        "a flag or variable that names them": any("marlin" in word.lower() for word in words),
+    }
+    yield from (Need(MARLIN, purpose, is_certain=False) for purpose, holds in purposes.items() if holds)
+    if config.architecture in _CALL_FLASH_ATTENTION:
+        yield Need(FLASH_ATTENTION, "images and sound", is_certain=False)
+
+
+def _has_native_kernels(config: Config) -> bool:
+    """Return whether it is plain, or has both weights and activations in FP8, INT8 or NVFP4."""
+    if schemes := weights.groups(config):
+        return all(map(_is_native_scheme, schemes))
+    outer = config.part("quantization_config")
+    algorithm = outer.word("quant_algo") or outer.part("quantization").word("quant_algo")
+    return weights.quantization(config) in ("", "fp8") or algorithm in ("FP8", "NVFP4")
+
+
+def _is_native_scheme(group: Config) -> bool:
+    """Groups of 32 are those of MXFP4 and MXFP8."""
+    own, bits = group.part("weights"), group.part("input_activations").hint("num_bits")
+    is_format = bits == 8 or (bits, own.word("type")) == (4, "float")
+    return is_format and own.hint("num_bits") == bits and own.hint("group_size") != 32
 
 
 def _is_flash(backend: Any) -> bool:

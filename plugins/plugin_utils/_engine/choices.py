@@ -79,6 +79,12 @@ def sees_images(config: Config, given: Flags) -> bool:
     return bool(config.section("vision_config")) and not off
 
 
+def gives_logprobs(config: Config, given: Flags) -> bool:
+    """Return whether the API has the model's own logprobs, token after token. A diffusion model fills in a canvas."""
+    is_other_mode = any(re.search(r"(^|=)(raw_logits|processed_log(its|probs))$", word) for word in given.words())
+    return not is_other_mode and not config.whole.get("canvas_length")
+
+
 def config_of(model: ModelPlan, owner: Flags) -> Config:
     config = configs.read(flags.merged(model.config, owner.mapping("hf-overrides")))
     state_dtype = owner.value("mamba-ssm-cache-dtype")

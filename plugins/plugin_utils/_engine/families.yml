@@ -70,6 +70,11 @@
   tools: kimi_k3
   reasoning: kimi_k3
 
+- name: Qwen4
+  architectures: [Qwen4MoeForConditionalGeneration]
+  own_template: true
+  tools: qwen4
+  reasoning: qwen4
 # Their templates close the thought unless asked to think. Only since 0.33 does the parser see that in the prompt.
 - name: Qwen3.5 (thinks on request)
   architectures: &qwen3-5
@@ -334,6 +339,11 @@
 - name: dots3
   architectures: [Dots3NoteForCausalLM]
   tools: dots
+- name: Ergo
+  architectures: [ErgoForCausalLM]
+  own_template: true
+  tools: ergo
+  reasoning: ergo
 - name: ERNIE 4.5 Thinking
   architectures: [Ernie4_5_MoeForCausalLM, Ernie4_5_VLMoeForConditionalGeneration]
   marks: [hermes-calls, think]

@@ -27,6 +27,7 @@ from . import (
     derived_flags,
     executor,
     families,
+    host_memory,
     limits,
     presets,
     releases,
@@ -40,6 +41,7 @@ from . import (
     verdicts,
     workload,
 )
+from .host_memory import HostCaches
 from .speedups import Sized
 
 
@@ -69,7 +71,8 @@ class EnginePlan:
     published_tokens_per_second: float | None = None
     published_note: str = ""
     task: Task = Task.GENERATE
-    # For a share of a node, which takes no speedups: the most that weights and overhead come to, and the nodes.
+    gives_logprobs: bool = True
+    # For a share of a node, which takes no speedups: the most that all but its KV cache come to, and the nodes.
     fixed_bytes: int = 0
     plain_nodes: list[fit.Node] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
@@ -105,8 +108,13 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
         return Sized(line, work, nodes)
 
     plain = size(given)
-    chosen = speedups.added(plain, size, model, config, releases.version(version)) if gpu and generates else plain
+    chosen = speedups.added(plain, size, model, config, release) if gpu and generates else plain
     given, work, nodes = chosen.given, chosen.work, chosen.nodes
+    shared = host_memory.caches(config, host_memory.economical(config, given), len(nodes)) if gpu else HostCaches()
+    held = host_memory.caches(config, given, len(nodes)) if gpu else HostCaches()
+    if gpu and (work.kv_bytes or host_memory.is_short(held, nodes)):
+        given, held = host_memory.economical(config, given), shared
+    others = {host: {"monitoring": caps.memory(ctx, host), **held.of_rank(rank)} for rank, host in enumerate(totals)}
 
     refusals = [
         *_model_findings(ctx, name, config, given, work, version, valid),
@@ -125,7 +133,7 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
         ),
         *limits.findings(name, config, given, work, nodes, releases.version(version)),
         *verdicts.of_fit(name, work, nodes, valid),
-        *(verdicts.of_headroom(nodes, {host: caps.memory(ctx, host) for host in totals}) if gpu else ()),
+        *((*verdicts.of_headroom(nodes, others), *host_memory.findings(given)) if gpu else ()),
     ]
     for finding in refusals:
         ctx.report(verdicts.overrulable(finding, ctx.settings.spark_ignore_fit))
@@ -143,6 +151,7 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
     active = weights.active_bytes(config, model_layers, work.weight_bytes - work.draft_bytes) if generates else 0
     sized = [node for node in nodes if node.need]
     ceiling, speculative = _ceilings(config, given, work, active) if gpu and sized and active else (None, None)
+    traits = safer.traits(config, version, gpu=gpu, generates=generates)
     engine = EnginePlan(
         executor=executor.choose(ctx, fabric),
         tensor_parallel_size=ranks,
@@ -150,10 +159,10 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
         max_model_len=work.tokens,
         utilization=work.utilization,
         vision=generates and choices.sees_images(config, given) and model.has_chat_template,
-        needed_bytes=min(node.budget for node in nodes),
+        needed_bytes=min(node.budget for node in nodes) + held.offloaded,
         arguments=[model.path, "--served-model-name", *model.names, *given.words()],
         env=derived_flags.environment(config) if gpu else {},
-        safer_choices=safer.choices(config, given, owner, version, gpu=gpu, speedups=chosen.taken),
+        safer_choices=safer.choices(traits, given, owner, ctx.settings.vllm_serve_env, chosen.taken),
         verdict=fit.worst(nodes).verdict,
         longest_context=min(node.longest for node in sized) if sized else None,
         full_length_requests=round(max(min(node.room / node.need for node in sized), 0), 2) if sized else None,
@@ -165,13 +174,16 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
         published_tokens_per_second=published,
         published_note=note,
         task=purpose.task,
+        gives_logprobs=choices.gives_logprobs(config, given),
         files=given.files(),
         origins=list(choices.by_origin(given)),
         fixed_bytes=max(int(node.weights * work.growth) for node in plain.nodes)
-        + plain.work.overhead_beside_fixed_cache.most,
+        + plain.work.overhead_beside_fixed_cache.most
+        + shared.media
+        + shared.offloaded,
         plain_nodes=plain.nodes,
     )
-    return replace(engine, table=table.lines(list(_summary(engine, model, chosen, active, family)), nodes))
+    return replace(engine, table=table.lines(list(_summary(engine, model, chosen, held, active, family)), nodes))
 
 
 def _ceilings(config: Config, given: Flags, work: fit.Workload, active: int) -> tuple[float, float | None]:
@@ -247,7 +259,7 @@ def _model_findings(
 
 
 def _summary(
-    engine: EnginePlan, model: ModelPlan, chosen: Sized, active: int, family: families.Family | None
+    engine: EnginePlan, model: ModelPlan, chosen: Sized, held: HostCaches, active: int, family: families.Family | None
 ) -> Iterator[tuple[str, str]]:
     work = chosen.work
     yield "Model", f"{model.id}, {verdicts.gib(work.weight_bytes)} GiB of weights"
@@ -268,6 +280,8 @@ def _summary(
     if work.draft.is_estimate:
         yield "Draft", f"its cache is an estimate, of {len(work.draft.layers)} layers: no config.json gives it"
     yield "Overhead", table.causes(work.overhead)
+    if str(held):
+        yield "Host", f"beside its budget, vLLM caches up to {held}"
     if ceiling := engine.ceiling_tokens_per_second:
         published = engine.published_tokens_per_second
         reported = f"; owners report {published:g}" if published else ""

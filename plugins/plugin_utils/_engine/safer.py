@@ -21,33 +21,52 @@ def known() -> list[dict[str, Any]]:
     return list(load_yaml(Path(__file__).with_name("safer.yml")))
 
 
-def choices(
-    config: Config, given: Flags, owner: Flags, version: str, *, gpu: bool, speedups: Collection[str] = ()
-) -> list[SaferChoice]:
-    """What the owner has chosen is never changed, and a compilation of their own counts as a choice of graphs."""
-    # Triton has the experts' kernels for plain and FP8 weights.
-    has_experts = config.get("num_experts") and weights.quantization(config) in ("", "fp8") and catalog.nearest(version)
+def traits(config: Config, version: str, *, gpu: bool, generates: bool) -> set[str]:
+    """Return the names that an entry's `when` can ask for, as far as they hold."""
     is_cross = encoders.is_whisper(config) or config.get("is_encoder_decoder")
-    attention = "cross" if is_cross else "encoder" if encoders.is_encoder(config) else "decoder"
+    found = {
+        "gpu": gpu,
+        "generates": generates,
+        "recent": catalog.nearest(version),  # earlier releases may lack the flag
+        "decoder": not (is_cross or encoders.is_encoder(config)),
+        "encoder": not is_cross and encoders.is_encoder(config),
+        "gdn": config.get("linear_key_head_dim"),
+        "block-fp8": weights.fp8_block(config),
+        # Triton has the experts' kernels for plain and FP8 weights.
+        "triton-experts": config.get("num_experts") and weights.quantization(config) in ("", "fp8"),
+    }
+    return {name for name, holds in found.items() if holds}
+
+
+def choices(
+    holding: set[str], given: Flags, owner: Flags, variables: Collection[str], speedups: Collection[str]
+) -> list[SaferChoice]:
+    """Return those for the `holding` traits. Flags and `variables` that the owner has set are never changed."""
     found = []
-    for entry in known():
-        flag, planned = entry["flag"], entry.get("planned")
-        if "speedup" in entry:
-            is_planned = entry["speedup"] in speedups
-        else:
-            is_planned = given.value(flag) == planned if planned else flag not in given
-        is_owners = flag in owner or (flag == "enforce-eager" and "compilation-config" in owner)
-        suits = (gpu or entry.get("for_cpu")) and (has_experts or not entry.get("for_experts"))
-        if is_planned and suits and entry.get("for_attention", attention) == attention and not is_owners:
+    for entry in (entry for entry in known() if set(entry["when"]) <= holding):
+        flag, env = entry.get("flag", ""), entry.get("env", {})
+        if _is_open(entry, given, owner, speedups) if flag else env.keys().isdisjoint(variables):
             found.append(
                 SaferChoice(
                     name=entry["name"],
                     description=entry["description"],
-                    flag=f"--{flag}",
-                    arguments=flags.parse({flag: entry["instead"]}).words(),
-                    signs=entry["signs"],
+                    flag=flag and f"--{flag}",
+                    arguments=flags.parse({flag: entry["instead"]}).words() if flag else [],
+                    env=env,
+                    signs=entry.get("signs", []),
                     begins_at=entry.get("begins_at", []),
                     ends_at=entry.get("ends_at", ""),
+                    cures=entry.get("cures", {}),
                 )
             )
     return found
+
+
+def _is_open(entry: dict[str, Any], given: Flags, owner: Flags, speedups: Collection[str]) -> bool:
+    """Return whether the planner has made the choice that it replaces. An owner's compilation is one of graphs."""
+    flag, planned = entry["flag"], entry.get("planned")
+    if flag in owner or (flag == "enforce-eager" and "compilation-config" in owner):
+        return False
+    if "speedup" in entry:
+        return entry["speedup"] in speedups
+    return bool(given.value(flag) == planned) if planned else flag not in given

@@ -1,30 +1,66 @@
 ---
 # What a first start may try in place of one of the planner's own choices, in this order.
-# An entry is offered if the owner has not named `flag`, and the planner has given it the value `planned`.
-# With `speedup`, it is offered if the planner has taken that entry of speedups.yml.
-# `instead` is its new value: true for a switch, null to leave it out.
-# `for_attention` keeps it to decoders or to encoders. Neither back end has cross-attention.
-# It is taken if the error shows one of `signs`, or else if vLLM has logged one of `begins_at` and not yet `ends_at`.
+#
+#   when        the traits that must hold, from safer.py
+#   flag        it is offered if the owner has not named this, and the planner has given it the value `planned`
+#   speedup     in place of `planned`: the planner has taken that entry of speedups.yml
+#   instead     the flag's new value: true or false for a switch, null to leave it out
+#   env         in place of a flag, variables that the owner has not set
+#   signs       it is taken if the error shows one of these
+#   begins_at   or else if vLLM has logged one of these, and not yet `ends_at`
+#   cures       wrong answers log no error. Each such flaw has its turns, and takes all choices of a turn at once
 - name: fast-loader
   description: without the fast loader
+  when: [gpu]
   flag: load-format
   planned: instanttensor
   instead: null
   signs: [instanttensor]
   begins_at: [Starting to load model, Loading model from scratch]
   ends_at: Loading weights took
+  cures: {answers-not-finite: 2, answers-flat: 2}
 
 - name: batch
   description: with vLLM's own batch size
+  when: [gpu]
   flag: max-num-batched-tokens
   speedup: batch
   instead: null
   signs: [out of memory, kv cache is needed, no available memory for the cache]
 
+# The next three run other code on a GB10 than on any card that has been tested. Their errors can come from inside a
+# graph, so they go before the choices that a graph's name is a sign for.
+- name: gdn-prefill
+  description: with Triton's prefill for the linear attention in place of FlashInfer's
+  when: [gpu, recent, gdn]
+  flag: gdn-prefill-backend
+  planned: null
+  instead: triton
+  signs: [delta_rule, gdn_prefill]
+  # vLLM only warns when this kernel fails its warm-up.
+  begins_at: [First inference may OOM due to autotuner]
+  cures: &kernels {answers-not-finite: 2, answers-flat: 2, answers-inconsistent: 2}
+
+- name: linear
+  description: with Triton's kernels for FP8 in place of CUTLASS's
+  when: [gpu, recent, block-fp8]
+  flag: linear-backend
+  planned: null
+  instead: triton
+  signs: [cutlass_scaled_mm, cutlass_gemm]
+  cures: *kernels
+
+- name: sampler
+  description: with vLLM's own sampler in place of FlashInfer's
+  when: [gpu, recent, generates]
+  env: {VLLM_USE_FLASHINFER_SAMPLER: "0"}
+  signs: [flashinfer_sample, flashinfer/sampling.py, sampling.cu, cached_ops/sampling]
+
 # Before eager mode, and for its signs too: graphs gain more than drafts, and drafts add graphs of their own.
 # Its stage has the draft's loading, the warm-up and the proof, so it also takes a stall or a crash that names nothing.
 - name: speculation
   description: without speculative decoding
+  when: [gpu]
   flag: speculative-config
   speedup: mtp
   instead: null
@@ -40,25 +76,28 @@
     - _dynamo
     - _inductor
   begins_at: [Loading weights took]
+  cures: {answers-not-finite: 1, answers-flat: 1, answers-inconsistent: 1}
 
 - name: attention
   description: with FlashInfer's attention in place of Triton's
+  when: [gpu, decoder]  # neither this back end nor the next has cross-attention
   flag: attention-backend
   planned: triton_attn
   instead: flashinfer
-  for_attention: decoder
   signs: [triton_attn, triton_unified_attention]
+  cures: &costly {answers-not-finite: 3, answers-flat: 3, answers-inconsistent: 3}
 
 - name: flex-attention
   description: with PyTorch's FlexAttention in place of Triton's
+  when: [gpu, encoder]
   flag: attention-backend
   planned: triton_attn
   instead: flex_attention
-  for_attention: encoder
   signs: [triton_attn, triton_prefill_attention]
 
 - name: encoder-attention
   description: with PyTorch's attention for images in place of Triton's
+  when: [gpu]
   flag: mm-encoder-attn-backend
   planned: triton_attn
   instead: torch_sdpa
@@ -66,17 +105,27 @@
 
 - name: experts
   description: with Triton's kernels for the experts
+  when: [gpu, recent, triton-experts]
   flag: moe-backend
   planned: null
   instead: triton
-  for_experts: true
   signs: [fused_moe, cutlass_moe, trtllm]
+  cures: *kernels
 
 - name: cuda-graphs
   description: in eager mode, without compilation or CUDA graphs
+  when: []
   flag: enforce-eager
   planned: null
   instead: true
-  for_cpu: true
   signs: [cudagraph, cuda_graph, cuda graph, stream is capturing, _dynamo, _inductor]
   begins_at: [Loading weights took]
+  cures: *costly
+
+- name: prefix-cache
+  description: without the prefix cache
+  when: [generates]
+  flag: enable-prefix-caching
+  planned: null
+  instead: false
+  cures: {answers-inconsistent: 4}

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from .._build.plan import ReleasePlan
 from .._core.specs import load_yaml
 from .._models.plan import ModelPlan
 from .._settings import flags
@@ -23,9 +24,10 @@ class Speedup:
     """One of speedups.yml, which explains the fields."""
 
     name: str
-    since: str
     flags: dict[str, Any]
     sources: list[str]
+    since: str = ""
+    shown_right: list[str] | None = None
     architectures: list[str] = field(default_factory=list)
     models: list[str] = field(default_factory=list)
     mtp_prefix: str = ""
@@ -52,7 +54,9 @@ def known() -> list[Speedup]:
     return [Speedup(**item) for item in load_yaml(Path(__file__).with_name("speedups.yml"))]
 
 
-def added(plain: Sized, size: Callable[[Flags], Sized], model: ModelPlan, config: Config, release: Version) -> Sized:
+def added(
+    plain: Sized, size: Callable[[Flags], Sized], model: ModelPlan, config: Config, release: ReleasePlan
+) -> Sized:
     """Decided by total memory, not by what is free now, so that a rerun plans the same command."""
     best = plain
     for speedup in (one for one in known() if one.is_for(model, config)):
@@ -61,17 +65,21 @@ def added(plain: Sized, size: Callable[[Flags], Sized], model: ModelPlan, config
             continue
         if not (why := _obstacle(speedup, plain, model, release)):
             tried = size(flags.parse(speedup.flags, "family").over(best.given))
-            if not (why := _cost(speedup, best, tried, config, release)):
+            if not (why := _cost(speedup, best, tried, config, releases.version(release.vllm_version))):
                 best = replace(tried, taken=(*best.taken, speedup.name), declined=best.declined)
                 continue
         best = replace(best, declined={**best.declined, speedup.name: why})
     return best
 
 
-def _obstacle(speedup: Speedup, plain: Sized, model: ModelPlan, release: Version) -> str:
+def _obstacle(speedup: Speedup, plain: Sized, model: ModelPlan, release: ReleasePlan) -> str:
     if speedup.mtp_prefix and (why := _mtp_obstacle(speedup.mtp_prefix, plain.work, model)):
         return why
-    if release < releases.version(speedup.since):
+    shown = speedup.shown_right
+    if shown is not None and not (release.is_from_wheels and release.vllm_version in shown):
+        others = f"the wheels of vLLM {' and '.join(shown)}"
+        return f"with a cache hit it has given wrong answers, and only {others} have been shown to be right"
+    if releases.version(release.vllm_version) < releases.version(speedup.since):
         return f"it takes vLLM {speedup.since} or later"
     if flag := next((one.name for one in plain.given.flags if one.name in speedup.unless and one.words and one.on), ""):
         return f"it may not go with --{flag}"

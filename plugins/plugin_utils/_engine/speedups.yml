@@ -4,6 +4,7 @@
 #
 #   architectures, models   whom it is for. `models` are patterns for the last segment of a Hub id, in any case
 #   since                   the first release that it is taken for
+#   shown_right             in place of that, the only releases: those that have passed tests/gpu/test_turns.py
 #   mtp_prefix              the checkpoint must hold MTP weights under this name, plain or in block FP8
 #   unless                  flags that it does not go with
 #   sources                 who measured it, or recommends it
@@ -12,9 +13,8 @@
 # another's reset its Spark (kubesimplify/website#262). Qwen3-Next lost too, in the former report.
 - name: mtp
   architectures: [Qwen3_5MoeForCausalLM, Qwen3_5MoeForConditionalGeneration]
-  # Its Triton attention splits a long context when it verifies drafts, and its prefix cache hashes the token that the
-  # draft reads ahead. Owners of earlier ones report slow long contexts (vllm#53930) and wrong answers (vllm#53912).
-  since: 0.33.0
+  # Owners of releases up to 0.28 report wrong answers from drafts beside the prefix cache (vllm#53912, #47194, #43559).
+  shown_right: [0.36.0, 0.33.0]
   mtp_prefix: mtp.
   flags:
     # For a layer in BF16, vLLM would otherwise compile FlashInfer's kernels for experts.

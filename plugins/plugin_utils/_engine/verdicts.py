@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ...module_utils._core.findings import Finding
 from .._core.wording import any_of
+from .._settings.flags import SETTING
 from .._sizing import fit
 from .._sizing.fit import GIB, Node, Workload
 from . import split
@@ -53,20 +54,24 @@ def of_fit(name: str, work: Workload, nodes: Sequence[Node], valid: Collection[i
         yield Finding("kv-cache-tight", "warning", evidence, fix, node.host)
 
 
-def of_headroom(nodes: Sequence[Node], monitoring: Mapping[str, int]) -> Iterator[Finding]:
-    """`monitoring` has what that may take of each host."""
-    node = min(nodes, key=lambda each: each.total - each.budget - monitoring[each.host])
-    capped = monitoring[node.host]
+def of_headroom(nodes: Sequence[Node], others: Mapping[str, Mapping[str, int]]) -> Iterator[Finding]:
+    """`others` has what else may take each host's memory: monitoring, and the caches that vLLM's flags size."""
+    node = min(nodes, key=lambda each: each.total - each.budget - sum(others[each.host].values()))
+    taken = {name: size for name, size in others[node.host].items() if size}
+    capped = sum(taken.values())
     left = max(node.total - node.budget - capped, 0)
     if node.budget <= node.total and left < SAFE_HEADROOM:
         safe = min(max(int(20 * (1 - (SAFE_HEADROOM + capped) / node.total)), 1) / 20, _UTILIZATIONS[-1])
-        beside = f", beside {gib(capped)} GiB for monitoring" if capped else ""
+        beside = "".join(f", beside {gib(size)} GiB for {name}" for name, size in taken.items())
+        caches = [
+            f"lower {name} in {SETTING}" for name, size in taken.items() if name.startswith("--") and size > 2 * GIB
+        ]
         yield Finding(
             "uma-host-wedge",
             "error" if left < _LEAST_HEADROOM else "warning",
             f"vLLM would take {gib(node.budget)} of {gib(node.total)} GiB and leave {gib(left)} GiB to the host"
             f"{beside}. CPU and GPU share this memory, and a host that runs out of it freezes.",
-            f"Set spark_gpu_memory_utilization={safe} or less.",
+            any_of([*caches, f"set spark_gpu_memory_utilization={safe} or less"]),
             node.host,
         )
 

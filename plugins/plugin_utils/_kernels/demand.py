@@ -14,6 +14,7 @@ from .._engine.backends import Need
 from .._models.plan import ModelPlan
 from .._settings import flags
 from .._settings.flags import Flags
+from .._sizing import config as configs
 from .._sizing.config import Config
 
 
@@ -22,11 +23,16 @@ class Demand:
     name: str = "The model"
     config: Config = field(default_factory=lambda: Config({}, {}))
     owner: Flags = field(default_factory=Flags)
+    doubts: list[Need] = field(default_factory=list)
 
     def needs(self, version: str) -> list[Need]:
         series = profiles.series(version)
         proven = backends.defaults(series.flags, series.vision_flags, self.config, self.owner)
         return backends.needs(self.config, self.owner.over(flags.parse(proven)))
+
+    def refused(self, wheel: Wheel, driver: Driver) -> list[Need]:
+        """Return the kernels that it needs, or may need, and that the driver cannot have from this release."""
+        return [need for need in (*self.needs(wheel.version), *self.doubts) if need.family in wheel.refused(driver)]
 
     def lacking(self, wheel: Wheel) -> list[str]:
         """What another locked release has for this model, and this one has not."""
@@ -40,7 +46,9 @@ def of(ctx: Context, model: ModelPlan | None) -> Demand:
         return Demand()
     try:
         owner = choices.from_owner(ctx.settings)
-        demand = Demand(model.id.rpartition("/")[2], choices.config_of(model, owner), owner)
+        config, draft = choices.config_of(model, owner), configs.read(model.draft_config)
+        doubts = list(backends.doubts(config, draft, owner, ctx.settings.vllm_serve_env))
+        demand = Demand(model.id.rpartition("/")[2], config, owner, doubts)
         demand.needs(catalog.default().version)
     except SparkError:
         return Demand()  # the engine's plan reports it, and a release can be made all the same

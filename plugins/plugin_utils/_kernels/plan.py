@@ -46,7 +46,7 @@ def plan(ctx: Context, release: ReleasePlan, demand: Demand) -> KernelPlan:
     asked = _asked_compat(ctx.settings)
     if ctx.settings.spark_accelerator != "cuda":
         return KernelPlan()
-    wheel = None if inputs.compiles(ctx.settings) else catalog.wheels().get(release.vllm_version)
+    wheel = None if inputs.compiles(ctx.settings) else catalog.nearest(release.vllm_version)
     drivers = demands.drivers(ctx)
     compat = {host: asked for host, driver in drivers.items() if _wants_compat(asked, driver, wheel)}
     refused = {
@@ -67,10 +67,14 @@ def plan(ctx: Context, release: ReleasePlan, demand: Demand) -> KernelPlan:
         for family in refused[host].keys() & fixes.keys():
             evidence = (
                 f"{demand.name} needs {NAMES[family]} kernels for {_purposes(needs, family)}. "
-                f"Those of vLLM {release.vllm_version} take CUDA {refused[host][family]}, "
+                f"Those of vLLM {wheel and wheel.version} take CUDA {refused[host][family]}, "
                 f"and driver {driver.version} runs CUDA {driver.cuda}."
             )
-            ctx.report(Finding(KIND, "error", evidence, fixes[family], host, needing("release")))
+            # Of a version that is only planned like another, the node's own check has the last word.
+            is_sure = release.vllm_version in catalog.wheels()
+            ctx.report(
+                Finding(KIND, "error" if is_sure else "warning", evidence, fixes[family], host, needing("release"))
+            )
         if kernels.nodes[host].packages and not ctx.selected & {"vllm_build", "plan"}:
             evidence = f"spark_cuda_compat asks for {kernels.nodes[host].packages[0]}, which is not installed."
             fix = "Run with --tags vllm_build first."
@@ -111,7 +115,8 @@ def _node(
     absent = compat and compat not in facts.system.compat
     name = driver.version + (f" with the libraries of CUDA {compat}" if compat else "")
     passed = facts.build.releases[release.id].kernels if release.nodes[host] else None
-    is_checked = bool(passed and not absent and passed.driver == name and set(families) <= set(passed.families))
+    is_same = passed and (passed.driver, passed.toolkit) == (name, ctx.node_settings[host].spark_cuda_home)
+    is_checked = bool(passed and is_same and not absent and set(families) <= set(passed.families))
     packages = [f"cuda-compat-{compat.replace('.', '-')}"] if absent else []
     return NodeKernels(name, compat, packages, is_checked or not facts.system.gpu.name)
 
@@ -127,10 +132,12 @@ def _fix(
     options = []
     if all(cures := [need.cure for need in needs if need.family == family]):
         options.append(" and ".join(cures))
-    sound = next((each for each in catalog.locked() if not each.refused(driver) and not demand.lacking(each)), None)
+    sound = next(
+        (each for each in catalog.locked() if not (demand.refused(each, driver) or demand.lacking(each))), None
+    )
     if inputs.compiles(settings):
         options.append("correct TORCH_CUDA_ARCH_LIST in vllm_build_env, or spark_cuda_home")
-    elif sound and sound is not wheel:
+    elif sound and sound is not wheel and settings.vllm_build_version:
         options.append(f"remove vllm_build_version (the plan then takes {sound.version})")
     cuda = (wheel.compiled(driver.gpu).get(family) if wheel else "") or "true"
     options.append(f"set spark_cuda_compat={cuda} (NVIDIA's forward-compatibility libraries)")

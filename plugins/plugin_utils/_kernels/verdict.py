@@ -27,4 +27,4 @@ def of_check(result: Outcome, driver: str, fixes: Mapping[str, str]) -> str:
         raise SparkError(text, findings=[finding.public() for finding in findings])
     if result.skipped_because:
         return f"vLLM's kernels were not loaded, because {result.skipped_because}. The next run tries again."
-    return f"driver {driver} loads vLLM's kernels: {', '.join(NAMES[family] for family in fixes)}"
+    return f"nvcc compiles, and driver {driver} loads vLLM's kernels: {', '.join(NAMES[family] for family in fixes)}"

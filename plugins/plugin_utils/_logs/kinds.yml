@@ -530,8 +530,8 @@
 - id: ptx-toolchain-newer
   cause: A kernel was compiled by a CUDA toolkit that is newer than the driver.
   fix: >-
-    For wheels, remove vllm_build_version and any back end from vllm_serve_args, so that the plan chooses, or set
-    spark_cuda_compat=true. For a source build, point spark_cuda_home at a toolkit no newer than `nvidia-smi` shows.
+    For wheels, set vllm_build_version=0.33.0, all of whose kernels driver 580 runs, or spark_cuda_compat=true. For a
+    source build, point spark_cuda_home at a toolkit no newer than `nvidia-smi` shows.
   prevented: The plan takes a release and back ends whose kernels the driver runs.
   detected: Each node loads the kernels that the model needs, and the plan compares nvcc's version with the driver's.
   signs:
@@ -555,8 +555,12 @@
     - "AttributeError: '_OpNamespace' '_moe_C' object has no attribute"
 
 - id: sm121-kernel-gap
-  cause: This vLLM has no working kernel on the GB10 for the model's quantization.
-  fix: Move to a newer vLLM, or serve another quantization of the model, such as FP8. The plan checks its kernels.
+  cause: One of the kernels that this vLLM takes for the model does not work on the GB10.
+  fix: >-
+    Go round the kernel that the error names. In vllm_serve_args, --linear-backend triton replaces CUTLASS for block
+    FP8, and --gdn-prefill-backend triton the delta rule. VLLM_USE_FLASHINFER_SAMPLER=0 in vllm_serve_env replaces the
+    sampler. For FP4, move to a newer vLLM, or serve another quantization.
+  prevented: A first start that fails on one of the first three is repeated without it.
   signs:
     - This kernel only supports sm120
     - "RuntimeError: [FP4 gemm Runner] Failed to"
@@ -572,6 +576,11 @@
     - Arch conditional MMA instruction used without targeting
     - not supported on .target 'sm_121
     - No supported CUDA architectures found for major versions
+    # Frames of a traceback, and ninja's line. What they failed of may be another kind.
+    - {phrase: in fi_chunk_gated_delta_rule, is_fallback: true}
+    - {phrase: delta_rule_<sm120|cp_sm120>.py, is_fallback: true}
+    - {phrase: in flashinfer_sample, is_fallback: true}
+    - {phrase: "FAILED: ... sampling.cuda.o", is_fallback: true}
 
 - id: cuda-kernel-fault
   follows: [sm121-kernel-gap]

@@ -46,7 +46,7 @@ def _refusals(settings: Settings, given: Flags, version: str) -> Iterator[Findin
     found = arguments.mistakes(given, wheel) if wheel else list(_of_every_wheel(settings, given))
     # An owner's package can add loaders, parsers and the like.
     certain = arguments.mistakes(given, wheel, plugins=True) if wheel and settings.vllm_build_packages else found
-    who = f"vLLM {version}" if wheel else "released vLLM"
+    who = f"vLLM {version}" if wheel else f"released vLLM up to {next(iter(catalog.wheels()))}"
     if of_recipe := [one for one in certain if one.flag.origin == "recipe"]:
         listed = "".join(f"\n- {who} {one.what}. {one.fix}".rstrip() for one in of_recipe)
         evidence = f"{settings.imported.label} needs a patched vLLM, or another release:{listed}"

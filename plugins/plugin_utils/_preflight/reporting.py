@@ -27,6 +27,7 @@ def show(plan: ClusterPlan, selected: Collection[str]) -> None:
     lines = {
         "Release:": plan.release and plan.release.summary,
         "  because": plan.release and plan.release.why,
+        "  so": plan.release and plan.release.change,
         "Kernels:": plan.kernels and plan.kernels.summary,
         "Model files:": plan.files and plan.files.summary,
         "Monitoring:": changes and plan.monitoring and plan.monitoring.summary,

@@ -48,8 +48,7 @@ def _deployment(status: DeploymentStatus) -> Iterator[str]:
             yield f"Last hour {_hour(status.last_hour)}"
         last = f"; the last: {status.restarts.reason}" if status.restarts.reason and not status.incidents else ""
         yield f"Restarts  {status.restarts.total}{last}"
-    if status.warning:
-        yield f"Speed     {status.warning}"
+    yield from (f"Warning   {warning}" for warning in status.warning.splitlines())
     if status.failed_change:
         yield f"Change    {status.failed_change}"
     if status.incidents:

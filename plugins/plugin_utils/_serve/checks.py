@@ -69,6 +69,7 @@ def check_history(ctx: Context, history: History, setup: Setup) -> None:
         choice for choice in setup.safer_choices if source and choice.name in [c.name for c in source.safer]
     ):
         evidence = f"vLLM runs {choice.description}, since a first start of this model failed otherwise."
-        where = "vllm_serve_args" if setup.entry == DEFAULT else f"the args of {setup.entry}"
-        fix = f"To decide it yourself, name {choice.flag} in {where}. A new release tries afresh."
+        field, name = ("args", choice.flag) if choice.flag else ("env", ", ".join(choice.env))
+        where = f"vllm_serve_{field}" if setup.entry == DEFAULT else f"the {field} of {setup.entry}"
+        fix = f"To decide it yourself, name {name} in {where}. A new release tries afresh."
         ctx.report(Finding("safer-choice", "warning", evidence, fix, blocks=blocks))

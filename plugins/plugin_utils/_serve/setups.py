@@ -85,6 +85,7 @@ def make(ctx: Context, inputs: Inputs) -> dict[str, Setup]:
             needed_bytes=engine.needed_bytes if engine else 0,
             cache_bytes=inputs.cache_bytes,
             max_model_len=engine.max_model_len if engine else 0,
+            gives_logprobs=bool(engine and engine.gives_logprobs),
             has_chat_template=bool(model and model.has_chat_template) or "--chat-template" in setup.arguments,
         )
         for host, setup in setups.items()

@@ -157,6 +157,7 @@ class Settings:
     vllm_serve_rotate_key: bool
     vllm_serve_require_key: bool
     vllm_serve_open_metrics: bool
+    vllm_serve_judge_answers: bool
     vllm_serve_env_file: str
     vllm_serve_firewall: bool
     vllm_serve_cluster_port: int

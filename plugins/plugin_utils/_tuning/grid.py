@@ -71,7 +71,7 @@ def _situation(ctx: Context, tenant: Tenant, untuned: EnginePlan) -> known.Situa
     settings, model, nodes = ctx.settings.of(tenant.sizer.entry), tenant.sizer.model, len(tenant.hosts)
     owner = split.suited(choices.from_owner(settings), nodes)
     safer = good.safer if (good := History(ctx, tenant.name).good) else []
-    pinned = flags.parse(dict.fromkeys(choice.flag for choice in safer), "owner")
+    pinned = flags.parse(dict.fromkeys(choice.flag for choice in safer if choice.flag), "owner")
     pinned = flags.from_words(with_safer([], safer, [choice.name for choice in safer]), "owner").over(pinned)
     return known.Situation(
         config=choices.config_of(model, owner),

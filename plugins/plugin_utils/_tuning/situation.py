@@ -65,7 +65,7 @@ def backend(given: Flags, flag: str) -> str:
 
 def traits(situation: Situation) -> dict[str, bool]:
     config, given = situation.config, situation.given
-    wheel = catalog.wheels().get(situation.version)
+    wheel = catalog.nearest(situation.version) if situation.version else None
     return {
         "gpu": situation.gpu,
         "recent": situation.is_recent,

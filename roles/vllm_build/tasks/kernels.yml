@@ -10,7 +10,7 @@
         _base_packages: "{{ _spark.kernels.nodes[inventory_hostname].packages }}"
       when: _spark.kernels.nodes[inventory_hostname].packages | length > 0
 
-    - name: Load the kernels that the model needs
+    - name: Compile and load kernels as a start will
       dgx_spark.vllm._release:
         state: checked
         plan: "{{ _spark }}"

@@ -15,6 +15,7 @@ vllm_serve_open_metrics: false
 vllm_serve_env_file: ""
 vllm_serve_firewall: true
 vllm_serve_cluster_port: 29500
+vllm_serve_judge_answers: true
 vllm_serve_hang_seconds: 150
 vllm_serve_load_stall_seconds: 2700
 vllm_serve_peer_seconds: 30

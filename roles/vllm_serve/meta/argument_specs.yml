@@ -87,6 +87,12 @@ argument_specs:
         default: 29500
         description: >-
           First of the ports on which a deployment's nodes exchange heartbeats. Each deployment takes two.
+      vllm_serve_judge_answers:
+        type: bool
+        default: true
+        description: >-
+          A new set-up whose answers are wrong fails its proof. V(false) overrules that: the proof then sends no long
+          prompt and no tool call, and asks only that tokens come.
       vllm_serve_hang_seconds:
         type: int
         default: 150

@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPResponse
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..._core.errors import SparkError
 from ..._schema.deployment import Setup
 
 _SAMPLE = re.compile(r"^vllm:(\w+)(?:\{.*\})? (\S+)$", re.MULTILINE)
+_BLOCK_SIZE = re.compile(r'^vllm:cache_config_info.*[{,]block_size="(\d+)"', re.MULTILINE)
 _PATIENCE_S = 5
 
 
@@ -42,6 +44,11 @@ def _encode(body: Body) -> tuple[str, bytes | None]:
         for names, value in parts.items()
     )
     return f"multipart/form-data; boundary={boundary}", content + f"--{boundary}--\r\n".encode()
+
+
+def is_refusal(error: SparkError) -> bool:
+    """Return whether the server turned the request down, rather than failed at it."""
+    return bool(0 < error.details.get("status", 0) < HTTPStatus.INTERNAL_SERVER_ERROR)
 
 
 class Api:
@@ -75,6 +82,19 @@ class Api:
         with self.open(path, body, timeout) as response:
             return dict(json.load(response))
 
+    def stream(self, path: str, body: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+        """Yield the chunks of the model's answer. vLLM refuses some requests only after its stream has begun."""
+        with self.open(path, {"model": self.setup.names[0], "stream": True, **body}) as response:
+            for line in filter(lambda line: line.startswith(b"data: {"), response):
+                chunk = json.loads(line.removeprefix(b"data: "))
+                if error := chunk.get("error"):
+                    status = error.get("code") if isinstance(error, dict) else 0
+                    raise SparkError(f"{path} ended its stream with {error}", status=status or 0)
+                yield chunk
+
+    def tokenize(self, **body: Any) -> dict[str, Any]:
+        return self.json("/tokenize", {"model": self.setup.names[0], **body})
+
     def is_listening(self) -> bool:
         try:
             with self.open("/health", timeout=1):
@@ -84,8 +104,17 @@ class Api:
 
     def metrics(self) -> dict[str, float]:
         """vLLM's own metrics, each summed over its labels."""
-        with self.open("/metrics", timeout=_PATIENCE_S) as response:
-            totals: dict[str, float] = {}
-            for name, value in _SAMPLE.findall(response.read().decode()):
-                totals[name] = totals.get(name, 0) + float(value)
-            return totals
+        totals: dict[str, float] = {}
+        for name, value in _SAMPLE.findall(self._metrics_page(_PATIENCE_S)):
+            totals[name] = totals.get(name, 0) + float(value)
+        return totals
+
+    def cache_use(self) -> tuple[int, int]:
+        """Return the tokens in a cache block, and those that have hit the cache so far. 0 where vLLM does not tell."""
+        page = self._metrics_page(None)
+        hits = sum(float(value) for name, value in _SAMPLE.findall(page) if name == "prefix_cache_hits_total")
+        return max(map(int, _BLOCK_SIZE.findall(page)), default=0), int(hits)
+
+    def _metrics_page(self, timeout: float | None) -> str:
+        with self.open("/metrics", timeout=timeout) as response:
+            return response.read().decode()

@@ -6,20 +6,22 @@ from abc import ABC, abstractmethod
 from http import HTTPStatus
 
 from ..._core.errors import SparkError
+from ..._schema.deployment import Policy
 from .api import Api
 
 
 class Probe(ABC):
     """`streamed` counts the tokens that have come during the proof, and `speed` is theirs, in tokens a second.
 
-    `progress` says how far the proof has come.
+    `progress` says how far the proof has come, and `warnings` has what was amiss but does not fail it.
     """
 
-    def __init__(self, api: Api, *, key_required: bool = False) -> None:
+    def __init__(self, api: Api, policy: Policy | None = None) -> None:
         self.streamed, self.speed = 0, 0.0
-        self._api, self._key_required = api, key_required
+        self._api, self._policy = api, policy or Policy()
         self._model = api.setup.names[0]
         self.progress = ""
+        self.warnings: list[str] = []
 
     @abstractmethod
     def ask(self, timeout: float | None = None) -> None:
@@ -36,7 +38,7 @@ class Probe(ABC):
     def full(self) -> str:
         """Returns what was shown."""
         shown = self._show()
-        if self._key_required:
+        if self._policy.require_key:
             self._refusal()
             shown.append("refused a request without the key")
         return ", ".join(shown)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import base64
-import json
 import struct
 import time
 import zlib
+from collections.abc import Iterator
 from itertools import pairwise
 from statistics import fmean
 
 from ..._core.errors import SparkError
 from ..._transfer.progress import duration
+from . import answers, tool_call
 from .base import Probe
 
 # The known stall across nodes comes after 100 to 300.
@@ -35,32 +36,41 @@ class GenerationProbe(Probe):
         return f" at {self.speed:g} tokens/s" if self.speed else ""
 
     def _show(self) -> list[str]:
-        shown = [f"streamed {self._stream(TOKENS)} tokens{self._pace}"]
+        verdicts = list(self._verdicts()) if self._policy.judge_answers else []
+        self.warnings = [warning for verdict in verdicts for warning in verdict.warnings]
+        shown = [verdict.shown for verdict in verdicts if verdict.shown]
+        shown.append(f"streamed {self._stream(TOKENS)} tokens{self._pace}")
         if self._api.setup.vision:
             shown.append(f"answered about an image with {self._image()!r}")
         return shown
 
+    def _verdicts(self) -> Iterator[answers.Verdict]:
+        setup = self._api.setup
+        if setup.gives_logprobs:
+            self.progress = "judging its answers"
+            yield answers.Judge(self._api, self._count).verdict()
+        if setup.calls_tools and setup.has_chat_template and setup.max_model_len >= tool_call.LEAST_CONTEXT:
+            self.progress = "asking for a tool call"
+            yield tool_call.verdict(self._api, self._count)
+
+    def _count(self) -> None:
+        self.streamed += 1
+
     def _stream(self, most: int) -> int:
-        asked = {"model": self._model, "prompt": _PROMPT}
-        prompt = self._api.json("/tokenize", asked)
+        prompt = self._api.tokenize(prompt=_PROMPT)
         wanted = min(most, int(prompt["max_model_len"]) - int(prompt["count"]))
-        options = {"max_tokens": wanted, "ignore_eos": True, "stream": True, "stream_options": {"include_usage": True}}
+        asked = {"prompt": _PROMPT, "max_tokens": wanted, "ignore_eos": True, "stream_options": {"include_usage": True}}
         made, is_at_limit, arrivals = 0, False, []
-        with self._api.open("/v1/completions", {**asked, **options}) as response:
-            for line in response:
-                if line.startswith(b"data: {"):
-                    chunk = json.loads(line.removeprefix(b"data: "))
-                    if "error" in chunk:
-                        raise SparkError(f"The stream failed after {self.streamed} tokens: {chunk['error']}")
-                    if chunk["choices"]:
-                        self.streamed += 1
-                        arrivals.append(time.monotonic())
-                        self._note_progress(wanted, arrivals)
-                    is_at_limit |= any(choice.get("finish_reason") == "length" for choice in chunk["choices"])
-                    made = (chunk.get("usage") or {}).get("completion_tokens", made)
+        for chunk in self._api.stream("/v1/completions", asked):
+            if chunk["choices"]:
+                self._count()
+                arrivals.append(time.monotonic())
+                self._note_progress(wanted, arrivals)
+            is_at_limit |= any(choice.get("finish_reason") == "length" for choice in chunk["choices"])
+            made = (chunk.get("usage") or {}).get("completion_tokens", made)
         # max_new_tokens in the generation config cuts every answer short.
         if made < wanted and not (made and is_at_limit):
-            raise SparkError(f"The stream ended after {made or self.streamed} of {wanted} tokens.")
+            raise SparkError(f"The stream ended after {made or len(arrivals)} of {wanted} tokens.")
         self.speed = stream_speed(made, arrivals)
         return made
 

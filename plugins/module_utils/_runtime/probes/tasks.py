@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..._schema.deployment import Task
+from ..._schema.deployment import Policy, Task
 from .api import Api
 from .base import Probe
 from .generation import GenerationProbe
@@ -17,5 +17,5 @@ _PROBES: dict[Task, type[Probe]] = {
 }
 
 
-def probe_of(api: Api, *, key_required: bool = False) -> Probe:
-    return _PROBES[api.setup.task](api, key_required=key_required)
+def probe_of(api: Api, policy: Policy | None = None) -> Probe:
+    return _PROBES[api.setup.task](api, policy)

@@ -4,15 +4,11 @@ import random
 import re
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.tasks import probe_of
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Task
-from lab_gpu import machine
-from lab_gpu.sharing import SharedNode
 
 PROVED = {
-    "chat": "streamed 512 tokens at .*, answered about an image with .*, refused a request without the key",
+    "chat": "agreed with .*, streamed 512 tokens at .*, answered about an image with .*, refused a request without the key",
     "embed": "embedded 2 texts in 1024 dimensions, refused a request without the key",
 }
 STREAMS = 256  # as many as vLLM runs at once on a GB10
@@ -21,7 +17,7 @@ PATIENCE = 600
 
 
 def prove(api):
-    return probe_of(api, key_required=True).full()
+    return probe_of(api).full()
 
 
 def load(api):
@@ -61,14 +57,11 @@ def figures(setup, uses):
         yield f"{stage}, at most {gib(card)} GiB on the card, {on_host}, {gib(together)} together"
 
 
-@pytest.mark.parametrize("version", machine.versions())
-def test_two_servers_share_the_card_each_within_its_planned_share(tmp_path, version):
-    shared = SharedNode(tmp_path, version, {"chat": machine.small_model(), "embed": machine.small_embedder()})
+def test_two_servers_share_the_card_each_within_its_planned_share(shared, version):
     assert shared.plan["findings"] == []
-    with shared.serving():
-        at_the_start = {name: shared.node.status(name)["detail"] for name in PROVED}
-        tokens = shared.ask_all(load)
-        afterwards = shared.ask_all(prove)
+    at_the_start = {name: shared.node.status(name)["detail"] for name in PROVED}
+    tokens = shared.ask_all(load)
+    afterwards = shared.ask_all(prove)
     for name, setup in shared.node.setups.items():
         for line in figures(setup, [moment[name] for moment in shared.course]):
             print(f"{version}, {name}: {line}")

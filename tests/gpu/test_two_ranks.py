@@ -1,0 +1,110 @@
+"""The goal model's planned ranks, under the collection's services, on one GPU. See docs/testing.md."""
+
+import os
+import re
+import signal
+import time
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+
+import pytest
+
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
+from lab import wait_for
+from lab_gpu import turns
+from lab_gpu.pair import Pair
+
+PROVED = (
+    r"agreed with a fresh prefill of (?P<prompt>\d+) tokens to .* \((?P<cached>\d+) cached\), "
+    "streamed 512 tokens at .*, answered about an image with .*, refused a request without the key"
+)
+HANG_S = 20
+
+
+def seconds(course):
+    listening = next(when for when, phase, _ in course if phase in ("proving", "serving"))
+    share = course[-1][0] / listening - 1
+    return f"listens after {listening:.0f} s, has passed the proof after {course[-1][0]:.0f} s ({share:.0%} more)"
+
+
+def steps(course):
+    """Those that the leader showed while it loaded. A short one can pass unseen."""
+    return {detail.split()[1] for _, phase, detail in course if phase == "loading" and detail}
+
+
+def warnings(pair):
+    return set(re.findall(r"^\[([\w-]+)\]", pair.leader.status()["warning"], re.MULTILINE))
+
+
+def test_the_safer_choices_pass_the_proof_under_the_native_executor(safest, version):
+    print(f"\n{version}, native, safer choices: {seconds(safest.course)}: {safest.course[-1][2]}")
+    assert re.fullmatch(PROVED, safest.course[-1][2])["cached"] == "0"
+    assert "answers-differ" not in warnings(safest)
+    log = safest.leader.log
+    assert not re.search("InstantTensor|Graph capturing finished", log)
+    taken = ("Using Triton/FLA GDN prefill", "Selected TritonFp8Block", "sampling disabled via")
+    assert [line for line in taken if line not in log] == []
+
+
+def test_a_frozen_rank_is_caught(safest):
+    deployment = Deployment(safest.leader.layout)
+    deployment.save_policy(replace(deployment.policy(), hang_seconds=HANG_S))
+    # The leader's rank now spins on a core and on the GPU, as it does when a cable is lost.
+    (worker,) = safest.follower.workers()
+    os.kill(worker, signal.SIGSTOP)
+    began = time.monotonic()
+    wait_for(lambda: "[engine-stall]" in safest.leader.log, "the watchdog", 150)
+    print(f"\na frozen rank was noticed after {time.monotonic() - began:.0f} s, at a limit of {HANG_S}")
+    assert f"vLLM made no token for {HANG_S} s" in safest.leader.log
+
+
+def test_the_default_plan_passes_the_proof(default, version):
+    course, log = default.course, default.leader.log
+    print(f"\n{version}, ray, cold: {seconds(course)}: {course[-1][2]}")
+    print(
+        *(f"{when:.0f} s: {detail}" for when, _, detail in course if not re.search(r"\d+%| of 512", detail)), sep="\n"
+    )
+    assert (default.plan["deployments"]["default"]["engine"]["executor"], default.plan["findings"]) == ("ray", [])
+    proved = re.fullmatch(PROVED, course[-1][2])
+    assert int(proved["cached"]) > int(proved["prompt"]) / 2 > 4000
+    # Its weights know neither lists nor tools.
+    assert warnings(default) == {"recall-missed", "tool-call-missed"}
+    assert "it made no call" in default.leader.status()["warning"]
+    assert [line for line in ("InstantTensor", "Graph capturing finished") if line not in log] == []
+    assert "Read-only file system" not in log + default.follower.log
+    # What tells a failure of the loader from one of the graphs.
+    loader = default.leader.setup.safer_choices[0]
+    assert (any(mark in log for mark in loader.begins_at), loader.ends_at in log) == (True, True)
+    assert {"1", "2", "3", "4", "5"} <= steps(course)
+    assert re.findall(r'"\w+ (\S+) HTTP/1.1" 401', log) == ["/version"]  # the proof's own
+    # The driver keeps here whatever PTX it has compiled. One file of FlashAttention 2 comes to 14 MB.
+    assert sum(path.stat().st_size for path in default.leader.layout.cache.glob("cuda/*/*/*")) < 100_000
+
+
+def test_its_chained_turns_differ_by_rounding_from_one_plain_rank(default, plain, version):
+    talks, use = default.ask(turns.counted)
+    gap = plain.ask(partial(turns.gap, talks=talks))
+    print(f"\n{version}, two ranks, {use}: {gap}")
+    assert (0.5 < use.accepted / use.drafted < 0.95, use.has_resumed) == (True, True)
+    assert gap.worst < turns.ROUNDING
+
+
+def test_its_restart_only_answers_a_request(default, starts, version):
+    _, _, stop = starts["default"]
+    stop()
+    with default.serving() as course:
+        print(f"\n{version}, ray, restart: {seconds(course)}")
+        assert re.fullmatch("answered a request( at .*)?", course[-1][2])
+
+
+def test_a_silent_compile_in_the_middle_of_the_proof_is_no_hang(tmp_path, version):
+    """The driver compiles one more of FlashAttention 2's kernels once the first tokens have come."""
+    flags = "--attention-backend flash_attn --attention-config.flash_attn_version 2 --enforce-eager"
+    pair = Pair(tmp_path, version, vllm_build_version=version, vllm_serve_args=flags, vllm_serve_hang_seconds=HANG_S)
+    if pair.plan["findings"]:
+        pytest.skip(f"This driver does not compile the FlashAttention 2 of vLLM {version}.")
+    with pair.serving() as course:
+        silence = max(then[0] - now[0] for now, then in pairwise(course) if now[1] == "proving")
+        print(f"\n{version}, FlashAttention 2: {seconds(course)}, with {silence:.0f} s for its slowest step")
+        assert silence > 2 * HANG_S
