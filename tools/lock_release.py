@@ -16,6 +16,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import ch
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import AUDIO
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.uv import Package, Uv
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog, inputs
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import families, parsers
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
 
 # Some of vLLM's packages bring a compiler, whose PTX must be no newer than the Spark's driver.
@@ -41,6 +42,12 @@ def render(wheel: catalog.Wheel) -> str:
     return text.replace('"options": null', '"options": {\n' + ",\n".join(lines) + "\n }") + "\n"
 
 
+def unclaimed(wheel: catalog.Wheel, flag: str) -> list[str]:
+    """Return its parsers of this kind that have neither a family nor a reason for having none."""
+    used = {name for entry in families.entries().values() for name in entry.parsers(flag)}
+    return sorted(set(wheel.choices[flag]) - used - set(parsers.known()["unused"][flag]))
+
+
 def write(version: str, facts_only: bool) -> None:
     with tempfile.TemporaryDirectory() as work:
         packages = resolve(version, Path(work))
@@ -56,6 +63,9 @@ def write(version: str, facts_only: bool) -> None:
         catalog.lock_path(wheel.version).write_text(text, encoding="utf-8")
     refused = ", ".join(wheel.refused(catalog.SPARK_DRIVER)) or "none"
     print(f"Wrote vLLM {wheel.version} to {catalog.FOLDER.resolve()}. Kernels that a Spark's driver refuses: {refused}")
+    for flag in (parsers.TOOLS, parsers.REASONING):
+        if names := unclaimed(wheel, flag):
+            print(f"No family in families.yml has --{flag} {', '.join(names)}.")
 
 
 if __name__ == "__main__":

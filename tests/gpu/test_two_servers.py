@@ -8,8 +8,8 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.tas
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Task
 
 PROVED = {
-    "chat": "agreed with .*, streamed 512 tokens at .*, answered about an image with .*, refused a request without the key",
-    "embed": "embedded 2 texts in 1024 dimensions, refused a request without the key",
+    "chat": "agreed with .*, streamed 512 tokens .*, answered about an image with .*, refused a request .*",
+    "embed": "embedded 2 texts in 1024 dimensions, refused a request .*",
 }
 STREAMS = 256  # as many as vLLM runs at once on a GB10
 ANSWER = 64

@@ -1,10 +1,30 @@
+from functools import cache
+
 import pytest
 
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import versions
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.context import Context
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.selection import ROLES
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
 from lab.facts import typed
+
+# The tests see the catalog as it was at this release, so that locking another changes none of their expectations.
+NEWEST = (0, 36, 0)
+_whole, _locked = catalog.wheels, catalog.locked()
+catalog.wheels = cache(lambda: {name: wheel for name, wheel in _whole().items() if versions.numbers(name) <= NEWEST})
+
+
+@pytest.fixture
+def whole_catalog(monkeypatch):
+    monkeypatch.setattr(catalog, "wheels", _whole)
+
+
+@pytest.fixture(params=_locked, ids=lambda wheel: wheel.version)
+def locked_wheel(request, whole_catalog):
+    """For what must hold of every lock, later ones too."""
+    return request.param
 
 
 @pytest.fixture

@@ -1,7 +1,9 @@
 import json
+import re
 
 import pytest
 
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import lock
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
 from lab import ROOT, goal, observe, wait_for
 
@@ -44,6 +46,11 @@ int cuModuleLoadData(void *module, unsigned *code) {
     return *code == 0xBA55ED50 ? status : 200;
 }
 """
+PINS = lock.parse(catalog.lock(catalog.default().version))
+HOME = "/usr/local/cuda-13.0"
+# The lab's toolkit is nvcc alone. The release's wheels have the rest.
+COMPLETE = f"""cp -a {HOME} {HOME}.lab && cp -rsn $(realpath {observe.VENV}/lib/*/site-packages/nvidia/cu13)/. {HOME}
+ln -s ../lib/libcudart.so.13 {HOME}/lib64/libcudart.so"""
 LISTING = f"ls {observe.VENV}/lib/*/site-packages | grep dist-info"
 
 
@@ -54,13 +61,15 @@ def first_run(lab):
 
 
 def test_the_leader_gets_the_real_release(lab, first_run):
-    assert {"vllm-0.33.0.dist-info", "ray-2.61.0.dist-info"} <= set(lab.leader.output(LISTING).split())
+    assert {f"{name}-{PINS[name].version}.dist-info" for name in ("vllm", "ray")} <= set(
+        lab.leader.output(LISTING).split()
+    )
     assert lab.play(tags="vllm_build").changed == []
 
 
 def test_its_own_parser_takes_the_planned_arguments_and_it_loads_the_guard(lab, first_run):
     plans = [goal.plan(goal.sparks()), goal.plan(goal.sparks(), spark_executor="native")]
-    plans += [goal.plan(goal.sparks(model=name)) for name in goal.MODELS]
+    plans += [goal.plan(goal.sparks(model=name), vllm_build_version=PINS["vllm"].version) for name in goal.MODELS]
     ranks = [rank for plan in plans for rank in goal.ranks(plan)]
     lab.leader.write("/tmp/check.py", CHECK)
     lab.leader.write("/etc/spark-vllm/api-key", "the-key-of-this-test")
@@ -79,7 +88,7 @@ def test_its_own_parser_takes_the_planned_arguments_and_it_loads_the_guard(lab, 
     assert [spellings[-1] for spellings in flags if derived.isdisjoint(spellings)] == ["help"]
 
 
-def test_the_role_hands_its_kernels_to_the_driver_and_stops_at_a_refusal(lab, first_run, tmp_path):
+def test_the_role_compiles_and_hands_its_kernels_to_the_driver_and_stops_at_a_refusal(lab, first_run, tmp_path):
     """These nodes have no GPU, so the plan's part for the kernels is that of two Sparks."""
     kernels = goal.plan(goal.sparks(model="deepseek-v2-lite"))["kernels"]
     tasks = [
@@ -90,7 +99,7 @@ def test_the_role_hands_its_kernels_to_the_driver_and_stops_at_a_refusal(lab, fi
     play = {"hosts": "all", "become": True, "gather_facts": False, "vars": {"_spark_site": True}, "tasks": tasks}
     (tmp_path / "play.yml").write_text(json.dumps([play]))
     options = {"variables": {"kernels": kernels}, "env": {"ANSIBLE_COLLECTIONS_PATH": str(ROOT / "collections")}}
-    driver = "/usr/local/cuda-13.0/lib64/libcuda.so.1"
+    driver = f"{HOME}/lib64/libcuda.so.1"
     lab.leader.run(f"mkdir -p $(dirname {driver}) && gcc -shared -fPIC -x c - -o {driver}", stdin=DRIVER)
 
     def answered(status):
@@ -99,12 +108,19 @@ def test_the_role_hands_its_kernels_to_the_driver_and_stops_at_a_refusal(lab, fi
 
     # A pass is remembered, so the second answer is only asked for if the refusal was not.
     try:
+        lab.leader.run(f"{COMPLETE} && rm {HOME}/include/curand.h")
+        assert re.search(r"\[cuda-toolkit-incomplete\].* curand.h: No such file.*apt install cuda-toolkit", answered(1))
+        lab.leader.run(f"cp {observe.VENV}/lib/*/site-packages/nvidia/cu13/include/curand.h {HOME}/include")
+        assert re.search(r"\[cuda-toolkit-incomplete\].*cannot find -lcuda", answered(1))
+        lab.leader.run(f"mkdir {HOME}/lib64/stubs && ln -s {driver} {HOME}/lib64/stubs/libcuda.so")
         assert "[ptx-toolchain-newer] Driver 580.178.04 refuses the release's FlashAttention 2 kernels" in answered(222)
-        assert "spark-01: driver 580.178.04 loads vLLM's kernels: core, FlashAttention 2" in answered(0)
+        assert (
+            "spark-01: nvcc compiles, and driver 580.178.04 loads vLLM's kernels: core, FlashAttention 2" in answered(0)
+        )
     finally:
-        lab.leader.run(f"rm {driver}")
+        lab.leader.run(f"rm {HOME}.lab/lib64/libcuda.so.1 && rm -r {HOME} && mv {HOME}.lab {HOME}")
     (record,) = lab.play(tags="vllm_build").results("Read the nodes")["spark-01"]["facts"]["build"]["releases"].values()
-    assert record["kernels"] == {"driver": "580.178.04", "families": ["core", "flash-attention-2"]}
+    assert record["kernels"] == {"driver": "580.178.04", "families": ["core", "flash-attention-2"], "toolkit": HOME}
 
 
 @pytest.mark.release

@@ -77,8 +77,7 @@ def _obstacle(speedup: Speedup, plain: Sized, model: ModelPlan, release: Release
         return why
     shown = speedup.shown_right
     if shown is not None and not (release.is_from_wheels and release.vllm_version in shown):
-        others = f"the wheels of vLLM {' and '.join(shown)}"
-        return f"with a cache hit it has given wrong answers, and only {others} have been shown to be right"
+        return f"beside the prefix cache, MTP is shown right only in the wheels of vLLM {' and '.join(shown)}"
     if releases.version(release.vllm_version) < releases.version(speedup.since):
         return f"it takes vLLM {speedup.since} or later"
     if flag := next((one.name for one in plain.given.flags if one.name in speedup.unless and one.words and one.on), ""):

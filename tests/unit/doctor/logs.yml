@@ -245,6 +245,10 @@ failing:
     - "ImportError: flash_attn_2_cuda.cpython-312-aarch64-linux-gnu.so: undefined symbol: _ZN3c105ErrorC2E"
     - "AttributeError: '_OpNamespace' '_C' object has no attribute 'cutlass_moe_mm'"
   sm121-kernel-gap:
+    - "  File \"qwen_gdn_linear_attn.py\", line 600, in fi_chunk_gated_delta_rule\nRuntimeError: launch failed"
+    - "  File \"flashinfer/gdn_kernels/delta_rule_dsl/delta_rule_sm120.py\", line 90, in run\nDSLRuntimeError: no way"
+    - "  File \"topk_topp_sampler.py\", line 380, in flashinfer_sample\nRuntimeError: Ninja build failed."
+    - "FAILED: [code=1] sampling/csrc_sampling.cuda.o"
     - "This kernel only supports sm120."
     - "RuntimeError: [FP4 gemm Runner] Failed to run cutlass FP4 gemm on sm120. Error: Error Internal"
     - "RuntimeError: Failed to initialize GEMM: status=7 workspace_size=0"

@@ -33,7 +33,7 @@ def planned(make_context):
         plan = engine.plan(
             ctx,
             FabricPlan("switch", list(facts), dict.fromkeys(facts, FabricNode("", "", rails=[rail])), ""),
-            ReleasePlan("r", "/r", "/r/venv", **{"vllm_version": "0.35.0", **(release or {})}),
+            ReleasePlan("r", "/r", "/r/venv", **{"vllm_version": "0.36.0", **(release or {})}),
             ModelPlan(names=[model["id"]], path="/models/m", weight_bytes=int(known["gigabytes"] * 1e9), **model),
         )
         return plan, {finding.id: finding for finding in ctx.findings}

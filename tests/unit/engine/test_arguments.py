@@ -157,7 +157,9 @@ def test_a_release_lacks_the_flags_keys_and_values_that_only_another_has():
     backend = min(set(NEW.options["moe-backend"].choices.names) - set(OLD.options["moe-backend"].choices.names))
     line = f"-sc.{key} 1 --moe_backend {backend} --mamba-cache-mode align --never-was --dtype mine --max-num-seqs x"
     typed = flags.parse(line)
-    assert list(releases.lacks(OLD, typed)) == [(f"-sc {key}", "0.35.0"), (f"--moe-backend {backend}", "0.35.0")]
+    assert list(releases.lacks(OLD, typed)) == [
+        (what, version) for what in (f"-sc {key}", f"--moe-backend {backend}") for version in ("0.36.0", "0.35.0")
+    ]
     assert list(releases.lacks(NEW, typed)) == [("--mamba-cache-mode", "0.33.0")]
     # The release that has the flag lacks this value, and the other lacks the flag.
     assert list(releases.lacks(OLD, flags.parse("--mamba-cache-mode all"))) == []

@@ -1,8 +1,9 @@
 """The templates here are cut down to the shapes by which the real ones differ."""
 
 import json
-from dataclasses import fields
+from dataclasses import fields, replace
 
+import lock_release
 import pytest
 import yaml
 
@@ -72,7 +73,7 @@ def test_each_entry_is_whole_and_has_a_name_of_its_own():
 
 
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
-def test_a_locked_release_has_the_architectures_and_with_them_the_parsers(entry):
+def test_a_locked_release_has_the_architectures_and_with_them_the_parsers(entry, whole_catalog):
     for architecture in entry.architectures or ["LlamaForCausalLM"]:
         loading = [wheel for wheel in catalog.locked() if architecture in wheel.architectures]
         assert loading, architecture
@@ -84,10 +85,16 @@ def test_a_locked_release_has_the_architectures_and_with_them_the_parsers(entry)
 
 @pytest.mark.parametrize("flag", [TOOLS, REASONING])
 def test_each_parser_of_a_locked_release_has_a_family_or_a_reason(flag):
-    used = {name for entry in ENTRIES for name in entry.parsers(flag)}
-    unused = parsers.known()["unused"][flag]
-    assert {name for wheel in catalog.locked() for name in wheel.choices[flag]} - used == set(unused)
-    assert used <= {name for wheel in catalog.locked() for name in wheel.choices[flag]}
+    assert [name for wheel in catalog.locked() for name in lock_release.unclaimed(wheel, flag)] == []
+    later = replace(catalog.default(), choices={flag: ["qwen4", "hf", "brand_new"]})
+    assert lock_release.unclaimed(later, flag) == ["brand_new"]
+
+
+@pytest.mark.parametrize("flag", [TOOLS, REASONING])
+def test_each_parser_that_is_named_is_a_locked_releases_and_is_named_once(flag, whole_catalog):
+    used, unused = {name for entry in ENTRIES for name in entry.parsers(flag)}, set(parsers.known()["unused"][flag])
+    assert used | unused <= {name for wheel in catalog.locked() for name in wheel.choices[flag]}
+    assert not used & unused
 
 
 def test_no_entry_is_hidden_by_an_earlier_one():
@@ -317,5 +324,5 @@ def test_remote_code_is_not_asked_for_where_that_is_in_doubt(served, variables):
     assert planned(served, **variables)[1] == {}
 
 
-def test_each_lock_has_its_facts_on_remote_code():
-    assert list(remote_code.known()) == LOCKED, "Run tools/remote_code_facts.py."
+def test_each_lock_has_its_facts_on_remote_code(whole_catalog):
+    assert list(remote_code.known()) == [wheel.version for wheel in catalog.locked()], "Run tools/remote_code_facts.py."

@@ -6,7 +6,7 @@ import pytest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Mtp
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import faults
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Failure, with_safer
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Failure, Flaw, with_safer
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import choices, speculation, speedups
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models import plan as models
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import flags
@@ -74,8 +74,8 @@ def test_both_ceilings(planned):
         ({"model": {"mtp": Mtp(block_fp8=[f"model.{one}" for one in FP8.block_fp8])}}, "could not load"),
         ({"model": {"mtp": Mtp(plain=FP8.plain, other=FP8.block_fp8)}}, "neither plain nor block FP8"),
         ({"model": {"config": {**CONFIG, "architectures": ["Qwen3_5ForConditionalGeneration"]}}}, "no sure gain"),
-        ({"release": {"vllm_version": "0.32.0"}}, "0.33.0 or later"),
-        ({"release": {"vllm_version": ""}}, "0.33.0 or later"),
+        *(({"release": {"vllm_version": one}}, "shown right") for one in ("", "0.32.0", "0.35.0", "0.36.1", "0.99.0")),
+        ({"release": {"vllm_version": "0.36.0", "is_from_wheels": False}}, "shown right"),
         ({"memory": (121.7,) * 3}, "pipeline"),
         ({"vllm_serve_args": "--enable-lora"}, "--enable-lora"),
         ({"vllm_serve_args": {"hf-overrides": {"a": 1}}}, "--hf-overrides"),
@@ -151,18 +151,60 @@ def test_plain_mtp_weights_load_only_if_the_quantization_exempts_them(quantizati
         ("", LOADED[:1], "fast-loader"),
         ("CUDA out of memory", LOADED, "batch"),
         ("NCCL error: unhandled system error", [], None),
+        # Each from inside a compiled graph.
+        (
+            '"torch/_inductor/utils.py"\n"flashinfer/gdn_kernels/delta_rule_dsl/delta_rule_sm120.py"',
+            LOADED,
+            "gdn-prefill",
+        ),
+        ("RuntimeError: it names nothing", [*LOADED, "First inference may OOM due to autotuner"], "gdn-prefill"),
+        ('"torch/_inductor/utils.py"\nRuntimeError: cutlass_gemm_caller, Error Internal', LOADED, "linear"),
+        ("torch.ops._C.cutlass_scaled_mm(out, a, b)", LOADED, "linear"),
+        ("flashinfer/data/csrc/sampling.cu(20): error", LOADED, "sampler"),
+        ("in flashinfer_sample", LOADED, "sampler"),
     ],
 )
 def test_what_a_failed_first_start_gives_up(error, logged, name):
     setup = goal.ranks(goal.plan(goal.sparks()))[0].setup
-    choice = faults.safer_choice(setup, [], Failure("failed", lines=error), logged)
-    assert (choice and choice.name) == name
+    chosen = faults.safer_choices(setup, [], Failure("failed", lines=error), logged)
+    assert [choice.name for choice in chosen] == ([name] if name else [])
+
+
+def test_wrong_answers_give_up_the_drafts_first_and_the_cache_last():
+    setup, taken, turns = goal.ranks(goal.plan(goal.sparks()))[0].setup, [], []
+    while chosen := faults.safer_choices(setup, taken, Failure("wrong", flaw=Flaw.INCONSISTENT.value), LOADED):
+        turns.append([choice.name for choice in chosen])
+        taken += turns[-1]
+    assert turns == [
+        ["speculation"],
+        ["gdn-prefill", "linear", "experts"],
+        ["attention", "cuda-graphs"],
+        ["prefix-cache"],
+    ]
+    assert with_safer(setup.arguments, setup.safer_choices, taken)[-1] == "--no-enable-prefix-caching"
+    assert {flaw for choice in setup.safer_choices for flaw in choice.cures} == {flaw.value for flaw in Flaw}
+
+
+@pytest.mark.parametrize(
+    ("model", "settings", "offered"),
+    [
+        (GOAL, {}, {"gdn-prefill", "linear", "sampler"}),
+        (GOAL, {"vllm_serve_env": {"VLLM_USE_FLASHINFER_SAMPLER": 1}}, {"gdn-prefill", "linear"}),
+        (GOAL, {"vllm_serve_args": "--gdn-prefill-backend flashinfer --linear-backend cutlass"}, {"sampler"}),
+        (GOAL, {"release": {"vllm_version": "0.19.0"}}, set()),
+        ("qwen2.5-7b", {}, {"sampler"}),
+        ("minilm", {}, set()),
+    ],
+)
+def test_the_gb10s_own_kernels_have_a_way_round_unless_the_owner_has_chosen(planned, model, settings, offered):
+    names = {choice.name for choice in planned(model, **settings)[0].safer_choices}
+    assert names & {"gdn-prefill", "linear", "sampler"} == offered
 
 
 def test_without_speculation_the_line_is_that_of_off_and_eager_mode_comes_next():
     setup, off = (goal.ranks(goal.plan(goal.sparks(), spark_speculation=one))[0].setup for one in ("auto", "off"))
     assert with_safer(setup.arguments, setup.safer_choices, ["speculation"]) == off.arguments
-    assert faults.safer_choice(setup, ["speculation"], Failure("stalled"), LOADED).name == "cuda-graphs"
+    assert faults.safer_choices(setup, ["speculation"], Failure("stalled"), LOADED)[0].name == "cuda-graphs"
 
 
 @pytest.mark.parametrize("value", [NGRAM, json.dumps(NGRAM), "{method: ngram, num_speculative_tokens: 4}"])

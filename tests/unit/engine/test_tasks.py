@@ -113,7 +113,7 @@ def test_an_encoder_has_no_pipeline_stages(planned, name, nodes, refused):
     assert list(planned(name, ONE * nodes)[1]) == ["pipeline-too-long"] * refused
 
 
-def test_speech_needs_audio_libraries(planned):
+def test_speech_needs_audio_libraries(planned, whole_catalog):
     assert all(set(AUDIO) <= set(lock.parse(catalog.lock(wheel.version))) for wheel in catalog.locked())
     assert planned("whisper", ONE)[1] == {}
     assert "vllm_build_packages" in planned("whisper", ONE, vllm_build_ref="v0.35.0")[1]["audio-libraries-missing"].fix

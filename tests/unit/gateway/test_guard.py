@@ -119,3 +119,50 @@ def test_prometheuss_key_opens_the_metrics_alone(layout):
     assert ask(middleware, "/metrics", [b"served"], key=key) == [b"served"]
     for path in ("/v1/completions", "/metrics/../v1/completions"):
         assert b"wrong" in ask(middleware, path, key=key)[0]
+
+
+class VLLMClientError(Exception):
+    pass
+
+
+def failing(layout, path, kind, error, *, is_whole=False):
+    """Return the messages that the client gets, and whether the error has reached the server's log."""
+    sent = []
+
+    async def app(_, __, send):
+        await send({"type": "http.response.start", "status": 200, "headers": [(b"content-type", kind)]})
+        await send({"type": "http.response.body", "body": b"data: {}\n\n", "more_body": not is_whole})
+        raise RuntimeError("Caught handled exception, but response already started.") from error
+
+    async def send(message):
+        sent.append(message)
+
+    scope = {"type": "http", "method": "POST", "path": path, "headers": [(b"x-api-key", b"main")]}
+    try:
+        asyncio.run(guard.Guard(app)(scope, None, send))
+    except RuntimeError:
+        return sent[2:], True
+    return sent[2:], False
+
+
+@pytest.mark.parametrize(("path", "name"), [("/v1/responses", "response.failed"), ("/v1/messages", "error")])
+@pytest.mark.parametrize(
+    ("error", "told", "is_logged"),
+    [(VLLMClientError("No min_p.\n\ndata: x"), "No min_p.\n\ndata: x", False), (OSError("/a/secret"), "Its log", True)],
+)
+def test_a_stream_that_fails_ends_whole_and_says_why(layout, path, name, error, told, is_logged):
+    (last,), logged = failing(layout, path, b"text/event-stream; charset=utf-8", error)
+    heading, data, *rest = last["body"].decode().split("\n")
+    event = json.loads(data.removeprefix("data: "))
+    assert (heading, event["type"], rest, last.get("more_body")) == (f"event: {name}", name, ["", ""], None)
+    assert (told in event.get("response", event)["error"]["message"], "secret" in data, logged) == (
+        True,
+        False,
+        is_logged,
+    )
+    assert told in event["error"]["message"]
+
+
+@pytest.mark.parametrize(("kind", "is_whole"), [(b"application/json", False), (b"text/event-stream", True)])
+def test_nothing_is_added_to_any_other_answer(layout, kind, is_whole):
+    assert failing(layout, "/v1/responses", kind, VLLMClientError("late"), is_whole=is_whole) == ([], True)

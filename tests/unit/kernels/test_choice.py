@@ -8,12 +8,13 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.digest import digest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.findings import Finding
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog, inputs
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._preflight.planner import blocking
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._preflight import reporting
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._preflight.planner import ClusterPlan, blocking
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import flags
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
 from lab import facts, goal
 
-NEW = "Lfm3ForCausalLM"  # 0.35.0 has it, and 0.33.0 does not
+NEW = "Lfm3ForCausalLM"  # 0.35.0 and 0.36.0 have it, and 0.33.0 does not
 BUILD = ["cx7_netplan", "vllm_build"]
 R595 = {"driver": "595.84", "cuda": "13.2"}
 
@@ -38,20 +39,20 @@ def errors(plan):
     return [finding for finding in plan["findings"] if finding["severity"] == "error"]
 
 
-def test_the_default_has_no_kernel_that_driver_580_refuses():
+def test_the_goal_gets_the_newest_release_and_needs_no_kernel_that_driver_580_refuses():
     plan = goal.plan(goal.sparks())
     wheel = catalog.wheels()[plan["release"]["vllm_version"]]
-    assert (wheel.version, wheel.refused(catalog.Driver("580", "13.0", 121)), plan["findings"]) == ("0.33.0", {}, [])
-    assert plan["release"]["why"] == "it is the newest locked release whose kernels all run on driver 580.178.04"
+    assert (wheel.version, plan["findings"], plan["release"]["change"]) == ("0.36.0", [], "")
+    assert plan["release"]["why"].startswith("it is the newest locked release, and driver 580.178.04 runs the kernels")
     assert (value(plan, "attention-backend"), value(plan, "mm-encoder-attn-backend")) == ("triton_attn", "triton_attn")
     assert not plan["kernels"]["fixes"].keys() & wheel.compiled(121).keys()
 
 
 @pytest.mark.parametrize(
-    ("gpus", "version"), [((R595, R595), "0.35.0"), ((R595, {}), "0.33.0"), (({}, R595), "0.33.0")]
+    ("gpus", "version"), [((R595, R595), "0.36.0"), ((R595, {}), "0.33.0"), (({}, R595), "0.33.0")]
 )
 def test_the_oldest_driver_decides(gpus, version):
-    assert goal.plan(sparks(gpus=gpus))["release"]["vllm_version"] == version
+    assert goal.plan(sparks("qwen3-awq", gpus))["release"]["vllm_version"] == version
 
 
 @pytest.mark.parametrize(
@@ -60,19 +61,21 @@ def test_the_oldest_driver_decides(gpus, version):
         ("qwen3-awq", {"marlin"}),
         ("gpt-oss-120b", {"marlin"}),
         ("deepseek-v2-lite", {"flash-attention-2"}),
-        ("glm-5", set()),
     ],
 )
 def test_quantized_and_mla_models_get_kernels_that_load(model, families):
     plan = goal.plan(sparks(model))
     assert (plan["release"]["vllm_version"], errors(plan)) == ("0.33.0", [])
+    assert re.search(
+        r" needs \w.* kernels for .*, and driver 580.178.04 refuses those of 0.36.0$", plan["release"]["why"]
+    )
     assert set(plan["kernels"]["fixes"]) == {"core", *families}
     assert not families & catalog.wheels()["0.33.0"].refused(catalog.SPARK_DRIVER).keys()
     assert ("for minutes" in plan["kernels"]["summary"]) == ("flash-attention-2" in families)
 
 
-def groups(kind, bits, activations=None):
-    scheme = {"weights": {"type": kind, "num_bits": bits}, "input_activations": activations}
+def groups(kind, bits, activations=None, **more):
+    scheme = {"weights": {"type": kind, "num_bits": bits, **more}, "input_activations": activations}
     return {"quant_method": "compressed-tensors", "config_groups": {"group_0": scheme}}
 
 
@@ -91,7 +94,10 @@ def groups(kind, bits, activations=None):
 )
 def test_a_model_that_needs_the_newer_release_gets_it_without_marlin(quantization, linear, experts):
     plan = goal.plan(sparks("qwen3-awq", architectures=[NEW], quantization_config=quantization))
-    assert (plan["release"]["vllm_version"], plan["release"]["why"]) == ("0.35.0", f"0.33.0 lacks {NEW}")
+    assert (plan["release"]["vllm_version"], plan["release"]["why"] == f"0.33.0 lacks {NEW}") == (
+        "0.36.0",
+        bool(experts),
+    )
     assert (value(plan, "linear-backend"), value(plan, "moe-backend")) == (linear, experts)
     assert (list(plan["kernels"]["fixes"]), errors(plan)) == (["core"], [])
 
@@ -100,7 +106,7 @@ def test_a_flag_or_parser_of_the_newer_release_takes_it_and_is_refused_on_the_ol
     old, new = catalog.wheels()["0.33.0"], catalog.wheels()["0.35.0"]
     parser = min(set(new.choices["tool-call-parser"]) - set(old.choices["tool-call-parser"]))
     for args in (f"--{min(set(new.flags) - set(old.flags))} 1", f"--tool-call-parser {parser}"):
-        assert goal.plan(sparks(), vllm_serve_args=args)["release"]["vllm_version"] == "0.35.0"
+        assert goal.plan(sparks("qwen3-awq"), vllm_serve_args=args)["release"]["vllm_version"] == "0.36.0"
         (refusal,) = errors(goal.plan(sparks(), vllm_serve_args=args, vllm_build_version="0.33.0"))
         assert (refusal["id"], args.split()[0] in refusal["evidence"]) == ("flag-refused", True)
 
@@ -139,7 +145,8 @@ def test_forward_compatibility_goes_only_where_the_driver_is_older(asked):
 
 
 def test_forward_compatibility_that_is_not_needed_or_is_mistyped():
-    assert goal.plan(sparks(), spark_cuda_compat=True)["kernels"]["summary"] == "spark_cuda_compat is not needed"
+    plan = goal.plan(sparks("qwen3-awq"), spark_cuda_compat=True)
+    assert plan["kernels"]["summary"] == "spark_cuda_compat is not needed"
     assert "such as 13.2" in errors(goal.plan(sparks(), spark_cuda_compat="595"))[0]["evidence"]
 
 
@@ -160,13 +167,15 @@ def test_the_build_alone_chooses_as_a_whole_run_does_and_needs_no_hub():
     ("passed", "checked"),
     [
         (None, False),
-        ({"driver": "580.178.04", "families": ["core", "marlin"]}, True),
-        ({"driver": "580.178.04", "families": ["core"]}, False),
-        ({"driver": "580.95", "families": ["core", "marlin"]}, False),
+        ({"driver": "580.178.04", "families": ["core", "marlin"], "toolkit": "/usr/local/cuda-13.0"}, True),
+        ({"driver": "580.178.04", "families": ["core", "marlin"], "toolkit": "/opt/cuda"}, False),
+        ({"driver": "580.178.04", "families": ["core", "marlin"]}, False),
+        ({"driver": "580.178.04", "families": ["core"], "toolkit": "/usr/local/cuda-13.0"}, False),
+        ({"driver": "580.95", "families": ["core", "marlin"], "toolkit": "/usr/local/cuda-13.0"}, False),
     ],
 )
 def test_an_unlocked_release_is_checked_until_this_driver_has_loaded_what_this_model_needs(passed, checked):
-    nodes, settings = sparks("qwen3-awq"), {"vllm_build_version": "0.36.0"}
+    nodes, settings = sparks("qwen3-awq"), {"vllm_build_version": "0.32.0"}
     record = {"key": inputs.recipe_of(parse(settings)).key(), "platform": "aarch64-cp312", "commit": ""}
     record.update(contents="c", intact=True, activated=1, kernels=passed)
     for node in nodes.values():
@@ -174,6 +183,58 @@ def test_an_unlocked_release_is_checked_until_this_driver_has_loaded_what_this_m
     kernels = goal.plan(nodes, **settings)["kernels"]
     assert [node["is_checked"] for node in kernels["nodes"].values()] == [checked] * 2
     assert kernels["fixes"]["marlin"].startswith("Set --linear-backend to triton in vllm_serve_args and set --moe")
+
+
+@pytest.mark.parametrize(
+    ("quantization", "settings", "version"),
+    [
+        (None, {}, "0.36.0"),
+        ({"quant_method": "modelopt", "quant_algo": "NVFP4"}, {}, "0.36.0"),
+        (groups("float", 4, {"num_bits": 4}, group_size=16), {}, "0.36.0"),
+        (groups("int", 8, {"num_bits": 8}), {}, "0.36.0"),
+        (None, {"vllm_serve_env": {"VLLM_TEST_FORCE_FP8_MARLIN": 0}}, "0.36.0"),
+        (groups("float", 4, {"num_bits": 4}, group_size=32), {}, "0.33.0"),
+        (groups("int", 4, {"num_bits": 8}), {}, "0.33.0"),
+        ({"quant_method": "modelopt", "quant_algo": "MXFP8"}, {}, "0.33.0"),
+        ({"quant_method": "brand-new"}, {}, "0.33.0"),
+        (None, {"vllm_serve_args": "--quantization mxfp8"}, "0.33.0"),
+        (None, {"vllm_serve_env": {"VLLM_TEST_FORCE_FP8_MARLIN": 1}}, "0.33.0"),
+        (None, {"spark_speculation": {"method": "mtp", "moe_backend": "marlin"}}, "0.33.0"),
+        (None, {"vllm_serve_args": "--mamba-cache-mode align"}, "0.33.0"),
+    ],
+)
+def test_in_doubt_a_model_keeps_the_release_that_has_all_it_may_need(quantization, settings, version):
+    plan = goal.plan(sparks("qwen3-awq", quantization_config=quantization), BUILD, **settings)
+    assert plan["release"]["vllm_version"] == version
+
+
+def test_one_model_that_needs_marlin_decides_for_all():
+    nodes = goal.sparks(goal.CROSSED, "qwen2.5-7b", "qwen3-awq")
+    release = goal.plan(nodes, spark_models={"small": {"model": goal.MODELS["qwen3-awq"]["id"]}})["release"]
+    assert (release["vllm_version"], "AWQ needs Marlin kernels" in release["why"]) == ("0.33.0", True)
+
+
+@pytest.mark.parametrize(("old", "said"), [("0.33.0", "vLLM changes from 0.33.0 to 0.36.0"), ("0.36.0+cu130", "")])
+def test_a_change_of_version_is_announced(old, said, capsys):
+    nodes = goal.sparks()
+    for node in nodes.values():
+        node["build"].update(current="r", releases={"r": {"versions": {"vllm": old}}})
+    reporting.show(codec.decode(ClusterPlan, goal.plan(nodes)), ["plan"])
+    after_the_reason = capsys.readouterr().out.partition("  because it is the newest locked release")[2]
+    assert after_the_reason.splitlines()[1].startswith(f"  so {said}" if said else "Model files")
+
+
+def test_a_version_without_facts_is_planned_like_the_newest_with_a_warning():
+    known, later = (goal.plan(sparks("qwen3-awq"), vllm_build_version=one) for one in ("0.36.0", "0.99.0"))
+    assert value(later, "moe-backend") == "triton"
+    assert later["deployments"]["default"]["engine"] == known["deployments"]["default"]["engine"]
+    (warning,) = later["findings"]
+    assert (warning["id"], "planned like 0.36.0" in warning["evidence"]) == ("release-unknown", True)
+    # Its own kernels may load, which the nodes find out.
+    doubtful = goal.plan(sparks("deepseek-v2-lite"), vllm_build_version="0.99.0", vllm_serve_args="--brand-new 1")
+    assert {(one["id"], one["severity"]) for one in doubtful["findings"]} == {
+        (name, "warning") for name in ("release-unknown", "ptx-toolchain-newer", "flag-refused")
+    }
 
 
 def test_a_release_that_nodes_already_have_keeps_its_name():

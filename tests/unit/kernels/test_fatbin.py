@@ -54,8 +54,8 @@ def test_the_check_loads_the_smallest_file_of_each_family_and_one_that_cannot_su
     assert (sorted(chosen), b"repack" in chosen["marlin"]) == (["hadamard", "marlin"], True)
 
 
-@pytest.mark.parametrize("wheel", catalog.locked(), ids=lambda wheel: wheel.version)
-def test_a_lock_has_the_wheel_that_was_read_and_no_compiler_newer_than_the_driver(wheel):
+def test_a_lock_has_the_wheel_that_was_read_and_no_compiler_newer_than_the_driver(locked_wheel):
+    wheel = locked_wheel
     pins = lock.parse(catalog.lock(wheel.version))
     assert pins["vllm"].sha256 == wheel.sha256
     assert {pins[name].version[:5] for name in ("nvidia-cuda-nvcc", "nvidia-nvvm")} == {"13.0."}

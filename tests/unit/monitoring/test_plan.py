@@ -93,10 +93,9 @@ def test_link_local_rails_are_not_relied_on():
 
 
 def test_its_memory_comes_out_of_the_leaders_headroom():
-    assert findings(plan(spark_gpu_memory_utilization=0.9), "uma-host-wedge") == []
-    ((_, host, said),) = findings(
-        plan(spark_gpu_memory_utilization=0.9, spark_monitoring_memory_mib=4096), "uma-host-wedge"
-    )
+    full = {"spark_gpu_memory_utilization": 0.9, "vllm_serve_args": "--language-model-only"}
+    assert findings(plan(**full), "uma-host-wedge") == []
+    ((_, host, said),) = findings(plan(**full, spark_monitoring_memory_mib=4096), "uma-host-wedge")
     assert (host, "leave 7.9 GiB to the host, beside 4.2 GiB for monitoring" in said) == ("spark-01", True)
 
 

@@ -29,12 +29,15 @@ class Handler(BaseHTTPRequestHandler):
             return
         answer, pace = {}, setting("seconds-a-token", 0)
         if self.path == "/tokenize":
-            answer = {"count": 4, "max_model_len": 12}
+            answer = {"tokens": [1] * 4, "count": 4, "max_model_len": 12}
         elif self.path.endswith("/completions"):
             hang_while("hangs")
             tokens = [setting("token", 1)] * asked["max_tokens"]
-            choice = {"token_ids": tokens, "logprobs": {"top_logprobs": [{"token_id:1": -0.1}] * len(tokens)}}
+            likeliest = [{"token_id:1": setting("logprob", -0.1)}] * len(tokens)
+            logprobs = {"tokens": ["token_id:1"] * len(tokens), "top_logprobs": likeliest}
+            choice = {"token_ids": tokens, "logprobs": logprobs}
             answer = {"choices": [choice], "usage": {"completion_tokens": len(tokens)}}
+            pace = 0 if "cache_salt" in asked else pace  # the judge's requests are not timed
             time.sleep(0 if asked.get("stream") else pace * len(tokens))
         self.send_response(200)
         self.end_headers()
@@ -52,9 +55,9 @@ class Handler(BaseHTTPRequestHandler):
 
 with (HOME / "starts").open("a") as starts:
     print(json.dumps(sys.argv[1:]), file=starts)
-# Each entry: with this word on the command line, or without it after a !, log these lines and end, or hang.
+# Each entry: with this argument or variable, or without it after a !, log these lines and end, or hang.
 for word, lines, ends in json.loads((HOME / "failures").read_text()):
-    if (word.lstrip("!") in sys.argv) != word.startswith("!"):
+    if (word.lstrip("!") in (*sys.argv, *os.environ)) != word.startswith("!"):
         print(lines, flush=True)
         sys.exit(1) if ends else time.sleep(600)
 hang_while("loads-for-ever")

@@ -98,8 +98,8 @@ def test_another_flashinfer_and_an_owners_folder_are_left_where_they_are(release
     assert replace(owners, setup=replace(owners.setup, env={BASE: "/srv/mine"})).environment[BASE] == "/srv/mine"
 
 
-@pytest.mark.parametrize("version", [wheel.version for wheel in catalog.locked()])
-def test_the_workers_get_the_extension_with_the_flashinfer_that_it_was_written_for(version):
+def test_the_workers_get_the_extension_with_the_flashinfer_that_it_was_written_for(locked_wheel):
+    version = locked_wheel.version
     wanted = lock.parse(catalog.lock(version))["flashinfer-python"].version == gdn_kernels.FLASHINFER
     for rank in ranks(vllm_build_version=version, vllm_serve_env={"PYTHONPATH": "/srv/mine"}):
         assert (rank.vllm()[3:5] == ["--worker-extension-cls", gdn_kernels.EXTENSION]) == wanted

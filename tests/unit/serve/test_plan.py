@@ -131,7 +131,7 @@ def test_all_bad_settings_come_at_once_and_hold_up_only_their_own_roles():
     assert all("vllm_serve" in each["blocks"] and not {"stop", "vllm_build"} & set(each["blocks"]) for each in found)
 
 
-def test_no_flag_of_a_locked_release_is_taken_for_a_reserved_one():
+def test_no_flag_of_a_locked_release_is_taken_for_a_reserved_one(whole_catalog):
     names = {name for wheel in catalog.locked() for name in wheel.flags} - {
         *flags.known()["reserved"],
         *flags.known()["variables"],

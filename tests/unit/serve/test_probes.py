@@ -16,7 +16,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench import request_row
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.api import Api
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.tasks import probe_of
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Task
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Policy, Task
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._reports import bench, bench_text
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._serve import examples
 from lab import goal
@@ -71,7 +71,7 @@ def form(server):
 )
 def test_each_task_has_its_proof(server, task, answer, said):
     server.answer = answer
-    assert probe_of(server.api(task), key_required=True).full() == f"{said}, refused a request without the key"
+    assert probe_of(server.api(task)).full() == f"{said}, refused a request without the key"
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_each_task_has_its_proof(server, task, answer, said):
 def test_what_fails_a_proof(server, task, status, answer, said):
     server.status, server.answer = status, answer
     with pytest.raises(SparkError, match=said):
-        probe_of(server.api(task)).full()
+        probe_of(server.api(task), Policy(require_key=False)).full()
 
 
 def test_the_recording_is_a_sound_file(server):

@@ -83,7 +83,7 @@ def scripted():
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         setup = replace(goal.ranks(goal.plan(goal.sparks()))[0].setup, api_port=server.server_port)
-        yield GenerationProbe(Api(setup, str), key_required=True), asked, answers
+        yield GenerationProbe(Api(setup, str), Policy(judge_answers=False)), asked, answers
         server.shutdown()
 
 

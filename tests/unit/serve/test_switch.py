@@ -12,6 +12,7 @@ BAD = ("--bad", "Traceback (most recent call last):\n  assert sound\nAssertionEr
 LOADER = ("instanttensor", "Starting to load model\nRuntimeError: no ring", True)
 GRAPHS = ("!--enforce-eager", "Loading weights took 1 s\nRuntimeError: launch failed", True)
 ATTENTION = ("!flashinfer", 'Loading weights took 1 s\n  File "triton_attn.py"\nRuntimeError: PTX', True)
+SAMPLER = ("!VLLM_USE_FLASHINFER_SAMPLER", "Loading weights took 1 s\nRuntimeError: sampling.cu", True)
 
 
 def slots(node):
@@ -80,7 +81,7 @@ def test_a_start_that_is_far_slower_than_the_last_is_warned_of(cluster):
     warnings = []
     for name, flag in (("first", "--one"), ("slow", "--slow"), ("faster", "--other")):
         cluster.serve(name, "a", flag)
-        assert re.match(r"streamed 8 tokens at [\d.]+ tokens/s", cluster.a.status["detail"])
+        assert re.match(r"gave sound logprobs, streamed 8 tokens at [\d.]+ tokens/s", cluster.a.status["detail"])
         warnings.append(cluster.a.status["warning"])
     assert warnings[::2] == ["", ""]
     assert re.match(r"\[start-slower\] The proof made [\d.]+ tokens/s, and the last set-up's made", warnings[1])
@@ -91,6 +92,7 @@ def test_a_start_that_is_far_slower_than_the_last_is_warned_of(cluster):
     [
         ([LOADER], ["fast-loader"]),
         ([ATTENTION], ["attention"]),
+        ([SAMPLER], ["sampler"]),
         ([LOADER, GRAPHS], ["fast-loader", "speculation", "cuda-graphs"]),
     ],
 )
@@ -103,6 +105,31 @@ def test_a_safer_choice_is_taken_on_all_nodes_told_and_remembered(cluster, failu
 
     cluster.serve("two", "ab", "--max-num-seqs", "4")
     assert len(cluster.a.starts) == len(taken) + 2
+
+
+def test_wrong_answers_take_the_safer_choices_in_turns_and_then_the_old_set_up_returns(cluster):
+    cluster.serve("old", "ab")
+    cluster.a.behaves("logprob", {"--nans": None})
+    cluster.store("new", "ab", "--nans")
+    cluster.a.begin("new", "old")
+    failure = cluster.until(lambda: cluster.a.slots.switch.failure)
+    assert (failure.flaw, failure.lines, len(cluster.a.slots.switch.retries)) == ("answers-not-finite", "", 3)
+    flags = ("--speculative-config", "--gdn-prefill-backend", "--linear-backend", "--enforce-eager")
+    tried = [[flag for flag in flags if flag in words] for words in cluster.a.starts[1:5]]
+    assert tried == [list(flags[:1]), [], list(flags[1:3]), list(flags[1:])]
+    cluster.until(lambda: cluster.a.serves("old") and cluster.b.serves("old"), step=3)
+    assert "--enforce-eager" not in cluster.a.starts[-1]
+
+
+def test_wrong_answers_that_a_safer_choice_cures_and_those_that_the_owner_accepts(cluster):
+    cluster.a.behaves("logprob", {"--speculative-config": -12, "--flat": -12})
+    cluster.serve("one", "a")
+    assert cluster.a.slots.safer == {"one": ["speculation"]}
+    assert "[answers-flat]" in cluster.a.slots.switch.retries[0]
+
+    cluster.a.set_policy(judge_answers=False)
+    cluster.serve("two", "a", "--flat")
+    assert (cluster.a.status["detail"].startswith("streamed 8"), len(cluster.a.starts)) == (True, 3)
 
 
 def test_each_safer_choice_is_tried_once_and_then_the_old_set_up_returns_as_it_was(cluster):

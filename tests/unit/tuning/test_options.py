@@ -4,7 +4,6 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import speculation
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine.arguments import mistakes
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import flags
@@ -83,10 +82,9 @@ def test_each_flag_belongs_to_one_dimension(everywhere):
     assert all(option.flags.keys() <= set(dimensions[option.dimension]) for _, each in everywhere for option in each)
 
 
-@pytest.mark.parametrize("wheel", catalog.locked(), ids=lambda wheel: wheel.version)
-def test_each_locked_release_knows_every_option(everywhere, wheel):
+def test_each_locked_release_knows_every_option(everywhere, locked_wheel):
     distinct = {repr(option.flags): option.flags for _, options in everywhere for option in options}
-    assert [each for each in distinct.values() if mistakes(flags.parse(each), wheel)] == []
+    assert [each for each in distinct.values() if mistakes(flags.parse(each), locked_wheel)] == []
 
 
 def test_each_entry_has_a_source_and_is_reached(everywhere):

@@ -83,13 +83,14 @@ def test_whichever_wins_the_next_run_plans_that_very_set_up(model, name, setting
 
 def test_the_goal_model_is_tried_with_what_applies_to_it(default):
     order = default[1].order
-    assert {one.dimension for one in order.options} >= {"speculation", "attention", "experts", "executor"}
+    assert {one.dimension for one in order.options} >= {"speculation", "attention", "executor"}
     assert order.present.choices["speculation"].startswith("mtp")
     assert not any("kv-cache-dtype" in one.flags for one in order.candidates)
 
 
 def test_the_owners_flags_and_settings_are_never_tried_otherwise():
     own = {"vllm_serve_args": "--attention-backend triton_attn", "spark_executor": "ray", "spark_speculation": "off"}
+    own["vllm_build_version"] = "0.33.0"  # whose Marlin is left to try
     candidates = tune(serving(**own), **own).order.candidates
     assert {name for one in candidates for name in (*one.flags, one.executor)} == {"moe-backend", ""}
 
