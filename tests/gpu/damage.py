@@ -6,7 +6,7 @@ import torch
 class Damage:
     @torch.inference_mode()
     def forget_states(self):
-        """Zero the linear attention's states, the cached ones among them."""
+        """Zero all states of the linear attention, cached ones too. Other cache blocks share that memory."""
         layers = self.vllm_config.compilation_config.static_forward_context.items()
         states = [layer.kv_cache[1] for name, layer in layers if name.endswith("linear_attn")]
         for state in states:

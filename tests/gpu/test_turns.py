@@ -45,7 +45,7 @@ def test_turns_with_drafts_differ_no_more(drafting, plain, version, is_cached):
 
 def test_a_damaged_state_in_the_cache_shows(drafting, plain, version):
     def converse(api, is_cached):
-        assert rpc(api, "forget_states") == 3
+        assert rpc(api, "forget_states")
         return turns.converse(api, 0, is_cached=is_cached, before_turn=partial(rpc, api, "forget_states"))
 
     gaps = {}

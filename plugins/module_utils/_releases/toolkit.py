@@ -15,7 +15,6 @@ _SOURCE = """\
 #include <cuda.h>
 #include <curand.h>
 #include <curand_kernel.h>
-#include <cub/version.cuh>
 __global__ void seed(curandStatePhilox4_32_10_t *state) { curand_init(0, 0, 0, state); }
 CUresult begin() { return cuInit(0); }
 """
@@ -32,7 +31,7 @@ def check(cuda_home: str) -> None:
         Path(folder, "check.cu").write_text(_SOURCE, encoding="utf-8")
         for command in commands:
             if (done := proc.run(command, check=False, timeout=_PATIENCE_S, cwd=Path(folder))).returncode:
-                said = " ".join(done.stderr.strip().splitlines()[:2])[:400] or f"exit {done.returncode}"
+                said = " ".join(done.stderr.split())[:400] or f"exit {done.returncode}"
                 raise SparkError(
                     f"[cuda-toolkit-incomplete] The CUDA toolkit in {cuda_home} cannot build the kernels that vLLM "
                     f"compiles at its first start: {said}\n"

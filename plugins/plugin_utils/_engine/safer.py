@@ -24,10 +24,12 @@ def known() -> list[dict[str, Any]]:
 def traits(config: Config, version: str, *, gpu: bool, generates: bool) -> set[str]:
     """Return the names that an entry's `when` can ask for, as far as they hold."""
     is_cross = encoders.is_whisper(config) or config.get("is_encoder_decoder")
+    wheel = catalog.nearest(version)
     found = {
         "gpu": gpu,
         "generates": generates,
-        "recent": catalog.nearest(version),  # earlier releases may lack the flag
+        "recent": wheel,  # earlier releases may lack the flag
+        "extensible-cache": wheel and "enable-extensible-kv-cache" in wheel.flags,
         "decoder": not (is_cross or encoders.is_encoder(config)),
         "encoder": not is_cross and encoders.is_encoder(config),
         "gdn": config.get("linear_key_head_dim"),

@@ -56,6 +56,15 @@
   env: {VLLM_USE_FLASHINFER_SAMPLER: "0"}
   signs: [flashinfer_sample, flashinfer/sampling.py, sampling.cu, cached_ops/sampling]
 
+# vLLM tries the driver's calls for that first, but no test has run them on a GB10's shared memory.
+- name: extensible-cache
+  description: with a KV cache that is allocated in one piece
+  when: [gpu, extensible-cache]
+  flag: enable-extensible-kv-cache
+  planned: null
+  instead: false
+  signs: [extensible_kv_cache.py, extensible_tensor.py, vmm_driver.py]
+
 # Before eager mode, and for its signs too: graphs gain more than drafts, and drafts add graphs of their own.
 # Its stage has the draft's loading, the warm-up and the proof, so it also takes a stall or a crash that names nothing.
 - name: speculation

@@ -162,6 +162,7 @@ def test_plain_mtp_weights_load_only_if_the_quantization_exempts_them(quantizati
         ("torch.ops._C.cutlass_scaled_mm(out, a, b)", LOADED, "linear"),
         ("flashinfer/data/csrc/sampling.cu(20): error", LOADED, "sampler"),
         ("in flashinfer_sample", LOADED, "sampler"),
+        ('File "vllm/utils/vmm_driver.py", line 90, in map', LOADED, "extensible-cache"),
     ],
 )
 def test_what_a_failed_first_start_gives_up(error, logged, name):

@@ -162,8 +162,9 @@ class Cluster:
         common = replace(planned_setup(), id=name, executor=executor, nodes=members, release="r-00000000", **ports)
         for rank, node in enumerate(getattr(self, host) for host in hosts):
             own = {"venv": str(node.venv), "env": {"HOME": str(node.home)}, "model_folders": [str(node.model)]}
+            own.update(vision=False, max_model_len=12)
             words = [*common.arguments, *arguments]
-            node.deployment.save_setup(replace(common, rank=rank, arguments=words, vision=False, **own))
+            node.deployment.save_setup(replace(common, rank=rank, arguments=words, **own))
 
     def serve(self, name, hosts, *arguments):
         self.store(name, hosts, *arguments)

@@ -6,6 +6,7 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog, inputs
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import runtime, specs
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import safer
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import flags
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
 from lab import ROOT, facts, goal
@@ -159,10 +160,11 @@ def test_false_means_no_remote_code_whatever_the_preset(setting, trusted):
 @pytest.mark.parametrize(
     ("args", "names"),
     [
-        ({}, ["fast-loader", "batch", "speculation", "attention", "encoder-attention", "experts", "cuda-graphs"]),
+        ({}, [entry["name"] for entry in safer.known() if entry["name"] != "flex-attention"]),
         (
-            {"load-format": "instanttensor", "enforce-eager": False, "moe-backend": "auto"},
-            ["batch", "speculation", "attention", "encoder-attention"],
+            "--load-format instanttensor --no-enforce-eager --moe-backend auto --linear-backend auto"
+            " --gdn-prefill-backend flashinfer --enable-prefix-caching --enable-extensible-kv-cache",
+            ["batch", "sampler", "speculation", "attention", "encoder-attention"],
         ),
     ],
 )

@@ -20,7 +20,7 @@ from ..._schema.deployment import Flaw
 from .api import Api, is_refusal
 
 # Probabilities. docs/performance.md has the margins.
-FLAT, NOTICEABLE, GROSS = 0.01, 0.25, 0.6
+FLAT, NOTICEABLE, GROSS = 0.01, 0.25, 0.7
 _OVERRULE = "If you know its answers to be right, set vllm_serve_judge_answers=false."
 _MINUS_INFINITY = -9999  # as vLLM sends it
 _ALTERNATIVES = 5

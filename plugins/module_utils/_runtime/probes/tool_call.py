@@ -24,7 +24,7 @@ def verdict(api: Api, on_token: Callable[[], None]) -> Verdict:
     try:
         name, arguments = _first_call(api, on_token)
     except SparkError as error:
-        return _missed(f"it failed: {error}")
+        return _missed(f"it failed: {error.message[:300]!r}")
     with suppress(ValueError, KeyError, TypeError):
         if name == _NAME and _CITY.lower() in str(json.loads(arguments)["city"]).lower():
             return Verdict("called a tool")
@@ -42,7 +42,8 @@ def _first_call(api: Api, on_token: Callable[[], None]) -> tuple[str, str]:
     name = arguments = ""
     for chunk in api.stream("/v1/chat/completions", asked):
         on_token()
-        for call in (call for choice in chunk["choices"] for call in choice["delta"].get("tool_calls") or ()):
+        deltas = (choice.get("delta") or {} for choice in chunk["choices"])
+        for call in (call for delta in deltas for call in delta.get("tool_calls") or ()):
             if not call.get("index") and (piece := call.get("function")):
                 name, arguments = name + (piece.get("name") or ""), arguments + (piece.get("arguments") or "")
     return name, arguments
