@@ -37,7 +37,7 @@ class Handler(BaseHTTPRequestHandler):
             logprobs = {"tokens": ["token_id:1"] * len(tokens), "top_logprobs": likeliest}
             choice = {"token_ids": tokens, "logprobs": logprobs}
             answer = {"choices": [choice], "usage": {"completion_tokens": len(tokens)}}
-            pace = 0 if "cache_salt" in asked else pace  # the judge's requests are not timed
+            pace = 0 if asked.get("stream") and "logprobs" in asked else pace  # the judge's requests are not timed
             time.sleep(0 if asked.get("stream") else pace * len(tokens))
         self.send_response(200)
         self.end_headers()
