@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
@@ -98,9 +99,10 @@ class Node:
         if not release.exists():
             release.symlink_to(venv)
         for path in filter(Path.is_file, model.rglob("*")):
-            link = stored / path.relative_to(model)
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(path)
+            copy = stored / path.relative_to(model)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            # vLLM refuses a module's settings that are a link out of the folder.
+            (os.symlink if path.suffix == ".safetensors" else shutil.copy)(path, copy)
         manifest.seal(stored)
         files.write(self.layout.runtime, runtime.archive())
         files.write(release.with_name("release.json"), "{}")

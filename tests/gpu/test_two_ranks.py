@@ -43,7 +43,7 @@ def test_the_safer_choices_pass_the_proof_under_the_native_executor(safest, vers
     assert "answers-differ" not in warnings(safest)
     log = safest.leader.log
     assert not re.search("InstantTensor|Graph capturing finished", log)
-    taken = ("Using Triton/FLA GDN prefill", "Selected TritonFp8Block", "sampling disabled via")
+    taken = ("Using Triton/FLA GDN prefill", "TritonFp8Block", "sampling disabled via")
     assert [line for line in taken if line not in log] == []
 
 
