@@ -78,6 +78,7 @@ def verdict(words):
     return {
         "refusal": "",
         "runner_v2": getattr(config, "use_v2_model_runner", True),
+        "hash_lookahead": config.num_hash_lookahead_tokens,
         "asynchronous": config.scheduler_config.async_scheduling,
     }
 

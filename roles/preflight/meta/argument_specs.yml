@@ -71,8 +71,9 @@ argument_specs:
         default: auto
       spark_speculation:
         description: >-
-          Speculative decoding. V(auto) takes a recipe's, or else MTP where the checkpoint holds its weights and owners
-          of Sparks report a gain. V(off) takes none. A mapping is passed to vLLM as C(--speculative-config).
+          Speculative decoding. V(auto) takes a recipe's, or else MTP where the checkpoint holds its weights, owners of
+          Sparks report a gain, and the release is shown to answer rightly with it. V(off) takes none. A mapping is
+          passed to vLLM as C(--speculative-config).
         type: raw
         default: auto
       spark_executor:

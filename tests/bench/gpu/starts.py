@@ -48,9 +48,12 @@ def measure(folder: Path, *, compare: bool) -> int:
     if not (before := results(pair)):
         raise LabError(f"The cold start has left no compiled kernel in {pair.leader.layout.cache}.")
 
+    proof = starts["cold"][timeline.PROOF]
+    targets.hold(f"The proof adds {proof / (cold - proof):.2f} to the cold start", "at most a fifth", 6 * proof <= cold)
+
     pair.upgrade()
     warm = start(pair, "warm", starts)
-    cold_up, warm_up = cold - starts["cold"][timeline.PROOF], warm - starts["warm"][timeline.PROOF]
+    cold_up, warm_up = cold - proof, warm - starts["warm"][timeline.PROOF]
     print(f"Until vLLM listens: {warm_up:.0f} s against {cold_up:.0f}, which is {warm_up / cold_up:.2f}", flush=True)
     measured = f"A warm start takes {warm:.0f} s and a cold one {cold:.0f}, which is {warm / cold:.3f}"
     targets.hold(measured, "at most a third", 3 * warm <= cold)
