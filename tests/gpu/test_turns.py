@@ -97,6 +97,6 @@ def test_the_benchmark_gets_every_answer_and_the_last_hour_its_figures(drafting,
 def test_weights_that_hold_nans_fail_the_proof(drafting, version):
     """The drafts then kill the engine, which the first token can lose the race with."""
     assert drafting.ask(partial(rpc, method="spoil_weights"))
-    with pytest.raises(SparkError, match="answers-not-finite|ended its stream with .*500") as verdict:
+    with pytest.raises(SparkError, match=r"answers-not-finite|ended its stream with .*500") as verdict:
         drafting.ask(lambda api: Judge(api).verdict())
     print(f"\n{version}, NaNs: {verdict.value}")

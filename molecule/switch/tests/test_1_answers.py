@@ -72,18 +72,6 @@ def test_the_setting_that_the_failure_names_overrules_it(lab, right):
 
 
 @pytest.mark.release
-def test_a_cache_that_forgets_is_caught_and_turned_off(lab, right):
-    for node in lab.nodes:
-        node.write("/srv/plugins/forgetful.py", FORGETFUL)
-    variables = states.with_arguments({"spark_max_model_len": 320}, **{"worker-extension-cls": "forgetful.Extension"})
-    variables["vllm_serve_env"] = {**lab.variables()["vllm_serve_env"], "PYTHONPATH": "/srv/plugins"}
-    said = lab.play(variables=variables).stdout
-    print(*re.findall(r"by \d+% of the probability.*?\d%", said))
-    assert re.search(r"tried again without the prefix cache\. .*\[answers-inconsistent\]", said)
-    assert re.search(r"agreed with a fresh prefill of 250 tokens to 0\.\d% \(0 cached\)", said)
-
-
-@pytest.mark.release
 def test_a_chat_model_with_drafts_passes_and_its_refusal_of_min_p_reaches_a_stream(lab, right):
     lab.leader.write("/srv/calls.jinja", TEMPLATE)
     tools = {"enable-auto-tool-choice": True, "tool-call-parser": "hermes", "chat-template": "/srv/calls.jinja"}
@@ -101,3 +89,17 @@ def test_a_chat_model_with_drafts_passes_and_its_refusal_of_min_p_reaches_a_stre
         ):
             with pytest.raises(openai.APIError, match="min_p and logit_bias"):
                 list(create(**asked, **prompt))
+
+
+@pytest.mark.release
+def test_a_cache_that_forgets_is_caught_and_turned_off(lab, right):
+    """Not with the other tests' model, for which that choice would be remembered."""
+    lab.leader.write("/srv/plugins/forgetful.py", FORGETFUL)
+    env = {**lab.variables()["vllm_serve_env"], "PYTHONPATH": "/srv/plugins"}
+    settings = {"spark_model": vllm_cpu.CHAT_MODEL, "spark_max_model_len": 320, "vllm_serve_env": env}
+    extension = {"worker-extension-cls": "forgetful.Extension"}
+    lab.write_inventory(states.with_arguments(settings, **extension), hosts=["spark-01"])
+    said = lab.play().stdout
+    print(*re.findall(r"by \d+% of the probability.*?\d%", said))
+    assert re.search(r"tried again without the prefix cache\. .*\[answers-inconsistent\]", said)
+    assert re.search(r"agreed with a fresh prefill of 250 tokens to 0\.\d% \(0 cached\)", said)
