@@ -47,6 +47,9 @@ def planned(case):
     for draft in re.findall(r'"model": ?"(\w[\w.-]*/[\w.-]+)"', args.get("vllm_serve_args", "")):
         # The leader would have looked it up, if the plan asks for it.
         facts.with_model(nodes, draft, {}, 10**9)
+    if "kv_free_gib" in case["right"]:
+        # The logged starts are older than 0.34, from which a warm-up counts against the cache too.
+        args["vllm_build_version"] = "0.33.0"
     return goal.plan(nodes, **args, **case.get("vars", {}))
 
 

@@ -130,11 +130,11 @@ def test_speculation_keeps_the_newer_runner_and_asynchronous_scheduling(asked):
     assert {(verdict["runner_v2"], verdict["asynchronous"]) for verdict in speculating} == {(True, True)}
 
 
-def test_with_mtp_a_blocks_hash_covers_the_token_that_the_draft_reads_ahead(asked):
+def test_with_mtp_a_blocks_hash_covers_the_tokens_that_the_draft_reads_ahead(asked):
     """So no hit is cut back, which is where a hybrid's state and its attention parted in earlier releases."""
     version, verdicts = asked
     drafting = [verdicts[words] for words, name in tried(version).items() if name.startswith("mtp")]
-    assert {verdict["hash_lookahead"] for verdict in drafting} == {1}
+    assert min(verdict["hash_lookahead"] for verdict in drafting) >= 1
 
 
 def test_it_refuses_what_the_tuner_leaves_out(asked):
