@@ -16,7 +16,7 @@ _STAGES = {
     "weights load": "Model loading took",
     "encoder and torch.compile": r"torch\.compile took",
     "first forward pass": "Initial profiling/warmup run took",
-    "sampler and KV cache": "GPU KV cache size",
+    "sampler and KV cache": "JIT kernel warmup starting",
     "kernels warm up": "Autotuning process starts",
     "FlashInfer autotunes": "Autotuning process ends",
     "CUDA graphs": "Graph capturing finished",
