@@ -182,7 +182,8 @@ def test_the_two_nodes_swap_their_roles_in_a_pipeline_under_ray(lab, right):
 @pytest.mark.release
 def test_a_new_leader_keeps_the_key_and_a_failed_compile_leads_to_eager_mode_for_good(lab, right):
     key = client.settings(lab)["OPENAI_API_KEY"]
-    env = {**lab.variables()["vllm_serve_env"], "TORCHDYNAMO_DISABLE": None, "CXX": "/no/such/compiler"}
+    env = {**lab.variables()["vllm_serve_env"], "CXX": "/no/such/compiler"}
+    del env["TORCHDYNAMO_DISABLE"]
     variables = {**states.SHORT, "vllm_serve_args": {"dtype": "float32"}, "vllm_serve_env": env}
     lab.write_inventory(variables, hosts=["spark-02"])
     result = lab.play()
@@ -193,3 +194,8 @@ def test_a_new_leader_keeps_the_key_and_a_failed_compile_leads_to_eager_mode_for
     again = lab.play()
     assert again.changed == []
     assert "[safer-choice] vLLM runs in eager mode" in again.stdout
+
+    # Ray starts before the choice is made, and its workers must compile nothing either.
+    lab.write_inventory({**variables, "spark_executor": "ray"})
+    assert "executor ray" in lab.play().stdout
+    assert text(lab) == right

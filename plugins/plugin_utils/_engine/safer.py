@@ -46,8 +46,9 @@ def choices(
     """Return those for the `holding` traits. Flags and `variables` that the owner has set are never changed."""
     found = []
     for entry in (entry for entry in known() if set(entry["when"]) <= holding):
-        flag, env = entry.get("flag", ""), entry.get("env", {})
-        if _is_open(entry, given, owner, speedups) if flag else env.keys().isdisjoint(variables):
+        flag = entry.get("flag", "")
+        env = {name: value for name, value in entry.get("env", {}).items() if name not in variables}
+        if _is_open(entry, given, owner, speedups) if flag else env:
             found.append(
                 SaferChoice(
                     name=entry["name"],

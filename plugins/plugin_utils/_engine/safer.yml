@@ -5,7 +5,7 @@
 #   flag        it is offered if the owner has not named this, and the planner has given it the value `planned`
 #   speedup     in place of `planned`: the planner has taken that entry of speedups.yml
 #   instead     the flag's new value: true or false for a switch, null to leave it out
-#   env         in place of a flag, variables that the owner has not set
+#   env         variables, where the owner has not set them
 #   signs       it is taken if the error shows one of these
 #   begins_at   or else if vLLM has logged one of these, and not yet `ends_at`
 #   cures       wrong answers log no error. Each such flaw has its turns, and takes all choices of a turn at once
@@ -127,6 +127,8 @@
   flag: enforce-eager
   planned: null
   instead: true
+  # The flag leaves some functions compiled, such as one for logprobs. TORCH_COMPILE_DISABLE makes others raise.
+  env: {TORCHDYNAMO_DISABLE: "1"}
   signs: [cudagraph, cuda_graph, cuda graph, stream is capturing, _dynamo, _inductor]
   begins_at: [Loading weights took]
   cures: *costly

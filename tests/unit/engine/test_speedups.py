@@ -202,6 +202,12 @@ def test_the_gb10s_own_kernels_have_a_way_round_unless_the_owner_has_chosen(plan
     assert names & {"gdn-prefill", "linear", "sampler"} == offered
 
 
+@pytest.mark.parametrize(("owners", "added"), [({}, {"TORCHDYNAMO_DISABLE": "1"}), ({"TORCHDYNAMO_DISABLE": 0}, {})])
+def test_eager_mode_compiles_nothing_unless_the_owner_says_so(planned, owners, added):
+    (eager,) = (one for one in planned(GOAL, vllm_serve_env=owners)[0].safer_choices if one.name == "cuda-graphs")
+    assert (eager.arguments, eager.env) == (["--enforce-eager"], added)
+
+
 def test_without_speculation_the_line_is_that_of_off_and_eager_mode_comes_next():
     setup, off = (goal.ranks(goal.plan(goal.sparks(), spark_speculation=one))[0].setup for one in ("auto", "off"))
     assert with_safer(setup.arguments, setup.safer_choices, ["speculation"]) == off.arguments
