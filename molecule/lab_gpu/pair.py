@@ -1,7 +1,7 @@
 """The goal model's plan, run by nodes that are namespaces of this machine: two joined by a veth, or one alone."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -23,15 +23,17 @@ from . import machine
 from .node import KEY, PATIENCE, Node, like_a_gb10, plan
 
 T = TypeVar("T")
-# vLLM cannot measure its own use of a card on which others are starting.
+# Servers that share a card cannot each take 80% of it, nor measure their own use of it.
 SHARED_CARD = ("--gpu-memory-utilization", "0.1", "--kv-cache-memory-bytes", "2G")
 
 
 class Pair:
+    memory: tuple[str, ...] = SHARED_CARD
+
     def __init__(self, folder: Path, version: str, **settings: Any) -> None:
         self._folder, self._version, self._settings = folder, version, settings
         self.plan = plan(folder, self.sparks(), version, **settings)
-        self.nodes = [Node(folder, {DEFAULT: _for_one_card(rank.setup, SHARED_CARD)}) for rank in goal.ranks(self.plan)]
+        self.nodes = [Node(folder, {DEFAULT: self._for_one_card(rank.setup)}) for rank in goal.ranks(self.plan)]
         self.leader, self.follower = self.nodes[0], self.nodes[-1]
         policy = codec.decode(Policy, self.plan["deployments"][DEFAULT]["policy"])
         for node in self.nodes:
@@ -49,14 +51,14 @@ class Pair:
         with ThreadPoolExecutor(1, initializer=self.leader.enter_network) as pool:
             return pool.submit(client, Api(self.leader.setup, lambda: KEY)).result()
 
-    def upgrade(self, memory: Sequence[str] = SHARED_CARD, **settings: Any) -> None:
+    def upgrade(self, **settings: Any) -> None:
         """While the nodes are down, begin the switch that a later version of the collection would begin."""
         old = self.leader.setup.id
         with later_runtime(old):
             self.plan = plan(self._folder, self.sparks(), self._version, **{**self._settings, **settings})
             archive = runtime.archive()
         for node, rank in zip(self.nodes, goal.ranks(self.plan), strict=True):
-            setup, deployment = _for_one_card(rank.setup, memory), Deployment(node.layout)
+            setup, deployment = self._for_one_card(rank.setup), Deployment(node.layout)
             node.setups = {DEFAULT: setup}
             files.write(node.layout.runtimes / Path(setup.runtime).name, archive)
             deployment.save_setup(setup)
@@ -84,6 +86,9 @@ class Pair:
                 time.sleep(0.5)
             yield course
 
+    def _for_one_card(self, setup: Setup) -> Setup:
+        return like_a_gb10(replace(setup, arguments=[*setup.arguments, *self.memory], needed_bytes=0))
+
 
 class Single(Pair):
     """One rank, which decodes far sooner than two that take turns on a card. Its node has the memory of both."""
@@ -95,5 +100,7 @@ class Single(Pair):
         return nodes
 
 
-def _for_one_card(setup: Setup, memory: Sequence[str]) -> Setup:
-    return like_a_gb10(replace(setup, arguments=[*setup.arguments, *memory], needed_bytes=0))
+class Alone(Single):
+    """One rank with the card to itself, as on a Spark. It takes the plan's share, and vLLM sizes the KV cache."""
+
+    memory = ()
