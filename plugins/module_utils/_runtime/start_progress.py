@@ -11,7 +11,8 @@ _STEPS = {
     "starting the ranks": r"Initializing a V1 LLM engine",
     _WEIGHTS: r"Starting to load model|Loading model from scratch",
     "compiling the model": r"Model loading took",
-    "warming up the kernels": r"KV cache size: ",
+    # An extensible KV cache has its size only after the warm-up.
+    "warming up the kernels": r"KV cache size: |JIT kernel warmup starting",
     "starting the API": r"init engine \(",
 }
 _NAMES = list(_STEPS)

@@ -28,6 +28,13 @@ def test_a_start_shows_its_step_and_never_a_line_of_the_log():
         assert str(progress).endswith(shown)
 
 
+def test_the_warm_up_shows_before_an_extensible_cache_has_its_size():
+    progress = StartProgress()
+    progress.feed(f"{WORKER} INFO Model loading took 58.9 GiB memory and 130.2 seconds")
+    progress.feed(f"{WORKER} INFO [kernel_warmup.py:298] JIT kernel warmup starting.")
+    assert str(progress) == "step 5 of 6, warming up the kernels"
+
+
 @pytest.mark.parametrize(("minutes", "most"), [(2, 5), (25, 20), (180, 70)])
 def test_a_long_download_takes_few_lines_and_is_never_silent_for_long(minutes, most):
     progress, end = Progress("a"), minutes * 60
