@@ -77,5 +77,5 @@ class ActionModule(Action[Arguments]):
         address = self._templar.template(self.task_vars["hostvars"][plan.leader].get("ansible_host", ""))
         system, settings = plan.facts[plan.leader].system, self.settings
         names = access.server_names(plan.leader, str(address), system, settings.vllm_serve_host)
-        named = access.named_keys(held, settings.vllm_serve_keys, in_client)
+        named = access.named_keys(held, settings.vllm_serve_keys or [], in_client)
         return access.with_tls(held, named, self.credentials.vllm_serve_tls, names, self.inventory.parent)

@@ -8,7 +8,7 @@ from pathlib import Path
 from ...module_utils._deploy.secrets import Access
 from ...module_utils._host.facts import SystemFacts
 from .._serve.keys import new_key
-from .._settings.gateway_readers import Tls
+from .._settings.gateway_readers import Tls, has_tls
 from . import certificates
 
 
@@ -27,7 +27,7 @@ def named_keys(held: Access, names: Sequence[str], in_client: Callable[[str], st
 
 def with_tls(held: Access, keys: dict[str, str], tls: Tls, names: list[str], folder: Path) -> Access:
     """The CA outlasts a change of mode, so that clients that trust it go on doing so."""
-    if tls.mode == "off":
+    if not has_tls(tls.mode):
         return Access(keys, held.authority, held.certificate)
     if tls.mode == "given":
         return Access(keys, held.authority, certificates.of_owner(tls.cert, tls.key, folder))

@@ -10,6 +10,7 @@ from ...module_utils._schema.deployment import DEFAULT, LOOPBACK, Policy
 from ...module_utils._schema.gateway import Backend, Gateway
 from .._core.context import Context
 from .._serve.switches import Target
+from .._settings.gateway_readers import has_tls
 
 Targets = Mapping[str, Target]
 
@@ -35,7 +36,7 @@ def planned(ctx: Context, targets: Targets, fallbacks: Targets, policy: Policy, 
         host=settings.vllm_serve_host,
         port=settings.vllm_serve_port,
         backends=[],
-        has_tls=settings.vllm_serve_tls != "off",
+        has_tls=has_tls(settings.vllm_serve_tls),
         require_key=policy.require_key,
         open_metrics=policy.open_metrics,
         allowed_origins=settings.vllm_serve_allowed_origins,

@@ -63,7 +63,9 @@ def _node(ctx: Context, fabric: FabricPlan, host: str) -> Node:
     monitored = Monitored(
         has_gpu=settings.spark_accelerator == "cuda",
         rails={rail.netdev: rail.device for rail in fabric.nodes[host].rails},
-        keys=sorted([MAIN_KEY, *settings.vllm_serve_keys, *([] if settings.vllm_serve_require_key else [ANONYMOUS])]),
+        keys=sorted(
+            [MAIN_KEY, *(settings.vllm_serve_keys or []), *([] if settings.vllm_serve_require_key else [ANONYMOUS])]
+        ),
         prometheus_port=settings.spark_monitoring_port if host == ctx.leader else 0,
     )
     return Node(address, [] if host == ctx.leader else readers, monitored)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ipaddress
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 from urllib.parse import urlsplit
@@ -14,7 +16,7 @@ MAIN_KEY = "default"
 _RESERVED_KEYS = (MAIN_KEY, "anonymous")
 _MOST = 256
 _USUAL_PORTS = {"http": 80, "https": 443}
-TlsMode = Literal["off", "auto", "given"]
+TlsMode = Literal["unset", "off", "auto", "given"]
 
 
 @dataclass(frozen=True)
@@ -26,14 +28,20 @@ class Tls:
     key: str = ""
 
 
+def has_tls(mode: TlsMode) -> bool:
+    return mode in ("auto", "given")
+
+
 def _few(name: str, value: Any) -> list[Any]:
     if len(found := values.items(name, value)) > _MOST:
         raise SparkError(f"{name} has {len(found)} entries, and the limit is {_MOST}.")
     return found
 
 
-def key_names(name: str, value: Any) -> list[str]:
-    """Each is part of a file's name, on disks that may not tell upper case from lower."""
+def key_names(name: str, value: Any) -> list[str] | None:
+    """Return the names, or None if the setting is unset. Each is part of a file's name, in any case."""
+    if value is None:
+        return None
     found = [values.text(f"An entry of {name}", item) for item in _few(name, value)]
     for at, one in enumerate(found):
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,31}", one):
@@ -67,12 +75,31 @@ def origins(name: str, value: Any) -> list[str]:
     return list(dict.fromkeys(_origin(name, item) for item in _few(name, value)))
 
 
+def _host(name: str, item: Any) -> str:
+    """Return a host's name in lower case and ASCII, or its IP address. A pasted URL gives its host."""
+    text = values.text(f"An entry of {name}", item).strip()
+    with suppress(ValueError):
+        return str(ipaddress.ip_address(text))
+    with suppress(ValueError):
+        host = urlsplit(text if "://" in text else f"//{text}").hostname or ""
+        with suppress(ValueError):
+            return str(ipaddress.ip_address(host))
+        if re.fullmatch(r"[a-z0-9_][a-z0-9_.-]{0,252}", host := host.rstrip(".").encode("idna").decode()):
+            return host
+    raise SparkError(f"{name} has {text[:80]!r}. Name each host in full and without *, such as spark.example.org.")
+
+
+def hosts(name: str, value: Any) -> list[str]:
+    return list(dict.fromkeys(_host(name, item) for item in _few(name, value)))
+
+
 def tls(name: str, value: Any) -> Tls:
     """No message shows the value, which can hold a private key."""
     wrong = SparkError(f"{name} must be off, auto, or a mapping such as {{cert: server.crt, key: server.key}}.")
+    if value is None or not (word := str(value).strip().lower()):
+        return Tls("unset")
     try:
-        if not isinstance(value, dict) and not str(value).lstrip().startswith("{"):
-            word = str(value).strip().lower() or "off"
+        if not isinstance(value, dict) and not word.startswith("{"):
             return Tls("auto" if word == "auto" or values.flag(name, word) else "off")
         given = values.mapping(name, value)
     except SparkError:

@@ -233,6 +233,8 @@ _BY_PART: dict[str, dict[str, Reader]] = {
         "vllm_serve_backend_port": _between(1024, 65000),
         "vllm_serve_keys": gateway_readers.key_names,
         "vllm_serve_tls": gateway_readers.tls,
+        "vllm_serve_hostnames": gateway_readers.hosts,
+        "vllm_serve_media_domains": gateway_readers.hosts,
         "vllm_serve_allowed_origins": gateway_readers.origins,
         "vllm_serve_drain_seconds": _between(0, 86400),
         "vllm_serve_api_key": _api_key,

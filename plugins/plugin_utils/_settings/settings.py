@@ -147,8 +147,10 @@ class Settings:
     vllm_serve_host: str
     vllm_serve_port: int
     vllm_serve_backend_port: int
-    vllm_serve_keys: list[str]
+    vllm_serve_keys: list[str] | None  # None: not mentioned
     vllm_serve_tls: TlsMode
+    vllm_serve_hostnames: list[str]
+    vllm_serve_media_domains: list[str]
     vllm_serve_allowed_origins: list[str]
     vllm_serve_drain_seconds: int
     vllm_serve_model_names: list[str]

@@ -7,8 +7,10 @@ vllm_serve_args: {}
 vllm_serve_env: {}
 vllm_serve_api_key: ""
 vllm_serve_rotate_key: false
-vllm_serve_keys: []
-vllm_serve_tls: "off"
+vllm_serve_keys: null
+vllm_serve_tls: null
+vllm_serve_hostnames: []
+vllm_serve_media_domains: []
 vllm_serve_allowed_origins: []
 vllm_serve_require_key: true
 vllm_serve_open_metrics: false

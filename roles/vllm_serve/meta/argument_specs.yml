@@ -51,14 +51,32 @@ argument_specs:
       vllm_serve_keys:
         type: list
         elements: str
-        default: []
-        description: Names of more keys. Each gets a file such as C(sparks-NAME.env). Removing a name revokes its key.
+        default: null
+        description:
+          - Names of more keys. Each gets a file such as C(sparks-NAME.env). Removing a name revokes its key.
+          - V([]) revokes them all. Left unset while the nodes have named keys, it stops the run.
       vllm_serve_tls:
         type: raw
-        default: "off"
+        default: null
         description:
           - V(auto) serves HTTPS under a private CA, whose certificate is written to C(sparks-ca.pem).
           - A mapping with C(cert) and C(key) takes your own. Each is PEM text, or a file on the controller.
+          - V(off) serves plain HTTP to every address. Unset serves it to private addresses and the leader's own
+            networks, and stops the run if the nodes have HTTPS.
+      vllm_serve_hostnames:
+        type: list
+        elements: str
+        default: []
+        description: >-
+          More names of the leader, such as Tailscale's, for the certificate of V(auto). The first goes into the
+          clients' settings.
+      vllm_serve_media_domains:
+        type: list
+        elements: str
+        default: []
+        description: >-
+          Hosts from which a model may fetch the images, audio and video that a request names by address. With none,
+          a request must hold them as C(data:) URLs.
       vllm_serve_allowed_origins:
         type: list
         elements: str
