@@ -9,9 +9,9 @@ from ..module_utils._core.call import Result
 from ..module_utils._core.errors import SparkError
 from ..module_utils._deploy.secrets import Access, Secrets
 from ..module_utils._ops.gateway import State, Wanted
+from ..module_utils._schema.gateway import MAIN_KEY
 from ..plugin_utils._action import Action, Planned
 from ..plugin_utils._gateway import contents
-from ..plugin_utils._settings.gateway_readers import MAIN_KEY
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ SERVERS = {
 def megabytes(leader: Node) -> float:
     """Resident, in all processes of HAProxy and the router. Pages that they share count more than once."""
     rows = (row.split() for row in leader.output("ps -e -o rss=,unit:40=").splitlines())
-    return sum(int(kib) for kib, unit in rows if unit in ("spark-gateway.service", "spark-router.service")) * 1.024e-3
+    return sum(int(kib) for kib, unit in rows if unit.startswith(("spark-gateway", "spark-router"))) * 1.024e-3
 
 
 def costs(lab: Lab, targets: Targets) -> None:

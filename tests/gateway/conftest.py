@@ -4,40 +4,18 @@ import base64
 import hashlib
 import http.client
 import json
-import os
-import re
-import shlex
-import signal
-import socket
-import subprocess
-import sys
-import tempfile
 import threading
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import files, records
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import haproxy as master
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway import GATEWAY, ROUTER
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway_files import (
-    FORMAT,
-    GatewayFiles,
-)
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.phase_server import PhaseServer
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Task
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.gateway import Backend, Gateway, Readiness
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.gateway import Backend, Readiness
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Phase
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import runtime
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._gateway.contents import build
-from lab import haproxy, wait_for
-
-HOST = "127.0.0.1"
-KEYS = {"default": "main-key", "guest": "a,b\"c'%#$"}
+from lab import wait_for
+from lab.gateway import HOST, KEYS, SUITES, LocalGateway
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -51,10 +29,13 @@ class Handler(BaseHTTPRequestHandler):
         if self.headers["Upgrade"] and "upgrade" in self.headers["Connection"].lower():
             proof = hashlib.sha1(f"{self.headers['Sec-WebSocket-Key']}258EAFA5-E914-47DA-95CA-C5AB0DC85B11".encode())
             self.wfile.write(b"HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: websocket\r\n")
+            self.wfile.write(b"By: %s\r\n" % model.backend.deployment.encode())
             self.wfile.write(b"Sec-WebSocket-Accept: %s\r\n\r\n" % base64.b64encode(proof.digest()))
             self.wfile.write(self.rfile.readline().upper())
-        elif self.path in ("/hold", "/stream"):
+        elif self.path.endswith(("hold", "stream")):
             self.hold(model)
+        elif self.path.startswith("/v1/responses/") and self.path.split("/")[3] not in model.responses:
+            self.wfile.write(b"HTTP/1.1 404 Not Found\r\nContent-Length: 2\r\n\r\n{}")
         elif self.path != "/die":
             got = {"by": model.backend.deployment, "path": self.path, "sum": hashlib.sha256(body).hexdigest()}
             got["headers"] = {name.lower(): value for name, value in self.headers.items()}
@@ -71,7 +52,7 @@ class Handler(BaseHTTPRequestHandler):
         return b"".join(iter(lambda: self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2], b""))
 
     def hold(self, model):
-        if self.path == "/stream":
+        if self.path.endswith("stream"):
             self.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n6\r\nfirst\n\r\n")
         model.holding.set()
         self.connection.settimeout(0.02)
@@ -96,6 +77,7 @@ class Model:
 
     def __init__(self, deployment, names, task=Task.GENERATE, phase=Phase.SERVING, adapters=()):
         self.state, self.adapters = Readiness(phase, phase is Phase.SERVING, names, task), adapters
+        self.responses = set()
         self.holding, self.hung_up, self.release = (threading.Event() for _ in range(3))
         while True:
             self.api = Server((HOST, 0), Handler)
@@ -116,12 +98,10 @@ class Model:
         self.supervisor.close()
 
 
-class Site:
-    def __init__(self, version, stack):
-        folder = stack.enter_context(tempfile.TemporaryDirectory())  # pytest's is too long for a socket's path
-        self.layout = Layout("nobody", folder, folder, f"{folder}/etc", f"{folder}/run", "test")
-        self.paths, self.log = GatewayFiles(self.layout), Path(folder, "log")
-        self.stack, self.version, self.models, self.tls = stack, version, {}, None
+class Site(LocalGateway):
+    def __init__(self, suite, stack):
+        super().__init__(suite, stack)
+        self.models, self.tls = {}, None
 
     def add(self, deployment, *arguments, **more):
         self.models[deployment] = model = Model(deployment, *arguments, **more)
@@ -129,60 +109,19 @@ class Site:
         return model
 
     def start(self, certificate="", backends=None, **settings):
-        with socket.create_server((HOST, 0)) as free:
-            port = free.getsockname()[1]
-        backends = backends or [model.backend for model in self.models.values()]
-        self.gateway = Gateway(HOST, port, backends, has_tls=bool(certificate), **settings)
-        contents = self.store(KEYS, certificate)
-        files.write(self.layout.runtime, runtime.archive())
-        self.router = self.run(contents.units[ROUTER], [sys.executable], self.paths.router_socket)
-        # The master runs itself anew for a reload, by the name that it was started with.
-        *loader, binary = haproxy.command(self.version)
-        script = Path(self.layout.install_dir, "haproxy")
-        files.write(script, f'#!/bin/sh\nexec {shlex.join(loader)} --argv0 "$0" {binary} "$@"\n', mode=0o755)
-        self.haproxy = self.run(contents.units[GATEWAY], [script], self.paths.master_socket)
-        self.wait(contents)
+        self.serve(backends or [model.backend for model in self.models.values()], certificate, **settings)
         return self
 
-    def run(self, unit, program, listens):
-        words = re.search(r"^ExecStart=(.*)", unit, re.MULTILINE)[1].split()[1:]
-        env = dict(word.split("=") for line in re.findall(r"^Environment=(.*)", unit, re.M) for word in line.split())
-        listens.parent.mkdir(parents=True)
-        with self.log.open("ab") as log:
-            process = subprocess.Popen([*program, *words], stdout=log, stderr=log, env=env, start_new_session=True)
-        self.stack.callback(process.wait)
-        self.stack.callback(os.killpg, process.pid, signal.SIGKILL)
-        wait_for(lambda: listens.exists() or process.poll() is not None, listens.name, 30, 0.01)
-        return process
+    def wait_for_status(self, status, *arguments, **more):
+        """The router hears of a change within half a second."""
+        wait_for(lambda: self.ask(*arguments, **more).status == status, f"a {status}", 30, 0.05)
+        return self.ask(*arguments, **more).json
 
-    def store(self, keys, certificate=""):
-        contents = build(self.gateway, self.layout, keys=keys, token="token", certificate=certificate)
-        records.save(self.paths.record, self.gateway, FORMAT)
-        files.write(self.paths.config, contents.config)
-        files.write(self.paths.certificate, certificate)
-        return contents
-
-    def wait(self, contents):
-        def is_up():
-            assert self.haproxy.poll() is None, self.log.read_text()
-            return master.is_in_force(self.paths, contents.config)
-
-        wait_for(is_up, "HAProxy", 30, 0.01)
-
-    def reload(self, keys, **settings):
-        self.gateway = replace(self.gateway, **settings)
-        contents = self.store(keys)
-        self.haproxy.send_signal(signal.SIGUSR2)
-        self.wait(contents)
-
-    def wait_until_down(self, *servers):
-        wait_for(lambda: all(f"{name} is DOWN" in self.log.read_text() for name in servers), "the checks", 30, 0.02)
-
-    def send(self, path="/v1/chat/completions", body=None, key=KEYS["default"], method="", headers=None):
+    def send(self, path="/v1/chat/completions", body=None, key=KEYS["default"], method="", headers=None, source=HOST):
         kind, more = (
             (http.client.HTTPSConnection, {"context": self.tls}) if self.tls else (http.client.HTTPConnection, {})
         )
-        connection = kind(HOST, self.gateway.port, timeout=30, **more)
+        connection = kind(HOST, self.gateway.port, timeout=30, source_address=(source, 0), **more)
         headers = {**({"Authorization": f"Bearer {key}"} if key else {}), **(headers or {})}
         body = json.dumps(body, ensure_ascii=False).encode() if isinstance(body, dict) else body
         with suppress(ConnectionError):  # a refusal can come before the body's end
@@ -197,26 +136,26 @@ class Site:
         return answer
 
 
-@pytest.fixture(scope="module", params=haproxy.SUITES)
-def version(request):
+@pytest.fixture(scope="module", params=SUITES)
+def suite(request):
     return request.param
 
 
 @pytest.fixture
-def empty(version):
+def empty(suite):
     with ExitStack() as stack:
-        yield Site(version, stack)
+        yield Site(suite, stack)
 
 
 @pytest.fixture(scope="module")
-def site(version):
+def site(suite):
     """For tests that change nothing."""
     with ExitStack() as stack:
-        site = Site(version, stack)
+        site = Site(suite, stack)
         site.add("default", ["org/chat", "chat"])
         site.add("coder", ["org/coder", 'it\'s 100% "é" #1'], adapters=["my-lora"])
         site.add("embed", ["org/embed"], Task.EMBED)
         site.add("speech", ["org/speech"], Task.TRANSCRIBE)
         site.add("slow", ["org/slow"], phase=Phase.LOADING)
-        site.start(allowed_origins=["http://localhost:3000"]).wait_until_down("slow:1")
+        site.start(allowed_origins=["http://localhost:3000"])
         yield site

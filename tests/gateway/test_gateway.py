@@ -1,11 +1,9 @@
 import hashlib
 import json
-import re
 import socket
 import ssl
-import time
+import subprocess
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -17,8 +15,7 @@ from lab import wait_for
 CHAT, LIMIT, GUEST = "/v1/chat/completions", 32 << 20, "a,b\"c'%#$"
 PAGE = {"Origin": "http://localhost:3000"}
 PREFLIGHT = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization, x-os"}
-# The second is spelt so that only the router can read it.
-BOTH_WAYS = pytest.mark.parametrize("body", [b'{"model":"org/coder"}', rb'{"model":"org\/coder"}'])
+CODER = b'{"model":"org/coder"}'
 
 
 def sized(size):
@@ -56,10 +53,10 @@ def test_a_request_reaches_its_model(site, path, body, by):
     assert (got["by"], got["path"]) == (by, path)
 
 
-def test_a_plain_request_passes_the_router_by_and_is_logged_without_its_secrets(site):
-    site.ask("/logged?q=in-query", {"prompt": "in-prompt", "model": "org/coder"}, key=GUEST)
-    (line,) = logged(site, "/logged")
-    assert "key=guest POST /logged 200 server=coder:1" in line
+def test_a_plain_request_is_logged_without_its_secrets(site):
+    site.ask("/tokenize?q=in-query", {"prompt": "in-prompt", "model": "org/coder"}, key=GUEST)
+    (line,) = logged(site, "/tokenize")
+    assert "key=guest POST /tokenize 200 server=coder " in line
     assert not any(secret in site.log.read_text() for secret in ("in-query", "in-prompt", GUEST, backend_key("token")))
 
 
@@ -85,11 +82,10 @@ def test_a_body_that_is_too_large(site):
         assert (answer.status, answer.json["error"]["message"]) == (413, "The request is larger than 32 MiB.")
 
 
-@BOTH_WAYS
-def test_a_client_that_expects_100_continue(site, body):
-    connection = site.send(CHAT, b"", headers={"Content-Length": str(len(body)), "Expect": "100-continue"})
+def test_a_client_that_expects_100_continue(site):
+    connection = site.send(CHAT, b"", headers={"Content-Length": str(len(CODER)), "Expect": "100-continue"})
     assert connection.sock.recv(12, socket.MSG_PEEK) == b"HTTP/1.1 100"
-    connection.send(body)
+    connection.send(CODER)
     assert json.load(connection.getresponse())["by"] == "coder"
 
 
@@ -97,14 +93,12 @@ def test_a_replica_that_finishes_its_last_requests_is_not_said_to_be_serving(emp
     one = empty.add("one", ["m"])
     empty.start()
     one.state = replace(one.state, is_ready=False)
-    empty.wait_until_down("one:1")
-    assert empty.ask(CHAT, {"model": "m"}).json["error"]["phase"] == "down"
+    assert empty.wait_for_status(503, CHAT, {"model": "m"})["error"]["phase"] == "down"
 
 
 @pytest.mark.parametrize("given", [{"Authorization": f"bEARER  {GUEST}"}, {"X-Api-Key": GUEST}])
-@BOTH_WAYS
-def test_the_back_end_gets_its_own_key_and_the_name_of_the_clients(site, given, body):
-    got = site.ask(CHAT, body, key="", headers={**given, "X-Spark-Key": "default"}).json["headers"]
+def test_the_back_end_gets_its_own_key_and_the_name_of_the_clients(site, given):
+    got = site.ask(CHAT, CODER, key="", headers={**given, "X-Spark-Key": "default"}).json["headers"]
     assert (got["authorization"], got["x-spark-key"]) == (f"Bearer {backend_key('token')}", "guest")
     assert "x-api-key" not in got
 
@@ -123,7 +117,7 @@ def test_a_missing_key_and_a_wrong_one(site):
 def test_what_needs_no_key_confirms_no_name(site):
     for model in ("org/coder", "org/slow", "nothing"):
         assert site.ask(f"/health?model={model}", key="").json["by"] == "default"
-        assert site.ask("/health", {"model": model}, key="", method="GET").json["by"] == "default"
+        assert site.ask("/health", {"model": model}, key="", method="GET").status == 401
     other = site.ask("/v1/models?model=x", key="", method="OPTIONS", headers={"Origin": "http://other", **PREFLIGHT})
     assert (other.json["by"], other.headers["Access-Control-Allow-Origin"]) == ("default", None)
     assert "authorization" not in other.json["headers"]
@@ -147,20 +141,18 @@ def test_the_list_and_models_that_are_unknown_or_loading(site):
     assert (loading.status, loading.headers["Retry-After"], loading.json["error"]["phase"]) == (503, "10", "loading")
 
 
-@BOTH_WAYS
-def test_a_back_end_that_dies_gives_an_error_of_the_same_shape(site, body):
-    answer = site.ask("/die", body, headers=PAGE)
+def test_a_back_end_that_dies_gives_an_error_of_the_same_shape(site):
+    answer = site.ask("/die", CODER, headers=PAGE)
     assert (answer.status, answer.json["error"]["code"]) == (502, 502)
     assert answer.headers["Access-Control-Allow-Origin"] == PAGE["Origin"]
 
 
 @pytest.mark.parametrize("path", ["/hold", "/stream"])
-@BOTH_WAYS
-def test_a_client_that_hangs_up_stops_the_work(site, path, body):
+def test_a_client_that_hangs_up_stops_the_work(site, path):
     model = site.models["coder"]
     model.holding.clear()
     model.hung_up.clear()
-    connection = site.send(path, body)
+    connection = site.send(path, CODER)
     assert model.holding.wait(10)
     if path == "/stream":
         with connection.getresponse() as answer:
@@ -169,13 +161,46 @@ def test_a_client_that_hangs_up_stops_the_work(site, path, body):
     assert model.hung_up.wait(10)
 
 
-@pytest.mark.parametrize("model", ["org/coder", "my-lora"])
-def test_a_websocket(site, model):
+@pytest.mark.parametrize(("query", "by"), [("?model=org/coder", "coder"), ("?model=my-lora", "coder"), ("", "speech")])
+def test_a_websocket(site, query, by):
     upgrade = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Key": "a" * 22 + "=="}
-    with site.send(f"/v1/realtime?model={model}", headers=upgrade).sock as peer, peer.makefile("rb") as stream:
+    with site.send(f"/v1/realtime{query}", headers=upgrade).sock as peer, peer.makefile("rb") as stream:
         head = list(iter(stream.readline, b"\r\n"))
         peer.sendall(b"hello\n")
         assert (head[0][9:12], stream.readline()) == (b"101", b"HELLO\n")
+    assert f"by: {by}\r\n".encode() in map(bytes.lower, head)
+
+
+@pytest.mark.parametrize("protocol", ["h2c", "websocket"])
+def test_a_body_outlasts_an_offer_of_another_protocol(site, protocol):
+    """Java's client offers h2c with every request."""
+    offer = {"Connection": "Upgrade", "Upgrade": protocol, "Sec-WebSocket-Key": "a" * 22 + "=="}
+    got = site.ask(CHAT, CODER, headers=offer).json
+    assert (got["by"], got["sum"]) == ("coder", hashlib.sha256(CODER).hexdigest())
+
+
+def test_a_stored_response_is_asked_of_the_replica_that_has_it(empty):
+    empty.add("first", ["other"])
+    empty.add("one", ["m"])
+    empty.add("two", ["m"]).responses.add("resp_2")
+    empty.start().ask("/v1/models")
+    asked = [("/v1/responses/resp_2", None), ("/v1/responses/resp_2/cancel", b"")]
+    asked += [("/v1/responses", {"previous_response_id": "resp_2", **more}) for more in ({}, {"model": "m"})]
+    assert {empty.ask(*request).json["by"] for request in asked * 3} == {"two"}
+    assert empty.ask("/v1/responses/resp_3").status == 404
+
+
+def test_a_new_release_of_the_router_cuts_no_stream_and_the_old_one_ends_after_it(empty):
+    model = empty.add("default", ["m"])
+    stream = empty.start().send("/stream", {"model": "m"}).getresponse()
+    assert stream.readline() == b"first\n"
+    empty.reload({"default": "main-key"}, release="second")
+    old, new = empty.routers.values()
+    with pytest.raises(subprocess.TimeoutExpired):
+        old.wait(17)
+    model.release.set()
+    assert (stream.read(), old.wait(30), new.poll()) == (b"last\n", 0, None)
+    assert empty.ask(CHAT, {"model": "m"}).status == 200
 
 
 def test_replicas_share_the_work_and_a_killed_one_fails_no_request(empty):
@@ -188,37 +213,17 @@ def test_replicas_share_the_work_and_a_killed_one_fails_no_request(empty):
     answer = empty.ask(CHAT, {"model": "m"})
     assert (answer.status, answer.json["error"]["code"], answer.headers["Retry-After"]) == (503, 503, "10")
     one.supervisor.close()
-    empty.wait_until_down("one:1", "two:2")
     assert empty.ask(CHAT, {"model": "m"}).json["error"]["phase"] == "down"
-
-
-@pytest.mark.parametrize("given", [{"Authorization": "Bearer main-key"}, {"X-Api-Key": "main-key"}])
-def test_a_body_that_comes_after_its_headers_fills_no_whole_buffer(empty, given):
-    """As OpenAI's client sends it. A copy of the buffer would hold up every stream."""
-    empty.add("default", ["m"])
-    master = empty.start().haproxy.pid
-    (worker,) = Path(f"/proc/{master}/task/{master}/children").read_text().split()
-
-    def peak():
-        return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{worker}/status").read_text())[1]) << 10
-
-    def late():
-        time.sleep(0.2)
-        yield b'{"model":"m"}'
-
-    before = peak()
-    assert empty.ask(CHAT, late(), key="", headers={**given, "Content-Length": "13"}).json["by"] == "default"
-    assert peak() - before < LIMIT * 3 / 4
 
 
 def test_routes_follow_the_set_up_that_runs(empty):
     model = empty.add("default", ["old"])
-    empty.start(backends=[replace(model.backend, names=["new"])], open_metrics=True).wait_until_down("default:1")
+    empty.start(backends=[replace(model.backend, names=["new"])], open_metrics=True)
     assert empty.ask(CHAT, {"model": "old"}).json["by"] == "default"
     assert empty.ask(CHAT, {"model": "new"}).status == 404
     assert empty.ask("/metrics", key="").status == 200
     model.state = replace(model.state, phase=Phase.PROVING, is_ready=False)
-    error = empty.ask("/health", key="").json["error"]
+    error = empty.wait_for_status(503, "/health", key="")["error"]
     assert error["message"] == "The model is not ready. Its phase is: proving."
 
 

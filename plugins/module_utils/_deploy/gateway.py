@@ -1,4 +1,4 @@
-"""The gateway on the leader: its files and its two units."""
+"""The gateway on the leader: its files and its units."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import socket
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from .._core import codec, files, records, systemd
 from .._core.digest import digest
@@ -15,7 +16,7 @@ from .._schema.gateway import Gateway
 from . import haproxy, units
 from .gateway_files import FORMAT, GatewayFiles
 
-UNITS = GATEWAY, ROUTER = "spark-gateway.service", "spark-router.service"
+GATEWAY, ROUTERS = "spark-gateway.service", "spark-router*.service"
 _WAIT_S = 30
 
 
@@ -32,11 +33,24 @@ class Contents:
     def stamp(self) -> str:
         return digest(codec.encode(self))[:16]
 
+    @property
+    def router(self) -> str:
+        return next(name for name in self.units if name != GATEWAY)
+
+
+def router_unit(release: str) -> str:
+    """Return the unit of one release of the router. The next one starts beside it, so that no answer is cut off."""
+    return ROUTERS.replace("*", f"-{release}")
+
+
+def unit_names() -> list[str]:
+    return [GATEWAY, *sorted(path.name for path in units.FOLDER.glob(ROUTERS))]
+
 
 def stamp(layout: Layout) -> str:
     """That of the stored contents if they are in force, also after a reboot. Otherwise empty."""
     paths, stored = GatewayFiles(layout), _stored(layout)
-    if not stored or _store(paths, stored, check_mode=True) or not _are_on(systemd.show(*UNITS)):
+    if not stored or _store(paths, stored, check_mode=True) or not _are_on(systemd.show(*stored.units)):
         return ""
     return stored.stamp if haproxy.running_edition(paths) == haproxy.edition(stored.config) else ""
 
@@ -52,29 +66,34 @@ def ensure(layout: Layout, contents: Contents, *, check_mode: bool, wait: bool =
     if check_mode:
         return True
     haproxy.check(paths, contents.config, contents.certificate)
+    earlier_routers = [name for name in unit_names() if name not in contents.units]
+    _start_router(paths, contents)
     # Stopped first, so that a run which is cut short leaves no process of an older unit.
-    outdated = [name for name, text in contents.units.items() if files.read(units.FOLDER / name) not in ("", text)]
-    if outdated:
-        systemd.ctl("stop", *outdated)
+    if files.read(units.FOLDER / GATEWAY) not in ("", contents.units[GATEWAY]):
+        systemd.ctl("stop", GATEWAY, *earlier_routers)
     _store(paths, contents, check_mode=False)
     units.install(contents.units, check_mode=False)
     try:
-        _start(paths, contents, wait=wait)
+        _start_haproxy(paths, contents, wait=wait)
     except SparkError:
         if before and haproxy.running_edition(paths) == haproxy.edition(before.config):
             _store(paths, before, check_mode=False)  # it still serves, and so it must after a reboot
         raise
+    _remove_units(earlier_routers)
     return True
 
 
 def stop(layout: Layout, check_mode: bool) -> bool:
     """Also for the next boot."""
-    return units.stop(*UNITS, check_mode=check_mode)
+    was_on = units.stop(*unit_names(), check_mode=check_mode)
+    if not check_mode:
+        systemd.ctl("stop", ROUTERS)  # those that were finishing their answers
+    return was_on
 
 
 def remove(layout: Layout, check_mode: bool) -> bool:
     present = [
-        path for path in (GatewayFiles(layout).folder, *(units.FOLDER / name for name in UNITS)) if path.exists()
+        path for path in (GatewayFiles(layout).folder, *(units.FOLDER / name for name in unit_names())) if path.exists()
     ]
     was_on = stop(layout, check_mode)
     if present and not check_mode:
@@ -90,8 +109,8 @@ def _stored(layout: Layout) -> Contents | None:
         gateway = paths.load()
     except records.DamagedFileError:
         return None
-    texts, config = {name: files.read(units.FOLDER / name) for name in UNITS}, files.read(paths.config)
-    if not (gateway and config and all(texts.values())):
+    texts, config = {name: files.read(units.FOLDER / name) for name in unit_names()}, files.read(paths.config)
+    if not (gateway and config and len(texts) > 1 and all(texts.values())):
         return None
     return Contents(texts, gateway, config, files.read(paths.certificate))
 
@@ -116,18 +135,43 @@ def _are_on(states: Mapping[str, Mapping[str, str]]) -> bool:
     return all(state["SubState"] == "running" and state["UnitFileState"] == "enabled" for state in states.values())
 
 
-def _start(paths: GatewayFiles, contents: Contents, *, wait: bool) -> None:
-    began, states = time.time(), systemd.show(*UNITS)
-    if any(state["NeedDaemonReload"] == "yes" for state in states.values()):
+def _enable(unit: str) -> dict[str, str]:
+    """Have a unit start at boot, and return its state."""
+    state = systemd.show(unit)[unit]
+    if state["NeedDaemonReload"] == "yes":
         systemd.ctl("daemon-reload")
-    if disabled := [name for name, state in states.items() if state["UnitFileState"] != "enabled"]:
-        systemd.ctl("enable", *disabled)
-    systemd.ctl("start", ROUTER, check=False)  # its journal tells more
-    if wait and not _until(lambda: _router_listens(paths)):
-        said = systemd.journal(ROUTER, lines=20, since=f"@{began:.6f}").strip()
-        raise SparkError(f"The gateway's router did not start. Its log, which --tags logs shows, ends:\n{said}")
+    if state["UnitFileState"] != "enabled":
+        systemd.ctl("enable", unit)
+    return state
 
-    earlier = haproxy.reloads(paths) if states[GATEWAY]["ActiveState"] in ("active", "reloading") else None
+
+def _remove_units(names: list[str]) -> None:
+    """Remove units, and leave their processes to end by themselves."""
+    if names:
+        systemd.ctl("disable", "--no-reload", *names)
+        for name in names:
+            files.remove(units.FOLDER / name)
+        systemd.ctl("daemon-reload")
+
+
+def _start_router(paths: GatewayFiles, contents: Contents) -> None:
+    """Start it before all else is touched, so that one which fails leaves the gateway as it was."""
+    began, unit = time.time(), contents.router
+    is_new = units.install({unit: contents.units[unit]}, check_mode=False)
+    _enable(unit)
+    systemd.ctl("start", unit, check=False)  # its journal tells more
+    if _until(lambda: _listens(paths.router_socket(unit))):
+        return
+    said = systemd.journal(unit, lines=20, since=f"@{began:.6f}").strip()
+    if is_new:
+        units.stop(unit)
+        _remove_units([unit])
+    raise SparkError(f"The gateway's router did not start. Its log, which --tags logs shows, ends:\n{said}")
+
+
+def _start_haproxy(paths: GatewayFiles, contents: Contents, *, wait: bool) -> None:
+    began, state = time.time(), _enable(GATEWAY)
+    earlier = haproxy.reloads(paths) if state["ActiveState"] in ("active", "reloading") else None
     has_failed = False
     if not earlier:
         has_failed = bool(systemd.ctl("restart", *([] if wait else ["--no-block"]), GATEWAY, check=False).returncode)
@@ -155,9 +199,9 @@ def _failure(gateway: Gateway, began: float) -> SparkError:
     return SparkError(f"The gateway could not start on {gateway.host}, port {gateway.port}:\n{said}\n{fix}")
 
 
-def _router_listens(paths: GatewayFiles) -> bool:
+def _listens(path: Path) -> bool:
     with socket.socket(socket.AF_UNIX) as router:
-        return not router.connect_ex(str(paths.router_socket))
+        return not router.connect_ex(str(path))
 
 
 def _until(condition: Callable[[], bool], seconds: float = _WAIT_S) -> bool:

@@ -38,8 +38,11 @@ class GatewayFiles:
         return Path(self.layout.run_dir, "gateway", "master.sock")
 
     @property
-    def router_socket(self) -> Path:
-        return Path(self.layout.run_dir, "router", "router.sock")
+    def inner_socket(self) -> Path:
+        return self.master_socket.with_name("inner.sock")
+
+    def router_socket(self, unit: str) -> Path:
+        return Path(self.layout.run_dir, unit.removeprefix("spark-").removesuffix(".service"), "router.sock")
 
     def load(self) -> Gateway | None:
         return records.load(self.record, Gateway, FORMAT)

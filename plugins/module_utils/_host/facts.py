@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .._core import files
 from .._core.layout import Layout
-from . import gpu, host, memory, needrestart, tenants
+from . import gpu, host, memory, needrestart, networks, tenants
 from .gpu import Gpu
 from .host import Account, Management
 from .memory import Memory
@@ -34,6 +34,7 @@ class SystemFacts:
     install_disk_free: int = 0
     login: Account = host.ROOT
     management: Management = field(default_factory=Management)
+    networks: list[str] = field(default_factory=list)
     gpu: Gpu = field(default_factory=Gpu)
     nvcc: str = ""
     compat: list[str] = field(default_factory=list)
@@ -65,6 +66,7 @@ def read(layout: Layout, *, login: Account, reached_at: str, cuda_home: str, pac
         install_disk_free=shutil.disk_usage(install).free,
         login=login,
         management=host.management(reached_at),
+        networks=networks.read(),
         gpu=card,
         nvcc=gpu.read_nvcc(cuda_home),
         compat=gpu.read_compat(),

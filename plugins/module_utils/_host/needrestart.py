@@ -6,6 +6,6 @@ from pathlib import Path
 
 FILE = Path("/etc/needrestart/conf.d/spark-vllm.conf")
 TEXT = """\
-# Managed by dgx_spark.vllm. A restart would reload the model on all nodes, or cut off a download.
-$nrconf{override_rc}{qr(^spark-(vllm|ray|job-|fabric-))} = 0;
+# Managed by dgx_spark.vllm. A restart would reload a model, or cut off answers or a download.
+$nrconf{override_rc}{qr(^spark-(vllm|ray|gateway|router|job-|fabric-))} = 0;
 """

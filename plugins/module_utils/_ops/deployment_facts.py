@@ -160,7 +160,7 @@ def _gateway(layout: Layout) -> GatewayFacts:
             return GatewayFacts()
     if stamp := gateway.stamp(layout):
         return GatewayFacts(record, is_on=True, is_running=True, stamp=stamp)
-    states = [state["ActiveState"] for state in systemd.show(*gateway.UNITS).values()]
+    states = [state["ActiveState"] for state in systemd.show(*gateway.unit_names()).values()]
     return GatewayFacts(record, is_on=set(states) != {"inactive"}, is_running=set(states) == {"active"})
 
 

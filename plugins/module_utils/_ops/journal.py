@@ -9,6 +9,7 @@ import time
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatch
 from typing import Any
 from urllib.parse import quote
 
@@ -32,7 +33,7 @@ _MOST_ENTRIES, _PATIENCE_S = 200_000, 30
 _LONGEST, _LONGEST_OF_ALL = 600, 4000
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _RAYS_PREFIX = re.compile(r"\((?:Ray\w+ )?pid=\d+(?:, ip=([\d.]+))?\) ?")
-_SERVER = re.compile(r"(?: server=|Server pool\d+/)([\w-]+)")
+_SERVER = re.compile(r" server=([\w-]+)")
 
 Entry = Mapping[str, Any]
 
@@ -64,7 +65,7 @@ class Journal(Result):
 def read(call: Call, request: Request) -> Journal:
     began = time.time()
     units = [unit for name in request.deployments for unit in Deployment(call.layout, name).units] or _ALL_UNITS
-    with closing(_entries([*units, *gateway.UNITS], began - request.seconds)) as entries:
+    with closing(_entries([*units, gateway.GATEWAY, gateway.ROUTERS], began - request.seconds)) as entries:
         found = excerpt(call.layout, request, entries)
     return replace(found, began=began, ended=time.time())
 
@@ -152,7 +153,8 @@ def _field(entry: Entry, name: str) -> str:
 
 def _line(entry: Entry, host: str, hosts: Mapping[str, str]) -> Line:
     unit = next(filter(None, (_field(entry, name) for name in _UNIT_FIELDS)), "")
-    service = _printable(unit.removeprefix("spark-").removesuffix(".service"), 40)
+    name = "router" if fnmatch(unit, gateway.ROUTERS) else unit.removeprefix("spark-").removesuffix(".service")
+    service = _printable(name, 40)
     text, origin = _ESCAPE.sub("", _field(entry, "MESSAGE")).rstrip(), host
     # Without Ray's prefix, a relayed line reads as it does on its own node.
     if (prefix := _RAYS_PREFIX.match(text)) and prefix[1] in (None, *hosts):

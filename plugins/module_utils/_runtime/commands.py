@@ -11,6 +11,11 @@ from .._deploy.store import Deployment
 from .._schema.deployment import Executor, Setup, with_safer
 from . import flashinfer_workspace, gdn_kernels, guard
 
+MEDIA_VARIABLE = "SPARK_VLLM_MEDIA_DOMAINS"
+MEDIA_FLAG = "allowed-media-domains"
+# An empty list would allow every host. This entry is none, and vLLM's refusal shows it.
+_MEDIA_ADVICE = "(send a data: URL, or have the owner add the host to vllm_serve_media_domains)"
+
 
 @dataclass(frozen=True)
 class Rank:
@@ -56,6 +61,7 @@ class Rank:
     @property
     def vllm_environment(self) -> dict[str, str]:
         return {
+            "VLLM_MEDIA_URL_ALLOW_REDIRECTS": "0",  # or an allowed host could lead to any other
             **self.environment,
             "PYTHONPATH": self._python_path,
             guard.CONFIG_VARIABLE: self.deployment.layout.config_dir,
@@ -101,4 +107,5 @@ class Rank:
         if setup.rank:
             return [*words, "--headless"]
         # The last middleware is the first to see a request.
-        return [*words, "--host", setup.api_host, "--port", str(setup.api_port), "--middleware", guard.IMPORT_PATH]
+        words += ["--host", setup.api_host, "--port", str(setup.api_port), "--middleware", guard.IMPORT_PATH]
+        return [*words, f"--{MEDIA_FLAG}", *setup.env.get(MEDIA_VARIABLE, "").split(), _MEDIA_ADVICE]

@@ -17,9 +17,9 @@ from .._core.layout import Layout
 from .._deploy.gateway_key import backend_key, metrics_key
 from .._deploy.store import Deployment
 from .._schema.gateway import ANONYMOUS, KEY_HEADER
-from . import dead_engine, open_stream
+from . import dead_engine, metering, open_stream
 from .live_settings import LiveSettings
-from .metering import MODEL_PATH, Meter, Tally
+from .metering import METER, Meter, Tally
 
 IMPORT_PATH = "spark_vllm._runtime.guard.Guard"
 CONFIG_VARIABLE, DATA_VARIABLE = "SPARK_VLLM_CONFIG_DIR", "SPARK_VLLM_DATA_DIR"
@@ -41,6 +41,7 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Any, send: Send) -> None:
         if scope["type"] == "lifespan":
+            metering.attach(getattr(getattr(scope.get("app"), "state", None), "engine_client", None))
             watch = asyncio.create_task(dead_engine.watch(scope.get("app")))
             try:
                 await self._app(scope, receive, send)
@@ -52,8 +53,7 @@ class Guard:
         path, offered = scope["path"].removeprefix(scope.get("root_path", "")), _offered(headers)
         if _matches(offered, backend_key(secrets.token)):
             name = headers.get(KEY_HEADER.lower().encode(), b"").decode("latin-1") or ANONYMOUS
-            is_counted = scope.get("method") == "POST" and MODEL_PATH.fullmatch(path)
-            await self._serve(scope, receive, send, name if is_counted else "")
+            await self._serve(scope, receive, send, name)
         elif (
             _matches(offered, secrets.key)
             or (path == "/metrics" and _matches(offered, metrics_key(secrets.token)))
@@ -75,12 +75,13 @@ class Guard:
     async def _serve(self, scope: Scope, receive: Any, send: Send, counted_as: str) -> None:
         app, state, meter = scope.get("app"), scope.setdefault("state", {}), Meter()
         stream = open_stream.OpenStream(scope["path"].removeprefix(scope.get("root_path", "")))
+        is_refused, before = False, METER.set(meter if counted_as else None)
 
         async def watched(message: Mapping[str, Any]) -> None:
+            nonlocal is_refused
             # Before a client hears of a failure, so that its next request goes elsewhere.
             dead_engine.stop_listening_if_dead(app)
-            if counted_as:
-                meter.see(message)
+            is_refused = is_refused or message.get("status", 0) >= 400
             stream.see(message)
             await send(message)
 
@@ -93,9 +94,10 @@ class Guard:
             if not refusal:
                 raise  # for the log
         finally:
-            if counted_as and not meter.is_refused:
+            METER.reset(before)
+            if not is_refused and (used := meter.used(state)):
                 with suppress(RuntimeError):  # no thread to be had, as at an exit
-                    self._tally.add(counted_as, meter.used(state))
+                    self._tally.add(counted_as, used)
 
 
 def _offered(headers: Mapping[bytes, bytes]) -> bytes:

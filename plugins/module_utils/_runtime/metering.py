@@ -1,12 +1,13 @@
-"""The guard's counting: what a request used, and the counts on their way to the disk."""
+"""The guard's counting: what a request has the engine do, and the counts on their way to the disk."""
 
 from __future__ import annotations
 
-import json
-import re
 import threading
-from collections.abc import Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import aclosing
+from contextvars import ContextVar
 from dataclasses import asdict
+from functools import partial
 from typing import Any
 
 from .._core.errors import SparkError
@@ -14,59 +15,58 @@ from .._deploy import activity, usage
 from .._deploy.store import Deployment
 from .._deploy.usage import Usage
 
-# The routes that make a model work.
-MODEL_PATH = re.compile(
-    r".*/(completions(/batch)?|chat|responses|messages|generate|invocations|systemone|transcriptions|translations"
-    r"|embeddings|embed|pooling|classify|rerank|score|generative_scoring)"
-)
-# Inside a JSON string the quotes would be escaped, so a model's text never matches.
-_USAGE = re.compile(rb'"usage": ?(?=\{)')
+Outputs = AsyncGenerator[Any, None]
 _DELAY_S = 1.0
 
 
 class Meter:
-    """Watches one response go by."""
+    """Counts one request's tokens as the engine makes them, so no route is missed, nor an answer that is broken off."""
 
     def __init__(self) -> None:
-        self.is_refused = False
-        self._piece = b""
+        self._has_worked = False
+        self._prompt_tokens = self._completion_tokens = 0
 
-    def see(self, message: Mapping[str, Any]) -> None:
-        piece = message.get("body", b"")
-        if message["type"] == "http.response.start":
-            self.is_refused = message["status"] >= 400
-            piece = dict(message.get("headers", ())).get(b"metadata", b"")  # of embeddings sent as bytes
-        if _USAGE.search(piece):
-            self._piece = piece  # vLLM sends a JSON body, and each event of a stream, in one piece
+    async def watch(self, outputs: Outputs, prompt: object, *, are_deltas: bool) -> Outputs:
+        self._has_worked = True
+        read = len(prompt.get("prompt_token_ids") or ()) if isinstance(prompt, dict) else 0
+        made: dict[int, int] = {}  # by choice
+        self._prompt_tokens += read
+        async with aclosing(outputs):
+            async for output in outputs:
+                if more := max(len(output.prompt_token_ids or ()) - read, 0):
+                    read += more
+                    self._prompt_tokens += more
+                for choice in output.outputs if isinstance(output.outputs, list) else ():
+                    self._completion_tokens += len(choice.token_ids) - (0 if are_deltas else made.get(choice.index, 0))
+                    made[choice.index] = len(choice.token_ids)
+                yield output
 
-    def used(self, state: Mapping[str, Any]) -> Usage:
-        """vLLM leaves the counts in the request's state where a stream would not show them."""
-        final = getattr(state.get("request_metadata"), "final_usage_info", None)
-        left = {name: getattr(final, name, None) for name in ("prompt_tokens", "completion_tokens")}
-        return _counts(left) or self._in_response() or Usage(1)
-
-    def _in_response(self) -> Usage | None:
-        # A tool's schema can have a "usage" as well.
-        for found in reversed(list(_USAGE.finditer(self._piece))):
-            text = bytes(self._piece[found.end() : found.end() + 65536]).decode(errors="replace")
-            try:
-                if counts := _counts(json.JSONDecoder().raw_decode(text)[0]):
-                    return counts
-            except (ValueError, RecursionError):
-                continue
-        return None
+    def used(self, state: Mapping[str, Any]) -> Usage | None:
+        """Return None if the model did nothing. What vLLM has told the client wins: it differs for a beam search."""
+        if not self._has_worked:
+            return None
+        if told := getattr(state.get("request_metadata"), "final_usage_info", None):
+            return Usage(1, told.prompt_tokens, told.completion_tokens or 0)
+        return Usage(1, self._prompt_tokens, self._completion_tokens)
 
 
-def _counts(told: Mapping[str, Any]) -> Usage | None:
-    numbers = {name: value for name, value in told.items() if type(value) is int and value >= 0}
-    prompt = next(
-        (numbers[name] for name in ("prompt_tokens", "input_tokens", "total_tokens") if name in numbers), None
-    )
-    if prompt is None:
-        return None
-    # Anthropic's input_tokens leave these out.
-    cached = numbers.get("cache_read_input_tokens", 0) + numbers.get("cache_creation_input_tokens", 0)
-    return Usage(1, prompt + cached, numbers.get("completion_tokens", numbers.get("output_tokens", 0)))
+METER: ContextVar[Meter | None] = ContextVar("meter", default=None)
+
+
+def attach(engine: Any) -> None:
+    """Have the two calls through which every route uses the model report to the request's meter."""
+    for name in ("generate", "encode"):
+        if call := getattr(engine, name, None):
+            setattr(engine, name, partial(_metered, call))
+
+
+def _metered(call: Callable[..., Outputs], *arguments: Any, **named: Any) -> Outputs:
+    outputs = call(*arguments, **named)
+    if not (meter := METER.get()):
+        return outputs
+    given = {**dict(zip(("prompt", "sampling_params"), arguments, strict=False)), **named}
+    kind = getattr(given.get("sampling_params"), "output_kind", None)
+    return meter.watch(outputs, given.get("prompt"), are_deltas=getattr(kind, "name", "") == "DELTA")
 
 
 class Tally:

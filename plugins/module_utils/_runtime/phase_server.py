@@ -11,7 +11,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 
 from .._core import codec
-from .._schema.gateway import PHASE_PATH, Readiness, ready_path
+from .._schema.gateway import PHASE_PATH, Readiness
 
 
 class PhaseServer:
@@ -22,13 +22,12 @@ class PhaseServer:
             timeout = 5
 
             def handle(self) -> None:
-                with suppress(OSError):  # HAProxy ends its checks with a reset
+                with suppress(OSError):  # the router has stopped waiting
                     super().handle()
 
             def do_GET(self) -> None:
-                now = report()
-                body = json.dumps(codec.encode(now)).encode() if self.path == PHASE_PATH else b""
-                self.send_response(200 if body or (now.is_ready and self.path == ready_path(now.names)) else 503)
+                body = json.dumps(codec.encode(report())).encode() if self.path == PHASE_PATH else b""
+                self.send_response(200 if body else 404)
                 self.send_header("Content-Length", str(len(body)))
                 self.end_headers()
                 self.wfile.write(body)

@@ -4,20 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from .._core.digest import digest
 from .deployment import Task
 from .status import Phase
 
+Address = tuple[str, int]
 MAX_BODY_BYTES = 32 << 20
 PHASE_PATH = "/phase"
 # Headers that HAProxy sets: the key's name, and the mark of a request that passed without the key that others need.
 KEY_HEADER, KEYLESS_HEADER = "X-Spark-Key", "X-Spark-Keyless"
-ANONYMOUS = "anonymous"
-
-
-def ready_path(names: list[str]) -> str:
-    """Where a supervisor answers 200 while it is ready with just these names."""
-    return f"/ready/{digest(sorted(set(names)))[:16]}"
+DEPLOYMENT_HEADER = "X-Spark-Deployment"  # which the router adds to an answer, for HAProxy's log
+MAIN_KEY, ANONYMOUS = "default", "anonymous"
 
 
 @dataclass(frozen=True)
@@ -42,15 +38,16 @@ class Backend:
     max_model_len: int = 0
 
     @property
-    def phase_port(self) -> int:
-        return self.port + 1
+    def api(self) -> Address:
+        return self.address, self.port
 
 
 @dataclass(frozen=True)
 class Gateway:
     """Back ends with the same names are replicas. The first one gets the requests that name no model.
 
-    While a switch lasts, a deployment is listed for each set-up that it may end in.
+    While a switch lasts, a deployment is listed for each set-up that it may end in. With `own_networks`, only
+    those and private addresses are answered.
     """
 
     host: str
@@ -60,3 +57,4 @@ class Gateway:
     require_key: bool = True
     open_metrics: bool = False
     allowed_origins: list[str] = field(default_factory=list)
+    own_networks: list[str] | None = None

@@ -11,6 +11,7 @@ from ...module_utils._schema.gateway import Backend, Gateway
 from .._core.context import Context
 from .._serve.switches import Target
 from .._settings.gateway_readers import has_tls
+from . import networks
 
 Targets = Mapping[str, Target]
 
@@ -31,7 +32,7 @@ class GatewayPlan:
 
 
 def planned(ctx: Context, targets: Targets, fallbacks: Targets, policy: Policy, during: Policy) -> GatewayPlan:
-    settings = ctx.settings
+    settings, own_networks = ctx.settings, networks.public(ctx.facts[ctx.leader].system.networks)
     final = Gateway(
         host=settings.vllm_serve_host,
         port=settings.vllm_serve_port,
@@ -40,6 +41,7 @@ def planned(ctx: Context, targets: Targets, fallbacks: Targets, policy: Policy, 
         require_key=policy.require_key,
         open_metrics=policy.open_metrics,
         allowed_origins=settings.vllm_serve_allowed_origins,
+        own_networks=own_networks if settings.vllm_serve_tls == "unset" else None,
     )
     meanwhile = replace(final, require_key=during.require_key, open_metrics=during.open_metrics)
     return _plan(ctx, ctx.leader, meanwhile, final, targets, fallbacks)

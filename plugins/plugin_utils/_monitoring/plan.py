@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 
 from ...module_utils._core.findings import Finding
 from ...module_utils._monitoring.store import Monitored
-from ...module_utils._schema.gateway import ANONYMOUS
+from ...module_utils._schema.gateway import ANONYMOUS, MAIN_KEY
 from .._core.context import Context
 from .._core.wording import gib
 from .._fabric.plan import FabricPlan
 from .._serve.setups import way_from_leader
-from .._settings.gateway_readers import MAIN_KEY
 from . import caps, contents
 from .contents import Monitoring, Node
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from ...module_utils._core import versions
 from ...module_utils._core.redact import is_secret_name
 from ...module_utils._runtime import gdn_kernels
+from ...module_utils._runtime.commands import MEDIA_FLAG, MEDIA_VARIABLE
 from .._settings.settings import Settings
 
 _PATIENT = {
@@ -25,8 +26,15 @@ def of_service(rank: Mapping[str, str], settings: Settings, version: str) -> dic
     """The owner's null removes a variable. The service adds VLLM_HOST_IP, once it knows its address."""
     old = _PATIENT_COMPILED_GRAPHS if versions.numbers(version) < _FIRST_WITHOUT_COMPILED_GRAPHS else {}
     kept = {gdn_kernels.VARIABLE: "1"} if version == _WITH_GDN_KERNELS_IN_MEMORY else {}
-    wanted = {**_PATIENT, **old, **kept, **rank, **settings.vllm_serve_env}
+    media = {MEDIA_VARIABLE: " ".join(_media_domains(settings)) or None}
+    wanted = {**_PATIENT, **old, **kept, **media, **rank, **settings.vllm_serve_env}
     return {name: value for name, value in wanted.items() if value is not None}
+
+
+def _media_domains(settings: Settings) -> list[str]:
+    """Return those of the setting and of the owner's own flag, whose place the service's flag takes."""
+    own = (flag for flag in settings.vllm_serve_args.flags if flag.name == MEDIA_FLAG and flag.value)
+    return [*settings.vllm_serve_media_domains, *(word for flag in own for word in flag.words[1:] or [str(flag.value)])]
 
 
 def not_forwarded_env(envs: Sequence[Mapping[str, str]]) -> list[str]:

@@ -17,7 +17,7 @@ UNKNOWN = "?"
 _OF_THE_CLUSTER = (
     *("spark_transport", "spark_accelerator", "spark_cuda_", "spark_use_tuned", "ray_cluster_", "vllm_build_"),
     *("cx7_netplan_mode", "cx7_netplan_pool", "cx7_netplan_addresses"),
-    *("vllm_serve_backend_port", "vllm_serve_cluster_port", "vllm_serve_firewall"),
+    *("vllm_serve_backend_port", "vllm_serve_cluster_port", "vllm_serve_firewall", "vllm_serve_media_domains"),
 )
 _OF_ONE_RUN = ("vllm_build_update", "vllm_build_jobs", "vllm_build_keep", "vllm_build_apt_packages")
 

@@ -10,10 +10,10 @@ from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from ...module_utils._core.errors import SparkError
+from ...module_utils._schema.gateway import ANONYMOUS, MAIN_KEY
 from . import values
 
-MAIN_KEY = "default"
-_RESERVED_KEYS = (MAIN_KEY, "anonymous")
+_RESERVED_KEYS = (MAIN_KEY, ANONYMOUS)
 _MOST = 256
 _USUAL_PORTS = {"http": 80, "https": 443}
 TlsMode = Literal["unset", "off", "auto", "given"]

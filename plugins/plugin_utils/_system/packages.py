@@ -10,6 +10,7 @@ TOOLKIT = "cuda-toolkit-13-0"
 # Triton and FlashInfer compile while serving, so every node needs a compiler and Python's headers.
 _COMPILER = ("build-essential", "cmake", "ninja-build", "pkg-config", "python3-dev", "python3-pip", "python3-venv")
 _RDMA = ("ibverbs-providers", "libibverbs1", "perftest")
+_GATEWAY = ("haproxy", "python3-aiohttp")
 _BY_ROLE = {
     "cuda_env": _COMPILER,
     "cx7_netplan": ("iproute2", "iputils-ping", "netplan.io"),
@@ -26,8 +27,8 @@ def wanted(settings: Settings, selected: Collection[str], leader: bool, alone: b
         names.update(settings.vllm_build_apt_packages, ("ccache", "git") if leader else ())
     if not alone and settings.spark_transport == "roce" and {"vllm_build", "vllm_serve"} & set(selected):
         names.update(_RDMA)
-    if "vllm_serve" in selected and leader:
-        names.add("haproxy")
+    if leader and {"vllm_serve", "restart", "rollback", "tune"} & set(selected):
+        names.update(_GATEWAY)
     if "doctor" in selected:
         names.add("python3-dev")
     return sorted(names)

@@ -28,51 +28,116 @@ def layout(tmp_path, monkeypatch):
     return Layout(data_dir=str(tmp_path))
 
 
-async def vllm(scope, _, send):
-    status, pieces, final = scope["script"]
-    await send({"type": "http.response.start", "status": status, "headers": []})
-    for piece in pieces:
-        await send({"type": "http.response.body", "body": piece})
-    scope["state"]["request_metadata"] = SimpleNamespace(final_usage_info=final)
+def output(*tokens, prompt=3):
+    choices = [SimpleNamespace(index=index, token_ids=[7] * count) for index, count in enumerate(tokens)]
+    return SimpleNamespace(prompt_token_ids=[7] * prompt, outputs=choices)
 
 
-def ask(middleware, path="/v1/completions", pieces=(), final=None, key=GATEWAY_KEY, name=b"guest", status=200):
-    sent = []
+def sampling(kind):
+    return SimpleNamespace(output_kind=SimpleNamespace(name=kind))
 
-    async def send(message):
-        sent.append(message)
 
-    headers = [(b"authorization", f"Bearer {key}".encode()), (b"x-spark-key", name)]
-    scope = {"type": "http", "method": "POST", "path": path, "headers": headers, "script": (status, pieces, final)}
-    asyncio.run(middleware(scope, None, send))
-    return [message["body"] for message in sent[1:]]
+class Engine:
+    def __init__(self):
+        self.open = 0
+
+    async def generate(self, prompt, sampling_params, outputs):
+        self.open += 1
+        try:
+            for one in outputs:
+                yield one
+        finally:
+            self.open -= 1
+
+    async def encode(self, prompt, pooling_params):
+        yield SimpleNamespace(prompt_token_ids=[7] * 5, outputs=object())
+
+
+class Server:
+    """The guard before an application that runs `work` with the engine, in a task of its own as vLLM's streams do."""
+
+    def __init__(self):
+        self.engine, self.guard = Engine(), guard.Guard(self._app)
+        app = SimpleNamespace(state=SimpleNamespace(engine_client=self.engine))
+        asyncio.run(self.guard({"type": "lifespan", "app": app}, None, None))
+
+    async def _app(self, scope, _, send):
+        if scope["type"] != "lifespan":
+            await send({"type": "http.response.start", "status": scope["status"], "headers": []})
+            await asyncio.create_task(scope["work"](self.engine, scope["state"]))
+            await send({"type": "http.response.body", "body": b"served"})
+
+    def ask(self, work, path="/v1/completions", key=GATEWAY_KEY, name=b"guest", status=200):
+        sent = []
+
+        async def send(message):
+            sent.append(message)
+
+        headers = [(b"authorization", f"Bearer {key}".encode()), (b"x-spark-key", name)]
+        scope = {"type": "http", "method": "POST", "path": path, "headers": headers, "work": work, "status": status}
+        asyncio.run(self.guard(scope, None, send))
+        return sent[-1]["body"]
+
+
+async def nothing(*_):
+    pass
+
+
+async def stream(engine, _):
+    outputs = [output(1, 1), output(2, 1)]
+    assert [one async for one in engine.generate("Once", sampling("DELTA"), outputs)] == outputs
+
+
+async def growing(engine, _):
+    outputs = [output(1), output(2), output(4)]
+    assert [one async for one in engine.generate(prompt="Once", sampling_params=None, outputs=outputs)] == outputs
+
+
+async def broken_off(engine, _):
+    outputs = engine.generate("Once", sampling("DELTA"), [output(2)] * 50)
+    await anext(outputs), await anext(outputs), await outputs.aclose()
+    assert engine.open == 0
+
+
+async def broken_off_while_it_reads(engine, _):
+    assert not [one async for one in engine.generate({"prompt_token_ids": [7] * 900}, sampling("DELTA"), [])]
+
+
+async def two_embeddings(engine, _):
+    assert len([one for _ in range(2) async for one in engine.encode({"prompt_token_ids": [7] * 5}, None)]) == 2
+
+
+async def beam_search(engine, state):
+    await stream(engine, state)
+    await stream(engine, state)
+    state["request_metadata"] = SimpleNamespace(final_usage_info=SimpleNamespace(prompt_tokens=3, completion_tokens=2))
 
 
 @pytest.mark.parametrize(
-    ("path", "pieces", "final", "tokens"),
+    ("path", "work", "tokens"),
     [
-        ("/v1/chat/completions", [b"data: [DONE]"], SimpleNamespace(prompt_tokens=3, completion_tokens=4), (3, 4)),
-        ("/v1/embeddings", [b'{"data":[],"usage":{"prompt_tokens":5,"completion_tokens":null}}'], None, (5, 0)),
-        ("/v1/rerank", [b'{"usage":{"prompt_tokens":6},"results":["%s"]}' % (b"x" * 99999)], None, (6, 0)),
-        ("/v1/messages", [b'{"usage":{"input_tokens":1,"output_tokens":2,"cache_read_input_tokens":8}}'], None, (9, 2)),
-        ("/v1/responses", [b'{"usage":{"input_tokens":7,"output_tokens":1},"x":{"usage":{}}}', b""], None, (7, 1)),
-        ("/v1/responses", [json.dumps({"text": '"usage":{"input_tokens":7}'}).encode()], None, (0, 0)),
-        ("/v1/audio/transcriptions", [b'{"text":"","usage":{"type":"duration","seconds":3}}'], None, (0, 0)),
+        ("/v1/chat/completions", stream, (3, 5)),
+        ("/v1/decisions", growing, (3, 4)),
+        ("/a/later/route", growing, (3, 4)),
+        ("/v1/messages", broken_off, (3, 4)),
+        ("/v1/responses", broken_off_while_it_reads, (900, 0)),
+        ("/v1/embeddings", two_embeddings, (10, 0)),
+        ("/v1/completions", beam_search, (3, 2)),
     ],
 )
-def test_tokens_are_counted_and_the_response_is_unchanged(layout, path, pieces, final, tokens):
-    assert ask(guard.Guard(vllm), path, pieces, final) == pieces
+def test_all_that_the_engine_does_is_counted(layout, path, work, tokens):
+    assert Server().ask(work, path) == b"served"
     assert wait_for(lambda: usage.read(layout), "the counts", 10, 0.01) == {"guest": Usage(1, *tokens)}
 
 
 def test_only_a_models_work_for_the_gateway_counts(layout):
-    middleware = guard.Guard(vllm)
-    assert ask(middleware, pieces=[b"served"], key="main") == [b"served"]
-    assert b"wrong" in ask(middleware, key="other")[0]
-    ask(middleware, "/tokenize")
-    ask(middleware, status=400)
-    ask(middleware, name=b"last")
-    assert wait_for(lambda: usage.read(layout), "the counts", 10, 0.01) == {"last": Usage(1)}
+    server = Server()
+    assert server.ask(stream, key="main") == b"served"
+    assert b"wrong" in server.ask(stream, key="other")
+    server.ask(nothing, "/tokenize")
+    server.ask(stream, status=400)
+    server.ask(stream, name=b"last")
+    assert wait_for(lambda: usage.read(layout), "the counts", 10, 0.01) == {"last": Usage(1, 3, 5)}
 
 
 def test_counts_add_up_over_writers_and_deployments_and_past_a_damaged_record(layout):
@@ -115,10 +180,10 @@ def test_a_dead_engine_ends_the_listening_although_a_worker_holds_the_socket(lay
 
 
 def test_prometheuss_key_opens_the_metrics_alone(layout):
-    middleware, key = guard.Guard(vllm), metrics_key("token")
-    assert ask(middleware, "/metrics", [b"served"], key=key) == [b"served"]
+    server, key = Server(), metrics_key("token")
+    assert server.ask(nothing, "/metrics", key=key) == b"served"
     for path in ("/v1/completions", "/metrics/../v1/completions"):
-        assert b"wrong" in ask(middleware, path, key=key)[0]
+        assert b"wrong" in server.ask(nothing, path, key=key)
 
 
 class VLLMClientError(Exception):

@@ -9,7 +9,7 @@ from http.client import HTTPConnection
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import status
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.turn import Turn
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.gateway import PHASE_PATH, ready_path
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.gateway import PHASE_PATH
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Drain
 
 
@@ -39,8 +39,7 @@ def test_a_start_waits_for_the_followers_turn_without_limit_and_gives_both_back(
 def test_it_is_ready_under_its_own_names_alone_and_not_while_it_drains(cluster):
     cluster.serve("one", "a")
     node, now = cluster.a, time.time()
-    path = ready_path(node.deployment.active().names)
-    assert (ask(node, path)[0], ask(node, ready_path(["other"]))[0]) == (200, 503)
-    for until, answer in ((now + 600, 503), (now - 1, 200)):  # the second is that of a run that was killed
+    assert json.loads(ask(node, PHASE_PATH)[1])["names"] == node.deployment.active().names
+    for until, answer in ((now + 600, False), (now - 1, True)):  # the second is that of a run that was killed
         status.save_drain(node.deployment, Drain(os.getpid(), now, until))
-        assert ask(node, path)[0] == answer
+        assert json.loads(ask(node, PHASE_PATH)[1])["is_ready"] is answer

@@ -1,0 +1,121 @@
+"""What a request asks for: its task, its model and how much work."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from email.message import Message
+from email.parser import BytesHeaderParser
+from typing import Any
+
+from .._schema.deployment import Task
+from .refusal import RefusalError
+
+MAX_SEQUENCES = 2048  # OpenAI's limit on the inputs of one request
+# Parsed, a value takes up to 200 bytes, here and again in vLLM.
+MAX_VALUES = 1_000_000
+_MAX_PARTS = 2000  # vLLM refuses a form with more
+
+# The routes for using a model, by the task that they need. None stands for any.
+_ROUTES = {
+    Task.GENERATE: r"/v1/(chat/)?completions|/v1/chat/completions/batch|/v1/responses(/[\w-]+(/cancel)?)?"
+    r"|/v1/messages(/count_tokens)?|/v1/(decisions|systemone)|/cohere/v2/chat|/inference/v1/generate"
+    r"|/generative_scoring",
+    Task.EMBED: r"/v1/embeddings|/v2/embed|/pooling",
+    Task.RERANK: r"(/v[12])?/rerank|(/v1)?/score|/classify",
+    Task.TRANSCRIBE: r"/v1/audio/(transcriptions|translations)|/v1/realtime",
+    None: r"/v1/models|/(de)?tokenize|/invocations|/health",
+}
+_STORED_RESPONSE = re.compile(r"/v1/responses/(resp[\w-]*)(/cancel)?", re.ASCII)
+# Each entry of these lists is a sequence of its own.
+_BATCHES = ("prompt", "prompt_embeds", "texts", "inputs", "documents", "items", "questions", "text_2", "data_2")
+
+
+@dataclass(frozen=True)
+class Demand:
+    """`model` is empty where none is named. `response` is the id of a stored response that it reads or continues."""
+
+    task: Task | None = None
+    model: str = ""
+    response: str = ""
+    sequences: int = 1
+
+
+def uses_a_model(path: str) -> bool:
+    return any(re.fullmatch(pattern, path, re.ASCII) for pattern in _ROUTES.values())
+
+
+def read(path: str, query: Mapping[str, str], content_type: str, body: bytearray) -> Demand:
+    """Return what the request asks for, or refuse one past a limit. A body that is not valid is left to vLLM."""
+    kind = Message()
+    kind["Content-Type"] = content_type
+    fields = _form(body, kind.get_boundary("")) if kind.get_content_maintype() == "multipart" else _json(body)
+    if (sequences := _sequences(path, fields)) > MAX_SEQUENCES:
+        said = f"The request asks for more than {MAX_SEQUENCES} sequences, which is its prompts times n."
+        raise RefusalError(400, f"{said} Split it into several.")
+    stored = _STORED_RESPONSE.fullmatch(path)
+    return Demand(
+        task=next((task for task, pattern in _ROUTES.items() if re.fullmatch(pattern, path)), None),
+        model=_name(fields.get("model")) or query.get("model", ""),
+        response=stored[1] if stored else _name(fields.get("previous_response_id")),
+        sequences=sequences,
+    )
+
+
+def _name(value: object) -> str:
+    return value[:1024] if isinstance(value, str) else ""
+
+
+def _json(body: bytearray) -> dict[str, Any]:
+    # A value takes two bytes at least, so most bodies need no count.
+    if len(body) > 2 * MAX_VALUES and sum(map(body.count, b",[{")) > MAX_VALUES:
+        said = f"The request has more than {MAX_VALUES:,} commas and opening brackets."
+        raise RefusalError(413, f"{said} Split it into several.")
+    try:
+        found = json.loads(body)
+    except ValueError:
+        return {}
+    except RecursionError:
+        raise RefusalError(400, "The request's JSON is nested too deeply.") from None
+    return found if isinstance(found, dict) else {}
+
+
+def _form(body: bytearray, boundary: str) -> dict[str, str]:
+    """Return the start of each field. Only the parts' headers are parsed: the email package would copy each file."""
+    delimiter, fields = b"\r\n--" + boundary.encode(errors="replace"), {}
+    start = body.find(delimiter[2:])
+    for _ in range(_MAX_PARTS):
+        if start < 0 or (end := body.find(delimiter, start + 1)) < 0:
+            break
+        if (gap := body.find(b"\r\n\r\n", start, min(end, start + 2048))) >= 0:
+            part = BytesHeaderParser().parsebytes(body[start:gap].partition(b"\r\n")[2])
+            name = str(part.get_param("name", header="content-disposition"))
+            fields[name] = body[gap + 4 : min(end, gap + 1028)].decode(errors="replace")
+        start = end + 2
+    return fields
+
+
+def _sequences(path: str, fields: Mapping[str, Any]) -> int:
+    batches = [fields.get(name) for name in _BATCHES]
+    if not path.startswith("/v1/responses"):  # there it is one conversation
+        batches.append(fields.get("input"))
+    if isinstance(messages := fields.get("messages"), list) and messages and isinstance(messages[0], list):
+        batches.append(messages)
+    # A list of numbers is one prompt's tokens.
+    prompts = max((len(one) for one in batches if isinstance(one, list) and not _is_tokens(one)), default=1)
+    sampling = fields.get("sampling_params")
+    return prompts * max(_count(fields.get("n")), _count(sampling.get("n")) if isinstance(sampling, dict) else 1)
+
+
+def _is_tokens(entries: list[Any]) -> bool:
+    return set(map(type, entries)) <= {int}
+
+
+def _count(value: Any) -> int:
+    """Return `n` as vLLM reads it, which takes "8" and 8.0 too. What it will refuse counts as 1."""
+    try:
+        return max(int(float(value)), 1)
+    except (TypeError, ValueError, OverflowError):
+        return 1

@@ -1,0 +1,185 @@
+"""What a stranger and a key's holder cannot do to the others."""
+
+import json
+import select
+import socket
+import subprocess
+from contextlib import ExitStack, suppress
+
+import pytest
+
+from lab import crowd, wait_for
+from lab.gateway import HOST, KEYS
+
+CHAT, COMPLETIONS, GUEST = "/v1/chat/completions", "/v1/completions", KEYS["guest"]
+
+
+def connect(site, source=HOST):
+    return socket.create_connection((HOST, site.gateway.port), 30, (source, 0))
+
+
+def read_to_the_end(connection):
+    received = b""
+    with connection, suppress(ConnectionError):
+        while piece := connection.recv(65536):
+            received += piece
+    return received
+
+
+def are_open(connections):
+    poll = select.poll()
+    for connection in connections:
+        poll.register(connection, select.POLLIN)
+    return len(connections) - len(poll.poll(0))
+
+
+@pytest.mark.parametrize(("path", "status"), [(b"/health", b"200"), (b"/v1/models", b"401")])
+def test_a_connection_without_a_key_is_closed_after_its_answer(site, path, status):
+    connection = connect(site)
+    connection.sendall(b"GET %s HTTP/1.1\r\nHost: x\r\n\r\n" % path)
+    assert read_to_the_end(connection)[9:12] == status
+
+
+def test_a_connection_with_a_key_is_kept(site):
+    connection = site.send(CHAT, {})
+    first, _ = connection.sock, connection.getresponse().read()
+    connection.request("GET", "/health", headers={"X-Api-Key": GUEST})
+    assert (connection.getresponse().status, connection.sock) == (200, first)
+
+
+def test_headers_have_a_small_limit(site):
+    assert site.ask(CHAT, {}, headers={"Cookie": "a" * 12_000}).status == 200
+    connection = connect(site)
+    with suppress(ConnectionError):
+        connection.sendall(b"GET /health HTTP/1.1\r\nHost: x\r\nCookie: " + b"a" * 20_000)
+    assert read_to_the_end(connection)[9:12] in (b"400", b"431")
+
+
+def test_a_revoked_key_is_told_so_although_its_body_is_large(site):
+    for _ in range(10):
+        assert "revoked" in site.ask(CHAT, {"prompt": "x" * 1_000_000}, key="gone").json["error"]["message"]
+
+
+def test_an_address_keeps_few_keyless_connections_and_those_with_a_key_do_not_count(empty):
+    model = empty.add("default", ["m"])
+    empty.start()
+    with ExitStack() as stack:
+        streams = [empty.send("/stream", {}, source="127.0.0.2").getresponse() for _ in range(300)]
+        patient = [stack.enter_context(connect(empty, "127.0.0.2")) for _ in range(20)]
+        strangers = [stack.enter_context(connect(empty, "127.0.0.3")) for _ in range(400)]
+        assert empty.ask(CHAT, {}, source="127.0.0.3").status == 200
+        wait_for(lambda: are_open(strangers) <= 256, "the crowd to be sent away", 30, 0.05)
+        assert are_open(patient) == 20
+        wait_for(lambda: are_open([*strangers, *patient]) == 0, "the rest to be sent away", 30, 0.05)
+        model.release.set()
+        assert {stream.read() for stream in streams} == {b"first\nlast\n"}
+
+
+@pytest.mark.parametrize("has_tls", [False, True])
+def test_streams_and_new_requests_get_through_a_crowd_and_large_uploads(empty, has_tls):
+    seen = crowd.siege(empty, has_tls=has_tls, strangers=5000, uploads=12)
+    assert (seen.streams, seen.uploads, seen.failed_requests) == (64, 12, 0)
+    assert seen.megabytes < 512
+
+
+def test_a_body_of_many_values_is_refused_in_little_memory(empty):
+    empty.add("default", ["m"])
+    answer = empty.start().ask(CHAT, b'{"model":"m","x":[%s0]}' % (b"[[[]]]," * 4_600_000))
+    assert (answer.status, "1,000,000 commas" in answer.json["error"]["message"]) == (413, True)
+    assert empty.ask(CHAT, b'{"model":"m","x":%s}' % (b"[" * 900_000 + b"]" * 900_000)).status == 400
+    assert empty.ask(CHAT, {"prompt": [50_000] * 900_000}).status == 200
+    assert empty.peak_megabytes() < 256
+
+
+def test_a_keys_stalled_uploads_hold_up_neither_another_key_nor_its_own_usual_requests(site):
+    with ExitStack() as stack:
+        for _ in range(5):
+            stalled = site.send(CHAT, b" " * 100_000, key=GUEST, headers={"Content-Length": str(32 << 20)})
+            stack.callback(stalled.close)
+        assert site.ask(CHAT, {"prompt": "x" * 1_000_000}, key=GUEST).status == 200
+        assert site.ask(CHAT, {"prompt": "x" * 30_000_000}).status == 200
+
+
+FORM = b'--b\r\nContent-Disposition: form-data; name="n"\r\n\r\n16384\r\n--b--\r\n'
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status"),
+    [
+        (COMPLETIONS, {"prompt": ["A"] * 1024, "n": 16384}, 400),
+        (COMPLETIONS, {"prompt": [[1]] * 1024, "n": " 3.0"}, 400),
+        (COMPLETIONS, json.dumps({"prompt": "A", "n": 2049}).encode("utf-16"), 400),
+        (COMPLETIONS, b'{"n": 1, "\\u006e": 2049}', 400),
+        ("/invocations", {"input": ["A"] * 2049}, 400),
+        ("/v1/chat/completions/batch", {"messages": [[{}]] * 1024, "n": 3}, 400),
+        ("/inference/v1/generate", {"token_ids": [1], "sampling_params": {"n": 16384}}, 400),
+        ("/v1/audio/transcriptions", FORM, 400),
+        (COMPLETIONS, {"prompt": ["A"] * 1024, "n": 2}, 200),
+        (COMPLETIONS, {"prompt": [1] * 5000, "n": 8}, 200),
+        (CHAT, {"messages": [{}] * 5000, "n": None}, 200),
+        ("/v1/responses", {"input": [{}] * 5000}, 200),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_a_request_may_ask_for_2048_sequences(site, path, body, status):
+    headers = {"Content-Type": "multipart/form-data; boundary=b"} if body is FORM else {}
+    answer = site.ask(path, body, key=GUEST, headers=headers)
+    assert (answer.status, "more than 2048 sequences" in str(answer.json)) == (status, status == 400)
+
+
+def test_a_keys_further_sequences_wait_for_its_earlier_ones(empty):
+    model = empty.add("default", ["m"])
+    first = empty.start().send(f"{COMPLETIONS}?hold", {"n": 2000}, key=GUEST)
+    assert model.holding.wait(10)
+    second = empty.send(COMPLETIONS, {"n": 2000}, key=GUEST)
+    assert empty.ask(COMPLETIONS, {"n": 2000}).status == 200
+    assert not select.select([second.sock], [], [], 0.5)[0]
+    first.close()
+    assert second.getresponse().status == 200
+
+
+def test_a_key_may_have_1024_requests_open(empty):
+    empty.add("default", ["m"])
+    empty.start()
+    with ExitStack() as stack:
+        for _ in range(1024):
+            stack.callback(empty.send(CHAT, b"", key=GUEST, headers={"Content-Length": "2"}).close)
+        assert "1024 requests open" in empty.wait_for_status(429, CHAT, {}, key=GUEST)["error"]["message"]
+        assert empty.ask(CHAT, {}).status == 200
+    empty.wait_for_status(200, CHAT, {}, key=GUEST)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *("/scale_elastic_ep", "/sleep", "/collective_rpc", "/v1/load_lora_adapter", "/metrics", "/a_later_route"),
+        *("/v1/completions/../../sleep", "/v1/responses/..%2F..%2Fsleep", "/v1/completions/render"),
+    ],
+)
+def test_a_named_key_reaches_only_the_routes_for_using_a_model(site, path):
+    refused = site.ask(path, {}, key=GUEST)
+    assert (refused.status, "main key" in refused.json["error"]["message"]) == (403, True)
+    assert site.ask(path, {}).status != 403
+
+
+@pytest.fixture
+def public():
+    """More addresses on loopback: two from the ranges that are kept for examples, and one of Tailscale's."""
+    addresses = "198.51.100.7", "203.0.113.7", "100.100.7.7"
+    with ExitStack() as stack:
+        for address in addresses:
+            subprocess.run(["ip", "address", "replace", f"{address}/32", "dev", "lo"], check=True)
+            stack.callback(subprocess.run, ["ip", "address", "del", f"{address}/32", "dev", "lo"], check=True)
+        yield addresses
+
+
+def test_plain_http_answers_only_private_addresses_and_the_leaders_networks_unless_told(empty, public):
+    empty.add("default", ["m"])
+    empty.start(own_networks=["198.51.100.0/24"])
+    neighbour, far, tailscale = public
+    assert {empty.ask(CHAT, {}, source=one).status for one in (HOST, neighbour, tailscale)} == {200}
+    for key in (GUEST, ""):
+        refused = empty.ask("/health", key=key, source=far)
+        assert (refused.status, "vllm_serve_tls" in refused.json["error"]["message"]) == (403, True)
+    empty.reload(KEYS, own_networks=None)
+    assert empty.ask(CHAT, {}, source=far).status == 200
