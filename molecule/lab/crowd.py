@@ -165,7 +165,11 @@ def siege(gateway: LocalGateway, *, has_tls: bool, strangers: int, uploads: int)
     all_there, uploaded, large = _FORK.Event(), _FORK.Value("i", 0), upload(31 << 20)
 
     async def send_all() -> None:
-        uploaded.value = sum(tokens for _, tokens in await asyncio.gather(*(client.ask(large) for _ in range(uploads))))
+        sending = []
+        for _ in range(uploads):
+            sending.append(asyncio.create_task(client.ask(large)))
+            await asyncio.sleep(0.01)  # or this one process would leave its first connections silent for seconds
+        uploaded.value = sum(tokens for _, tokens in await asyncio.gather(*sending))
 
     async def observe(uploader: BaseProcess) -> Siege:
         tokens, bodies = (5 + uploads // 5) * TOKENS_A_SECOND, (body(1000), body(1_000_000))

@@ -91,6 +91,18 @@ def test_a_body_of_many_values_is_refused_in_little_memory(empty):
     assert empty.peak_megabytes() < 256
 
 
+def test_large_bodies_that_are_refused_or_broken_off_leave_no_memory_behind(empty):
+    empty.add("default", ["m"])
+    empty.start()
+    for more, status in ((b'"model":"none"', 404), (b'"n":9999', 400), (b'"n', 200)):
+        body = b'{"prompt":"%s",%s}' % (b"x" * (31 << 20), more)
+        assert {empty.ask(CHAT, body).status for _ in range(6)} == {status}
+    for _ in range(12):
+        empty.send(CHAT, body, headers={"Content-Length": str(32 << 20)}).close()
+    assert (empty.ask(CHAT, body).status, empty.log.read_text().count("Traceback")) == (200, 0)
+    assert empty.peak_megabytes() < 256
+
+
 def test_a_keys_stalled_uploads_hold_up_neither_another_key_nor_its_own_usual_requests(site):
     with ExitStack() as stack:
         for _ in range(5):

@@ -23,7 +23,7 @@ from .demand import Demand
 
 Card = dict[str, Any]
 DOWN = "down"
-_POLL_S, _POLL_WAIT_S = 0.5, 3
+_POLL_S, _POLL_WAIT_S = 0.5, 6
 _PHASE_WAIT_S, _API_WAIT_S = 1.5, 4
 
 

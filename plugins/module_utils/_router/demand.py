@@ -13,7 +13,6 @@ from typing import Any
 from .._schema.deployment import Task
 from .refusal import RefusalError
 
-MAX_SEQUENCES = 2048  # OpenAI's limit on the inputs of one request
 # Parsed, a value takes up to 200 bytes, here and again in vLLM.
 MAX_VALUES = 1_000_000
 _MAX_PARTS = 2000  # vLLM refuses a form with more
@@ -48,19 +47,16 @@ def uses_a_model(path: str) -> bool:
 
 
 def read(path: str, query: Mapping[str, str], content_type: str, body: bytearray) -> Demand:
-    """Return what the request asks for, or refuse one past a limit. A body that is not valid is left to vLLM."""
+    """Return what the request asks for. A body that is not valid is left to vLLM."""
     kind = Message()
     kind["Content-Type"] = content_type
     fields = _form(body, kind.get_boundary("")) if kind.get_content_maintype() == "multipart" else _json(body)
-    if (sequences := _sequences(path, fields)) > MAX_SEQUENCES:
-        said = f"The request asks for more than {MAX_SEQUENCES} sequences, which is its prompts times n."
-        raise RefusalError(400, f"{said} Split it into several.")
     stored = _STORED_RESPONSE.fullmatch(path)
     return Demand(
         task=next((task for task, pattern in _ROUTES.items() if re.fullmatch(pattern, path)), None),
         model=_name(fields.get("model")) or query.get("model", ""),
         response=stored[1] if stored else _name(fields.get("previous_response_id")),
-        sequences=sequences,
+        sequences=_sequences(path, fields),
     )
 
 
@@ -74,12 +70,12 @@ def _json(body: bytearray) -> dict[str, Any]:
         said = f"The request has more than {MAX_VALUES:,} commas and opening brackets."
         raise RefusalError(413, f"{said} Split it into several.")
     try:
-        found = json.loads(body)
+        return found if isinstance(found := json.loads(body), dict) else {}
     except ValueError:
         return {}
     except RecursionError:
-        raise RefusalError(400, "The request's JSON is nested too deeply.") from None
-    return found if isinstance(found, dict) else {}
+        pass  # raised in here, the refusal would keep the parser's copy of the text
+    raise RefusalError(400, "The request's JSON is nested too deeply.")
 
 
 def _form(body: bytearray, boundary: str) -> dict[str, str]:

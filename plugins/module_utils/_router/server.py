@@ -9,7 +9,7 @@ import socket
 import time
 from collections import Counter
 from collections.abc import Hashable, Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,11 +21,12 @@ from .._schema.gateway import ANONYMOUS, KEY_HEADER, KEYLESS_HEADER, MAIN_KEY, M
 from . import demand as demands
 from . import relay
 from .backends import DOWN, Backends
-from .demand import MAX_SEQUENCES, Demand
+from .demand import Demand
 from .refusal import RefusalError
 from .shares import Shares
 
 _MAX_OPEN_REQUESTS = 1024  # of one key
+_MAX_SEQUENCES = 2048  # OpenAI's limit on the inputs of one request
 _MIB = 1 << 20
 # A body up to the first size needs no share. Up to the second, which holds an agent's context, it waits for no upload.
 _TINY_BYTES, _USUAL_BYTES = 32 << 10, 2 * _MIB
@@ -38,7 +39,7 @@ class Router:
         self._backends = backends
         self._usual_bodies = Shares(each=16 * _MIB, total=64 * _MIB)
         self._large_bodies = Shares(each=2 * MAX_BODY_BYTES, total=3 * MAX_BODY_BYTES)
-        self._sequences = Shares(each=MAX_SEQUENCES)
+        self._sequences = Shares(each=_MAX_SEQUENCES)
         self._open: Counter[Hashable] = Counter()  # requests, by key and by back end
         self._last_turn: dict[Address, int] = {}
         self._turns = itertools.count(1)
@@ -75,6 +76,9 @@ class Router:
         async with AsyncExitStack() as until_answered, AsyncExitStack() as until_sent:
             body = await asyncio.wait_for(self._read(request, key, until_sent), _BODY_S)
             demand = demands.read(path, request.query, request.headers.get("Content-Type", ""), body)
+            if demand.sequences > _MAX_SEQUENCES:
+                said = f"The request asks for more than {_MAX_SEQUENCES} sequences, which is its prompts times n."
+                raise RefusalError(400, f"{said} Split it into several.")
             # Open metrics show the models' names anyway. Nothing else may confirm one.
             if (is_keyless := KEYLESS_HEADER in request.headers) and path != "/metrics":
                 demand = replace(demand, model="", response="")
@@ -84,7 +88,6 @@ class Router:
                 raise ConnectionResetError
             backend, connection = await self._connect(demand, authorization, is_keyless, until_answered)
             await relay.send(connection, request, body)
-            del body
             await until_sent.aclose()
             await relay.join(request, connection, backend.deployment)
         return web.Response()  # for aiohttp, which has no connection left to send it on
@@ -97,6 +100,7 @@ class Router:
         if "Expect" in request.headers:
             await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         body, room = bytearray(), _TINY_BYTES
+        held.callback(_free, body)
         async for piece in request.content.iter_any():
             body += piece
             if len(body) > MAX_BODY_BYTES:
@@ -134,6 +138,12 @@ class Router:
             yield
         finally:
             self._open[under] -= 1
+
+
+def _free(body: bytearray) -> None:
+    """Give a body's memory back now. An error's traceback would keep it until the next garbage collection."""
+    with suppress(BufferError):  # a send that has timed out still has a view of it
+        body.clear()
 
 
 async def _serve(record: Path, address: Path, unit: Path) -> None:
