@@ -174,7 +174,8 @@ def siege(gateway: LocalGateway, *, has_tls: bool, strangers: int, uploads: int)
     async def observe(uploader: BaseProcess) -> Siege:
         tokens, bodies = (5 + uploads // 5) * TOKENS_A_SECOND, (body(1000), body(1_000_000))
         streams = asyncio.gather(*(client.ask(bodies[0], tokens) for _ in range(STREAMS)))
-        waits, failed = [], 0
+        waits: list[float] = []
+        failed = 0
         while not streams.done() or uploader.is_alive():
             began = time.perf_counter()
             failed += (await client.ask(bodies[len(waits) % 2]))[1] != 1

@@ -28,6 +28,7 @@ from lab.host import LabError, run, wait_for
 from . import machine
 
 T = TypeVar("T")
+TOKEN = "token-of-the-test"
 KEY = "sk-of-the-test"
 PATIENCE = 3600
 # What vLLM does by itself on a GB10, and not on a larger card.
@@ -108,7 +109,7 @@ class Node:
         files.write(release.with_name("release.json"), "{}")
         deployment.save_setup(setup)
         deployment.save_policy(policy)
-        secrets.save(self.layout, secrets.Secrets(KEY, "token-of-the-test"))
+        secrets.save(self.layout, secrets.Secrets(KEY, TOKEN))
         switch.begin(deployment, setup, fallback="", ray_only=False, is_trial=False)
         self._read_only |= {venv.resolve(), model}
 

@@ -46,10 +46,10 @@ class Pair:
         deployment = Deployment(self.leader.layout)
         deployment.save_slots(replace(deployment.slots(), safer={self.leader.setup.id: names}))
 
-    def ask(self, client: Callable[[Api], T]) -> T:
+    def ask(self, client: Callable[[Api], T], key: str = KEY) -> T:
         """Run a client on the leader."""
         with ThreadPoolExecutor(1, initializer=self.leader.enter_network) as pool:
-            return pool.submit(client, Api(self.leader.setup, lambda: KEY)).result()
+            return pool.submit(client, Api(self.leader.setup, lambda: key)).result()
 
     def upgrade(self, **settings: Any) -> None:
         """While the nodes are down, begin the switch that a later version of the collection would begin."""

@@ -6,13 +6,18 @@ import signal
 import time
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import pytest
 
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import usage
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway_key import backend_key
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.gateway import ANONYMOUS
 from lab import wait_for
 from lab_gpu import turns
+from lab_gpu.node import TOKEN
 from lab_gpu.pair import Pair
 
 PROVED = (
@@ -88,6 +93,47 @@ def test_its_chained_turns_differ_by_rounding_from_one_plain_rank(default, plain
     print(f"\n{version}, two ranks, {use}: {gap}")
     assert (0.5 < use.accepted / use.drafted < 0.95, use.has_resumed) == (True, True)
     assert gap.worst < turns.ROUNDING
+
+
+def test_it_fetches_no_image_from_an_address(default):
+    def ask(api):
+        image = {"type": "image_url", "image_url": {"url": f"http://127.0.0.1:{api.setup.api_port}/picture.png"}}
+        api.json("/v1/chat/completions", {"messages": [{"role": "user", "content": [image]}], "max_tokens": 1})
+
+    with pytest.raises(SparkError, match=r"answered 4\d\d: .*vllm_serve_media_domains") as refusal:
+        default.ask(ask)
+    print(f"\n{refusal.value.message}")
+    assert "GET /picture.png" not in default.leader.log
+
+
+def test_each_route_is_counted_and_so_is_a_stream_that_is_broken_off(default):
+    def counted(requests):
+        def read():
+            used = usage.read(default.leader.layout).get(ANONYMOUS)
+            return used and used.requests == requests and used
+
+        return wait_for(read, "the counts", 30)
+
+    def whole(api):
+        model, messages = {"model": api.setup.names[0]}, [{"role": "user", "content": "Hello"}]
+        return [
+            api.json("/v1/responses", {**model, "input": "Hello", "max_output_tokens": 5})["usage"],
+            api.json("/v1/messages", {**model, "messages": messages, "max_tokens": 6})["usage"],
+        ]
+
+    def broken_off(api):
+        chunks = api.stream("/v1/completions", {"prompt": [40] * 100, "max_tokens": 5000, "ignore_eos": True})
+        assert len(list(islice(chunks, 10))) == 10
+        chunks.close()
+
+    told = default.ask(whole, backend_key(TOKEN))
+    first = counted(2)
+    assert first.completion_tokens == sum(one["output_tokens"] for one in told)
+    assert first.prompt_tokens == sum(one["input_tokens"] + (one.get("cache_read_input_tokens") or 0) for one in told)
+    default.ask(broken_off, backend_key(TOKEN))
+    then = counted(3)
+    assert then.prompt_tokens - first.prompt_tokens == 100
+    assert 10 <= then.completion_tokens - first.completion_tokens < 5000
 
 
 def test_its_restart_only_answers_a_request(default, starts, version):

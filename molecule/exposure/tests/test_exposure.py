@@ -14,7 +14,7 @@ ASK = """
 import http.client, json, sys
 for method, path in json.load(sys.stdin):
     connection = http.client.HTTPConnection(sys.argv[1], 8000, timeout=10)
-    connection.request(method, path, "{}", {"Content-Type": "application/json"})
+    connection.request(method, path, None if method == "GET" else "{}", {"Content-Type": "application/json"})
     print(connection.getresponse().status)
 """
 
@@ -116,3 +116,16 @@ def test_nothing_of_ours_runs_as_root_and_the_kernel_kills_it_first(lab):
         assert set(node.output(f"ps -o user:20= -p {pids}").split()) == {"spark-vllm"}
         (rank,) = observe.processes(node, observe.RANK)
         assert int(node.output(f"cat /proc/{rank}/oom_score_adj")) >= 900
+
+
+@pytest.mark.release
+def test_an_update_of_a_library_restarts_none_of_our_units(lab):
+    ours, apt = "systemctl show --property=InvocationID 'spark-*'", "DEBIAN_FRONTEND=noninteractive apt-get --yes"
+    before = lab.leader.output(ours)
+    lab.leader.run(f"NEEDRESTART_SUSPEND=1 {apt} install --reinstall --no-install-recommends needrestart libssl3t64")
+    try:
+        assert "spark-gateway.service" in lab.leader.output("needrestart -b -l")
+        lab.leader.run("needrestart -r a -l")  # as Ubuntu does after apt
+    finally:
+        lab.leader.run(f"NEEDRESTART_SUSPEND=1 {apt} purge needrestart")
+    assert lab.leader.output(ours) == before

@@ -9,7 +9,7 @@ import time
 import openai
 import pytest
 
-from lab import client, host, observe, prometheus, states, wait_for
+from lab import checkout, client, host, observe, prometheus, states, wait_for
 
 TEXTS = ["A cable carries two rails.", "Grüße aus Köln, 你好"]
 QUESTION = [{"role": "user", "content": "What is the capital of France?"}]
@@ -108,26 +108,44 @@ def test_a_third_machine_reaches_only_the_gateway_also_with_a_route_to_the_rails
     assert found == [{22, 8000}, {22}, {22}]
 
 
-def engine_load(lab):
-    own = observe.status(lab)["deployments"]
-    return sum(own[name]["load"]["running"] + own[name]["load"]["waiting"] for name in ("chat", "chat-2"))
+def test_a_guest_can_neither_freeze_a_model_nor_manage_it(lab):
+    with client.connect(lab, "guest") as guest:
+        with pytest.raises(openai.BadRequestError, match="more than 2048 sequences"):
+            guest.completions.create(model="chat", prompt=["A"] * 1024, n=16384, max_tokens=1)
+        with pytest.raises(openai.PermissionDeniedError, match="main key"):
+            guest.post(str(guest.base_url.join("/scale_elastic_ep")), body={}, cast_to=object)
+        assert guest.completions.create(model="chat", prompt="A", max_tokens=1).choices
 
 
-def test_revoking_a_key_leaves_anothers_stream_running_and_hanging_up_stops_the_work(lab):
+def idle_status(lab):
+    status = observe.status(lab)
+    loads = [status["deployments"][name]["load"] for name in ("chat", "chat-2")]
+    return not any(load["running"] or load["waiting"] for load in loads) and status
+
+
+def test_a_new_router_and_a_revoked_key_leave_anothers_stream_running_and_hanging_up_stops_the_work(lab, tmp_path):
     before = [observe.members(lab, name) for name in ("chat", "chat-2", "embed")]
+    (old_router,) = observe.processes(lab.leader, "_router.server")
+    later = checkout.copy(tmp_path)
+    with (later / "plugins/module_utils/_router/server.py").open("a") as source:
+        source.write("# A later release.\n")
     with client.connect(lab, "guest") as guest, client.connect(lab, "laptop") as laptop:
         assert guest.models.list()
         # Many minutes of work.
         prompts, more = [f"Story {number}:" for number in range(300)], {"ignore_eos": True}
         with laptop.completions.create(model="chat", prompt=prompts, max_tokens=50, stream=True, extra_body=more) as s:
             next(s)
-            lab.play(tags="vllm_serve", variables={"vllm_serve_keys": ["laptop"]})
+            lab.play(later / "site.yml", cwd=later, tags="vllm_serve", variables={"vllm_serve_keys": ["laptop"]})
             revoked_at = time.monotonic()
             with pytest.raises(openai.AuthenticationError, match="revoked"):
                 guest.models.list()
             assert any(time.monotonic() > revoked_at + 3 for _ in s)
+            assert len(observe.processes(lab.leader, "_router.server")) == 2
     assert not lab.inventory.with_name("sparks-guest.env").exists()
-    wait_for(lambda: engine_load(lab) == 0, "vLLM to drop the prompts", 20)
+    used = wait_for(lambda: idle_status(lab), "vLLM to drop the prompts", 20)["usage"]["laptop"]
+    assert (used["requests"], used["prompt_tokens"] > 900, used["completion_tokens"] > 50) == (4, True, True)
+    wait_for(lambda: old_router not in observe.processes(lab.leader, "_router.server"), "the old router to end", 40)
+    assert len(lab.leader.output("systemctl list-units --all --plain --no-legend 'spark-router*'").splitlines()) == 1
     assert [observe.members(lab, name) for name in ("chat", "chat-2", "embed")] == before
 
 

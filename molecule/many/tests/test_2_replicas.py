@@ -129,7 +129,7 @@ def test_after_a_reboot_of_all_nodes_everything_is_back_and_those_on_one_node_st
     wait_for(lambda: '"serving"' in phase(lab["spark-02"], "chat-2"), "the second replica", 300, interval=1)
     assert (503, "loading", "10") in refusals
     # Or else a request could come before the router listens, and learn no phase.
-    assert lab.leader.output("cd /run/spark-vllm; find router/router.sock ! -newer gateway/master.sock")
+    assert lab.leader.output("cd /run/spark-vllm; find router-*/router.sock ! -newer gateway/master.sock")
     status = observe.status(lab)
     assert (status["health"], tuple(status["deployments"])) == ("serving", ALL)
     journal = lab["spark-02"].output("journalctl --boot --output=cat --unit='spark-vllm@*'")

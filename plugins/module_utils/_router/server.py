@@ -12,6 +12,7 @@ from collections.abc import Hashable, Iterator
 from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from aiohttp import ClientSession, TCPConnector, web
 from aiohttp.http import HttpProcessingError
@@ -151,7 +152,7 @@ async def _serve(record: Path, address: Path, unit: Path) -> None:
     async with ClientSession(connector=TCPConnector(force_close=True, limit=0)) as session:
         backends = Backends(record, session)
         router, watch = Router(backends), asyncio.create_task(backends.watch())
-        sizes = {"read_bufsize": _TINY_BYTES, "max_line_size": 1 << 16, "max_field_size": 1 << 16}
+        sizes: dict[str, Any] = {"read_bufsize": _TINY_BYTES, "max_line_size": 1 << 16, "max_field_size": 1 << 16}
         server = web.Server(router.handle, access_log=None, auto_decompress=False, **sizes)
         await asyncio.get_running_loop().create_unix_server(server, str(address), backlog=4096)
         systemd.notify_ready()
