@@ -27,6 +27,7 @@ inventory or in `group_vars`, or for one run with `-e NAME=VALUE`. Variables tha
 `spark_`, and the others with their role's name.
 
 Booleans may be `yes`, `no`, `true` or `false` in any case. A list or mapping in an INI file is written as JSON.
+With `-e`, quote a value with spaces twice: `-e "vllm_serve_args='--enforce-eager --max-num-seqs 8'"`.
 A name that is close to one of these stops the run with "Did you mean".
 """
 _USAGE = """\

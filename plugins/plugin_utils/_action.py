@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import time
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from ansible import constants
+from ansible import constants, context
 from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
@@ -18,10 +19,11 @@ from ..module_utils._core.errors import SparkError
 from ._core import controller, runtime, specs
 from ._core.output import say
 from ._core.progress import Progress
+from ._preflight import cluster
 from ._preflight.planner import ClusterPlan
 from ._recipes.resolve import resolve
-from ._settings import values
-from ._settings.settings import Credentials, Settings, parse_all, unfilled
+from ._settings import extra_vars, values
+from ._settings.settings import Credentials, Problem, Settings, parse_all, unfilled
 
 T = TypeVar("T")
 Arguments = TypeVar("Arguments")
@@ -117,20 +119,35 @@ class Action(ActionBase, Generic[Arguments]):  # type: ignore[misc]
 
     @cached_property
     def _variables(self) -> tuple[Settings, Credentials]:
-        given, broken = {}, []
-        for name in (name for name in specs.options() if name in self.task_vars):
-            try:
-                given[name] = values.plain(self._templar.template(self.task_vars[name]))
-            except AnsibleError as error:
-                broken.append(unfilled(name, self.task_vars[name], error.message))
+        return self.read(self.task_vars)
+
+    def read(self, variables: Mapping[str, Any]) -> tuple[Settings, Credentials]:
+        """Return the settings in one host's variables."""
+        host = str(variables["inventory_hostname"])
+        given, broken = self._filled_in(variables)
+        is_complete = not broken and host not in cluster.hosts(variables["groups"])[1:]
         given, defaults = self.prepared(given), {name: specs.options()[name]["default"] for name in _ADDRESS}
         usual = [name for name in _ADDRESS if given.get(name) == defaults[name]]
-        settings, credentials = parse_all(given, unset=usual)
+        settings, credentials = parse_all(given, unset=usual, is_complete=is_complete)
         # A pasted --port must agree with a variable that the owner set. Only hostvars, which is slow, lacks defaults.
         moved = [name for name in usual if getattr(settings, name) != defaults[name]]
-        if own := [name for name in moved if name in self.task_vars["hostvars"][self.host]]:
-            settings, credentials = parse_all(given, unset=set(usual) - set(own))
-        return replace(settings, problems=[*broken, *settings.problems]), credentials
+        if own := [name for name in moved if name in variables["hostvars"][host]]:
+            settings, credentials = parse_all(given, unset=set(usual) - set(own), is_complete=is_complete)
+        digests = {**settings.digests, **{problem.name: "unread" for problem in broken}}
+        return replace(settings, problems=[*broken, *settings.problems], digests=digests), credentials
+
+    def _filled_in(self, variables: Mapping[str, Any]) -> tuple[dict[str, Any], list[Problem]]:
+        """Return our variables with their templates filled in, and a problem for each that did not arrive whole."""
+        given, broken = {}, list(extra_vars.cut_off(context.CLIARGS.get("extra_vars") or ()))
+        cut = {problem.name for problem in broken}
+        usual, self._templar.available_variables = self._templar.available_variables, variables
+        for name in (name for name in specs.options() if name in variables and name not in cut):
+            try:
+                given[name] = values.plain(self._templar.template(variables[name]))
+            except AnsibleError as error:
+                broken.append(unfilled(name, variables[name], error.message))
+        self._templar.available_variables = usual
+        return given, broken
 
     def prepared(self, variables: dict[str, Any]) -> dict[str, Any]:
         """The owner's variables, as this action has them read."""

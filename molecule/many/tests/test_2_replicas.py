@@ -164,6 +164,7 @@ def test_one_replica_is_tuned_while_the_other_serves_and_then_both_have_the_winn
     chat = states.entry(vllm_cpu.CHAT_MODEL, replicas=2, max_model_len=64, recipe=str(recipe), speculation="off")
     chat["args"]["max-num-batched-tokens"] = 256
     tune = {"spark_tune_for": "throughput", "spark_bench_concurrency": 8, "spark_bench_output_tokens": 8}
+    tune["spark_max_model_len"] = None  # the entry has its own, and there is no default to take this one
     lab.write_inventory({**states.shared(), **states.for_a_tune(lab.folder, **tune), "spark_models": {"chat": chat}})
     lab.play()
     with load(lab) as requests:

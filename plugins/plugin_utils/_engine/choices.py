@@ -27,9 +27,7 @@ def count(name: str, value: str) -> int:
     match = re.fullmatch(r"(\d{1,18})([KMGT]?)|(\d{1,9}(?:\.\d{1,9})?)([kmgt])", value.strip())
     if not match or not float(match[1] or match[3]):
         raise SparkError(f"{name} is {value[:40]!r}. vLLM needs a whole number above 0, such as 4096 or 4K.")
-    if match[1]:
-        return int(int(match[1]) * 1024 ** " KMGT".index(match[2] or " "))
-    return int(float(match[3]) * 1000 ** " kmgt".index(match[4]))
+    return values.scaled(match[1] or match[3], match[2] or match[4] or "")
 
 
 def number(given: Flags, flag: str, default: int = 0) -> int:
@@ -50,7 +48,7 @@ _SETTINGS: dict[str, tuple[str, Callable[[str, str], Any]]] = {
 def from_owner(settings: Settings) -> Flags:
     """The settings and vllm_serve_args, which must not contradict each other, over the recipe."""
     typed, trusted = settings.vllm_serve_args, settings.spark_trust_remote_code
-    # A null takes a preset's flag away.
+    # A null takes the flag away from every lower layer.
     chosen: dict[str, Any] = {} if trusted is None else {"trust-remote-code": trusted or None}
     contradictions = list(speculation.contradictions(settings))
     for name, (flag, read_flag) in _SETTINGS.items():

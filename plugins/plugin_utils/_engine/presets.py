@@ -24,9 +24,7 @@ def _of(model: str) -> dict[str, Any]:
 
 
 def flags(model: str) -> dict[str, Any]:
-    preset = _of(model)
-    trusted = {"trust-remote-code": True} if model in preset.get("trust_remote_code", ()) else {}
-    return {**preset.get("flags", {}), **trusted}
+    return dict(_of(model).get("flags", {}))
 
 
 def family(model: str) -> str:

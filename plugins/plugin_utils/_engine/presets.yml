@@ -19,8 +19,6 @@ presets:
       max-num-batched-tokens: 4096
   - models: [Kimi-Dev-72B]
     flags: {max-model-len: 32768, kv-cache-dtype: fp8, gpu-memory-utilization: 0.9}
-    # By full Hub id, since anybody can publish a model under the same last segment.
-    trust_remote_code: [moonshotai/Kimi-Dev-72B]
   - models: [gpt-oss-120b, gpt-oss-20b]
     family: gpt-oss
     flags: {max-model-len: 131072}

@@ -6,11 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from ...module_utils._core import codec
-from ...module_utils._core.digest import digest
 from .._core import specs
 from .entries import FLAT, Entry
-from .settings import Settings, parse
+from .settings import Settings, parse, short_digest
 
 NODES, FILES = "the nodes", "the content of a recipe or template"
 UNKNOWN = "?"
@@ -25,14 +23,14 @@ _OF_ONE_RUN = ("vllm_build_update", "vllm_build_jobs", "vllm_build_keep", "vllm_
 def of(settings: Settings, given: Entry, resolved: Entry | None) -> dict[str, str]:
     """Those that differ from their default. `resolved` is the entry with its files read, if they could be."""
     values, defaults = _values(settings.of(given)), _defaults()
-    found = {name: _short(value) for name, value in values.items() if value != defaults[name]}
+    found = {name: short_digest(value) for name, value in values.items() if value != defaults[name]}
     if resolved != given:
-        found[FILES] = _short(list(_contents(resolved))) if resolved else UNKNOWN
+        found[FILES] = short_digest(list(_contents(resolved))) if resolved else UNKNOWN
     return found
 
 
 def with_nodes(fingerprints: Mapping[str, str], hosts: Sequence[str]) -> dict[str, str]:
-    return {**fingerprints, NODES: _short(list(hosts))}
+    return {**fingerprints, NODES: short_digest(list(hosts))}
 
 
 def differing(stored: Mapping[str, str], wanted: Mapping[str, str]) -> list[str]:
@@ -55,8 +53,3 @@ def _contents(entry: Entry) -> Iterator[object]:
     yield entry.args.files()
     if entry.recipe:
         yield from (entry.imported.args, entry.imported.env, entry.imported.taken, entry.model)
-
-
-def _short(value: object) -> str:
-    """Too short to confirm a guess at a secret in an environment."""
-    return digest(codec.encode(value))[:6]

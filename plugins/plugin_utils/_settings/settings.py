@@ -7,12 +7,14 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from ...module_utils._core import codec
+from ...module_utils._core.digest import digest
 from ...module_utils._core.errors import SparkError
 from ...module_utils._core.layout import Layout
 from ...module_utils._models.model import Source
 from ...module_utils._schema.deployment import DEFAULT
 from .._core import runtime, specs
-from . import entries, flags, pasted, readers
+from . import entries, flags, pasted, reach, readers
 from .entries import Entry, Imported
 from .flags import Flags
 from .gateway_readers import Tls, TlsMode
@@ -176,6 +178,8 @@ class Settings:
     pasted_env: dict[str, str | None] = field(default_factory=dict)
     imported: Imported = field(default_factory=Imported)
     fingerprints: dict[str, dict[str, str]] = field(default_factory=dict)  # by entry, once its files have been read
+    # Of each variable that is not at its default, secrets too: by these a later role sees that it was given others.
+    digests: dict[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def layout(self) -> Layout:
@@ -203,30 +207,64 @@ class Settings:
         return replace(self, **flat, pasted_env=entry.env, imported=entry.imported)
 
 
-def parse_all(given: Mapping[str, Any], unset: Collection[str] = ()) -> tuple[Settings, Credentials]:
-    """`unset` names those in `given` that have only their role's default."""
+def parse_all(
+    given: Mapping[str, Any], unset: Collection[str] = (), *, is_complete: bool = True
+) -> tuple[Settings, Credentials]:
+    """Return the settings and the secrets. `unset` names those in `given` that have only their role's default.
+
+    `is_complete` is false where `given` may lack a model that is served, as a follower's variables may.
+    """
     given = {name: value if name in _SECRETS else _unquoted(value) for name, value in given.items()}
     found: dict[str, Any] = {entries.SETTING: []}
     own: dict[str, Any] = {}
-    problems = []
+    problems, unusual = [], {}
     for name, option in specs.options().items():
         if name != entries.SETTING:
             found[name] = readers.read(name, option["default"])
-        if (value := given.get(name)) is None or name in (entries.SETTING, flags.SETTING):
+        if (value := given.get(name)) is None:
+            continue
+        if name in (entries.SETTING, flags.SETTING):
+            unusual.update({name: value} if value else {})
             continue
         try:
-            found[name] = readers.read(name, value if option.get("no_log") else _uncommented(value))
-            own.update({} if name in unset else {name: found[name]})
+            read = readers.read(name, value if option.get("no_log") else _uncommented(value))
+            unusual.update({} if read == found[name] else {name: read})
+            own.update({} if name in unset else {name: read})
+            found[name] = read
         except SparkError as error:
+            unusual[name] = value
             problems.append(Problem(name, error.message, readers.part_of(name)))
-    problems += _read_command_lines(given, own, found)
+    line = pasted.read({} if given.get(flags.SETTING) is None else given[flags.SETTING])
+    problems += _read_command_lines(given, line, own, found)
+    may_have_default = {"spark_model", "spark_recipe"} & set(unusual) or found["spark_model"] or line.mistakes
+    if is_complete and found[entries.SETTING] and not may_have_default:
+        problems += [Problem(*one, "engine") for one in reach.unreached(own, line, found[entries.SETTING])]
     tls = found["vllm_serve_tls"]
     found["vllm_serve_tls"] = tls.mode
     credentials = Credentials(found.pop("model_sync_hf_token"), found.pop("vllm_serve_api_key"), tls)
     if credentials.vllm_serve_api_key and found["vllm_serve_rotate_key"]:
         said = "vllm_serve_api_key and vllm_serve_rotate_key are both set. To rotate a given key, change it."
         problems.append(Problem("vllm_serve_api_key", said, "serve"))
-    return Settings(**found, problems=problems), credentials
+    digests = {name: short_digest(value) for name, value in unusual.items()}
+    return _with_distrust(Settings(**found, problems=problems, digests=digests)), credentials
+
+
+def short_digest(value: object) -> str:
+    """Return a digest that tells a change, and is too short to confirm a guess at a secret."""
+    return digest(codec.encode(value))[:6]
+
+
+def _with_distrust(settings: Settings) -> Settings:
+    """Return the settings with spark_trust_remote_code=false in every entry, and a problem for what defies a false."""
+    trusted, listed = settings.spark_trust_remote_code, settings.spark_models
+    problems = [
+        Problem(flags.SETTING if entry.name == DEFAULT else entries.SETTING, said, "engine")
+        for entry in settings.entries
+        for said in reach.against_distrust(entry, trusted)
+    ]
+    if trusted is False:
+        listed = [replace(entry, trust_remote_code=False) for entry in listed]
+    return replace(settings, spark_models=listed, problems=[*settings.problems, *problems])
 
 
 def unfilled(name: str, value: Any, why: str) -> Problem:
@@ -247,9 +285,10 @@ def _uncommented(value: Any) -> Any:
     return _COMMENT.sub("", value) if isinstance(value, str) else value
 
 
-def _read_command_lines(given: Mapping[str, Any], own: Mapping[str, Any], found: dict[str, Any]) -> list[Problem]:
+def _read_command_lines(
+    given: Mapping[str, Any], line: pasted.Pasted, own: Mapping[str, Any], found: dict[str, Any]
+) -> list[Problem]:
     """Adds to `found` the two settings that hold command lines, and the variables that their flags give."""
-    line = pasted.read({} if given.get(flags.SETTING) is None else given[flags.SETTING])
     problems, claims = [], line.claims
     try:
         listed = {} if given.get(entries.SETTING) is None else _uncommented(given[entries.SETTING])

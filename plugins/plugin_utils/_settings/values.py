@@ -55,16 +55,22 @@ def number(name: str, value: Any) -> float:
     return float(value)
 
 
+def scaled(digits: str, suffix: str) -> int:
+    """Return a number as vLLM reads it, with one of kmgt or KMGT after it or none: 1k is 1000, and 1K is 1024."""
+    base = 1000 if suffix.islower() else 1024
+    return int(float(digits) * base ** ("kmgt".index(suffix.lower()) + 1)) if suffix else int(digits)
+
+
 def tokens(name: str, value: Any) -> int:
-    """A count of tokens. K and M are powers of two, as on model cards: 256K is 262144."""
+    """Return a count of tokens. A suffix means what it does in vLLM's flags: 256K is 262144, and 256k is 256000."""
     # An INI file reads 262,144 as the pair (262, 144).
     word = ",".join(map(str, value)) if isinstance(value, list) else str(value).strip()
     if re.fullmatch(r"\d{1,3}([,_ ]\d{3})+", word):
         word = re.sub(r"\D", "", word)
-    match = re.fullmatch(r"(\d{1,12})(?:\.0)?|(\d{1,9}(?:\.\d)?) ?([km])", word, re.IGNORECASE)
+    match = re.fullmatch(r"(\d{1,12})(?:\.0)?|(\d{1,9}(?:\.\d{1,9})?) ?([kmKM])", word)
     if not match:
         _refuse(name, word, "a number of tokens, such as 262144 or 256K")
-    count = int(match[1]) if match[1] else int(float(match[2]) * {"k": 2**10, "m": 2**20}[match[3].lower()])
+    count = scaled(match[1] or match[2], match[3] or "")
     if not 1 <= count <= MOST_TOKENS:
         _refuse(name, word, f"from 1 to {MOST_TOKENS} tokens")
     return count

@@ -44,8 +44,8 @@ argument_specs:
         default: auto
       spark_max_model_len:
         description: >-
-          The longest context in tokens, such as V(32768) or V(256K). V(auto) takes the recipe's, the preset's or the
-          model's own.
+          The longest context in tokens, such as V(32768) or V(256K). As in vLLM, V(1K) is 1024 and V(1k) is 1000.
+          V(auto) takes the recipe's, the preset's or the model's own.
         type: raw
         default: auto
       spark_gpu_memory_utilization:
@@ -84,7 +84,8 @@ argument_specs:
         default: auto
       spark_trust_remote_code:
         description: >-
-          Whether vLLM may run Python code that comes with the model. V(auto) allows it only where a preset does.
+          Whether vLLM may run Python code that comes with the model. V(true) allows it for C(spark_model). V(false)
+          forbids it for every model. V(auto) allows it only where an entry or a flag of your own asks for it.
         type: raw
         default: auto
       spark_ignore_fit:

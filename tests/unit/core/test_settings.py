@@ -21,7 +21,7 @@ def test_defaults_agree_with_the_spec(role):
     assert all(name.startswith("spark_" if role == "preflight" else f"{role}_") for name in options)
 
 
-@pytest.mark.parametrize("typed", [262144, "262144", "256K", "256k", " 256 K ", "262,144", [262, 144], "262_144"])
+@pytest.mark.parametrize("typed", [262144, "262144", "256K", "262.144k", " 256 K ", "262,144", [262, 144], "262_144"])
 def test_a_context_length_as_owners_type_it(typed):
     assert values.tokens("n", typed) == 262144
 

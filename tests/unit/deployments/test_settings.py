@@ -13,7 +13,7 @@ from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings 
         {"embed": {"model": "a/b", "hosts": ["x"], "replicas": 2, "max_model_len": 8192, "args": None}},
         {"embed": {"model": "https://huggingface.co/a/b ", "hosts": "x", "replicas": "2", "max_model_len": "8K"}},
         '{"embed": {"model": "a/b", "hosts": ["x"], "replicas": 2, "max_model_len": "8,192"}}  # mine',
-        "{embed: {model: a/b, hosts: [x], replicas: 2, max_model_len: 8k}}",
+        "{embed: {model: a/b, hosts: [x], replicas: 2, max_model_len: 8K}}",
     ],
 )
 def test_each_way_to_write_an_entry(given):

@@ -269,7 +269,7 @@ FIRST_PRESETS = {
     "google/gemma-4-31B-it": (
         "--max-num-batched-tokens 4096 --reasoning-parser gemma4 --enable-auto-tool-choice --tool-call-parser gemma4"
     ),
-    "moonshotai/Kimi-Dev-72B": "0.9 --max-model-len 32768 --kv-cache-dtype fp8 --trust-remote-code",
+    "moonshotai/Kimi-Dev-72B": "0.9 --max-model-len 32768 --kv-cache-dtype fp8",
     "openai/gpt-oss-120b": "--max-model-len 131072 --enable-auto-tool-choice --tool-call-parser openai",
     "openai/gpt-oss-20b": "--max-model-len 131072 --enable-auto-tool-choice --tool-call-parser openai",
 }

@@ -208,13 +208,11 @@ def test_an_unknown_architecture_is_served_without_figures(planned, configs, fie
     assert too_big[1]["kv-cache-too-small"].severity == "error"
 
 
-def test_presets_follow_the_name_and_remote_code_the_publisher(planned):
+def test_presets_follow_the_name(planned):
     plan, findings = planned("kimi-dev", (119.6, 119.6))
     assert (plan.utilization, plan.max_model_len, value(plan, "kv-cache-dtype"), findings) == (0.9, 32768, "fp8", {})
-    assert "--trust-remote-code" in plan.arguments
     copy, _ = planned("kimi-dev", model={"id": "example/kimi-dev-72b"})
     assert copy.utilization == 0.9
-    assert "--trust-remote-code" not in copy.arguments
 
 
 def test_release_flags_follow_the_model(planned):

@@ -147,8 +147,8 @@ def test_the_tasks_get_a_setting_as_the_planner_has_read_it():
     assert [name for name in specs.options() if re.search(rf"\b{name}\b", tasks)] == []
 
 
-@pytest.mark.parametrize(("setting", "trusted"), [("auto", True), (False, False), (True, True)])
-def test_false_means_no_remote_code_whatever_the_preset(setting, trusted):
+@pytest.mark.parametrize(("setting", "trusted"), [("auto", False), (False, False), (True, True)])
+def test_only_true_turns_remote_code_on(setting, trusted):
     known = goal.MODELS["qwen3-awq"]
     nodes = facts.with_model(facts.cabled(goal.CROSSED), "moonshotai/Kimi-Dev-72B", known["config"], 10**10)
     assert (
