@@ -14,7 +14,7 @@ from ...module_utils._core.layout import Layout
 from ...module_utils._models.model import Source
 from ...module_utils._schema.deployment import DEFAULT
 from .._core import runtime, specs
-from . import entries, flags, pasted, reach, readers
+from . import entries, flags, pasted, reach, readers, values
 from .entries import Entry, Imported
 from .flags import Flags
 from .gateway_readers import Tls, TlsMode
@@ -224,7 +224,7 @@ def parse_all(
         if (value := given.get(name)) is None:
             continue
         if name in (entries.SETTING, flags.SETTING):
-            unusual.update({name: value} if value else {})
+            unusual.update({name: values.plain(value)} if value else {})
             continue
         try:
             read = readers.read(name, value if option.get("no_log") else _uncommented(value))
@@ -232,7 +232,7 @@ def parse_all(
             own.update({} if name in unset else {name: read})
             found[name] = read
         except SparkError as error:
-            unusual[name] = value
+            unusual[name] = values.plain(value)
             problems.append(Problem(name, error.message, readers.part_of(name)))
     line = pasted.read({} if given.get(flags.SETTING) is None else given[flags.SETTING])
     problems += _read_command_lines(given, line, own, found)

@@ -77,7 +77,7 @@ def test_replicas_part_and_a_node_may_serve_nothing(pair):
 def test_an_overfull_node_is_refused_and_each_offered_change_fits(pair):
     def plan(**changes):
         vision = {"model": "qwen3-vl-32b", "hosts": ["spark-02"], "max_model_len": "128K", **changes}
-        return pair.plan({"vision": vision, "chat": {"model": SMALL, "hosts": ["spark-02"]}}, spark_ignore_fit=True)
+        return pair.plan({"vision": vision, "chat": {"model": SMALL, "hosts": ["spark-02"]}})
 
     ((kind, said),) = errors(plan(max_model_len="96K"))
     assert kind == "node-overfull"
