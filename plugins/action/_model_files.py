@@ -40,6 +40,7 @@ class ActionModule(Action[Arguments]):
             leader=self.host == plan.leader,
             verify=settings.model_sync_verify,
             search_dirs=settings.model_sync_search_dirs,
+            keep_free=plan.files.work[self.host].keep_free if self.host in plan.files.work else 0,
         )
         filled = self.call("_model_files", Wanted("reused", order), Filled)
         for note in filled.notes:

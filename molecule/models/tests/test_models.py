@@ -109,7 +109,7 @@ def test_an_owners_folder_in_a_private_home_with_a_private_file_and_an_odd_name(
     lab.play(**options(f"~/models/{name}/"))
 
     assert lab.leader.output(owners) == before
-    assert [path.stat().st_nlink for path in sorted(folder.glob("model-*"))] == [1, 2]
+    assert [path.stat().st_nlink for path in sorted(folder.glob("model-*"))] == [1, 1]
     for node in lab.nodes:
         read = node.output(f"cd {STORE}/*my*model* && sha256sum model-*", user="spark-vllm")
         assert read == sums(lab.leader, "~owner/models/it*")
@@ -127,7 +127,6 @@ def test_a_model_on_a_second_filesystem_is_reused_and_not_downloaded(lab, hub):
 
 def test_pruning_removes_and_frees_what_its_preview_says_and_refuses_a_model_in_use(lab):
     def used():
-        """With the owner's folders, to which some of the files are linked."""
         return {node.name: int(node.output(f"du -csB1 {STORE} ~owner | tail -n1 | cut -f1")) for node in lab.nodes}
 
     def stored():
@@ -137,7 +136,7 @@ def test_pruning_removes_and_frees_what_its_preview_says_and_refuses_a_model_in_
     listed = lab.play(tags="models", variables={"spark_model": "lab/other"})
     report = listed.results("Show the stored models")["spark-01"]["models"]
     assert (listed.changed, len(report["models"])) == ([], 4)
-    assert "is shared with files that stay" in listed.stdout
+    assert "is shared with files that stay" not in listed.stdout
 
     refused = lab.play(**options("lab/other", model_sync_prune="lab/half,lab/other"), ok=False)
     assert "is needed by the inventory" in refused.stdout

@@ -18,6 +18,7 @@ from .store import Deployment
 
 _FULL_BYTES = 4 << 20
 _REWRITE = "Run site.yml, which writes it anew."
+_REPLACE = "Run site.yml, which checks it, and replaces it if there is a sound copy."
 
 
 def damaged(evidence: str) -> Finding:
@@ -64,7 +65,7 @@ def changed_models(setup: Setup) -> Iterator[Finding]:
         except SparkError as error:
             evidence = error.message
         if evidence:
-            yield Finding("model-files-bad", "error", evidence, "Run site.yml, which checks it and replaces it.")
+            yield Finding("model-files-bad", "error", evidence, _REPLACE)
 
 
 def model_stamp(setup: Setup) -> str:

@@ -42,7 +42,7 @@ def measure(folders: Mapping[str, Iterable[Path]]) -> DiskUse:
     """Each name stands for some directories, which need not exist."""
     links: dict[tuple[int, int], list[tuple[str, Path, os.stat_result]]] = {}
     for name, roots in folders.items():
-        for path, found in (pair for root in roots for pair in _files(root)):
+        for path, found in (pair for root in roots for pair in regular_files(root)):
             links.setdefault((found.st_dev, found.st_ino), []).append((name, path, found))
     sizes = dict.fromkeys(folders, 0)
     shares: Counter[tuple[str, ...]] = Counter()
@@ -56,8 +56,8 @@ def measure(folders: Mapping[str, Iterable[Path]]) -> DiskUse:
     return DiskUse(sizes, [Share(list(names), size) for names, size in shares.items()])
 
 
-def _files(root: Path) -> Iterator[tuple[Path, os.stat_result]]:
-    """No link is followed, as none is when they are removed."""
+def regular_files(root: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    """Yield the files below a folder. No link is followed, as none is when they are removed."""
     for folder, _, names in () if root.is_symlink() else os.walk(root):
         for path in (Path(folder, name) for name in names):
             with suppress(OSError):  # a download renames its files

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from .._core.findings import Finding
 from .._core.layout import Layout
 from .._host.host import Account
-from . import contents, folder, harmony, hub, mtp, search, store
+from . import contents, folder, harmony, hub, links, mtp, search, store
 from .disk_use import DiskUse
 from .model import Model, ModelError, Source
 from .store import Label, Stored
@@ -31,6 +31,15 @@ class ModelRequest:
 
 
 @dataclass(frozen=True)
+class Shared:
+    """The stored files that are linked to an owner's. Their copies take `disk`, and must leave `reserve` free."""
+
+    size: int
+    disk: int
+    reserve: int
+
+
+@dataclass(frozen=True)
 class ModelFacts:
     """`held` has the folder that each source is held at, and `free` the bytes that the store's disk has left."""
 
@@ -42,6 +51,7 @@ class ModelFacts:
     free: int = 0
     disk: DiskUse = field(default_factory=DiskUse)
     labels: list[Label] = field(default_factory=list)
+    shared: Shared | None = None
 
 
 def _with_tokenizer(layout: Layout, held: Model, ask_hub: Callable[[str], Model]) -> Model:
@@ -97,6 +107,13 @@ def _resolve_all(
     return models, problems
 
 
+def _shared(layout: Layout, finder: search.Finder) -> Shared | None:
+    if not (shared := finder.links().shared()):
+        return None
+    size = sum(one.copy_size for one in shared)
+    return Shared(size, 0 if finder.has_reflinks else size, links.reserve(layout.models))
+
+
 def read(layout: Layout, request: ModelRequest, login: Account, env: Mapping[str, str]) -> ModelFacts:
     models, problems = _resolve_all(layout, request, login, env) if request.leader else ([], [])
     keys = [source.key for source in request.sources]
@@ -106,12 +123,12 @@ def read(layout: Layout, request: ModelRequest, login: Account, env: Mapping[str
     wanted = [model.folder for model in models] if request.leader else [held.get(key, "") for key in keys]
     lacking = {name for name in wanted if name not in stored or not stored[name].whole}
     found: list[search.Found] = []
+    finder = search.Finder(layout, login, env, request.search_dirs, models)
     if lacking or request.update:
-        places = search.roots(login, env, request.search_dirs)
-        found = [item for item in search.search(layout, places) if item.size >= _WORTH_LISTING]
+        found = [item for item in finder.search() if item.size >= _WORTH_LISTING]
         for model in models:
             if model.origin and model.folder in lacking:
-                found += search.originals(layout, model.origin, model.files).values()
+                found += finder.originals(model.origin, model.files).values()
     free = shutil.disk_usage(store.nearest_folder(layout)).free
     by_key, disk = {model.key: model for model in models}, store.measure(layout, stored)
-    return ModelFacts(by_key, problems, held, stored, found, free, disk, store.labels(layout))
+    return ModelFacts(by_key, problems, held, stored, found, free, disk, store.labels(layout), _shared(layout, finder))

@@ -7,29 +7,39 @@ import re
 import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from .._core import files
 from .._core.layout import Layout
 from .._host.host import Account
-from .._transfer import manifest
+from .._transfer import local_copy, manifest
 from .._transfer.manifest import Entry
 from . import client_files, store
 from .folder import expand, walk
+from .links import Links
+from .model import Model
 
 # Bounds the search of a folder that turns out to hold a data set.
 _MOST_FILES = 20_000
+OVERWRITABLE = "files that you may overwrite"
+STILL_SHARED = "linked to files of yours"
 
 
 @dataclass(frozen=True)
 class Found:
-    """`hint` is the hash that the file is said to have. `obstacle` says why it cannot be hard-linked."""
+    """`hint` is the hash that the file is said to have. `obstacle` says why it must be copied, not hard-linked.
+
+    `can_reflink`: its copy takes no space. Only a stored file has `mtime_ns`.
+    """
 
     path: str
     size: int
     hint: str = ""
     obstacle: str = ""
+    can_reflink: bool = False
+    mtime_ns: int = 0
 
 
 class Index:
@@ -52,11 +62,10 @@ class Index:
         unknown = [item for item in alike if not item.hint.startswith(kind)]
         return sorted(said + unknown, key=lambda item: bool(item.obstacle))
 
-
-def obstacle(found: os.stat_result, device: int) -> str:
-    if found.st_dev != device:
-        return "on another filesystem"
-    return "" if found.st_mode & stat.S_IROTH else "not readable by the service"
+    def twin(self, entry: Entry) -> Found | None:
+        """Return the stored file that an earlier version of an owner's folder probably has in common with this one."""
+        alike = self._by_name.get((PurePosixPath(entry.name).name, entry.size), [])
+        return next((item for item in alike if entry.mtime_ns and item.mtime_ns == entry.mtime_ns), None)
 
 
 def _hint(path: Path) -> str:
@@ -71,25 +80,55 @@ def _hint(path: Path) -> str:
     return f"{'git' if len(said) == 40 else 'sha256'}:{said}"
 
 
-def roots(login: Account, env: Mapping[str, str], more: Sequence[str]) -> list[Path]:
-    caches = client_files.caches(env, login.home)
-    return [Path(login.home, "models"), *caches, *(expand(name, login) for name in more)]
+class Finder:
+    """Looks through the store, the login user's `~/models` and caches, and the `more` folders."""
 
+    def __init__(
+        self, layout: Layout, login: Account, env: Mapping[str, str], more: Sequence[str], models: Iterable[Model]
+    ) -> None:
+        self._layout, self._login, self._env, self._more, self._models = layout, login, env, more, models
+        self._store = store.nearest_folder(layout)
+        self._device = self._store.stat().st_dev
 
-def search(layout: Layout, places: Iterable[Path]) -> Iterator[Found]:
-    device = store.nearest_folder(layout).stat().st_dev
-    for record in sorted(layout.models.glob(f"[!.]*/{manifest.NAME}")):
-        for name, entry in manifest.intact(record.parent).items():
-            yield Found(str(record.parent / name), entry.size, entry.digest)
-    for place in places:
-        for path, found in islice(walk(place, depth=5), _MOST_FILES):
-            if path.parent.name != "blobs":
-                yield Found(str(path), found.st_size, _hint(path), obstacle(found, device))
+    @cached_property
+    def _roots(self) -> list[Path]:
+        caches = client_files.caches(self._env, self._login.home)
+        return [Path(self._login.home, "models"), *caches, *(expand(name, self._login) for name in self._more)]
 
+    @cached_property
+    def has_reflinks(self) -> bool:
+        return local_copy.has_reflinks(self._store)
 
-def originals(layout: Layout, origin: str, entries: Iterable[Entry]) -> dict[str, Found]:
-    """The files of a folder that was named as a model."""
-    device = store.nearest_folder(layout).stat().st_dev
-    paths = {entry.name: Path(origin, entry.name) for entry in entries}
-    stats = {name: path.stat() for name, path in paths.items()}
-    return {name: Found(str(paths[name]), got.st_size, obstacle=obstacle(got, device)) for name, got in stats.items()}
+    def links(self) -> Links:
+        def places() -> list[Path]:
+            origins = [Path(model.origin) for model in (*self._models, *store.holds(self._layout))]
+            return [*self._roots, *(origin.parents[1] for origin in origins if origin.parent.name == "snapshots")]
+
+        return Links(self._layout, places)
+
+    def search(self) -> Iterator[Found]:
+        links = self.links()
+        shared = {path for one in links.shared() for path in one.paths}
+        for record in sorted(self._layout.models.glob(f"[!.]*/{manifest.NAME}")):
+            for name, entry in manifest.intact(record.parent).items():
+                obstacle = STILL_SHARED if (path := record.parent / name) in shared else ""
+                yield Found(str(path), entry.size, entry.digest, obstacle, self.has_reflinks, entry.mtime_ns)
+        for place in self._roots:
+            for path, found in islice(walk(place, depth=5), _MOST_FILES):
+                if path.parent.name != "blobs":
+                    yield self._found(path, found, _hint(path), links)
+
+    def originals(self, origin: str, entries: Iterable[Entry]) -> dict[str, Found]:
+        """Return the files of a folder that was named as a model. They are known by their SHA-256 alone."""
+        links, found = self.links(), {}
+        for entry in entries:
+            hint = _hint(path := Path(origin, entry.name))
+            found[entry.name] = self._found(path, path.stat(), hint if hint.startswith("sha256:") else "", links)
+        return found
+
+    def _found(self, path: Path, found: os.stat_result, hint: str, links: Links) -> Found:
+        if found.st_dev != self._device:
+            return Found(str(path), found.st_size, hint, "on another filesystem")
+        obstacle = "" if found.st_mode & stat.S_IROTH else "not readable by the service"
+        obstacle = obstacle if hint and links.is_safe(found, hint) else OVERWRITABLE
+        return Found(str(path), found.st_size, hint, obstacle, self.has_reflinks)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -24,10 +24,11 @@ _FORMAT = 1
 
 @dataclass(frozen=True)
 class Stored:
-    """`arrived` has the bytes of each file of an unfinished folder."""
+    """`arrived` has the bytes of each file of an unfinished folder. `lost` has those that a finished one has lost."""
 
     whole: bool
     arrived: dict[str, int]
+    lost: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -55,13 +56,16 @@ def hold(layout: Layout, model: Model) -> bool:
     return records.save(_hold_path(layout, model.key), model, _FORMAT)
 
 
-def labels(layout: Layout) -> list[Label]:
-    found = []
+def holds(layout: Layout) -> Iterator[Model]:
+    """Yield the version that each source is held at."""
     for path in sorted(holds_folder(layout).glob("*.json")):
         with suppress(SparkError):  # the folder's name tells enough
             if model := records.load(path, Model, _FORMAT):
-                found.append(Label(model.key, model.repo or model.id, model.folder))
-    return found
+                yield model
+
+
+def labels(layout: Layout) -> list[Label]:
+    return [Label(model.key, model.repo or model.id, model.folder) for model in holds(layout)]
 
 
 def tokenizer_of(layout: Layout, model: Model) -> Tokenizer | None:
@@ -107,13 +111,13 @@ def survey(layout: Layout) -> dict[str, Stored]:
 
 def _stored(folder: Path) -> Stored:
     staging = staging_of(folder)
-    staged = list(walk(staging))
-    whole = manifest.is_whole(folder)
-    arrived = {}
-    if not whole:
-        arrived = {path.relative_to(staging).as_posix().removesuffix(PART): stat.st_size for path, stat in staged}
-        arrived.update({name: entry.size for name, entry in manifest.intact(folder).items()})
-    return Stored(whole, arrived)
+    if manifest.is_whole(folder):
+        return Stored(True, {})
+    intact = manifest.intact(folder)
+    arrived = {path.relative_to(staging).as_posix().removesuffix(PART): stat.st_size for path, stat in walk(staging)}
+    arrived.update({name: entry.size for name, entry in intact.items()})
+    lost = {name: entry.size for name, entry in manifest.read(folder).items() if name not in intact}
+    return Stored(False, arrived, lost)
 
 
 def measure(layout: Layout, folders: Collection[str]) -> DiskUse:
@@ -134,7 +138,7 @@ def as_account(layout: Layout) -> Iterator[None]:
 
 
 def remove(layout: Layout, folders: Collection[str]) -> int:
-    """Remove folders of the store, and return the bytes freed. A file that is the owner's too only loses our link."""
+    """Remove folders of the store, and return the bytes freed. A cache's blob only loses our link."""
     freed = measure(layout, folders).freed(folders)
     for folder in (layout.models / name for name in folders):
         files.remove(staging := staging_of(folder))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -28,6 +29,11 @@ class Entry:
     def stamped(self, path: Path) -> Entry:
         """This entry, with the time that the file has now."""
         return replace(self, mtime_ns=path.stat().st_mtime_ns)
+
+    def stamp(self, path: Path) -> None:
+        """Give a file this entry's time, unless the entry is marked as damaged."""
+        if self.mtime_ns >= 0:
+            os.utime(path, ns=(self.mtime_ns, self.mtime_ns))
 
     def lacking_in(self, part: Path) -> int:
         """The bytes that a half-fetched copy still needs."""

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from ...module_utils._core.findings import Finding
 from ...module_utils._models import harmony
 from ...module_utils._models.model import Model
+from ...module_utils._models.store import Stored
 from ...module_utils._transfer.progress import amount
 from .._core.context import Context
 from .._monitoring import caps
@@ -23,15 +24,19 @@ _RESERVE = 10_000_000
 
 @dataclass(frozen=True)
 class NodeWork:
+    """`keep_free` is the space that copies of older files must leave for this run's."""
+
     need: Need
     is_whole: bool
+    keep_free: int = 0
 
 
 @dataclass(frozen=True)
 class FilesPlan:
     """`work` has only the hosts with something to do, and `models` is empty if there is none.
 
-    `hosts` has, by a model's key, those that are to have it.
+    `hosts` has, by a model's key, those that are to have it. `whole` has, by host, the folders that it can give to
+    others, and `no_room` those that it has no space to restore.
     """
 
     summary: str
@@ -39,6 +44,8 @@ class FilesPlan:
     models: list[Model]
     hosts: dict[str, list[str]]
     removals: dict[str, Removal] = field(default_factory=dict)
+    whole: dict[str, list[str]] = field(default_factory=dict)
+    no_room: dict[str, list[str]] = field(default_factory=dict)
 
 
 def plan(ctx: Context, loads: Mapping[str, Collection[str]]) -> FilesPlan:
@@ -59,19 +66,90 @@ def plan(ctx: Context, loads: Mapping[str, Collection[str]]) -> FilesPlan:
     hosts = {
         key: [host for host in nodes if host == ctx.leader or key in extra or key in loads[host]] for key in models
     }
-    work = {}
+    kept = {
+        host: {name: one for name, one in node.store.items() if ctx.layout.models / name not in pruned.get(host, ())}
+        for host, node in nodes.items()
+    }
+    whole = {host: [name for name, one in own.items() if one.whole] for host, own in kept.items()}
+    likely = {key: nodes[ctx.leader].with_likely_hashes(model) for key, model in models.items()}
+    work, no_room = {}, {}
     for host, node in nodes.items():
-        own = [model for key, model in models.items() if host in hosts[key]]
-        is_whole = all(map(node.has, own))
+        own = [model for key, model in likely.items() if host in hosts[key]]
+        givers = {key: [nodes[one] for one in hosts[key] if one != host] for key in models}
+        freed, unused_bytes = (one[host].frees if host in one else 0 for one in (removals, unused))
+        free = node.free + freed
+        needed = _need(ctx, host, node, own, givers if host == ctx.leader else None, free)
+        others = {name: one for name, one in kept[host].items() if name not in {model.folder for model in own}}
+        room = free - needed.disk - needed.unshare - _RESERVE
+        restored, no_room[host] = _restores(ctx, host, others, whole, room)
+        needed.copy += sum(restored)
+        needed.disk += sum(restored)
+        is_whole = all(map(node.has, own)) and not restored and not node.shared
         is_held = all(node.held.get(model.key) == model.folder for model in own)
         if not (is_whole and is_held) or ctx.settings.model_sync_verify:
-            givers = {key: [nodes[one] for one in hosts[key] if one != host] for key in models}
-            work[host] = NodeWork(need(node, own, givers if host == ctx.leader else None), is_whole)
-            freed, unused_bytes = (one[host].frees if host in one else 0 for one in (removals, unused))
-            _report_space(ctx, host, work[host], node.free + freed, unused_bytes - freed)
+            work[host] = NodeWork(needed, is_whole, needed.disk + caps.disk_to_come(ctx, host))
+            _report_space(ctx, host, work[host], free, unused_bytes - freed)
         _report_absent(ctx, host, [model for model in own if model.key in loads[host] and not node.has(model)])
     summary = _summary([item.need for item in work.values()])
-    return FilesPlan(summary, work, list(models.values()) if work else [], hosts, removals)
+    return FilesPlan(summary, work, list(models.values()) if work else [], hosts, removals, whole, no_room)
+
+
+def _need(
+    ctx: Context,
+    host: str,
+    node: NodeModels,
+    models: Sequence[Model],
+    givers: Mapping[str, Sequence[NodeModels]] | None,
+    free: int,
+) -> Need:
+    """Return what a node needs. The inventory's models come first, and links to an owner's files wait for space."""
+    needed = need(node, models, givers)
+    if not node.shared:
+        return needed
+    short = needed.disk + needed.unshare + caps.disk_to_come(ctx, host) + node.shared.reserve - free
+    evidence = "Stored model files are hard links to files of yours, and are lost if you overwrite those."
+    if needed.unshare and short > 0:
+        evidence += f" Their copies need {amount(needed.unshare)} in {ctx.layout.models}, and not all fit."
+        fix = f"Free {amount(short)} there (--tags models shows what pruning would free), and run again."
+        ctx.report(Finding("model-files-shared", "warning", evidence, fix, host))
+        return need(node, models, givers, stays_shared=True)
+    if ctx.selected & {"model_sync", "plan"}:
+        evidence += f" The run replaces them with copies, which take {amount(needed.unshare)}."
+        ctx.report(Finding("model-files-shared", "info", evidence, "", host))
+    else:
+        ctx.report(Finding("model-files-shared", "warning", evidence, "Run with --tags model_sync.", host))
+    return needed
+
+
+def _restores(
+    ctx: Context, host: str, stored: Mapping[str, Stored], whole: Mapping[str, Collection[str]], room: int
+) -> tuple[list[int], list[str]]:
+    """Return the bytes of each damaged folder that another node restores, and the folders that have no room for it.
+
+    `stored` are those that the inventory does not name, so none of them stops a run.
+    """
+    sizes, no_room = [], []
+    for name, one in stored.items():
+        if not one.lost:
+            continue
+        size, has_copy = sum(one.lost.values()), any(name in folders for folders in whole.values())
+        if has_copy and size <= room:
+            sizes.append(size)
+            room -= size
+            if ctx.selected & {"model_sync", "plan"}:
+                continue
+            fix = "Run with --tags model_sync, which restores it from another node."
+        elif has_copy:
+            no_room.append(name)
+            fix = f"Free {amount(size - room)} there and run again, to restore it from another node."
+        else:
+            fix = (
+                "No other node has it whole. Run with -e model_sync_verify=true, which hashes it and looks for a "
+                "sound copy in ~/models. Or prune the model, once no rollback needs it."
+            )
+        evidence = f"{ctx.layout.models / name / min(one.lost)} is missing or differs from its manifest."
+        ctx.report(Finding("model-files-bad", "warning", evidence, fix, host))
+    return sizes, no_room
 
 
 def _report_space(ctx: Context, host: str, work: NodeWork, free: int, unused: int) -> None:
@@ -82,6 +160,8 @@ def _report_space(ctx: Context, host: str, work: NodeWork, free: int, unused: in
     if unused:
         fix += f" model_sync_prune=true frees {amount(unused)} of models that are no longer used."
     evidence = f"The model files need {amount(work.need.disk)} in {ctx.layout.models}, and {amount(free)} is free."
+    if work.need.local_copy:
+        evidence += f" That includes copies of {amount(work.need.local_copy)} of local files, which cannot be linked."
     evidence += f" Monitoring's history may take {amount(history)} of that." if history else ""
     ctx.report(Finding("model-disk-full", "error", evidence, fix, host, blocks=("model_sync",)))
 
@@ -99,9 +179,10 @@ def _report_absent(ctx: Context, host: str, absent: Sequence[Model]) -> None:
 
 def _summary(needs: Sequence[Need]) -> str:
     totals = {way: sum(getattr(item, way) for item in needs) for way in ("reuse", "download", "copy")}
-    if not any(totals.values()):
+    copies = sum(item.local_copy + item.unshare for item in needs)
+    if not any(totals.values()) and not copies:
         return "whole on every node"
-    hint = (
-        ". If a node has them in another folder, name it in model_sync_search_dirs" if totals["download"] > 1e9 else ""
-    )
-    return ", ".join(f"{size / 1e9:.1f} GB to {way}" for way, size in totals.items()) + hint
+    text = ", ".join(f"{size / 1e9:.1f} GB to {way}" for way, size in totals.items())
+    text += f". Copies of local files take {amount(copies)} of disk" if copies else ""
+    hint = ". If a node has them in another folder, name it in model_sync_search_dirs"
+    return text + (hint if totals["download"] > 1e9 else "")

@@ -22,7 +22,7 @@
   register: _model_sync_route
   run_once: true
 
-- name: Fetch from the followers what the leader lacks
+- name: Fetch from other nodes what the leader lacks, and what a stored model has lost
   ansible.builtin.include_role:
     name: dgx_spark.vllm._transfer
   vars:

@@ -1,5 +1,6 @@
 """The service account can plant links in its folders. Root's work there must not follow them with root's rights."""
 
+import hashlib
 import json
 import mmap
 import os
@@ -52,9 +53,41 @@ def scene():
 
 
 @as_root
-def test_a_file_in_a_closed_home_is_linked_and_all_else_is_the_accounts(scene):
+def test_a_file_in_a_closed_home_is_copied_and_all_is_the_accounts(scene):
+    assert "copied" in scene.reuse().notes[0]
+    assert (scene.folder / "config.json").read_text() == "{}"
+    assert {path.stat().st_uid for path in (scene.folder, *scene.folder.iterdir())} == {ACCOUNT}
+    assert account.file_uid() == 0
+
+
+@as_root
+def test_a_link_to_a_file_in_a_closed_home_is_undone_with_the_accounts_rights(scene):
+    scene.reuse()
+    (stored := scene.folder / "config.json").unlink()
+    os.link(scene.origin / "config.json", stored)
+    scene.reuse()
+    assert (stored.stat().st_uid, stored.stat().st_nlink, stored.read_text()) == (ACCOUNT, 1, "{}")
+
+
+@as_root
+def test_a_linked_file_that_its_owner_has_made_private_is_copied_from_its_origin(scene):
+    scene.reuse()
+    (stored := scene.folder / "config.json").unlink()
+    os.link(scene.origin / "config.json", stored)
+    stored.chmod(0o600)
+    scene.reuse()
+    assert (stored.stat().st_uid, stored.stat().st_nlink, manifest.is_whole(scene.folder)) == (ACCOUNT, 1, True)
+
+
+@as_root
+def test_a_blob_in_a_closed_home_is_linked_and_all_else_is_the_accounts(scene):
+    blob = scene.origin / "blobs" / hashlib.sha256(b"{}").hexdigest()
+    files.write(blob, "{}")
+    (snapshot := scene.origin / "snapshots/abc").mkdir(parents=True)
+    (snapshot / "config.json").symlink_to(blob)
+    scene.origin = snapshot
     assert "hard-linked" in scene.reuse().notes[0]
-    assert (scene.folder / "config.json").samefile(scene.origin / "config.json")
+    assert (scene.folder / "config.json").samefile(blob)
     assert {path.stat().st_uid for path in (scene.folder, scene.folder / manifest.NAME)} == {ACCOUNT}
     assert account.file_uid() == 0
 

@@ -1,6 +1,7 @@
 import os
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,9 +12,10 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import down
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import facts as model_facts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Model
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import manifest
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models import plan
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.selection import ROLES
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models import files, plan
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse_all
-from lab.mock_hub import MockHub, make_model
+from lab.mock_hub import MockHub, make_model, tree
 
 
 @pytest.fixture(autouse=True)
@@ -83,6 +85,18 @@ class Machine:
     def own(self, original, name="models/Tiny"):
         return shutil.copytree(original, self.home / name)
 
+    def cache(self, original, cache=".cache/huggingface/hub"):
+        """Return the model's folder, as the Hub's client leaves it."""
+        repo = self.home / cache / "models--acme--Tiny-1.5"
+        for name in ("blobs", "refs", "snapshots/abc"):
+            (repo / name).mkdir(parents=True)
+        (repo / "refs/main").write_text("abc")
+        for item in (item for item in tree(original) if "/" not in item["path"]):
+            blob = item.get("lfs", item)["oid"]
+            shutil.copyfile(original / item["path"], repo / "blobs" / blob)
+            (repo / "snapshots/abc" / item["path"]).symlink_to(f"../../blobs/{blob}")
+        return repo
+
 
 @pytest.fixture
 def leader(tmp_path, hub):
@@ -92,6 +106,24 @@ def leader(tmp_path, hub):
 @pytest.fixture
 def follower(tmp_path, hub):
     return Machine(tmp_path / "spark-02", hub, leader=False)
+
+
+@pytest.fixture
+def planned(make_context, leader, follower):
+    def make(free=None, selected=ROLES, in_use=(), hosts=("spark-01", "spark-02"), **settings):
+        settings = {"spark_model": "acme/Tiny-1.5", **settings}
+        facts = {"spark-01": {"models": leader.look(**settings)}, "spark-02": {"models": follower.look(**settings)}}
+        facts["spark-01"]["serve"] = {"model_folders": list(in_use)}
+        if free is not None:
+            facts["spark-02"]["models"]["free"] = free
+        ctx = make_context(facts, selected, **settings)
+        if not (served := plan.plan(ctx)):
+            return None, ctx.findings
+        model = served["default"]
+        work = files.plan(ctx, {host: model.keys if host in hosts else () for host in facts})
+        return SimpleNamespace(**vars(model), **vars(work)), ctx.findings
+
+    return make
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import cont
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import manifest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.assembly import PART, staging_of
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest import Entry
-from lab.mock_hub import make_model, tree
+from lab.mock_hub import make_model
 
 SHARD = "model-00001-of-00002.safetensors"
 POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1500000\n"
@@ -26,26 +26,13 @@ def state(folder):
     }
 
 
-def cache(machine, original):
-    """The model as the Hub's client leaves it."""
-    repo = machine.home / ".cache/huggingface/hub/models--acme--Tiny-1.5"
-    for name in ("blobs", "refs", "snapshots/abc"):
-        (repo / name).mkdir(parents=True)
-    (repo / "refs/main").write_text("abc")
-    for item in (item for item in tree(original) if "/" not in item["path"]):
-        blob = item.get("lfs", item)["oid"]
-        shutil.copyfile(original / item["path"], repo / "blobs" / blob)
-        (repo / "snapshots/abc" / item["path"]).symlink_to(f"../../blobs/{blob}")
-    return repo
-
-
 @pytest.mark.parametrize("place", ["models", "cache"])
-def test_a_hub_model_is_linked_from_the_owners_copy(leader, hub, tiny, place):
-    owned = leader.own(tiny) if place == "models" else cache(leader, tiny) / "snapshots/abc"
+def test_a_hub_model_is_taken_from_the_owners_copy_and_only_a_blob_is_linked(leader, hub, tiny, place):
+    owned = leader.own(tiny) if place == "models" else leader.cache(tiny) / "snapshots/abc"
     before = state(leader.home)
     model = leader.sync()
     assert leader.matches(model, tiny)
-    assert (leader.folder(model) / SHARD).samefile(owned / SHARD)
+    assert (leader.folder(model) / SHARD).samefile(owned / SHARD) == (place == "cache")
     assert not (leader.folder(model) / SHARD).is_symlink()
     assert hub.requests("/storage/") == []
     assert state(leader.home) == before
@@ -57,8 +44,8 @@ def test_a_file_of_the_same_name_and_size_is_not_enough(leader, hub, tiny, flip)
     assert [Path(request["path"]).name for request in hub.requests("/storage/")] == [SHARD]
 
 
-def test_a_private_file_is_copied_and_that_is_said(leader, tiny):
-    owned = leader.own(tiny)
+def test_a_private_blob_is_copied_and_that_is_said(leader, tiny):
+    owned = leader.cache(tiny) / "snapshots/abc"
     (owned / SHARD).chmod(0o600)
     before = state(leader.home)
     model = leader.resolve()
@@ -76,7 +63,7 @@ def test_a_second_filesystem_is_copied_from_and_that_is_said(leader, tiny):
 
 
 def test_a_deep_check_mends_a_flipped_byte_without_touching_the_owners_file(leader, tiny, flip):
-    owned = leader.own(tiny)
+    owned = leader.cache(tiny) / "snapshots/abc"
     model = leader.sync()
     flip(owned / SHARD)
     before = state(leader.home)
@@ -118,7 +105,7 @@ def test_a_folder_may_have_any_name(leader, tiny):
 
 @pytest.mark.parametrize("below", ["", "snapshots/abc"])
 def test_a_cache_folder_keeps_its_hub_name(leader, tiny, below):
-    model = leader.sync(str(cache(leader, tiny) / below))
+    model = leader.sync(str(leader.cache(tiny) / below))
     assert model.id == "acme/Tiny-1.5"
     assert leader.matches(model, tiny)
 
@@ -137,6 +124,7 @@ def test_a_rotten_folder_cannot_vouch_for_itself(leader, tiny, flip):
     owned = leader.own(tiny)
     model = leader.sync("~/models/Tiny")
     flip(owned / SHARD)
+    flip(leader.folder(model) / SHARD)
     leader.reuse(model, verify=True)
     with pytest.raises(SparkError, match="differs from the hash that it once had"):
         leader.download(model)

@@ -1,36 +1,15 @@
 import json
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import store
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Source
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.selection import ROLES
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models import files, transfers
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models.plan import plan
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models import transfers
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import sources
 from lab.mock_hub import CONFIG, make_model
-
-
-@pytest.fixture
-def planned(make_context, leader, follower):
-    def make(free=None, selected=ROLES, in_use=(), hosts=("spark-01", "spark-02"), **settings):
-        settings = {"spark_model": "acme/Tiny-1.5", **settings}
-        facts = {"spark-01": {"models": leader.look(**settings)}, "spark-02": {"models": follower.look(**settings)}}
-        facts["spark-01"]["serve"] = {"model_folders": list(in_use)}
-        if free is not None:
-            facts["spark-02"]["models"]["free"] = free
-        ctx = make_context(facts, selected, **settings)
-        if not (served := plan(ctx)):
-            return None, ctx.findings
-        model = served["default"]
-        work = files.plan(ctx, {host: model.keys if host in hosts else () for host in facts})
-        return SimpleNamespace(**vars(model), **vars(work)), ctx.findings
-
-    return make
 
 
 def megabytes(part, host):
@@ -59,12 +38,12 @@ def test_what_only_a_follower_has_is_not_downloaded(planned, follower, tiny):
     follower.own(tiny)
     part, _ = planned()
     assert megabytes(part, "spark-01") == (0, 0, 3, 3)
-    assert megabytes(part, "spark-02") == (3, 0, 0, 0)
+    assert megabytes(part, "spark-02") == (3, 0, 0, 3)
 
 
 def test_a_folder_is_reused_on_the_leader(planned, leader, tiny):
     part, _ = planned(spark_model=str(leader.own(tiny, "elsewhere/Tiny")))
-    assert megabytes(part, "spark-01") == (3, 0, 0, 0)
+    assert megabytes(part, "spark-01") == (3, 0, 0, 3)
     assert part.names == ["Tiny"]
 
 

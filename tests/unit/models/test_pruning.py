@@ -86,11 +86,11 @@ def test_each_model_is_listed_with_its_nodes_size_and_use(report, add, leader, h
     assert found.public()["prune"]["spark-01"]["folders"] == ["acme--Half-0123456789ab", old.folder]
 
 
-def test_what_is_freed_is_true_with_links_to_an_owners_files_and_between_models(report, add, leader, hub):
+def test_what_is_freed_is_true_with_links_to_a_caches_blobs_and_between_models(report, add, leader, hub):
     first = add("acme/First")
     shutil.copytree(hub.root / "acme/First", hub.root / "acme/Second")
     second = leader.sync("acme/Second")
-    leader.own(make_model(hub.root / "acme/Mine"))
+    leader.cache(make_model(hub.root / "acme/Mine"))
     mine = leader.sync("acme/Mine")
     assert {next(leader.folder(one).glob("model-*")).stat().st_nlink for one in (first, second, mine)} == {2}
 
