@@ -14,6 +14,7 @@ from .._core import wording
 from .._core.libraries import require
 from .._logs import kinds
 from .._logs.explain import explain
+from .._models import damage
 from .status import ClusterStatus, DeploymentStatus, RestartStatus
 
 # What should be the same on all nodes, as JMESPath over a node's facts.
@@ -52,10 +53,11 @@ def differences(table: Mapping[str, Mapping[str, str]]) -> Iterator[Finding]:
 
 
 def of_ranks(status: ClusterStatus, facts: Mapping[str, NodeFacts]) -> Iterator[Finding]:
-    """Only the nodes of one deployment need have the same set-up."""
+    """Yield where the nodes of one deployment differ in their set-up, or have lost a model's files."""
     for name, own in status.deployments.items():
         active = {host: facts[host].serve.of(name).slots.active or "none" for host in own.hosts if host in facts}
         yield from differences({f"Set-up of {name}": active})
+        yield from damage.of_deployment(facts, name)
 
 
 def of_server(status: ClusterStatus) -> Iterator[Finding]:
@@ -80,7 +82,7 @@ def _of_deployment(status: DeploymentStatus) -> Iterator[Finding]:
         yield Finding("engine-stall", "error", said, "The watchdog will restart it. To do so now, run --tags restart.")
     elif health in ("waiting", "pausing", "failed"):
         yield Finding("server-down", "error", said, "It starts by itself once that is mended.")
-    elif health != "serving":
+    elif health not in ("serving", damage.DAMAGED):
         yield Finding("server-down", "info", said, "")
     if restarts.total and health != "gave up":
         evidence = f"The server has restarted itself {restarts.total} times. The last: {restarts.reason}"

@@ -14,6 +14,7 @@ from ...module_utils._ops.deployment_facts import DeploymentFacts, Load
 from ...module_utils._ops.facts import NodeFacts
 from ...module_utils._schema.deployment import DEFAULT
 from ...module_utils._schema.status import Phase
+from .._models import damage
 from .._serve.client import base_url
 
 FAILED_START = "failed start"
@@ -152,6 +153,8 @@ def _deployment(hosts: Sequence[str], facts: Mapping[str, NodeFacts], name: str)
         return DeploymentStatus("unknown", f"it may be on {', '.join(absent)}, which does not answer")
     status = DeploymentStatus(*_health(own, facts[leader].serve.now), failed_change=_failed_change(own))
     status = replace(status, incidents=_incidents(facts, name))
+    if status.health == "serving" and (damaged := damage.health(facts, name)):
+        status = replace(status, health=damaged[0], detail=damaged[1])
     if not (setup := own.setups.get(own.slots.active)):
         return status
     count = own.restarts
@@ -228,8 +231,7 @@ def _node(facts: NodeFacts) -> NodeStatus:
     shown = [rail for rail in fabric.rails if rail.netdev in used or (rail.carrier and not used)]
     units, problems = {"ray": facts.serve.of().ray, "vllm": facts.serve.of().vllm}, []
     for name, own in facts.serve.deployments.items():
-        active = own.setups.get(own.slots.active)
-        problems += [*own.problems, *(active.obstacles if active else ())]
+        problems += [*own.problems, *damage.of_deployment({"": facts}, name)]
         if name != DEFAULT:
             units |= {f"ray@{name}": own.ray} if own.ray.is_active else {}
             units[f"vllm@{name}"] = own.vllm
