@@ -1,4 +1,4 @@
 ---
-# Nodes as the first release left them, upgraded and then uninstalled. Its tests build on each other.
+# Nodes as earlier releases left them, upgraded and then uninstalled. Its tests build on each other.
 scenario:
   test_sequence: [verify]

@@ -4,11 +4,9 @@ import re
 
 import pytest
 
-from lab import ROOT, client, demo, host, observe, states
+from lab import client, demo, observe, releases, states
 
-FIRST_RELEASE = "1e39267"
-# The releases and the models stay, since their formats have not changed and a compile takes long.
-OF_FORMAT_2 = "/etc/spark-vllm /opt/spark-vllm/runtimes /run/spark-vllm/deployments /etc/systemd/system/spark-*"
+pytestmark = pytest.mark.release
 KEPT = "/opt/spark-vllm/releases/*/release.json", "/var/lib/spark-vllm/models", "/var/lib/spark-vllm/jobs"
 CACHE = "/var/lib/spark-vllm/cache"
 EARLIER = {"spark_max_model_len": 48}
@@ -17,13 +15,7 @@ EARLIER = {"spark_max_model_len": 48}
 @pytest.fixture(scope="module")
 def before(lab, tmp_path_factory):
     """It has served on the leader alone, and then on both nodes. Gives the text, the key and the stored files."""
-    old = tmp_path_factory.mktemp("first-release")
-    host.run("git", "archive", f"--output={old}/all.tar", FIRST_RELEASE, cwd=ROOT)
-    host.run("tar", "--extract", "--file=all.tar", cwd=old)
-    for node in lab.nodes:
-        # A node that served nothing in the last scenario has no unit.
-        node.run("cd /etc/systemd/system; compgen -G 'spark-*.service' | xargs -r systemctl disable --now")
-        node.run(f"rm -rf {OF_FORMAT_2} /var/lib/spark-vllm/state/models; systemctl daemon-reload")
+    old = releases.go_back_to(lab, "0.1.0", tmp_path_factory.mktemp("release"))
     lab.write_inventory(EARLIER, hosts=["spark-01"])
     lab.play(old / "site.yml", cwd=old)
     # This release's own stop, on what the first one runs.
@@ -91,20 +83,3 @@ def test_rollback_goes_where_the_first_release_would_have_gone(lab, before, comp
     assert (client.served(lab)["max_model_len"], client.complete(lab, demo.PROMPT)) == (48, before[0])
     assert not lab["spark-02"].host.service("spark-vllm").is_running
     assert_the_caches_are_kept(lab, compiled)
-
-
-def test_uninstall_keeps_the_models_alone_unless_told(lab):
-    lab.play(tags="uninstall")
-    for node in lab.nodes:
-        assert not observe.processes(node, "vllm|ray")
-        assert node.output("ls -A /var/lib/spark-vllm").split() == ["models", "state"]
-        assert node.output("find /var/lib/spark-vllm/models -name '*.safetensors'")
-        assert not observe.files(node, "/opt/spark-vllm", "/etc/spark-vllm", "/etc/systemd/system/spark-*")
-        assert "spark" not in node.output("nft list tables; ls /etc/netplan /etc/profile.d")
-        assert "192.168." not in node.output("ip -4 address")
-    assert lab.play(tags="uninstall").changed == []
-
-    lab.play(tags="uninstall", variables={"spark_purge_models": True})
-    for node in lab.nodes:
-        assert not node.path("/var/lib/spark-vllm").exists()
-        assert not node.host.user("spark-vllm").exists
