@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import chain
 from typing import Any
 
 import yaml
@@ -34,6 +35,7 @@ def _document(content: bytes) -> dict[str, Any]:
     # As copied from a forum: in a code fence, and with no-break spaces.
     plain = re.sub(rb"(?m)^```\w*\r?$", b"", content).replace("\u00a0".encode(), b" ")
     try:
+        _refuse_too_many(yaml.compose(plain, yaml.SafeLoader))
         document = yaml.safe_load(plain)
     except (yaml.YAMLError, ValueError) as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None) or error
@@ -46,11 +48,18 @@ def _document(content: bytes) -> dict[str, Any]:
         raise SparkError(
             "It has neither a model nor a command, so it is no recipe of eugr's, sparkrun's or vllm-project's format."
         )
-    # With aliases, a few lines can stand for billions of values.
-    pending, count = [document], 0
-    while pending:
-        if isinstance(value := pending.pop(), (dict, list, tuple)):
-            pending += value.values() if isinstance(value, dict) else value
-        if (count := count + 1 + (len(value) // 100 if isinstance(value, str) else 0)) > _MOST_VALUES:
-            raise SparkError(f"It comes to more than {_MOST_VALUES} values, which is the limit.")
     return document
+
+
+def _refuse_too_many(root: yaml.Node | None) -> None:
+    """With aliases, a few lines can stand for billions of values. Loading alone would spell out those under `<<`."""
+    pending, count = [root], 0
+    while pending:
+        node = pending.pop()
+        if isinstance(node, yaml.CollectionNode):
+            count += len(node.value)
+            pending += chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else node.value
+        elif node:
+            count += len(node.value) // 100
+        if count > _MOST_VALUES:
+            raise SparkError(f"It comes to more than {_MOST_VALUES} values, which is the limit.")
