@@ -11,7 +11,7 @@ from pathlib import Path
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import fatbin
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build.catalog import GpuCode, Wheel
 
-from . import options
+from . import guarded, options
 from .source import Source, moved
 
 _REGISTRY = "model_executor/models/registry.py"
@@ -46,6 +46,7 @@ def read(path: Path, version: str, sha256: str) -> Wheel:
         attention = [
             name.lower() for name in source.members("v1/attention/backends/registry.py", "AttentionBackendEnum")
         ]
+        known, config_fields = options.read(source)
         return Wheel(
             version=version,
             sha256=sha256,
@@ -60,6 +61,7 @@ def read(path: Path, version: str, sha256: str) -> Wheel:
                 "reasoning-parser": source.names("reasoning/__init__.py", "_REASONING_PARSERS_TO_REGISTER"),
                 "tool-call-parser": source.names("tool_parsers/__init__.py", "_TOOL_PARSERS_TO_REGISTER"),
             },
-            options=options.read(source),
+            options=known,
             variables=[name for name in source.names("envs.py", "environment_variables") if name.startswith("VLLM_")],
+            guarded=guarded.read(source, known, config_fields),
         )

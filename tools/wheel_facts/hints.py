@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build.catalog import Choices
 
@@ -64,6 +65,16 @@ class Class:
             for line in each.node.body
             if isinstance(line, ast.AnnAssign) and not ast.unparse(line.annotation).startswith("ClassVar")
         }
+
+    def description(self, name: str) -> str:
+        """Return the text that follows a field, which vLLM shows as its help."""
+        return " ".join(
+            str(after.value.value)
+            for each in self.lineage()
+            for line, after in pairwise(each.node.body)
+            if isinstance(line, ast.AnnAssign) and ast.unparse(line.target) == name
+            if isinstance(after, ast.Expr) and isinstance(after.value, ast.Constant)
+        )
 
     def choices(self, name: str, hints: list[Hint]) -> Choices | None:
         """The texts that the class takes for a field. None where they are not a list that can be read here."""

@@ -17,6 +17,7 @@ FRONT_END = "entrypoints/common/cli_args.py"
 
 # add_argument's keywords, mostly as source text. "late" has the choices that a config class checks after the parser.
 Keywords = dict[str, Any]
+Field = tuple[Class, str]
 
 _TYPES: dict[str, ValueType] = {
     "int": "int",
@@ -31,7 +32,8 @@ _TAKES: dict[str, Takes] = {"": "one", "'?'": "one-or-none", "'+'": "several"}
 _SWITCHES = ("'store_true'", "argparse.BooleanOptionalAction")
 
 
-def read(source: Source) -> dict[str, Option]:
+def read(source: Source) -> tuple[dict[str, Option], dict[str, Field]]:
+    """Return the flags, and the field of a config class that each of the engine's stands for."""
     parser = _Parser(source)
     parser.add_front_end()
     parser.follow(FRONT_END, _functions(source.module(FRONT_END), "make_arg_parser"), {})
@@ -39,7 +41,7 @@ def read(source: Source) -> dict[str, Option]:
     options = {"help": Option("nothing", aliases=["-h"]), **parser.options}
     for name, choices in _registries(source).items():
         options[name] = replace(options[name], choices=choices)
-    return dict(sorted(options.items()))
+    return dict(sorted(options.items())), parser.fields
 
 
 def _registries(source: Source) -> dict[str, Choices]:
@@ -75,6 +77,7 @@ class _Parser:
         self._source = source
         self._sizes = source.names(ENGINE, "human_readable_int_args")
         self.options: dict[str, Option] = {}
+        self.fields: dict[str, Field] = {}
 
     def add_front_end(self) -> None:
         """It has a flag for each field."""
@@ -120,10 +123,13 @@ class _Parser:
                 keywords["choices"] = list(literals(self._source, path, keyword.value))
         if name := next((word for word in words if word.startswith("--")), None):
             self.options[name[2:]] = _option([word for word in words if word != name], keywords)
+            self.fields.update({name[2:]: keywords["field"]} if "field" in keywords else {})
 
     def _keywords(self, config: Class) -> dict[str, Keywords]:
-        fields = config.fields().items()
-        return {name: {**self._of_field(name, hints), "late": config.choices(name, hints)} for name, hints in fields}
+        return {
+            name: {**self._of_field(name, hints), "late": config.choices(name, hints), "field": (config, name)}
+            for name, hints in config.fields().items()
+        }
 
     def _of_field(self, name: str, hints: list[Hint]) -> Keywords:
         """What vLLM's get_kwargs makes of a field. The first rule that applies counts, as there."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 
@@ -17,11 +17,21 @@ class Source:
         self._paths = {name.removeprefix("vllm/") for name in archive.namelist()}
         self._modules: dict[str, ast.Module] = {}
 
-    def module(self, path: str) -> ast.Module:
+    def text(self, path: str) -> str:
         if path not in self._paths:
             raise moved(path)
+        return self._archive.read(f"vllm/{path}").decode()
+
+    def texts(self, prefixes: Iterable[str]) -> Iterator[str]:
+        """Yield each Python file whose path starts with one of these."""
+        for prefix in prefixes:
+            if not (paths := [path for path in self._paths if path.startswith(prefix) and path.endswith(".py")]):
+                raise moved(prefix)
+            yield from map(self.text, paths)
+
+    def module(self, path: str) -> ast.Module:
         if path not in self._modules:
-            self._modules[path] = ast.parse(self._archive.read(f"vllm/{path}"))
+            self._modules[path] = ast.parse(self.text(path))
         return self._modules[path]
 
     def nodes(self, path: str) -> Iterator[ast.AST]:

@@ -85,6 +85,7 @@ class Wheel:
     choices: dict[str, list[str]]  # by flag
     options: dict[str, Option]  # by flag
     variables: list[str]  # the VLLM_* names that it reads from the environment
+    guarded: list[str]  # each --flag, --flag.key and variable that a recipe may set only if it is known to be harmless
 
     @cached_property
     def spellings(self) -> dict[str, str]:
