@@ -22,6 +22,7 @@ build_ignore:
   - "*-bench.*"
   - "*-tune.*"
   - "*-fit.json"
+  - "*-recipes.json"
   - "*-monitoring"
   - "*.pem"
   - "*.tar.gz"

@@ -17,6 +17,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe im
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.uv import Package, Uv
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog, inputs
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import families, parsers
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._recipes import screening
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
 
 # Some of vLLM's packages bring a compiler, whose PTX must be no newer than the Spark's driver.
@@ -66,6 +67,8 @@ def write(version: str, facts_only: bool) -> None:
     for flag in (parsers.TOOLS, parsers.REASONING):
         if names := unclaimed(wheel, flag):
             print(f"No family in families.yml has --{flag} {', '.join(names)}.")
+    if names := screening.unreviewed(wheel):
+        print(f"No recipe can set these until _recipes/rules.yml has a verdict on them: {', '.join(names)}.")
 
 
 if __name__ == "__main__":

@@ -79,8 +79,8 @@ REFUSED = {
 }
 
 
-def planned(name):
-    settings, credentials = parse_all({"spark_recipe": name, "spark_fit_nodes": EXPECTED[name]["ranks"]})
+def planned(name, **more):
+    settings, credentials = parse_all({"spark_recipe": name, "spark_fit_nodes": EXPECTED[name]["ranks"], **more})
     settings, found = resolve(settings, [RECIPES], RECIPES), {}
     for source in models.request(settings, credentials, leader=True).sources:
         config, gigabytes = next(known for pattern, known in MODELS.items() if fnmatchcase(source.name, pattern))
@@ -109,6 +109,11 @@ def test_a_recipe_for_sglang_is_refused_by_name(name):
 @pytest.mark.parametrize("name", FOR_VLLM)
 def test_a_recipe_plans_on_its_own_number_of_nodes(name):
     row = planned(name)
+    templates = [file for file in EXPECTED[name]["local_files"] if file.endswith(".jinja")]  # none is in the data
+    stops = [one.evidence for one in row.findings if (one.id, one.severity) == ("chat-template-missing", "error")]
+    assert [file in stop for file, stop in zip(templates, stops, strict=True)] == [True] * len(templates)
+    if templates:
+        row = planned(name, vllm_serve_args={"chat-template": None})
     errors = [str(one) for one in row.findings if one.severity == "error"]
     if name in REFUSED:
         assert [words for words in REFUSED[name] if words not in " ".join(errors)] == []

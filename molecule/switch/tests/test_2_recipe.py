@@ -1,8 +1,10 @@
 """A recipe with a chat template of its own. gpt2 has none, so it can chat only with that one."""
 
+from functools import partial
+
 import pytest
 
-from lab import client, host, observe, states, vllm_cpu
+from lab import client, host, https_site, observe, states, vllm_cpu
 
 RECIPE = rf"""
 recipe_version: "1"
@@ -71,3 +73,25 @@ def test_a_pasted_line_brings_another_template_and_a_rollback_needs_neither_file
     lab.leader.run("rm -r /run/spark-vllm/files")
     lab.play(tags="rollback")
     assert prompt(lab) == "Ada asks: Why?"
+
+
+@pytest.mark.release
+def test_a_recipe_from_an_address_changes_only_with_an_update(lab, tmp_path):
+    kept, template = lab.inventory.with_name(f"{lab.inventory.stem}-recipes.json"), tmp_path / "own.jinja"
+    (tmp_path / "own.yaml").write_text(RECIPE)
+    template.write_text(TEMPLATE)
+    with https_site.serving(tmp_path) as site:
+        lab.write_inventory({**SETTINGS, "spark_recipe": f"{site.url}/own.yaml"})
+        play, update = partial(lab.play, env=site.env), {"model_sync_update": True}
+        play()
+        template.write_text("Q: {{ messages[0].content }}")
+        assert play(variables=update, args=["--check"]).changed
+        assert play().changed == []
+
+        kept.unlink()  # as on another controller
+        assert "[recipe-changed]" in play(ok=False).stdout
+        assert prompt(lab) == "Ada asks: Why?"
+        template.write_text("R: {{ messages[0].content }}")
+        play(variables=update)
+        assert prompt(lab) == "R: Why?"
+    assert play().changed == []

@@ -12,6 +12,7 @@ from ...module_utils._core.findings import Finding
 from ...module_utils._models import folder, harmony, hub
 from ...module_utils._models.facts import ModelFacts, ModelRequest
 from ...module_utils._models.model import Model, ModelError, Source
+from .._core import download_env
 from .._models import plan
 from .._settings.settings import Credentials, Settings
 
@@ -19,7 +20,10 @@ _AT_ONCE = 8
 
 
 def look_up(settings: Settings, credentials: Credentials) -> ModelFacts:
-    request, env = plan.request(settings, credentials, leader=True), _environment(settings.spark_download_env)
+    request, env = (
+        plan.request(settings, credentials, leader=True),
+        download_env.on_controller(settings.spark_download_env),
+    )
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         found = list(pool.map(lambda source: _resolve(source, request, env), request.sources))
     models = [one for one in found if isinstance(one, Model)]
@@ -33,12 +37,6 @@ def on_controller(message: str) -> str:
     return message.replace("the leader", "this machine").replace(
         "A folder must begin with / or ~.", "No folder here has that name either."
     )
-
-
-def _environment(given: Mapping[str, str]) -> dict[str, str]:
-    """The shell's, under spark_download_env. A proxy's variable counts in either case."""
-    named = {name.lower() for name in given}
-    return {**{name: value for name, value in os.environ.items() if value and name.lower() not in named}, **given}
 
 
 def _resolve(source: Source, request: ModelRequest, env: Mapping[str, str]) -> Model | Finding:

@@ -5,21 +5,22 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+from ...module_utils._core.digest import digest
 from ...module_utils._core.errors import SparkError
 from ...module_utils._core.layout import Layout
-from .._engine import arguments
 from .._settings import carried, flags, pasted, readers, sources
 from .._settings.entries import Entry, Imported
 from .._settings.flags import Flag, Flags
-from .places import Place
-from .recipe import Recipe, rules
+from . import screening
+from .places import Address, Place
+from .recipe import Recipe
 
 # How far above a recipe its repository's mods can lie.
 _UPWARD = ("", "../", "../../", "../../../")
 _MOST_MODS = 8
+_OF_THE_ENTRY = ("served-model-name", "revision", "model")
 _PARSER_OF = {"reasoning-parser-plugin": "reasoning-parser", "tool-parser-plugin": "tool-call-parser"}
 
 
@@ -27,17 +28,29 @@ def adopt(entry: Entry, recipe: Recipe, place: Place, layout: Layout) -> Entry:
     imported = Imported(place.label, most_nodes=recipe.most_nodes, left_out=dict(recipe.left_out))
     given = flags.from_words(recipe.args, "recipe")
     entry = _with_variables(entry, recipe, given, imported)
-    kept = list(_allowed(given.without(("served-model-name", "revision", "model")), imported))
-    args, served_by = _with_files(entry, Flags(tuple(kept)), recipe, place, layout, imported)
+    kept = screening.flags_of(given.without(_OF_THE_ENTRY), imported.label, imported.left_out)
+    kept = _with_whole_speculation(entry, kept, imported).without(_OF_THE_ENTRY)
+    args, served_by, template = _with_files(entry, kept, recipe, place, layout, imported)
     for name, value in recipe.env.items():
-        if reason := _why_not(name, value):
+        if reason := screening.why_not_variable(name, value):
             imported.left_out[name] = reason
         else:
             imported.env[name] = value
     imported.lacks.extend(f"the mod {mod}" for mod in recipe.mods if mod not in served_by)
     imported.lacks.extend([f"the image {recipe.image}"] if recipe.image else [])
     imported.lacks.extend(f"its {step}" for step in recipe.steps)
-    return replace(entry, imported=replace(imported, args=args))
+    _note_fetched(imported, place, "recipe", place.read())
+    replaced = recipe.model.partition("@")[0] if _is_replaced(entry, recipe) else ""
+    return replace(entry, imported=replace(imported, args=args, model=replaced, missing_template=template))
+
+
+def _is_replaced(entry: Entry, recipe: Recipe) -> bool:
+    return bool(recipe.model) and entry.model.name.lower() != recipe.model.partition("@")[0].lower()
+
+
+def _note_fetched(imported: Imported, place: Place, part: str, content: bytes | None) -> None:
+    if isinstance(place, Address):
+        imported.fetched[f"{digest(place.url)[:12]}/{part}"] = digest(content and content.hex())[:32]
 
 
 def _with_variables(entry: Entry, recipe: Recipe, given: Flags, imported: Imported) -> Entry:
@@ -46,7 +59,7 @@ def _with_variables(entry: Entry, recipe: Recipe, given: Flags, imported: Import
         if not recipe.model or recipe.model.startswith(("/", "~", ".")):
             raise SparkError(f"{imported.label} names no model on the Hub. Set spark_model.")
         entry = replace(entry, model=sources.parse(f"The model of {imported.label}", recipe.model))
-    if recipe.model and entry.model.name.lower() != recipe.model.partition("@")[0].lower():
+    if _is_replaced(entry, recipe):
         imported.replaced[f"the model {recipe.model}"] = "spark_model"
     else:
         imported.taken.append(f"the model {entry.model.name}")
@@ -64,62 +77,45 @@ def _with_variables(entry: Entry, recipe: Recipe, given: Flags, imported: Import
     return entry
 
 
-def _allowed(given: Flags, imported: Imported) -> Iterator[Flag]:
-    reasons = dict.fromkeys([*flags.known()["reserved"], *flags.known()["variables"]], "the services control that")
-    reasons.update({name: reason for reason, names in rules()["flags"].items() for name in names})
-    mistakes = []
-    for flag in given.flags:
-        if name := flags.among(flag, reasons):
-            imported.left_out[f"--{name}"] = reasons[name]
-            continue
-        if reason := arguments.retired(flag.name):
-            imported.left_out[f"--{flag.name}"] = f"vLLM has retired it. {reason.removesuffix('.')}"
-            continue
-        try:
-            flags.check_json(flag, imported.label)
-        except SparkError as error:
-            mistakes.append(error.message)
-        yield flag
-    if mistakes:
-        raise SparkError("\n".join(mistakes))
-
-
-def _why_not(name: str, value: str) -> str:
-    known = rules()["variables"]
-    for reason, patterns in known["left_out"].items():
-        if any(fnmatchcase(name, pattern) for pattern in patterns):
-            return str(reason)
-    if not re.fullmatch(r"\w+", name, re.ASCII) or not any(fnmatchcase(name, pattern) for pattern in known["taken"]):
-        return "that is no setting of vLLM or its libraries, so only vllm_serve_env may set it"
-    return "its value is a place, or is for a shell to fill in" if re.search(r"[/$`\0\n]", value) else ""
+def _with_whole_speculation(entry: Entry, given: Flags, imported: Imported) -> Flags:
+    """A method that has lost its draft cannot start, unless the owner names another."""
+    if entry.draft_model or not {"--spec-model", "--speculative-config.model"} & set(imported.left_out):
+        return given
+    imported.left_out["its speculation"] = "it has no draft, which model_sync_draft_model can name"
+    return given.without(flags.SPECULATIVE)
 
 
 def _with_files(
     entry: Entry, given: Flags, recipe: Recipe, place: Place, layout: Layout, imported: Imported
-) -> tuple[Flags, set[str]]:
-    """With each file that is there, and without the flags of the others. Also returns the mods that this stands for."""
+) -> tuple[Flags, set[str], str]:
+    """Return the flags whose files are there, the mods that these stand for, and the name of a missing template."""
     served_by: set[str] = set()
-    for flag in (flag for flag in given.flags if carried.names_file(flag)):
+    template = ""
+    for flag in (flag for flag in given.flags if flag.name in _PARSER_OF or carried.names_file(flag)):
         if flag.name in entry.args:
             served_by |= {mod for mod in recipe.mods if flag.name in mod}
             continue
         name = PurePosixPath(flag.value or "").name
-        if flag.name in _PARSER_OF and place.is_remote and not entry.trust_remote_code:
-            why = "it is code from an address, which takes spark_trust_remote_code=true"
-        elif found := next(_found(flag, recipe, place), None):
-            content, mod = found
-            given = Flags((carried.attach(flag, content, name, layout),)).over(given)
-            served_by |= {mod} if mod else {mod for mod in recipe.mods if flag.name in mod}
-            continue
-        elif flag.name == "chat-template" and not carried.is_missing(flag) and name == flag.value:
-            continue  # vLLM has it
-        else:
+        why = "it is the recipe's own code, which takes spark_trust_remote_code=true"
+        if flag.name not in _PARSER_OF or entry.trust_remote_code:
+            if not carried.names_file(flag):
+                continue  # a module of the release
+            content, mod = next(_found(flag, recipe, place), (None, ""))
+            _note_fetched(imported, place, flag.name, content)
+            if content is not None:
+                given = Flags((carried.attach(flag, content, name, layout),)).over(given)
+                served_by |= {mod} if mod else {mod for mod in recipe.mods if flag.name in mod}
+                continue
+            if flag.name not in _PARSER_OF:
+                if carried.is_missing(flag) or name != flag.value:  # else vLLM has it
+                    given, template = given.without([flag.name]), flag.value or ""
+                continue
             why = "it is not beside the recipe"
         # The parser's name is one that the plugin would have added.
         dropped = [flag.name, *filter(given.__contains__, [_PARSER_OF.get(flag.name, "")])]
         given = given.without(dropped + ["enable-auto-tool-choice"] * ("tool-call-parser" in dropped))
         imported.lacks.append(f"{name} and so {' and '.join(f'--{one}' for one in dropped)} ({why})")
-    return given, served_by
+    return given, served_by, template
 
 
 def _found(flag: Flag, recipe: Recipe, place: Place) -> Iterator[tuple[bytes, str]]:

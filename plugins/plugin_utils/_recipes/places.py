@@ -12,10 +12,9 @@ from urllib.error import HTTPError
 from urllib.parse import quote, urljoin, urlsplit
 from urllib.request import urlopen
 
-from ...module_utils._core import files
-from ...module_utils._core.digest import digest
 from ...module_utils._core.errors import SparkError
 from .._settings import carried
+from .copies import Copies
 
 _PATIENCE_S = 20
 # The page that shows a file, and the file itself.
@@ -28,7 +27,6 @@ _RAW = {
 @dataclass(frozen=True)
 class File:
     path: Path
-    is_remote = False
 
     @property
     def label(self) -> str:
@@ -45,41 +43,35 @@ class File:
 
 @dataclass(frozen=True)
 class Address:
-    """`cache` lasts for one run, so that all its hosts and tasks see the same answers."""
-
     url: str
-    cache: Path
-    is_remote = True
+    copies: Copies
 
     @property
     def label(self) -> str:
         return _shown(self.url)
 
     def read(self) -> bytes:
-        if (content := self._cached(self.url)) is None:
+        if (content := self.copies.file(self.url, self.url, _fetch)) is None:
             raise SparkError(f"{self.label} answers 404, so there is no such file. Check the address.")
         return content
 
     def beside(self, name: str) -> bytes | None:
-        return self._cached(urljoin(self.url, quote(name)))
-
-    def _cached(self, url: str) -> bytes | None:
-        found, absent = (self.cache / f"{kind}-{digest(url)}" for kind in ("found", "absent"))
-        with files.locked(self.cache):
-            if not (found.exists() or absent.exists()):
-                content = _fetch(url)
-                (absent if content is None else found).write_bytes(content or b"")
-        return found.read_bytes() if found.exists() else None
+        return self.copies.file(self.url, urljoin(self.url, quote(name)), _fetch)
 
 
 Place = File | Address
 
 
-def of(given: str, folders: Sequence[Path], cache: Path) -> Place:
+def url_of(given: str) -> str:
+    """Return the address of the file itself, where that of its page is given."""
+    for page, raw in _RAW.items():
+        given = re.sub(f"^{page}", raw, given)
+    return given
+
+
+def of(given: str, folders: Sequence[Path], copies: Copies) -> Place:
     if given.startswith("https://"):
-        for page, raw in _RAW.items():
-            given = re.sub(f"^{page}", raw, given)
-        return Address(given, cache)
+        return Address(url_of(given), copies)
     if path := carried.find(given, folders):
         return File(path)
     where = "" if given.startswith(("/", "~")) else f" in {' or '.join(map(str, dict.fromkeys(folders)))}"

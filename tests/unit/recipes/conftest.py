@@ -1,7 +1,10 @@
 import pytest
 import yaml
 
-from lab import goal
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import deployment_facts
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Slots
+from lab import goal, https_site
 
 
 @pytest.fixture(autouse=True)
@@ -9,6 +12,15 @@ def folder(tmp_path, monkeypatch):
     """Where relative paths are looked for."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def site(folder, monkeypatch):
+    """The test's folder, over HTTPS."""
+    with https_site.serving(folder) as running:
+        for name, value in running.env.items():
+            monkeypatch.setenv(name, value)
+        yield running
 
 
 @pytest.fixture
@@ -47,6 +59,16 @@ class Planned:
     def setup(self):
         assert self.errors == []
         return goal.ranks(self.plan)[0].setup
+
+    def served(self):
+        """Return the facts of Sparks that serve this plan."""
+        assert self.errors == []
+        nodes = goal.sparks()
+        for setup in (rank.setup for rank in goal.ranks(self.plan)):
+            summary = {**codec.encode(deployment_facts.summary(setup, Slots())), "obstacles": []}
+            own = {"slots": {"active": setup.id, "good": setup.id}, "setups": {setup.id: summary}}
+            nodes[setup.host]["serve"]["deployments"] = {"default": own}
+        return nodes
 
     def value(self, flag):
         words = self.setup.arguments

@@ -1,36 +1,4 @@
-import ssl
-import subprocess
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
-
-import pytest
-
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._recipes import places
-
-
-@pytest.fixture
-def site(folder, monkeypatch):
-    """The test's folder, over HTTPS on loopback. `asked` has the paths that were requested."""
-
-    class Handler(SimpleHTTPRequestHandler):
-        def log_request(self, *_):
-            server.asked.append(self.path)
-
-    request = (
-        "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key -out cert"
-    )
-    subprocess.run(["openssl", *request.split()], check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain("cert", "key")
-    monkeypatch.setenv("SSL_CERT_FILE", str(folder / "cert"))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
-        server.socket, server.asked = context.wrap_socket(server.socket, server_side=True), []
-        server.url = f"https://127.0.0.1:{server.server_port}"
-        Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 def test_an_address_brings_its_template_but_no_code_and_is_asked_once(site, recipe, planned, write):

@@ -111,18 +111,37 @@ def test_a_mods_template_is_carried_if_it_lies_beside_the_recipe(recipe, planned
     assert [one["id"] for one in plan.findings] == ["recipe-taken"]
 
 
-def test_without_its_files_a_recipe_goes_on_and_warns(recipe, planned):
-    flags = "--chat-template own.jinja --reasoning-parser-plugin own.py --reasoning-parser own"
-    plan = planned(**recipe(flags, mods=["mods/patch"], container="acme/fork:1", pre_exec=["id"]))
-    assert (plan.value("--chat-template"), plan.value("--reasoning-parser")) == (None, "qwen3")
-    said = plan.said("recipe-incomplete")
-    assert all(what in said for what in ("own.jinja", "own.py", "mods/patch", "acme/fork:1", "pre_exec"))
+def test_without_its_plugin_and_its_mods_a_recipe_goes_on_and_warns(recipe, planned):
+    flags = "--reasoning-parser-plugin own.py --reasoning-parser own"
+    settings = recipe(flags, mods=["mods/patch"], container="acme/fork:1", pre_exec=["id"])
+    plan = planned(**settings, spark_trust_remote_code=True)
+    assert plan.value("--reasoning-parser") == "qwen3"
+    assert all(what in plan.said("recipe-incomplete") for what in ("own.py", "mods/patch", "acme/fork:1", "pre_exec"))
 
 
-def test_a_parser_beside_the_recipe_is_carried_with_its_name(recipe, planned, write):
-    write("recipes/own.py", "import vllm\n")
-    plan = planned(**recipe("--reasoning-parser-plugin own.py --reasoning-parser own"))
-    assert (plan.value("--reasoning-parser"), list(plan.setup.files.values())) == ("own", ["import vllm\n"])
+def test_a_missing_template_stops_the_run_and_each_way_on_works(recipe, planned, write):
+    settings = recipe("--chat-template own.jinja")
+    (error,) = planned(**settings).errors
+    assert (error["id"], "model_sync" in error["blocks"]) == ("chat-template-missing", True)
+    assert "own.jinja" in error["evidence"]
+    assert (without := '{"chat-template": null}') in error["fix"]
+    assert planned(**settings, vllm_serve_args=without).value("--chat-template") is None
+    write("recipes/own.jinja", TEMPLATE)
+    assert list(planned(**settings).setup.files.values()) == [TEMPLATE]
+
+
+def test_a_missing_template_is_a_warning_only_where_that_recipe_serves_without_it(recipe, planned, write):
+    settings = recipe("--chat-template own.jinja")
+    without = planned(**settings, vllm_serve_args={"chat-template": None})
+    again = planned(without.served(), **settings)
+    assert again.setup.id == without.setup.id
+    assert "already serves without it" in again.said("chat-template-missing")
+
+    template = write("recipes/own.jinja", TEMPLATE)
+    with_it = planned(**settings).served()
+    template.unlink()
+    for nodes in (with_it, planned().served()):
+        assert [error["id"] for error in planned(nodes, **settings).errors] == ["chat-template-missing"]
 
 
 @pytest.mark.parametrize("named", ["../private.jinja", "ABSOLUTE", "sparks.env", "link.jinja"])
@@ -130,7 +149,8 @@ def test_a_recipe_gets_no_other_file_of_the_controller(recipe, planned, write, n
     private = write("private.jinja", "private")
     write("recipes/sparks.env", "private").with_name("link.jinja").symlink_to("sparks.env")
     plan = planned(**recipe(f"--chat-template {named.replace('ABSOLUTE', str(private))}", mods=["..", "mods/.."]))
-    assert (plan.setup.files, plan.value("--chat-template")) == ({}, None)
+    assert [error["id"] for error in plan.errors] == ["chat-template-missing"]
+    assert goal.ranks(plan.plan)[0].setup.files == {}
 
 
 FORK = "--gpu-memory-utilization-gb 100 --attention-backend HERON_SPARSE"
