@@ -15,6 +15,7 @@ from ..plugin_utils._action import Action, Planned, Skipped
 from ..plugin_utils._core.output import say
 from ..plugin_utils._gateway import certificates
 from ..plugin_utils._preflight.planner import ClusterPlan
+from ..plugin_utils._recipes.resolve import keep_updates
 from ..plugin_utils._serve import client
 from ..plugin_utils._serve.rollout import Rollout
 from ..plugin_utils._serve.switches import Target
@@ -37,6 +38,8 @@ class ActionModule(Action[Arguments]):
     def perform(self, args: Arguments) -> Result | Skipped:
         plan, access = args.plan, args.secrets.access or Access()
         rollout = plan.rollouts[args.rollout]
+        if args.rollout == "vllm_serve" and not self.check_mode:
+            keep_updates(self.settings, args.failed, *self.recipe_copies)
         if not (targets := _serving(rollout, args.failed)):
             return Skipped()
         host, gateway = _way_in(plan, rollout, targets[0], has_failed=bool(args.failed))

@@ -21,7 +21,8 @@ from ._core.output import say
 from ._core.progress import Progress
 from ._preflight import cluster
 from ._preflight.planner import ClusterPlan
-from ._recipes.resolve import resolve
+from ._recipes import copies
+from ._recipes.resolve import resolve, resolve_for_plan
 from ._settings import extra_vars, values
 from ._settings.settings import Credentials, Problem, Settings, parse_all, unfilled
 
@@ -161,7 +162,14 @@ class Action(ActionBase, Generic[Arguments]):  # type: ignore[misc]
     @cached_property
     def resolved_settings(self) -> Settings:
         """With the recipes and the files that they name."""
-        return resolve(self.settings, [self.inventory.parent, Path.cwd()], Path(constants.DEFAULT_LOCAL_TMP))
+        return resolve_for_plan(
+            self.settings, self.credentials, [self.inventory.parent, Path.cwd()], *self.recipe_copies
+        )
+
+    @property
+    def recipe_copies(self) -> tuple[Path, Path]:
+        """Return where what is fetched for recipes lies during this run, and after it."""
+        return Path(constants.DEFAULT_LOCAL_TMP), self.inventory.with_name(self.inventory.stem + copies.SUFFIX)
 
     @property
     def fingerprinted_settings(self) -> Settings:

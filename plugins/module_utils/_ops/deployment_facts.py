@@ -64,6 +64,7 @@ class StoredSetup:
     task: Task = Task.GENERATE
     max_model_len: int = 0
     has_chat_template: bool = False
+    names_chat_template: bool = False  # in place of the model's own
     calls_tools: bool = False
     entry: str = DEFAULT
     gateway: str = ""
@@ -216,6 +217,7 @@ def summary(setup: Setup, slots: Slots) -> StoredSetup:
         task=setup.task,
         max_model_len=setup.max_model_len,
         has_chat_template=setup.has_chat_template,
+        names_chat_template="--chat-template" in setup.arguments,
         calls_tools=setup.calls_tools,
         entry=setup.entry,
         gateway=setup.gateway,

@@ -33,6 +33,7 @@ from .._placement.tenant import Tenant, on
 from .._proof import plan as proof
 from .._proof.plan import ProofPlan
 from .._recipes import account
+from .._recipes.checks import vetted
 from .._reports import models as models_report
 from .._reports.models import ModelsReport
 from .._serve import deployments, keys, rollout
@@ -167,7 +168,7 @@ def _plan_parts(ctx: Context, plan: ClusterPlan, parts: set[str], has_model: boo
             ctx.findings[known:] = [replace(new, blocks=new.blocks or blocks) for new in ctx.findings[known:]]
 
     network = plan.fabric = attempt("fabric", lambda: fabric.plan(ctx))
-    served = attempt("model", lambda: models.plan(ctx)) or {}
+    served = attempt("model", lambda: vetted(ctx, models.plan(ctx))) or {}
     release, routes = attempt("release", lambda: _plan_release(ctx, served)) or (None, {})
     if release:
         plan.release, plan.kernels = release, kernels.merged(list(routes.values()))

@@ -48,6 +48,10 @@ class Imported:
     replaced: dict[str, str] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)
     lacks: list[str] = field(default_factory=list)
+    missing_template: str = ""
+    model: str = ""  # the recipe's own, if the entry serves another
+    architecture: list[str] = field(default_factory=list)  # of that model, if the Hub has told
+    fetched: dict[str, str] = field(default_factory=dict)  # a digest of each part that comes from an address
 
 
 @dataclass(frozen=True)

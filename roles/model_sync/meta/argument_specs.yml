@@ -33,8 +33,8 @@ argument_specs:
         type: bool
         default: false
         description: >-
-          Ask the Hub again which commit a branch or tag is at. Otherwise every run keeps the commit that was found
-          first.
+          Ask the Hub again which commit a branch or tag is at, and fetch a recipe from its address again. Otherwise
+          every run keeps the commit and the recipe that were found first.
       model_sync_verify:
         type: bool
         default: false
