@@ -6,6 +6,7 @@ import codecs
 import ipaddress
 import re
 import ssl
+from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
@@ -24,15 +25,62 @@ _MAX_BYTES = 1 << 20
 _PEM = serialization.Encoding.PEM
 _DNS_NAME = re.compile(r"(?=.{1,253}$)((?!-)[a-z0-9-]{1,63}(?<!-)\.)*(?!-|\d+$)[a-z0-9-]{1,63}(?<!-)")
 _SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
+_LOCAL_DOMAINS = ("local", "localhost")
+_PRIVATE_NETWORKS = (
+    *("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "127.0.0.0/8", "169.254.0.0/16"),
+    *("100.64.0.0/10", "::1/128", "fc00::/7", "fe80::/10"),  # Tailscale's are in the first and the third
+)
+_TOP_LEVEL_DOMAIN = re.compile(r"[a-z]+|xn--[a-z0-9-]+")
 
 
-def new_authority() -> str:
-    """A certificate and its key."""
+def new_authority(names: Sequence[str] = ()) -> str:
+    """Return a CA's certificate and key. It can vouch only for private addresses, .local, localhost and these names."""
     key = ec.generate_private_key(ec.SECP256R1())
     # Two clusters' authorities must not share a name in one trust store.
     name = _name(f"Spark gateway CA {x509.SubjectKeyIdentifier.from_public_key(key.public_key()).digest.hex()[:8]}")
-    draft = _draft(name, name, key, _AUTHORITY_DAYS, is_authority=True)
+    draft = (
+        _draft(name, name, key, _AUTHORITY_DAYS, is_authority=True)
+        .add_extension(_constraints(names), critical=True)
+        # The constraints say nothing about mail or code.
+        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+    )
     return _text([draft.sign(key, hashes.SHA256())], key)
+
+
+def can_vouch(authority: str, name: str) -> bool:
+    """Return whether clients accept this name in a certificate from this CA. One without constraints takes any."""
+    try:
+        extensions = _certificates(authority, "The stored authority")[0].extensions
+        limits = extensions.get_extension_for_class(x509.NameConstraints).value
+    except (SparkError, x509.ExtensionNotFound):  # `issue` reports a damaged one
+        return True
+    return all(
+        _is_within(subject, limits.permitted_subtrees or []) and not _is_within(subject, limits.excluded_subtrees or [])
+        for subject in _subjects([name])
+    )
+
+
+def is_certifiable(name: str) -> bool:
+    """Return whether a certificate can hold this name."""
+    return bool(_subjects([name]))
+
+
+def is_private_label(name: str) -> bool:
+    """Return whether this is a bare host name, such as spark-02, that no top-level domain can have."""
+    return not re.search("[.:]", name) and not _TOP_LEVEL_DOMAIN.fullmatch(name.lower())
+
+
+def is_for(certificate: str, name: str) -> bool:
+    """Return whether the certificate has this name, or a wildcard for it."""
+    try:
+        covered = _covered(_certificates(certificate, "It")[0])
+    except SparkError:
+        return False
+    wildcard = f"*.{name.partition('.')[2]}"
+    listed = {str(one.value).lower() for one in covered}
+    return any(
+        str(one.value) in listed or (isinstance(one, x509.DNSName) and wildcard in listed) for one in _subjects([name])
+    )
 
 
 def public_part(pem: str) -> str:
@@ -152,7 +200,35 @@ def _draft(
     )
 
 
-def _subjects(names: list[str]) -> list[x509.GeneralName]:
+def _constraints(names: Sequence[str]) -> x509.NameConstraints:
+    permitted: list[x509.GeneralName] = [x509.IPAddress(ipaddress.ip_network(one)) for one in _PRIVATE_NETWORKS]
+    permitted += map(x509.DNSName, _LOCAL_DOMAINS)
+    excluded: list[x509.GeneralName] = []
+    subjects = _subjects(names)
+    for subject in subjects:
+        if _is_within(subject, permitted):
+            continue
+        if isinstance(subject, x509.IPAddress):
+            permitted.append(x509.IPAddress(ipaddress.ip_network(subject.value)))
+        elif not _TOP_LEVEL_DOMAIN.fullmatch(subject.value):
+            permitted.append(subject)
+        # A permitted name brings all below it, which for a host called `ai` is every site in .ai. So those are
+        # excluded. Where that would hit another of the names, the bare one is left out.
+        elif not any(_is_within(other, [x509.DNSName(f".{subject.value}")]) for other in subjects):
+            permitted.append(subject)
+            excluded.append(x509.DNSName(f".{subject.value}"))
+    return x509.NameConstraints(permitted, excluded or None)
+
+
+def _is_within(subject: x509.GeneralName, subtrees: Sequence[x509.GeneralName]) -> bool:
+    """Return whether a name constraint matches. A domain with a leading dot stands only for the names below it."""
+    if isinstance(subject, x509.IPAddress):
+        return any(subject.value in one.value for one in subtrees if isinstance(one, x509.IPAddress))  # type: ignore[operator]
+    domains = [one.value for one in subtrees if isinstance(one, x509.DNSName)]
+    return any(subject.value == one or subject.value.endswith(f".{one.removeprefix('.')}") for one in domains)
+
+
+def _subjects(names: Sequence[str]) -> list[x509.GeneralName]:
     subjects: list[x509.GeneralName] = []
     for name in names:
         try:

@@ -7,7 +7,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._gateway import certificates
 
 NAMES = ["spark_01", "Spark-01.local.", "192.0.2.1", "fe80::1%eth0"]
-AUTHORITY = certificates.new_authority()
+AUTHORITY = certificates.new_authority(NAMES)
 ISSUED = certificates.issue(AUTHORITY, NAMES)
 CERT = certificates.public_part(ISSUED)
 KEY = ISSUED.removeprefix(CERT)
