@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,10 +11,11 @@ from ..module_utils._core.call import Result
 from ..module_utils._deploy import secrets
 from ..module_utils._deploy.secrets import Access, Secrets
 from ..module_utils._schema.deployment import Policy
-from ..module_utils._schema.gateway import Gateway
+from ..module_utils._schema.gateway import Backend, Gateway
 from ..plugin_utils._action import Action, Planned, Skipped
 from ..plugin_utils._core.output import say
 from ..plugin_utils._gateway import certificates
+from ..plugin_utils._gateway.revocation import REVOKE
 from ..plugin_utils._preflight.planner import ClusterPlan
 from ..plugin_utils._serve import client
 from ..plugin_utils._serve.rollout import Rollout
@@ -22,12 +24,16 @@ from ..plugin_utils._serve.switches import Target
 
 @dataclass(frozen=True)
 class Arguments(Planned):
-    """`failed` has the entries whose switch failed, and `revoked` the names of keys whose files go."""
+    """`failed` has the entries whose switch failed, and `revoked` the names of keys whose files go.
+
+    `owed` has the fingerprints of the revoked keys that an absent node still has.
+    """
 
     rollout: str
     secrets: Secrets
     failed: list[str] = field(default_factory=list)
     revoked: list[str] = field(default_factory=list)
+    owed: list[str] = field(default_factory=list)
 
 
 class ActionModule(Action[Arguments]):
@@ -37,13 +43,16 @@ class ActionModule(Action[Arguments]):
     def perform(self, args: Arguments) -> Result | Skipped:
         plan, access = args.plan, args.secrets.access or Access()
         rollout = plan.rollouts[args.rollout]
-        if not (targets := _serving(rollout, args.failed)):
+        models: Sequence[Target | Backend]
+        if models := (targets := _serving(rollout, args.failed)):
+            host, gateway = _way_in(plan, rollout, targets[0], has_failed=bool(args.failed))
+        elif args.rollout == REVOKE and rollout.gateway and rollout.gateway.final.backends:
+            # Only the gateway knows the models of the nodes that are away.
+            host, gateway, models = rollout.gateway.host, rollout.gateway.final, rollout.gateway.final.backends
+        else:
             return Skipped()
-        host, gateway = _way_in(plan, rollout, targets[0], has_failed=bool(args.failed))
         is_ours = gateway.has_tls and certificates.is_signed_by(access.certificate, access.authority)
-        named = certificates.first_dns_name(access.certificate) if gateway.has_tls and not is_ours else ""
-        called = named or plan.facts[host].system.management.address
-        url = client.base_url("::" if named else gateway.host, gateway.port, called, has_tls=gateway.has_tls)
+        url = client.gateway_url(gateway, plan.facts[host].system.management.address, access.public)
 
         public: dict[Path, str] = {}
         if is_ours:
@@ -52,9 +61,10 @@ class ActionModule(Action[Arguments]):
         keys = {self.env_file: args.secrets.key if gateway.require_key else ""}
         keys.update({client.file_of(self.env_file, name): key for name, key in sorted(access.keys.items())})
         trusted = client.trust(*public) if public else {}
-        private = {path: client.env_text(url, key, targets, trusted) for path, key in keys.items()}
+        private = {path: client.env_text(url, key, models, trusted) for path, key in keys.items()}
+        private[self.env_file] += client.revoked_note(args.owed)
         changed = self._write(plan, public, private, [client.file_of(self.env_file, name) for name in args.revoked])
-        if changed or not args.failed:
+        if targets and (changed or not args.failed):
             say("\n".join(client.closing(url, targets, list(private), is_written=not (changed and self.check_mode))))
         return Result(changed=changed)
 

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ansible import context
 
+from ..module_utils._core.errors import SparkError
 from ..module_utils._core.findings import Finding
 from ..module_utils._fabric.survey import Traced
 from ..plugin_utils._action import Action
 from ..plugin_utils._core import selection
 from ..plugin_utils._core.context import Context
+from ..plugin_utils._core.output import say_finding
 from ..plugin_utils._fit import invocation
+from ..plugin_utils._gateway import access, access_changes, certificates, revocation
+from ..plugin_utils._gateway.access_changes import Revoked
 from ..plugin_utils._preflight import cluster, planner, reporting
 from ..plugin_utils._preflight.look import Look
 from ..plugin_utils._preflight.planner import ClusterPlan
@@ -38,12 +43,37 @@ class ActionModule(Action[Arguments]):
         ctx = Context(hosts, {host: args.looks.get(host, first).settings for host in hosts}, {}, selected)
         for host in hosts:
             _gather(ctx, host, args.looks.get(host), args.surveys.get(host, Traced()))
+        revoked = self._check_access(ctx) if selected & {"plan", "vllm_serve"} else Revoked()
         plan = planner.make(ctx)
         if args.is_first and selected & {"plan", *selection.ROLES}:
             reporting.show(plan, first.asked)
         closing = "Nothing was changed." if args.is_first else ""
+        stoppers = planner.blocking(plan.findings, {*first.asked, "vllm_serve"} - {"plan"})
+        if revoked and revocation.is_possible(ctx, stoppers):
+            if "vllm_serve" in first.asked and "plan" not in first.asked:
+                for finding in stoppers:
+                    say_finding(finding)
+                return revocation.planned(ctx, plan, revoked, check_mode=self.check_mode)
+            closing += f" A run of site.yml would revoke {revoked} all the same, and do nothing else."
         reporting.stop_for(plan, first.asked, closing, self._fit_hint(plan) if "plan" in first.asked else "")
         return plan
+
+    def _check_access(self, ctx: Context) -> Revoked:
+        """Report what a run would do to the keys and to HTTPS. The planner is given no secret, and reads no file."""
+        if ctx.leader not in ctx.facts:
+            return Revoked()
+        tls = self.credentials.vllm_serve_tls
+        if tls.mode == "auto":
+            address = self._templar.template(self.task_vars["hostvars"][ctx.leader].get("ansible_host", ""))
+            names = access.server_names(ctx.hosts, str(address), ctx.facts[ctx.leader].system, ctx.settings)
+            ctx.findings += access_changes.of_authority(ctx, names, self.report_path("-ca.pem").name)
+        elif tls.mode == "given" and ctx.settings.vllm_serve_hostnames:
+            with suppress(SparkError):  # the look has reported it
+                certificate = certificates.of_owner(tls.cert, tls.key, self.inventory.parent)
+                ctx.findings += access_changes.of_owners_certificate(ctx, certificate)
+        revoked = access_changes.revoked(ctx, self.credentials.vllm_serve_api_key)
+        ctx.findings += [*access_changes.of_tls(ctx), *access_changes.of_keys(ctx, revoked)]
+        return revoked
 
     def _fit_hint(self, plan: ClusterPlan) -> str:
         if all(finding.id != "node-unreachable" for finding in plan.findings):

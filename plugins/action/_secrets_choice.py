@@ -10,28 +10,33 @@ from ..module_utils._ops.cluster_secrets import Held
 from ..plugin_utils._action import Action, Planned
 from ..plugin_utils._core.output import say
 from ..plugin_utils._gateway import access
+from ..plugin_utils._gateway.revocation import REVOKE
 from ..plugin_utils._preflight.planner import ClusterPlan
 from ..plugin_utils._serve import client, keys
 
-_OF_ACCESS = ("vllm_serve_api_key", "vllm_serve_keys", "vllm_serve_tls")
+_OF_ACCESS = ("vllm_serve_api_key", "vllm_serve_keys", "vllm_serve_tls", "vllm_serve_hostnames")
 
 
 @dataclass(frozen=True)
 class Arguments(Planned):
-    """Without `follows_settings`, the named keys and the certificate stay as the nodes have them."""
+    """Only the `rollout` vllm_serve follows all settings. `revoke` takes keys away, and others change nothing."""
 
     held: dict[str, Held]
-    follows_settings: bool
+    rollout: str
 
 
 @dataclass(frozen=True)
 class Chosen:
-    """`is_spread`: every node has `current`. `revoked` names the keys that go."""
+    """`is_spread`: every node has `current`. `revoked` names the keys that go.
+
+    `owed` has the fingerprints of the revoked keys that an absent node still has.
+    """
 
     current: Secrets
     wanted: Secrets
     is_spread: bool
     revoked: list[str]
+    owed: list[str]
 
 
 class ActionModule(Action[Arguments]):
@@ -48,34 +53,45 @@ class ActionModule(Action[Arguments]):
     def _choose(self, args: Arguments) -> Chosen:
         plan, nodes = args.plan, [facts.serve for facts in args.plan.facts.values()]
         for problem in self.settings.problems:
-            if problem.name in _OF_ACCESS and args.follows_settings:
+            if problem.name in _OF_ACCESS and args.rollout in ("vllm_serve", REVOKE):
                 raise SparkError(problem.message)
         has_served = any(own.slots.good for node in nodes for own in node.deployments.values())
+        owed, stored = client.revoked_in(self.env_file), [args.held[host].secrets for host in plan.key_holders]
         chosen = keys.choose(
-            [args.held[host].secrets for host in plan.key_holders],
+            [keys.without(one, owed) for one in stored],
             given=self.credentials.vllm_serve_api_key,
             rotate=self.settings.vllm_serve_rotate_key,
-            clients=client.key_in(self.env_file) if has_served else "",
+            clients=client.key_in(self.env_file) if has_served or owed else "",
         )
-        held = chosen.current.access
-        wanted = (
-            self._access(plan, held or Access(), is_lost=has_served and not held) if args.follows_settings else held
+        current, wanted, held = chosen.current, chosen.wanted, chosen.current.access or Access()
+        named = list(held.keys) if self.settings.vllm_serve_keys is None else self.settings.vllm_serve_keys
+        if args.rollout == "vllm_serve":
+            final = self._access(plan, held, named, is_lost=has_served and not current.access)
+            current, wanted = replace(current, access=access.until_success(held, final)), replace(wanted, access=final)
+        elif args.rollout == REVOKE:
+            kept = replace(held, keys={name: key for name, key in held.keys.items() if name in named})
+            wanted = replace(wanted, access=kept)
+            owed += [fingerprint(key) for key in chosen.current.texts if key not in wanted.texts]
+        prints = (
+            fingerprint(current.key),
+            fingerprint(current.token),
+            current.access.fingerprint if current.access else "",
         )
-        current = replace(chosen.current, access=wanted)
-        prints = fingerprint(current.key), fingerprint(current.token), wanted.fingerprint if wanted else ""
         return Chosen(
             current=current,
-            wanted=replace(chosen.wanted, access=wanted),
+            wanted=wanted,
             is_spread=all((node.key, node.token, node.access) == prints for node in nodes),
-            revoked=[name for name in held.keys if name not in wanted.keys] if held and wanted else [],
+            revoked=[name for name in held.keys if wanted.access and name not in wanted.access.keys],
+            owed=owed,
         )
 
-    def _access(self, plan: ClusterPlan, held: Access, *, is_lost: bool) -> Access:
+    def _access(self, plan: ClusterPlan, held: Access, named: list[str], *, is_lost: bool) -> Access:
         def in_client(name: str) -> str:
             return client.key_in(client.file_of(self.env_file, name)) if is_lost else ""
 
         address = self._templar.template(self.task_vars["hostvars"][plan.leader].get("ansible_host", ""))
-        system, settings = plan.facts[plan.leader].system, self.settings
-        names = access.server_names(plan.leader, str(address), system, settings.vllm_serve_host)
-        named = access.named_keys(held, settings.vllm_serve_keys or [], in_client)
-        return access.with_tls(held, named, self.credentials.vllm_serve_tls, names, self.inventory.parent)
+        names = access.server_names(plan.hosts, str(address), plan.facts[plan.leader].system, self.settings)
+        held = replace(
+            held, keys=access.named_keys(held, named, in_client), hostnames=self.settings.vllm_serve_hostnames
+        )
+        return access.with_tls(held, self.credentials.vllm_serve_tls, names, self.inventory.parent)

@@ -131,6 +131,22 @@ def test_revoking_a_key_leaves_anothers_stream_running_and_hanging_up_stops_the_
     assert [observe.members(lab, name) for name in ("chat", "chat-2", "embed")] == before
 
 
+def test_an_inventory_that_forgets_https_and_the_keys_stops_the_run(lab):
+    lab.write_inventory({**states.shared(), "vllm_serve_tls": None, "vllm_serve_keys": None})
+    result = lab.play(tags="vllm_serve", ok=False)
+    assert result.failures == ["Stopped by tls-not-mentioned, keys-not-mentioned: see above. Nothing was changed."]
+    assert result.changed == []
+
+
+def test_a_run_on_the_leader_alone_revokes_a_key(lab):
+    with client.connect(lab, "laptop") as laptop, client.connect(lab) as owner:
+        result = lab.play(args=["--limit", "spark-01"], variables={"vllm_serve_keys": []}, ok=False)
+        assert result.failures[0].startswith("Revoked the key laptop at the gateway on spark-01.")
+        with pytest.raises(openai.AuthenticationError, match="revoked"):
+            laptop.models.list()
+        assert owner.embeddings.create(model="all-MiniLM-L6-v2", input=TEXTS).data
+
+
 @pytest.mark.release
 def test_monitoring_reads_each_replica_behind_https_and_restarts_none(lab):
     names = {"chat", "chat-2", "embed"}

@@ -20,19 +20,39 @@ SHAPE = re.compile(r"[!-~]{1,512}")
 
 ACCESS = "access.json"
 _ACCESS_FORMAT = 1
+_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----")
+
+
+@dataclass(frozen=True)
+class PublicAccess:
+    """The part of `Access` that a plan may hold: the two certificates without their keys, and the host names."""
+
+    authority: str = ""
+    certificate: str = ""
+    hostnames: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Access:
-    """What only root reads: the named keys, and the private CA and the gateway's certificate, each with its key."""
+    """What only root reads: the named keys, and the private CA and the gateway's certificate, each with its key.
+
+    `hostnames` is vllm_serve_hostnames as it was when that certificate came into force.
+    """
 
     keys: dict[str, str] = field(default_factory=dict, repr=False)
     authority: str = field(default="", repr=False)
     certificate: str = field(default="", repr=False)
+    hostnames: list[str] = field(default_factory=list)
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint(str([sorted(self.keys.items()), self.authority, self.certificate]))
+        return fingerprint(str([sorted(self.keys.items()), self.authority, self.certificate, self.hostnames]))
+
+    @property
+    def public(self) -> PublicAccess:
+        found = (_CERTIFICATE.search(pem) for pem in (self.authority, self.certificate))
+        authority, certificate = (block[0] if block else "" for block in found)
+        return PublicAccess(authority, certificate, self.hostnames)
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import ipaddress
+import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from ...module_utils._core import files
-from ...module_utils._deploy.secrets import SHAPE
+from ...module_utils._deploy.secrets import SHAPE, PublicAccess
 from ...module_utils._schema.deployment import Task
+from ...module_utils._schema.gateway import Backend, Gateway
+from .._gateway import certificates
 from . import examples
 from .switches import Target
 
@@ -17,12 +21,24 @@ from .switches import Target
 _ANTHROPIC_MODELS = ("ANTHROPIC_MODEL", *(f"ANTHROPIC_DEFAULT_{size}_MODEL" for size in ("OPUS", "SONNET", "HAIKU")))
 _CLAUDE_CODE_ANSWER = 32000  # its own default
 _NO_TOOLS = "tool calling off (it needs --enable-auto-tool-choice and a --tool-call-parser)"
+_REVOKED = "# Revoked while a node was away: "
 
 
 def base_url(listens_on: str, port: int, called: str, *, has_tls: bool = False) -> str:
     """`called` is the node's address or name, for a server that listens on all."""
     host = called if listens_on in ("0.0.0.0", "::") else listens_on
     return f"http{'s' * has_tls}://{f'[{host}]' if ':' in host else host}:{port}/v1"
+
+
+def gateway_url(gateway: Gateway, address: str, public: PublicAccess) -> str:
+    """Return the URL for clients: by the first host name, by the name in an owner's certificate, or by `address`."""
+    name = "" if ipaddress.ip_address(gateway.host).is_loopback else next(iter(public.hostnames), "")
+    is_owners = (
+        gateway.has_tls and public.certificate and not certificates.is_signed_by(public.certificate, public.authority)
+    )
+    if is_owners and not certificates.is_for(public.certificate, name):
+        name = certificates.first_dns_name(public.certificate)
+    return base_url("::" if name else gateway.host, gateway.port, name or address, has_tls=gateway.has_tls)
 
 
 def file_of(env_file: Path, key_name: str) -> Path:
@@ -35,7 +51,7 @@ def trust(authority: Path, bundle: Path) -> dict[str, str]:
     return {**replaced, "NODE_EXTRA_CA_CERTS": str(authority)}
 
 
-def env_text(url: str, key: str, targets: Sequence[Target], trusted: Mapping[str, str]) -> str:
+def env_text(url: str, key: str, targets: Sequence[Target | Backend], trusted: Mapping[str, str]) -> str:
     """For a shell's `source` and for dotenv libraries. The SDKs want some key, even where none is asked."""
     first = min(targets, key=lambda target: target.task is not Task.GENERATE)
     model = first.names[0]
@@ -67,6 +83,16 @@ def key_in(env_file: Path) -> str:
             if name == "OPENAI_API_KEY" and key != "none" and SHAPE.fullmatch(key):
                 return key
     return ""
+
+
+def revoked_note(fingerprints: Sequence[str]) -> str:
+    """Return the env file's comment on keys that a node still has. It outlasts the loss of the leader."""
+    return f"{_REVOKED}{' '.join(fingerprints)}\n" if fingerprints else ""
+
+
+def revoked_in(env_file: Path) -> list[str]:
+    """Return the fingerprints in that comment."""
+    return " ".join(re.findall(f"^{_REVOKED}([0-9a-f ]*)", files.read(env_file), re.MULTILINE)).split()
 
 
 def _shown(path: Path) -> str:

@@ -10,7 +10,7 @@
   dgx_spark.vllm._secrets_choice:
     plan: "{{ _spark }}"
     held: "{{ _spark.key_holders | map('extract', hostvars, '_server_held') | dgx_spark.vllm._by_host }}"
-    follows_settings: "{{ _server_rollout_name == 'vllm_serve' }}"
+    rollout: "{{ _server_rollout_name }}"
   register: _server_secrets
   no_log: true
   run_once: true

@@ -26,3 +26,13 @@
 
     - name: Look and plan
       ansible.builtin.import_tasks: plan.yml
+
+    - name: Revoke keys, although a follower is away
+      ansible.builtin.include_role:
+        name: dgx_spark.vllm._server
+        tasks_from: revoke
+        apply:
+          tags: [always]
+          vars:
+            _server_rollout_name: revoke
+      when: _spark.rollouts.revoke is defined

@@ -63,10 +63,10 @@ def test_a_key_lasts_as_long_as_its_name():
 
 def test_the_ca_outlasts_a_new_address_and_a_time_without_tls(tmp_path):
     def with_tls(held, mode, address):
-        return access.with_tls(held, {}, Tls(mode), [address], tmp_path)
+        return access.with_tls(held, Tls(mode), access.ServerNames([address], [], []), tmp_path)
 
-    first = with_tls(Access(), "auto", "192.0.2.1")
-    assert with_tls(with_tls(first, "off", "192.0.2.1"), "auto", "192.0.2.1") == first
-    moved = with_tls(first, "auto", "192.0.2.9")
+    first = with_tls(Access(), "auto", "192.168.1.1")
+    assert with_tls(with_tls(first, "off", "192.168.1.1"), "auto", "192.168.1.1") == first
+    moved = with_tls(first, "auto", "192.168.1.9")
     assert (moved.authority == first.authority, moved.certificate == first.certificate) == (True, False)
     assert certificates.is_signed_by(moved.certificate, first.authority)

@@ -1,0 +1,40 @@
+---
+# All that a run does while a follower is away.
+- name: Install this collection's runtime, after an upgrade
+  ansible.builtin.include_role:
+    name: dgx_spark.vllm._base
+    apply:
+      tags: [always]
+  when: inventory_hostname == _spark.leader and _spark.facts[_spark.leader].serve.gateway.is_on
+
+- name: See to the keys and the token
+  ansible.builtin.import_tasks: secrets.yml
+
+# A gateway that is down must not start at the next boot with the keys that it had.
+- name: Have the gateway refuse the revoked keys
+  dgx_spark.vllm._gateway:
+    state: "{{ 'present' if _spark.facts[_spark.leader].serve.gateway.is_on else 'stopped' }}"
+    rollout: revoke
+    plan: "{{ _spark }}"
+    secrets: "{{ _server_secrets.wanted }}"
+  when: inventory_hostname == _spark.leader
+
+# Only now, so that a run which is cut short leaves the next one something to revoke.
+- name: Take the revoked keys from the nodes that answer
+  dgx_spark.vllm._secrets:
+    plan: "{{ _spark }}"
+    secrets: "{{ _server_secrets.wanted }}"
+
+- name: Write the clients' settings
+  dgx_spark.vllm._client_settings:
+    plan: "{{ _spark }}"
+    rollout: revoke
+    secrets: "{{ _server_secrets.wanted }}"
+    revoked: "{{ _server_secrets.revoked }}"
+    owed: "{{ _server_secrets.owed }}"
+  run_once: true
+
+- name: End the run with what is left to do
+  ansible.builtin.fail:
+    msg: "{{ _spark.rollouts.revoke.refusal }}"
+  run_once: true
