@@ -8,7 +8,7 @@ pytestmark = pytest.mark.release
 NAME = "spark.tail1234.ts.net"
 PLAIN = {**states.SHORT, "spark_hosts": ["spark-01"]}
 SECURE = {**PLAIN, "vllm_serve_tls": "auto", "vllm_serve_keys": ["laptop"], "vllm_serve_hostnames": [NAME]}
-SWAPPED = ["spark-02", "spark-01"]
+SWAPPED, ALONE = ["spark-02", "spark-01"], ["--limit", "spark-01"]
 
 
 @pytest.fixture(autouse=True)
@@ -32,11 +32,33 @@ def answers(lab, node, *keys):
 
 
 def test_a_host_name_is_in_the_certificate_the_env_files_and_the_urls(lab):
-    said = lab.play(variables={"vllm_serve_keys": ["laptop", "guest"]}).stdout
+    said = lab.play(variables={"vllm_serve_keys": ["laptop", "guest", "tv", "radio"]}).stdout
     url = f"https://{NAME}:8000/v1"
     assert f"URL    {url}" in said
     assert client.settings(lab, "guest")["OPENAI_BASE_URL"] == observe.status(lab)["url"] == url
     assert answers(lab, lab.leader, key(lab), key(lab, "guest")) == [200, 200]
+
+
+def test_with_limit_a_key_is_revoked_but_not_by_a_check(lab):
+    tv, kept = key(lab, "tv"), {"vllm_serve_keys": ["laptop", "guest", "radio"]}
+    checked = lab.play(args=[*ALONE, "--check"], variables=kept, ok=False)
+    assert checked.failures[0].startswith("A real run would revoke the key tv")
+    assert answers(lab, lab.leader, key(lab, "tv")) == [200]
+    print(lab.play(args=ALONE, tags="vllm_serve", variables=kept, ok=False).stdout)
+    assert answers(lab, lab.leader, tv, key(lab)) == [401, 200]
+
+
+def test_a_stopped_gateway_stays_stopped_and_operations_need_no_mention_of_either(lab):
+    radio = key(lab, "radio")
+    lab.write_inventory(PLAIN)
+    lab.play(tags="stop")
+    assert "tls-not-mentioned, keys-not-mentioned" in lab.play(tags="plan", ok=False).failures[0]
+    result = lab.play(args=ALONE, variables={**SECURE, "vllm_serve_keys": ["laptop", "guest"]}, ok=False)
+    assert result.failures[0].startswith("Revoked the key radio")
+    assert lab.leader.run("systemctl is-active spark-gateway", check=False).returncode
+    lab.play(tags="restart")
+    assert answers(lab, lab.leader, radio, key(lab, "guest")) == [401, 200]
+    assert observe.status(lab)["health"] == "serving"
 
 
 @pytest.mark.parametrize(("hosts", "options"), [([], {}), (SWAPPED, {"args": ["--check"]})])

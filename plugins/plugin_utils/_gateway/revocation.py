@@ -35,15 +35,17 @@ def planned(ctx: Context, plan: ClusterPlan, revoked: Revoked, *, check_mode: bo
     assert record
     errors = wording.error_ids(finding for finding in plan.findings if finding.host in _absent(ctx))
     done, rest = ("A real run would revoke", "would be") if check_mode else ("Revoked", "was")
+    own, needed = plan.system.nodes[ctx.leader], packages.wanted(ctx.settings, ["vllm_serve"], leader=True, alone=True)
+    is_upgraded = own.needs_runtime and ctx.facts[ctx.leader].serve.gateway.is_on
     closing = [
         f"{done} {revoked} at the gateway on {ctx.leader}.",
+        *(["That takes this version's gateway, in place of the earlier one."] if is_upgraded else []),
         *(["The new main key is in the env file."] if revoked.has_main_key and not check_mode else []),
         f"Nothing else {rest} changed, since the run has to do without {absent} ({errors}: see above).",
         f"Run site.yml on all nodes once you can. That applies the rest, and replaces the old keys on {absent}.",
     ]
     gateway = GatewayPlan(ctx.leader, record, record, ctx.settings.vllm_serve_backend_port)
     # After an upgrade of the collection, the gateway's new configuration can need a package.
-    own, needed = plan.system.nodes[ctx.leader], packages.wanted(ctx.settings, ["vllm_serve"], leader=True, alone=True)
     nodes = {ctx.leader: replace(own, packages=[name for name in own.packages if name in needed])}
     rollouts = {REVOKE: Rollout(gateway=gateway, refusal="\n".join(closing))}
     return replace(plan, system=replace(plan.system, nodes=nodes), rollouts=rollouts)
