@@ -37,6 +37,7 @@ class Owner:
         monkeypatch.setattr("ansible.utils.display.Display.display", lambda _, text, **__: self.said.append(text))
         for number, node in enumerate(sparks.nodes.values(), 1):
             node["system"]["management"]["address"] = f"192.168.1.{number}"
+            node["system"]["is_prepared"] = True
         (folder / "sparks.ini").touch()
 
     def plan(self, variables, hosts=PAIR, selected=ROLES, off=(), left_out=()):
@@ -151,6 +152,13 @@ def test_without_a_follower_a_run_revokes_and_does_nothing_else(owner, first, ab
     kept = replace(first.access, keys={"laptop": first.access.keys["laptop"]})
     assert owner.run({**SECURE, **more}, **{absence: ["spark-02"]}) == replace(first, access=kept)
     assert {path.name: path.read_text() for path in owner.folder.glob("sparks-*.env")} == {"sparks-laptop.env": before}
+
+
+def test_after_an_upgrade_such_a_run_says_that_it_brings_the_new_gateway(owner, first):
+    owner.sparks.nodes["spark-01"]["system"].update(is_prepared=False, missing_packages=["ccache", "haproxy"])
+    plan = owner.plan(NO_GUEST, off=["spark-02"])
+    assert "this version's gateway" in plan.rollouts["revoke"].refusal
+    assert plan.system.nodes["spark-01"].packages == ["haproxy"]
 
 
 @pytest.mark.parametrize(
