@@ -143,7 +143,7 @@ def test_after_a_reboot_it_is_private_and_reads_on_with_its_history(lab, followe
 
 def test_turned_off_it_leaves_its_history_alone(lab, follower):
     before = observe.services(lab), owners_exporter(follower)
-    lab.write_inventory(states.BUSY)
+    lab.write_inventory({**states.BUSY, "vllm_serve_keys": []})
     lab.play(tags="vllm_serve")
     for node in lab.nodes:
         assert observe.processes(node, "spark-vllm/(monitoring|metrics)|_monitoring.collector") == {}

@@ -16,6 +16,7 @@ from .._deploy import activity, gateway, incident_log, presence, readiness, secr
 from .._deploy.activity import Hour
 from .._deploy.gateway_files import GatewayFiles
 from .._deploy.incident_log import Incident
+from .._deploy.secrets import PublicAccess
 from .._deploy.store import Deployment
 from .._deploy.usage import Usage
 from .._runtime.probes.api import Api
@@ -132,6 +133,7 @@ class ServingFacts:
     gateway: GatewayFacts = field(default_factory=GatewayFacts)
     usage: dict[str, Usage] = field(default_factory=dict)
     key_names: list[str] = field(default_factory=list)
+    public: PublicAccess = field(default_factory=PublicAccess)
 
     def of(self, name: str = DEFAULT) -> DeploymentFacts:
         return self.deployments.get(name) or DeploymentFacts()
@@ -151,6 +153,7 @@ def read(layout: Layout, *, probe: bool) -> ServingFacts:
         gateway=_gateway(layout),
         usage=usage.read(layout) if probe else {},
         key_names=sorted(held.access.keys) if held.access else [],
+        public=held.access.public if held.access else PublicAccess(),
     )
 
 

@@ -18,6 +18,7 @@ from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from ...module_utils._core.errors import SparkError
+from .networks import PRIVATE
 
 _AUTHORITY_DAYS = 3652
 _CERTIFICATE_DAYS = 824  # Apple's systems refuse more than 825, and count both ends
@@ -26,10 +27,6 @@ _PEM = serialization.Encoding.PEM
 _DNS_NAME = re.compile(r"(?=.{1,253}$)((?!-)[a-z0-9-]{1,63}(?<!-)\.)*(?!-|\d+$)[a-z0-9-]{1,63}(?<!-)")
 _SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
 _LOCAL_DOMAINS = ("local", "localhost")
-_PRIVATE_NETWORKS = (
-    *("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "127.0.0.0/8", "169.254.0.0/16"),
-    *("100.64.0.0/10", "::1/128", "fc00::/7", "fe80::/10"),  # Tailscale's are in the first and the third
-)
 _TOP_LEVEL_DOMAIN = re.compile(r"[a-z]+|xn--[a-z0-9-]+")
 
 
@@ -201,7 +198,7 @@ def _draft(
 
 
 def _constraints(names: Sequence[str]) -> x509.NameConstraints:
-    permitted: list[x509.GeneralName] = [x509.IPAddress(ipaddress.ip_network(one)) for one in _PRIVATE_NETWORKS]
+    permitted: list[x509.GeneralName] = [x509.IPAddress(one) for one in PRIVATE]
     permitted += map(x509.DNSName, _LOCAL_DOMAINS)
     excluded: list[x509.GeneralName] = []
     subjects = _subjects(names)

@@ -9,6 +9,7 @@ from ...module_utils._core.errors import SparkError
 from ...module_utils._schema.deployment import DEFAULT, LOOPBACK, Policy
 from ...module_utils._schema.gateway import Backend, Gateway
 from .._core.context import Context
+from .._serve import keys
 from .._serve.switches import Target
 from .._settings.gateway_readers import has_tls
 from . import networks
@@ -48,7 +49,7 @@ def planned(ctx: Context, targets: Targets, fallbacks: Targets, policy: Policy, 
 
 
 def stored(ctx: Context, targets: Targets, fallbacks: Targets) -> GatewayPlan | None:
-    """The gateway that these set-ups were planned for, with the rules that it has. None before there is one."""
+    """The gateway that these set-ups were planned for, with the rules now in force. None before there is one."""
     if not (hosts := {target.gateway for target in targets.values()} - {""}):
         return None
     host, *more = hosts
@@ -58,6 +59,9 @@ def stored(ctx: Context, targets: Targets, fallbacks: Targets) -> GatewayPlan | 
             f"These set-ups need the gateway as it was on {' and '.join(sorted(hosts))}, so nothing was changed. "
             "Run site.yml without tags."
         )
+    # An earlier leader's record may be from before HTTPS or a key was asked for.
+    latest = ctx.facts.get(keys.last_leader(ctx), ctx.facts[host]).serve.gateway.record or record
+    record = replace(latest, host=record.host, port=record.port)
     return _plan(ctx, host, record, record, targets, fallbacks)
 
 

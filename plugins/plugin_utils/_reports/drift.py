@@ -62,12 +62,14 @@ def _of_deployment(
 def _of_gateway(settings: Settings, api_key: str, leader: ServingFacts) -> Iterator[str]:
     if not (record := leader.gateway.record):
         return
+    tls = settings.vllm_serve_tls
     agreements = {
         "vllm_serve_host": record.host == settings.vllm_serve_host,
         "vllm_serve_port": record.port == settings.vllm_serve_port,
-        "vllm_serve_tls": record.has_tls == has_tls(settings.vllm_serve_tls),
+        "vllm_serve_tls": (record.has_tls, record.own_networks is not None) == (has_tls(tls), tls == "unset"),
         "vllm_serve_allowed_origins": record.allowed_origins == settings.vllm_serve_allowed_origins,
         "vllm_serve_keys": set(leader.key_names) == set(settings.vllm_serve_keys or []),
+        "vllm_serve_hostnames": leader.public.hostnames == settings.vllm_serve_hostnames,
         "vllm_serve_api_key": fingerprint(api_key) in ("", leader.key),
     }
     yield from (name for name, agrees in agreements.items() if not agrees)

@@ -15,7 +15,7 @@ from ...module_utils._ops.facts import NodeFacts
 from ...module_utils._schema.deployment import DEFAULT
 from ...module_utils._schema.status import Phase
 from .._models import damage
-from .._serve.client import base_url
+from .._serve.client import base_url, gateway_url
 
 FAILED_START = "failed start"
 INCIDENT_DAYS = 7
@@ -142,7 +142,7 @@ def _way_in(hosts: Sequence[str], facts: Mapping[str, NodeFacts], name: str) -> 
     if not (there := facts.get(setup.gateway)) or not (record := there.serve.gateway.record):
         return None, "down"
     state = "running" if there.serve.gateway.is_running else "down" if there.serve.gateway.is_on else "stopped"
-    return base_url(record.host, record.port, there.system.management.address, has_tls=record.has_tls), state
+    return gateway_url(record, there.system.management.address, there.serve.public), state
 
 
 def _deployment(hosts: Sequence[str], facts: Mapping[str, NodeFacts], name: str) -> DeploymentStatus:
