@@ -3,29 +3,25 @@
 from __future__ import annotations
 
 from ...module_utils._core.findings import Finding
-from ...module_utils._models.model import Source
 from .._core.context import Context
-from .._settings.settings import parse
 
-_FOR_EACH_NODE = ("spark_download_env", "spark_cuda_home")
+_FOR_EACH_NODE = (
+    *("spark_download_env", "spark_cuda_home", "cuda_env_install_toolkit", "cx7_netplan_addresses"),
+    *("vllm_build_apt_packages", "vllm_build_keep", "model_sync_search_dirs", "model_sync_verify", "vllm_serve_env"),
+)
 
 
 def check_settings(ctx: Context) -> None:
-    defaults = vars(parse({}))
+    """Report what a follower has of its own, where only the leader's value counts."""
     for host in ctx.followers:
         own = ctx.node_settings[host]
-        for name, default in defaults.items():
-            value, leaders = getattr(own, name), getattr(ctx.settings, name)
-            if name.startswith("spark_") and name not in _FOR_EACH_NODE and value not in (default, leaders):
-                evidence = f"{name} is {_shown(value)} here and {_shown(leaders)} on the leader."
+        for name, digest in own.digests.items():
+            if name not in _FOR_EACH_NODE and digest != ctx.settings.digests.get(name):
+                evidence = f"{name} has another value here than on the leader, and only the leader's counts."
                 ctx.report(Finding("setting-differs", "error", evidence, "Set it once, under [all:vars].", host))
         if host in ctx.facts and own.layout != ctx.layout:
             evidence = "The account or the folders differ from the leader's, and every rank needs the same paths."
             ctx.report(Finding("setting-differs", "error", evidence, "Set them once, under [all:vars].", host))
-
-
-def _shown(value: object) -> str:
-    return repr(value.key if isinstance(value, Source) else "auto" if value is None else value)
 
 
 def check_machines(ctx: Context) -> None:
