@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from collections import Counter
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -55,9 +56,13 @@ class SkippingClock(Clock):
                 time.sleep(0.005)
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+def free_ports(held):
+    """Return a port that is free, as the next one is. Both stay taken until `held` ends."""
+    while True:
+        port = held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+        with suppress(OSError, OverflowError):
+            held.enter_context(socket.create_server(("127.0.0.1", port + 1)))
+            return port
 
 
 @cache
@@ -94,9 +99,9 @@ class Node:
     def behaves(self, name, values):
         files.write(self.home / name, json.dumps(values))
 
-    def begin(self, name, fallback=""):
+    def begin(self, name, fallback="", **more):
         setup = self.deployment.setup(name)
-        switch.begin(self.deployment, setup, fallback=fallback, ray_only=False, is_trial=False)
+        switch.begin(self.deployment, setup, fallback=fallback, ray_only=False, is_trial=False, **more)
         if not self._thread.is_alive():
             self.boot()
 
@@ -104,9 +109,15 @@ class Node:
         self._is_on, self._thread = True, threading.Thread(target=self._keep_running, name="systemd", daemon=True)
         self._thread.start()
 
+    def may_start(self):
+        """Stands for what else the launcher does."""
+        return True
+
     def _keep_running(self):
         while self._is_on and 78 not in self.exits:
             switch.launched(self.deployment)
+            if not self.may_start():
+                return
             if not (setup := self.deployment.setup(self.slots.active)):
                 return
             rank = Rank(self.deployment, setup, "127.0.0.1", "127.0.0.1")
@@ -117,6 +128,8 @@ class Node:
                 return
             finally:  # the end of its process and of its unit
                 self.supervisor.end_ranks(0)
+                if isinstance(self.supervisor, Leader):
+                    self.supervisor.leave_gateway()
                 for peer in self.supervisor.peers.values():
                     peer.close()
 
@@ -156,7 +169,8 @@ class Cluster:
 
     def store(self, name, hosts, *arguments):
         """The goal model's set-up, on these nodes."""
-        ports = {"api_port": free_port(), "cluster_port": free_port()}
+        with ExitStack() as held:
+            ports = {"api_port": free_ports(held), "cluster_port": free_ports(held)}
         members = [Member(host, "lo", host, "127.0.0.1") for host in hosts]
         executor = Executor.NATIVE if hosts[1:] else Executor.SINGLE
         common = replace(planned_setup(), id=name, executor=executor, nodes=members, release="r-00000000", **ports)

@@ -3,17 +3,21 @@
 import os
 import pwd
 from dataclasses import astuple, replace
+from types import SimpleNamespace
 
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import switch, units
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.switch import Event, Report
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import firewall
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import launcher
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.recorder import Recorder
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Service
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._serve import unit_files
 from lab import goal
+
+UID, GID = 4321, 8765
 
 
 @pytest.fixture
@@ -32,7 +36,11 @@ def calls(monkeypatch):
     for name in ("initgroups", "setgid", "setuid", "chdir", "execv"):
         monkeypatch.setattr(os, name, lambda *args, name=name: made.append((name, args[-1])))
     monkeypatch.setattr(Recorder, "start", lambda _: Recorder())
-    monkeypatch.setattr(units, "load_firewall", lambda *_: None)
+    monkeypatch.setattr(firewall, "load", lambda rules: made.append(("firewall", rules)))
+    # Ids that are neither root's nor the test's own.
+    account = pwd.struct_passwd(("service", "x", UID, GID, "", "/", "/bin/false"))
+    for module in (launcher, units):
+        monkeypatch.setattr(module, "pwd", SimpleNamespace(getpwnam=lambda _: account))
     monkeypatch.setattr(launcher.proc, "run", lambda *_, **__: None)
     monkeypatch.setattr(launcher.resolve, "own_address", lambda _, address: address)
     return made
@@ -40,11 +48,17 @@ def calls(monkeypatch):
 
 def test_it_becomes_the_account_and_then_runs_the_set_ups_own_runtime(cluster, stored, calls):
     launcher.launch(stored, Service.VLLM, cluster.clock)
-    account = pwd.getpwnam(stored.layout.user)
-    assert calls[:3] == [("initgroups", account.pw_gid), ("setgid", account.pw_gid), ("setuid", account.pw_uid)]
+    assert calls[1:4] == [("initgroups", GID), ("setgid", GID), ("setuid", UID)]
     name, command = calls[-1]
     assert (name, command[3:5]) == ("execv", ["/its/own.pyz", "_runtime.vllm_service"])
     assert launcher.Launch.parse(command[5:]).rank().setup == stored.active()
+
+
+def test_it_closes_the_accounts_ports_while_it_is_still_root(cluster, stored, calls):
+    launcher.launch(stored, Service.VLLM, cluster.clock)
+    name, rules = calls[0]
+    assert (name, f"meta skuid {UID} " in str(rules)) == ("firewall", True)
+    assert all(peer in rules for peer in stored.active().peers)
 
 
 def test_at_a_damaged_file_it_names_that_and_waits_in_place(cluster, stored, calls, monkeypatch):
