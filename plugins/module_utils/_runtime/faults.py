@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import time
 from collections.abc import Collection
+from dataclasses import replace
 
 from .._core.errors import SparkError
 from .._deploy.incident_log import Cause
 from .._schema.deployment import Failure, Policy, SaferChoice, Setup
 from .._schema.status import FaultKind, Restarts
 
-LONGEST_PAUSE_S = 300
+_LONGEST_PAUSE_S = 300
+_FIRST_REST_S, _LONGEST_REST_S = 3600, 7 * 86400
 # A follower's fault reaches the leader as its message and its kind.
 _CAUSE_OF_SIGN = {"[engine-stall]": Cause.STALL, "[uma-host-wedge]": Cause.MEMORY, "Ray ended on": Cause.CRASH}
 _CAUSE_OF_KIND = {FaultKind.ENGINE: Cause.CRASH, FaultKind.PEER_LOST: Cause.PEER_LOST, FaultKind.STOPPED: Cause.STOPPED}
@@ -28,16 +30,22 @@ def cause(fault: Fault) -> Cause:
 
 
 def pause_before(restarts: Restarts, policy: Policy) -> float:
+    """Return the seconds between the last fault and the next start."""
+    if restarts.gave_up:
+        return restarts.next_try - restarts.time
     if not (restarts.consecutive and restarts.counted):
         return 0
-    return float(min(policy.restart_delay_seconds * 2 ** (restarts.consecutive - 1), LONGEST_PAUSE_S))
+    return float(min(policy.restart_delay_seconds * 2 ** (restarts.consecutive - 1), _LONGEST_PAUSE_S))
 
 
 def after(restarts: Restarts, failure: Failure, kind: FaultKind, policy: Policy) -> Restarts:
-    """Many restarts in a row have forced Sparks into a power cycle, so there is a limit."""
-    consecutive = restarts.consecutive + kind.is_counted
-    gave_up = consecutive > policy.restart_limit
-    return Restarts(restarts.switch, consecutive, restarts.total + 1, failure, kind.is_counted, time.time(), gave_up)
+    """Many restarts in a row have forced Sparks into a power cycle, so past a limit they come ever more rarely."""
+    consecutive, now = restarts.consecutive + kind.is_counted, time.time()
+    counted = Restarts(restarts.switch, consecutive, restarts.total + 1, failure, kind.is_counted, now)
+    if not kind.is_counted or consecutive <= policy.restart_limit:
+        return counted
+    rest = min(_FIRST_REST_S * 2 ** (consecutive - policy.restart_limit - 1), _LONGEST_REST_S)
+    return replace(counted, gave_up=True, next_try=now + rest)
 
 
 def safer_choices(setup: Setup, taken: Collection[str], failure: Failure, logged: Collection[str]) -> list[SaferChoice]:

@@ -17,7 +17,7 @@ from typing import NoReturn
 from .._core import files
 from .._core.errors import SparkError
 from .._core.redact import redact, secrets_in
-from .._deploy import activity, incident_log, readiness, status, trials, units
+from .._deploy import activity, incident_log, readiness, status, trials
 from .._deploy.incident_log import Incident
 from .._deploy.switch import Event, Report
 from .._schema.deployment import Failure
@@ -37,6 +37,7 @@ _COUNT_RESETS_AFTER_S = 1800
 _LOOK_UP_AGAIN_S = 60
 _LAST_WORDS_S = 2  # for the followers' errors to arrive
 _LAST_LINES = 15
+_PAUSE_TICK_S = 2
 
 
 class Leader(Supervisor):
@@ -85,13 +86,26 @@ class Leader(Supervisor):
             self.tell_peers()
 
     def _pause(self) -> None:
+        """Wait before a restart. By now systemd has cleared up after the last start, so no rank holds memory."""
         restarts, policy = status.restarts(self.deployment), self.settings.policy
-        if restarts.gave_up:  # so somebody has started it by hand
-            status.save_restarts(self.deployment, restarts := replace(restarts, consecutive=0, gave_up=False))
-        if (left := restarts.time + faults.pause_before(restarts, policy) - time.time()) > 0:
+        if restarts.is_resting:  # so somebody has restarted the unit by hand
+            restarts = replace(restarts, consecutive=0, gave_up=False)
+        pause = faults.pause_before(restarts, policy)
+        left = min(restarts.time + pause - time.time(), pause)  # the clock may have been set back
+        if restarts.gave_up:
+            status.save_restarts(self.deployment, restarts := replace(restarts, is_resting=True))
+            when = time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(restarts.next_try))
+            detail = f"after {restarts.consecutive - 1} restarts in a row. The next try is at {when}"
+            self.status_file.set_phase(Phase.FAILED, f"{detail}, or at once with --tags restart.")
+        elif left > 0:
             detail = f"for {left:.0f} s before restart {restarts.consecutive} of {policy.restart_limit}"
             self.status_file.set_phase(Phase.PAUSING, detail)
-            self.clock.sleep(min(left, faults.LONGEST_PAUSE_S))
+        until = self.clock.now() + left
+        while (left := until - self.clock.now()) > 0:
+            self.clock.sleep(min(left, _PAUSE_TICK_S))
+            self.refresh()
+        if restarts.is_resting:
+            status.save_restarts(self.deployment, replace(restarts, gave_up=False, next_try=0, is_resting=False))
 
     def _gather(self) -> None:
         """Wait until every node is ready. A switch that can go back does so, in place of waiting for ever."""
@@ -294,15 +308,9 @@ class Leader(Supervisor):
                 print("spark: going back to the last set-up that served", flush=True)
                 return 1
         restarts = status.restarts(self.deployment)
-        if restarts.switch != self.slots.switch.began:  # a run has begun another switch meanwhile
-            return 1
-        status.save_restarts(
-            self.deployment, restarts := faults.after(restarts, failure, fault.kind, self.settings.policy)
-        )
-        if restarts.gave_up:
-            tries = restarts.consecutive - 1
-            print(f"spark: gave up after {tries} restarts in a row. To try again: --tags restart", flush=True)
-        return units.NO_RESTART if restarts.gave_up else 1
+        if restarts.switch == self.slots.switch.began:  # or else a run has begun another switch meanwhile
+            status.save_restarts(self.deployment, faults.after(restarts, failure, fault.kind, self.settings.policy))
+        return 1
 
     def _failure(self, fault: Fault) -> Failure:
         reason = " ".join([fault.message.strip(), *map(str, readiness.full_disks(self.deployment))])

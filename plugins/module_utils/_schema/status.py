@@ -53,7 +53,10 @@ class Status:
 
 @dataclass(frozen=True)
 class Restarts:
-    """Automatic restarts since the switch that began at `switch`. A long stretch of serving resets `consecutive`."""
+    """Automatic restarts since the switch that began at `switch`. A long stretch of serving resets `consecutive`.
+
+    With `gave_up`, it is past the restart limit, and rests until `next_try`. `is_resting` once a supervisor does so.
+    """
 
     switch: float = 0
     consecutive: int = 0
@@ -62,6 +65,8 @@ class Restarts:
     counted: bool = False
     time: float = 0
     gave_up: bool = False
+    next_try: float = 0
+    is_resting: bool = False
 
 
 @dataclass(frozen=True)

@@ -78,10 +78,10 @@ class Stage:
             if self._clock.now() - began > limit:
                 phase = f", and was still {running.phase.value}" if running and running != before else ""
                 raise TooSlowError(f"It did not serve within {limit:.0f} s{phase}.")
-            if running:
+            if running and not status.restarts(deployment).gave_up:
                 seen = self._clock.now()
             elif self._clock.now() - seen > _RESTARTS_WITHIN_S:  # vllm_serve_restart_limit was reached
-                systemd.ctl("start", deployment.unit(Service.VLLM), check=False)
+                systemd.ctl("restart", deployment.unit(Service.VLLM), check=False)
                 seen = self._clock.now()
             self._clock.sleep(_POLL_S)
 

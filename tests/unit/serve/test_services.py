@@ -29,7 +29,7 @@ def test_restarts_back_off_and_end_and_an_absent_peer_uses_none_up():
         assert faults.pause_before(restarts, Policy()) == 0
         restarts = faults.after(restarts, Failure("crashed"), FaultKind.ENGINE, Policy())
         pauses.append(faults.pause_before(restarts, Policy()))
-    assert pauses == [10, 20, 40, 80, 160, 300]
+    assert pauses == [10, 20, 40, 80, 160, 3600]
 
 
 @pytest.mark.parametrize(

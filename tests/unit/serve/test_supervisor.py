@@ -56,7 +56,7 @@ def test_below_the_memory_floor_vllm_is_killed_and_at_the_limit_it_gives_up(clus
     child = cluster.a.supervisor.child
     cluster.free = 1000 << 20
     wait_for(lambda: cluster.a.exits, "the supervisor to end", 10)
-    assert (cluster.a.exits, cluster.a.restarts.gave_up) == ([78], True)
+    assert (cluster.a.exits, cluster.a.restarts.gave_up) == ([1], True)
     assert "[uma-host-wedge]" in reason(cluster.a)
     assert wait_for(child.ended, "vLLM to end", 10)
 
