@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ..module_utils._core.call import Result
 from ..module_utils._deploy.presence import Contents
@@ -10,6 +10,7 @@ from ..module_utils._ops.deployment import Applied, State, Wanted
 from ..plugin_utils._action import Action, Planned
 from ..plugin_utils._core.output import say
 from ..plugin_utils._serve import unit_files
+from ..plugin_utils._serve.rollout import Displaced
 from ..plugin_utils._serve.switches import SwitchPlan
 
 _MOST_SHOWN = 10
@@ -20,6 +21,7 @@ class Arguments(Planned):
     name: str
     state: State
     switch: SwitchPlan | None = None
+    displaced: list[Displaced] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class ActionModule(Action[Arguments]):
                 ray_only=switch.target.ray_only,
                 keep_ray=switch.keep_ray,
                 is_rollback=switch.is_rollback,
+                displaced={one.name: one.switch.target.hosts for one in args.displaced if one.switch.target},
             )
         if args.state == "present":
             contents = Contents(

@@ -27,6 +27,10 @@ options:
   switch:
     description: The plan's switch.
     type: dict
+  displaced:
+    description: The removed deployments that V(started) stops to make room, and that return if it fails.
+    type: list
+    elements: dict
 """
 
 EXAMPLES = r"""

@@ -35,8 +35,20 @@ def differences(old: Setup, new: Setup) -> Iterator[str]:
     for name in {**after, **before}:
         if before.get(name) != after.get(name):
             yield f"{name}: {shown(name, before.get(name))} -> {shown(name, after.get(name))}"
-    if old.runtime != new.runtime:
+    if old.services_digest != new.services_digest:
         yield "the collection's code on the nodes"
+
+
+def is_upgrade(old: Setup, new: Setup) -> bool:
+    """Return whether they differ by the version of the collection, and by nothing that the owner has asked for."""
+    is_other_version = (old.runtime, old.planner_digest) != (new.runtime, new.planner_digest)
+    if not is_other_version or (old.hosts, old.model_folders) != (new.hosts, new.model_folders):
+        return False
+    if old.fingerprints and old.fingerprints == new.fingerprints:
+        return True
+    # Another version can also take other fingerprints of the same settings. Format 1 has none, and fewer variables.
+    env = new.env if old.fingerprints else {name: new.env.get(name, value) for name, value in old.env.items()}
+    return (old.release, old.executor, old.arguments, old.env) == (new.release, new.executor, new.arguments, env)
 
 
 def _outline(setup: Setup) -> dict[str, str]:

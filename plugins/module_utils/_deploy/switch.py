@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
 from .._releases import store as releases
 from .._schema.deployment import DEFAULT, Failure, Setup, Slots, Switch
-from . import trials
+from . import comparison, trials
 from .store import Deployment
 
 # A set-up that takes its node down never gets to report a failure.
@@ -20,6 +21,7 @@ class Event(str, Enum):
     RETRY = "retry"  # with one more safer choice
     FAILED = "failed"
     FOLLOW = "follow"  # the leader runs another set-up
+    ALONE = "alone"  # a follower has found no leader, and has no set-up of its own to go back to
 
 
 @dataclass(frozen=True)
@@ -37,12 +39,19 @@ class Report:
 
 
 def begin(
-    deployment: Deployment, setup: Setup, *, fallback: str, ray_only: bool, is_trial: bool, is_rollback: bool = False
+    deployment: Deployment,
+    setup: Setup,
+    *,
+    fallback: str,
+    ray_only: bool,
+    is_trial: bool,
+    is_rollback: bool = False,
+    displaced: Mapping[str, list[str]] | None = None,
 ) -> None:
     """A node that is no part of `fallback` is left idle if the switch fails. Set-ups that no slot names go."""
     with deployment.locked():
         old, stored = deployment.slots(), deployment.setups()
-        switch = Switch(setup.id, fallback, time.time(), not ray_only, is_trial)
+        switch = Switch(setup.id, fallback, time.time(), not ray_only, is_trial, displaced=dict(displaced or {}))
         left = old.rolled_back_from if is_rollback or setup.id == old.good else ""
         left = left or (old.good if is_rollback else "")
         slots = replace(old, active=setup.id, ray_only=ray_only, switch=switch, rolled_back_from=left)
@@ -72,7 +81,8 @@ def launched(deployment: Deployment) -> None:
         elif slots.can_go_back and switch.launches >= MOST_LAUNCHES:
             reason = f"The start was cut off {switch.launches} times, by a lost node or a reboot."
             deployment.save_slots(_failed(slots, Failure(reason)))
-        elif slots.can_go_back:
+        elif slots.can_go_back and not (switch.displaced and deployment.active().rank):
+            # Giving the room back is final, so a follower must not count the starts that its leader asks for.
             deployment.save_slots(replace(slots, switch=replace(switch, launches=switch.launches + 1)))
 
 
@@ -89,7 +99,7 @@ def keep_trial(deployment: Deployment, setup_id: str, speed: float) -> bool:
         if is_serving := slots.active == setup_id and slots.is_on_trial and not slots.is_switching:
             report = Report(Event.SERVED, setup_id, slots.safer.get(setup_id, []), speed=speed)
             kept = replace(slots, switch=replace(slots.switch, is_trial=False))
-            deployment.save_slots(_served(kept, report, deployment.setups()))
+            deployment.save_slots(_served(kept, report))
         return is_serving
 
 
@@ -105,14 +115,17 @@ def record(deployment: Deployment, report: Report) -> None:
         if report.setup != slots.active:
             return
         if report.event is Event.SERVED:
-            deployment.save_slots(_served(slots, report, stored))
+            good, new = stored.get(slots.good), stored[report.setup]
+            deployment.save_slots(_served(slots, report, is_upgrade=bool(good and comparison.is_upgrade(good, new))))
             if deployment.name == DEFAULT and not report.is_trial:
-                releases.make_current(deployment.layout, stored[report.setup].release)
+                releases.make_current(deployment.layout, new.release)
         elif report.event is Event.RETRY:
             switch = replace(slots.switch, launches=0, retries=[*slots.switch.retries, report.note])
             deployment.save_slots(replace(slots, safer={**slots.safer, report.setup: report.safer}, switch=switch))
         elif report.event is Event.FAILED and report.failure and slots.is_switching:
             deployment.save_slots(_failed(slots, report.failure))
+        elif report.event is Event.ALONE and slots.is_switching:
+            deployment.save_slots(replace(slots, switch=replace(slots.switch, launches=slots.switch.launches + 1)))
         elif report.event is Event.FOLLOW and (report.follow in stored or trials.unpack(deployment, report.follow)):
             deployment.save_slots(slots := replace(slots, active=report.follow, ray_only=False))
             for name in (set(stored) & trials.ids(deployment)) - slots.in_use:
@@ -124,28 +137,16 @@ def _failed(slots: Slots, failure: Failure) -> Slots:
     return replace(slots, active=switch.fallback or slots.active, switch=switch)
 
 
-def _served(slots: Slots, report: Report, stored: dict[str, Setup]) -> Slots:
+def _served(slots: Slots, report: Report, *, is_upgrade: bool = False) -> Slots:
+    """An upgrade of the collection alone leaves the rollback its target."""
     failure = None if slots.switch.setup == report.setup else slots.switch.failure
     safer = {name: taken for name, taken in {**slots.safer, report.setup: report.safer}.items() if taken}
-    slots = replace(slots, safer=safer, switch=replace(slots.switch, is_open=False, failure=failure))
+    slots = replace(slots, safer=safer, switch=replace(slots.switch, is_open=False, failure=failure, displaced={}))
     if report.is_trial:
         return slots
     slots = replace(slots, speed=report.speed)
     if slots.good == report.setup:
         return slots
-    keeps_previous = slots.previous != report.setup and _is_migrated(stored.get(slots.good), stored[report.setup])
-    if not (keeps_previous and slots.previous):
+    if not is_upgrade or slots.previous in ("", report.setup):
         slots = replace(slots, previous=slots.good, previous_served_at=slots.served_at)
     return replace(slots, good=report.setup, served_at=time.time())
-
-
-def _is_migrated(old: Setup | None, new: Setup) -> bool:
-    """Whether the upgrade from format 1 is all that tells them apart. Rollback then keeps its target."""
-
-    def essence(setup: Setup) -> tuple[object, ...]:
-        """Not where it listens, since the upgrade moves it behind the gateway."""
-        return setup.release, setup.executor, setup.nodes, setup.arguments
-
-    if not old or old.runtime or not new.runtime:
-        return False
-    return essence(old) == essence(new) and all(new.env.get(name, value) == value for name, value in old.env.items())

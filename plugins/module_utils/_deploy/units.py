@@ -43,7 +43,11 @@ def is_ended_by_a_run(deployment: Deployment, started: float) -> bool:
     with suppress(SparkError, OSError):
         if deployment.slots().switch.began > started:
             return True
-    return not (FOLDER / "multi-user.target.wants" / deployment.unit(Service.VLLM)).is_symlink()
+    return not _is_enabled(deployment)
+
+
+def _is_enabled(deployment: Deployment) -> bool:
+    return (FOLDER / "multi-user.target.wants" / deployment.unit(Service.VLLM)).is_symlink()
 
 
 def _is_on(state: dict[str, str]) -> bool:
@@ -57,9 +61,16 @@ def running_setup(deployment: Deployment) -> Setup | None:
     return None
 
 
+def _guarded_setup(deployment: Deployment) -> Setup | None:
+    """Between two starts, and early in one, a deployment has no status yet."""
+    with suppress(SparkError):
+        return running_setup(deployment) or (deployment.active() if _is_enabled(deployment) else None)
+    return None
+
+
 def load_firewall(layout: Layout, starting: Mapping[str, Setup], gateway_port: int = 0) -> None:
     """One table serves all that run on the node. `starting` has, by deployment, those that are about to."""
-    running = {deployment.name: running_setup(deployment) for deployment in store.deployments(layout)}
+    running = {deployment.name: _guarded_setup(deployment) for deployment in store.deployments(layout)}
     guarded = [setup for setup in {**running, **starting}.values() if setup and setup.firewall]
     if not guarded:
         firewall.unload()

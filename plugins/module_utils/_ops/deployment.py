@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -12,13 +13,27 @@ from .._core.call import Call, Result
 from .._core.errors import SparkError
 from .._core.layout import Layout
 from .._core.redact import secrets_in
-from .._deploy import comparison, drain, format_1, past_secrets, presence, repair, status, store, switch, trials, units
+from .._deploy import (
+    comparison,
+    displacement,
+    drain,
+    format_1,
+    past_secrets,
+    presence,
+    repair,
+    status,
+    store,
+    switch,
+    trials,
+    units,
+)
 from .._deploy.presence import Contents
 from .._deploy.store import Deployment
 from .._schema.deployment import DEFAULT
 from .._schema.status import Service
 
 State = Literal["present", "drained", "started", "stopped", "absent"]
+_TRANSIENT_UNITS = Path("/run/systemd/transient")
 
 
 @dataclass(frozen=True)
@@ -33,6 +48,7 @@ class Wanted:
     ray_only: bool = False
     keep_ray: bool = False
     is_rollback: bool = False
+    displaced: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -77,7 +93,8 @@ def _start(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
         return Applied(changed=True)
     if not (setup := deployment.setup(wanted.setup_id)):
         raise SparkError(f"The set-up {wanted.setup_id} is not stored here. Run site.yml without tags.")
-    _end_tune(deployment)
+    for name in (deployment.name, *wanted.displaced):
+        _end_tune(Deployment(deployment.layout, name))
     vllm, ray = deployment.units
     running_ray = status.read(deployment, Service.RAY)
     keep_ray = wanted.keep_ray and running_ray and running_ray.setup == setup.id
@@ -91,6 +108,7 @@ def _start(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
         ray_only=wanted.ray_only,
         is_trial=False,
         is_rollback=wanted.is_rollback,
+        displaced=wanted.displaced,
     )
     systemd.ctl("restart", *([] if keep_ray else [ray]), *([] if wanted.ray_only else [vllm]))
     since = time.time()
@@ -108,8 +126,9 @@ def _end_tune(deployment: Deployment) -> None:
 
 
 def _prune_runtimes(layout: Layout) -> None:
-    """Keep those that a set-up, a unit or a running job names."""
-    users = [*units.FOLDER.glob("spark-*.service"), *Path("/proc").glob("[0-9]*/cmdline")]
+    """Keep those that a set-up, a unit or a job names. A job that waits for its timer is only a transient unit."""
+    users = [path for folder in (units.FOLDER, _TRANSIENT_UNITS) for path in folder.glob("spark-*.service")]
+    users += Path("/proc").glob("[0-9]*/cmdline")
     stored = (setup.runtime for deployment in store.deployments(layout) for setup in deployment.setups().values())
     named = "\n".join([str(layout.runtime), *stored, *map(files.read, users)])
     for path in layout.runtimes.glob("*.pyz"):
@@ -122,6 +141,9 @@ def _stop(deployment: Deployment, _: Wanted, check_mode: bool) -> Applied:
         _end_tune(deployment)
     changed = units.stop(*deployment.units, check_mode=check_mode)
     if not check_mode:
+        with suppress(SparkError, OSError):  # damaged slots or a full disk must not fail a stop
+            if (last := deployment.slots().switch).displaced:
+                displacement.forget(deployment, last.began)
         status.clear_restarts(deployment)
         units.load_firewall(deployment.layout, {})
     return Applied(changed=changed)

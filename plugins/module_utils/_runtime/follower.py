@@ -60,7 +60,10 @@ class Follower(Supervisor):
             fallback = slots.switch.fallback if slots.is_switching else slots.good
             if waited > self.settings.policy.peer_seconds and fallback in set(self.deployment.setups()) - {setup.id}:
                 self.follow(fallback)
-            if setup.dynamic and waited > _LOOK_UP_AGAIN_S:
+            is_due = setup.dynamic and waited > _LOOK_UP_AGAIN_S
+            if slots.switch.displaced and (is_due := is_due or waited > self.settings.policy.peer_seconds):
+                self.record(Report(Event.ALONE, setup.id))
+            if is_due:
                 raise Fault(f"{self._leader} does not answer at {rank.leader}.", FaultKind.PEER_LOST)
             self.clock.sleep(2 * TICK_S)
 

@@ -14,7 +14,7 @@ from .._core.clock import Clock
 from .._core.errors import SparkError
 from .._core.layout import Layout
 from .._core.records import DamagedFileError
-from .._deploy import carried_files, readiness, status, switch, units
+from .._deploy import carried_files, displacement, readiness, status, switch, units
 from .._deploy.status import StatusFile
 from .._deploy.store import Deployment
 from .._deploy.switch import Event, Report
@@ -58,6 +58,8 @@ def launch(deployment: Deployment, service: Service, clock: Clock) -> int:
     if service is Service.VLLM:
         with suppress(DamagedFileError, OSError):  # named below, or by the supervisor
             switch.launched(deployment)
+            if not displacement.settle(deployment):
+                return units.NO_RESTART
     setup = _active_setup(deployment, service, clock)
     if setup.executor is not Executor.RAY if service is Service.RAY else not setup.arguments:
         return units.NO_RESTART

@@ -85,6 +85,8 @@ class Setup:
     link_local_on: list[str]
     own_variables: list[str]  # which vLLM must not copy to other nodes' workers
     runtime: str = ""  # the archive that supervises it; one of format 1 has none, and takes the launcher's
+    services_digest: str = ""  # of the code in that archive which its services run
+    planner_digest: str = ""  # of the controller's code that planned it
     model: str = ""
     model_folders: list[str] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
@@ -155,7 +157,10 @@ class Failure:
 
 @dataclass(frozen=True)
 class Switch:
-    """The latest change of set-up. It is open until `setup` has served or failed."""
+    """The latest change of set-up. It is open until `setup` has served or failed.
+
+    `displaced` has the removed deployments that are stopped for it, each with its hosts. They return if it fails.
+    """
 
     setup: str = ""
     fallback: str = ""
@@ -165,6 +170,7 @@ class Switch:
     launches: int = 0
     retries: list[str] = field(default_factory=list)  # each safer choice that it took, and why
     failure: Failure | None = None
+    displaced: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -196,7 +202,7 @@ class Slots:
 
     @property
     def can_go_back(self) -> bool:
-        return self.is_switching and self.switch.fallback not in ("", self.active)
+        return self.is_switching and (self.switch.fallback not in ("", self.active) or bool(self.switch.displaced))
 
 
 @dataclass(frozen=True)

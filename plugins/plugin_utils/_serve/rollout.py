@@ -13,25 +13,41 @@ from .._core.context import Context
 from .._gateway import routes
 from .._gateway.routes import GatewayPlan
 from .._placement.tenant import limit
-from .plan import DeploymentPlan, during_a_switch, policy_of
+from . import removals
+from .plan import during_a_switch, policy_of
+from .removals import Deployments, Outgoing
 from .switches import History, SwitchPlan, Target
 
-Deployments = Mapping[str, DeploymentPlan]
+
+@dataclass(frozen=True)
+class Displaced:
+    """A removed deployment that stops to make room for a step. If that fails, `switch` brings it back."""
+
+    name: str
+    switch: SwitchPlan
 
 
 @dataclass(frozen=True)
 class Step:
-    """`leaves` has the hosts on which it runs now, and is stopped once it has switched."""
+    """`leaves` has the hosts on which it runs now, and is stopped once it has switched.
+
+    `needs` has the earlier entries that make room for it too. If one of them fails, it is not started.
+    """
 
     name: str
     entry: str
     switch: SwitchPlan
     leaves: list[str]
+    displaced: list[Displaced] = field(default_factory=list)
+    needs: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Clearing:
-    """What frees memory before the first step. `drains` is as for a switch."""
+    """What is `stopped` before the first step, or made `absent` once all steps have succeeded.
+
+    `drains` is as for a switch.
+    """
 
     name: str
     state: State
@@ -44,6 +60,7 @@ class Rollout:
     """With a `refusal`, nothing is done. `targets` has what is to serve in the end.
 
     `outdated` has, by host, the deployments that must be stored anew once the steps are over.
+    `outgoing` has the removed ones that go on serving if a step fails.
     """
 
     steps: list[Step] = field(default_factory=list)
@@ -52,6 +69,17 @@ class Rollout:
     gateway: GatewayPlan | None = None
     refusal: str = ""
     outdated: dict[str, list[str]] = field(default_factory=dict)
+    outgoing: dict[str, Target] = field(default_factory=dict)
+
+    def serving(self, failed: Collection[str]) -> list[Target]:
+        """Return what serves if these entries have failed and all others have not, in the gateway's order."""
+        if not failed:
+            return list(self.targets.values())
+        back = {step.name: step.switch.fallback for step in self.steps if step.entry in failed}
+        gone = {one.name: None for step in self.steps if step.entry not in failed for one in step.displaced}
+        found = {**self.targets, **back, **self.outgoing, **gone}
+        routed = [one.deployment for one in self.gateway.during.backends] if self.gateway else []
+        return [target for name in dict.fromkeys([*routed, *found]) if (target := found.get(name))]
 
 
 def chosen(ctx: Context, deployments: Deployments) -> list[str]:
@@ -67,17 +95,20 @@ def chosen(ctx: Context, deployments: Deployments) -> list[str]:
 
 
 def of_inventory(ctx: Context, deployments: Deployments) -> Rollout:
-    """vllm_serve's: the deployments that the inventory no longer has go, and the others change."""
+    """vllm_serve's: the inventory's deployments change, and then those that it no longer has go."""
     targets = {name: one.target for name, one in deployments.items() if one.target}
     steps = _steps(ctx, deployments, {name: one.serve for name, one in deployments.items() if one.serve})
-    steps.sort(key=lambda step: not _frees_memory(ctx, deployments, step.entry))
+    leaving = removals.outgoing(ctx, deployments) if steps else {}
+    successors = removals.successors(deployments, leaving, [step.name for step in steps])
+    steps.sort(key=lambda step: (not _frees_memory(ctx, deployments, step.entry), step.entry not in successors))
     clearings, switching = [], {step.name for step in steps}
     for name, one in deployments.items():
         history = History(ctx, name)
         left = [host for host in history.running if host not in one.setups]
         if not one.target and history.holders:
-            has_replicas = any(target.entry == one.entry for target in targets.values())
-            clearings.append(Clearing(name, "absent", history.holders, history.serving_on if has_replicas else ""))
+            if steps and left and name not in leaving:  # it serves nobody
+                clearings.append(Clearing(name, "stopped", left))
+            clearings.append(Clearing(name, "absent", history.holders, _drains(history, targets)))
         elif left and name not in switching:  # a run was cut off before it had stopped them
             clearings.append(Clearing(name, "stopped", left))
     for at, step in enumerate(steps):
@@ -85,11 +116,67 @@ def of_inventory(ctx: Context, deployments: Deployments) -> Rollout:
             clearings.append(Clearing(step.name, "stopped", History(ctx, step.name).running, step.switch.drains))
             why = "It had to make room for another deployment first, so it has no way back."
             steps[at] = replace(step, switch=replace(step.switch, fallback=None, no_way_back=why, keep_ray=False))
+    steps = _making_room(ctx, deployments, steps, leaving, [one.name for one in clearings])
+    outgoing = {name: Target.of(setup) for name, setup in leaving.items()}
     policy, before = policy_of(ctx), [History(ctx, name).policy for name in deployments]
     during = during_a_switch(policy, next(filter(None, before), policy))
-    gateway = routes.planned(ctx, targets, _fallbacks(steps), policy, during)
+    gateway = routes.planned(ctx, targets, _fallbacks(steps) | outgoing, policy, during)
+    gateway = _in_present_order(ctx, gateway) if outgoing else gateway
     outdated = {host: [name for name, one in deployments.items() if host in one.outdated] for host in ctx.hosts}
-    return Rollout(steps, clearings, targets, gateway, outdated=outdated)
+    return Rollout(steps, clearings, targets, gateway, outdated=outdated, outgoing=outgoing)
+
+
+def _drains(history: History, targets: Mapping[str, Target]) -> str:
+    """Return the host on which a removed deployment first finishes its requests, if another can take new ones."""
+    names = set(history.good.names) if history.good else set()
+    return history.serving_on if any(names & set(target.names) for target in targets.values()) else ""
+
+
+def _making_room(
+    ctx: Context, deployments: Deployments, steps: list[Step], leaving: Outgoing, stopped: Collection[str]
+) -> list[Step]:
+    """Return the steps, each with the removed deployments that it displaces."""
+    if not leaving:
+        return steps
+    displaced = removals.displaced(ctx, deployments, leaving, [step.name for step in steps], stopped)
+    made: list[Step] = []
+    waiting = set(displaced)
+    for step in steps:
+        held, setups = removals.held(ctx, step.name), deployments[step.name].setups
+        grows_on = {host for host, setup in setups.items() if 0.99 * setup.needed_bytes > held.get(host, -1)}
+        needs = [one.entry for one in made if any(grows_on & set(leaving[name].hosts) for name in displaced[one.name])]
+        own = {name: Target.of(leaving[name]) for name in displaced[step.name]}
+        others = {name: one.target for name, one in deployments.items() if one.target and name not in waiting}
+        waiting.remove(step.name)
+        made.append(replace(_displacing(ctx, step, own, others) if own else step, needs=needs))
+    return made
+
+
+def _displacing(ctx: Context, step: Step, displaced: Mapping[str, Target], others: Mapping[str, Target]) -> Step:
+    """`others` are the deployments that serve meanwhile."""
+    history, switch = History(ctx, step.name), step.switch
+    target = switch.target
+    assert target
+    # An earlier run may have begun it and been cut off. Each node stops the others only when it starts anew.
+    if not switch.has_begun or any(set(History(ctx, name).running) & set(target.hosts) for name in displaced):
+        is_new = target.id not in [one.id for one in history.served]
+        switch = replace(switch, target=replace(target, restarts=0), has_begun=False, checks_arguments=is_new)
+    # Only a set-up that runs beside them now will fit beside them again.
+    if switch.fallback and (switch.fallback.id == target.id or not history.running):
+        switch = replace(switch, fallback=None)
+    back = [
+        Displaced(name, SwitchPlan(old, fallback=old, drains=_drains(History(ctx, name), others)))
+        for name, old in displaced.items()
+    ]
+    return replace(step, switch=switch, displaced=back)
+
+
+def _in_present_order(ctx: Context, gateway: GatewayPlan) -> GatewayPlan:
+    """Clients that name no model, or take the first of the list, keep theirs until the steps have succeeded."""
+    record = ctx.facts[gateway.host].serve.gateway.record
+    names = [one.deployment for one in (*(record.backends if record else ()), *gateway.during.backends)]
+    backends = sorted(gateway.during.backends, key=lambda one: names.index(one.deployment))
+    return replace(gateway, during=replace(gateway.during, backends=backends))
 
 
 def of_ray(ctx: Context, deployments: Deployments) -> Rollout:

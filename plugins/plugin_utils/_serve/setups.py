@@ -9,6 +9,7 @@ from ...module_utils._core import codec
 from ...module_utils._core.digest import digest
 from ...module_utils._schema.deployment import LOOPBACK, Executor, Member, Setup
 from .._build.plan import ReleasePlan
+from .._core import runtime
 from .._core.context import Context
 from .._engine.plan import EnginePlan
 from .._fabric import groups
@@ -56,7 +57,7 @@ def make(ctx: Context, inputs: Inputs) -> dict[str, Setup]:
         peers=[],
         link_local_on=[],
         own_variables=environment.not_forwarded_env(list(inputs.envs.values())),
-        runtime=str(ctx.layout.runtime),
+        services_digest=runtime.digest(*runtime.SERVICES),
         entry=inputs.entry,
         port_offset=inputs.port_offset,
     )
@@ -69,11 +70,14 @@ def make(ctx: Context, inputs: Inputs) -> dict[str, Setup]:
     fixed = [node for node in inputs.fabric.nodes.values() if not node.dynamic]
     rails = (rail.address for node in fixed for rail in node.rails)
     peers = {gateway_address, *(node.address for node in fixed), *rails} - {""}
-    # Outside the id is what is no reason to restart: other nodes and deployments, advice, and memory to the byte.
+    # Outside the id is what is no reason to restart: other nodes and deployments, advice, memory to the byte, and
+    # code that the services do not run.
     return {
         host: replace(
             setup,
             id=name,
+            runtime=str(ctx.layout.runtime),
+            planner_digest=runtime.planner_digest(),
             gateway=ctx.leader,
             peers=sorted(peers),
             link_local_on=[node.interface] if (node := inputs.fabric.nodes[host]).dynamic else [],

@@ -7,7 +7,7 @@
   block:
     - name: Free the memory that is no longer theirs
       ansible.builtin.include_tasks: clear.yml
-      loop: "{{ _server_rollout.clearings }}"
+      loop: "{{ _server_rollout.clearings | selectattr('state', 'eq', 'stopped') | list }}"
       loop_control:
         loop_var: _server_clearing
         label: "{{ _server_clearing.name }}"
@@ -31,3 +31,10 @@
     - name: End the run at the deployments that failed
       ansible.builtin.include_tasks: end.yml
       when: _server_failures is defined
+
+    - name: Remove what the inventory no longer has, now that all else is proved
+      ansible.builtin.include_tasks: clear.yml
+      loop: "{{ _server_rollout.clearings | selectattr('state', 'eq', 'absent') | list }}"
+      loop_control:
+        loop_var: _server_clearing
+        label: "{{ _server_clearing.name }}"

@@ -1,4 +1,12 @@
 ---
+- name: Leave out a deployment whose room another has back
+  ansible.builtin.set_fact:
+    _server_failures: "{{ _server_failures | combine({_server_step.entry: _server_failures.get(_server_step.entry, _server_account)}) }}"
+  run_once: true
+  when: _server_step.needs | intersect(_server_failures | default({}) | list) | length > 0
+  vars:
+    _server_account: "{{ _server_step.name }} was not started or changed, since the room that it needs is not free."
+
 # A failure ends the change of that entry alone: its other replicas stay as they are.
 - name: Switch all of a deployment's nodes together
   when: _server_step.entry not in _server_failures | default({})
@@ -28,6 +36,13 @@
         plan: "{{ _spark }}"
       when: inventory_hostname == _server_switch.drains
 
+    - name: Prepare what must make room
+      ansible.builtin.include_tasks: displace.yml
+      loop: "{{ _server_step.displaced }}"
+      loop_control:
+        loop_var: _server_displaced
+        label: "{{ _server_displaced.name }}"
+
     # From here on the nodes end the switch by themselves, in the new set-up or the old one.
     - name: Start the services of {{ _server_name }}
       dgx_spark.vllm._deployment:
@@ -35,6 +50,7 @@
         state: started
         plan: "{{ _spark }}"
         switch: "{{ _server_switch }}"
+        displaced: "{{ _server_step.displaced }}"
       register: _server_started
       when: not _server_switch.has_begun and inventory_hostname in _server_target.hosts
 

@@ -11,7 +11,7 @@ def test_two_setups_differ_by_name_and_no_secret_shows():
         old, model="acme/new", arguments=["/m", "--seed=2", "--x", "a", "b"], env={"HF_TOKEN": "abd", "A": "1"}
     )
     assert list(comparison.differences(old, old)) == []
-    assert list(comparison.differences(old, replace(new, runtime="other"))) == [
+    assert list(comparison.differences(old, replace(new, services_digest="other"))) == [
         f"model: {old.model} -> acme/new",
         "--seed: -1 -> 2",
         "--x: unset -> a b",
