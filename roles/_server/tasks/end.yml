@@ -13,5 +13,6 @@
     msg: "{{ ((_server_failures.values() | list) + ([_server_note] if _server_kept else [])) | join('\n') }}"
   run_once: true
   vars:
-    _server_kept: "{{ _server_rollout.clearings | selectattr('state', 'eq', 'absent') | map(attribute='name') | join(', ') }}"
+    _server_kept: >-
+      {{ _server_rollout.clearings | selectattr('state', 'eq', 'absent') | map(attribute='name') | join(', ') }}
     _server_note: "Nothing was removed: the nodes keep {{ _server_kept }} until a run succeeds."

@@ -64,7 +64,8 @@
       {% if _server_failure.then == 'stay' %}
       This set-up has served before, so the services go on trying. --tags status shows how they fare.
       {% elif _server_failure.then == 'stop' %}
-      {{ (_server_switch.no_way_back ~ (' Its' if _server_step.displaced else ' The') ~ ' services are stopped.') | trim }}
+      {% set whose = ' Its' if _server_step.displaced else ' The' %}
+      {{ (_server_switch.no_way_back ~ whose ~ ' services are stopped.') | trim }}
       {% elif hostvars[_server_switch.fallback.leader]._server_return.failure is none %}
       The last set-up serves again.
       {% else %}

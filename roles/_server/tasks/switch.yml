@@ -1,9 +1,11 @@
 ---
 - name: Leave out a deployment whose room another has back
   ansible.builtin.set_fact:
-    _server_failures: "{{ _server_failures | combine({_server_step.entry: _server_failures.get(_server_step.entry, _server_account)}) }}"
+    _server_failures: "{{ _server_failures | combine({_server_step.entry: _server_account}) }}"
   run_once: true
-  when: _server_step.needs | intersect(_server_failures | default({}) | list) | length > 0
+  when:
+    - _server_step.needs | intersect(_server_failures | default({}) | list) | length > 0
+    - _server_step.entry not in _server_failures
   vars:
     _server_account: "{{ _server_step.name }} was not started or changed, since the room that it needs is not free."
 
