@@ -200,6 +200,7 @@ def test_when_memory_runs_out_vllm_dies_and_at_the_limit_it_gives_up_until_resta
     status = wait_for(lambda: (now := observe.status(lab))["health"] == "gave up" and now, "the server to give up")
 
     assert "[uma-host-wedge]" in status["restarts"]["reason"]
+    assert status["restarts"]["next_try"] == pytest.approx(status["restarts"]["time"] + 3600)
     wait_for(lambda: not any(observe.processes(node, observe.RANK) for node in lab.nodes), "the ranks to end", 20)
     assert "[server-gave-up]" in lab.play(tags="doctor", ok=False).stdout
 
