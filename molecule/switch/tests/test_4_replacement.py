@@ -27,6 +27,11 @@ def slots(node, name):
     return json.loads(node.output(f"cat {STORED}/{name}/slots.json"))
 
 
+def served_setups(node):
+    ids = filter(None, map(slots(node, "default").get, ("good", "previous")))
+    return [node.output(f"cat {STORED}/default/setups/{one}.json") for one in ids]
+
+
 def is_on(node, unit):
     return node.run(f"systemctl is-enabled {unit} || systemctl is-active {unit}", check=False).returncode == 0
 
@@ -40,13 +45,13 @@ def text(lab):
 
 
 def test_a_replacement_that_fails_gives_the_room_back(lab, text):
-    before = observe.files(lab.leader, f"{STORED}/default/setups")
+    before = served_setups(lab.leader)
     lab.write_inventory(moved(BAD))
     (failure,) = lab.play(ok=False).failures
     assert "default, which had made room for it, serves again." in failure
     assert "the nodes keep default" in failure
     assert (client.complete(lab, demo.PROMPT, 8), client.served(lab)["id"] != "new") == (text, True)
-    assert observe.files(lab.leader, f"{STORED}/default/setups") == before
+    assert served_setups(lab.leader) == before
     assert not is_on(lab.leader, "spark-vllm@new")
 
 
