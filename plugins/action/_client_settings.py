@@ -89,9 +89,8 @@ class ActionModule(Action[Arguments]):
 
 def _serving(rollout: Rollout, failed: list[str]) -> list[Target]:
     """One for each entry."""
-    back = {step.name: step.switch.fallback for step in rollout.steps if step.entry in failed}
     found: dict[str, Target] = {}
-    for target in filter(None, {**rollout.targets, **back}.values()):
+    for target in rollout.serving(failed):
         found.setdefault(target.entry, target)
     return list(found.values())
 

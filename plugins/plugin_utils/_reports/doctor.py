@@ -76,7 +76,7 @@ def _of_deployment(status: DeploymentStatus) -> Iterator[Finding]:
     if status.failed_change:
         yield Finding("change-failed", "warning", status.failed_change, "Correct the inventory, and run site.yml.")
     if health == "gave up":
-        evidence = f"The server gave up after {restarts.row - 1} restarts. {restarts.reason}"
+        evidence = f"The server gave up {status.detail}. {restarts.reason}"
         yield Finding("server-gave-up", "error", evidence, "Mend the cause, and run --tags restart.")
     elif health == "stalled":
         yield Finding("engine-stall", "error", said, "The watchdog will restart it. To do so now, run --tags restart.")

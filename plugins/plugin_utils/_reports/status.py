@@ -51,6 +51,7 @@ class RestartStatus:
     counted: bool = False
     time: float = 0
     gave_up: bool = False
+    next_try: float = 0
 
 
 @dataclass(frozen=True)
@@ -168,7 +169,13 @@ def _deployment(hosts: Sequence[str], facts: Mapping[str, NodeFacts], name: str)
         executor=setup.executor.value,
         load=own.load,
         restarts=RestartStatus(
-            count.consecutive, count.total, str(count.failure or ""), count.counted, count.time, count.gave_up
+            count.consecutive,
+            count.total,
+            str(count.failure or ""),
+            count.counted,
+            count.time,
+            count.gave_up,
+            count.next_try,
         ),
         safer_choices=[choice.description for choice in setup.safer],
         warning=own.vllm.status.warning if own.vllm.status else "",
@@ -200,12 +207,13 @@ def _health(own: DeploymentFacts, now: float) -> tuple[str, str]:
             if is_stalled
             else ("serving", f"for {_duration(now - running.since)}")
         )
+    if own.restarts.gave_up:
+        then = f"the next try is in {_duration(own.restarts.next_try - now)}, and " if running else ""
+        return "gave up", f"after {own.restarts.consecutive - 1} restarts in a row; {then}--tags restart tries at once"
     if running:
         return running.phase.value, running.detail
     if not own.setups:
         return "not installed", "run site.yml"
-    if own.restarts.gave_up:
-        return "gave up", f"after {own.restarts.consecutive - 1} restarts in a row; --tags restart tries again"
     return ("starting", "") if own.vllm.is_active else ("stopped", "--tags restart starts it")
 
 

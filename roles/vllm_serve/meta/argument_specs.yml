@@ -139,7 +139,8 @@ argument_specs:
         type: int
         default: 5
         description: >-
-          Automatic restarts in a row before the server gives up. After 30 minutes of serving, the count is zero again.
+          Automatic restarts in a row before the server waits an hour for its next try, and then ever longer.
+          After 30 minutes of serving, the count is zero again.
       vllm_serve_restart_delay_seconds:
         type: int
         default: 10

@@ -120,7 +120,7 @@ def test_a_model_that_a_node_must_repair_is_restarted():
 
 def test_a_new_runtime_is_a_new_set_up(monkeypatch):
     nodes = running(goal.plan(goal.sparks()))
-    monkeypatch.setattr(runtime, "digest", lambda: "later")
+    monkeypatch.setattr(runtime, "digest", lambda *_: "later")
     plan = goal.plan(nodes)
     assert (work(plan), goal.ranks(plan)[0].runtime) == ("switch", "/opt/spark-vllm/runtimes/later.pyz")
 
