@@ -113,7 +113,7 @@ def start(gateway: LocalGateway, *, has_tls: bool) -> tuple[Client, Client]:
     return Client(gateway.gateway.port, tls), Client(port)
 
 
-async def _loiter(client: Client, number: int, arrived: Callable[[], None]) -> None:
+async def _loiter(client: Client, number: int, arrived: Callable[[], None], all_there: Event) -> None:
     """Be one stranger, who comes back when sent away. Half share the owner's address, and half of all trickle."""
     source = HOST if number % 2 else f"127.0.1.{number // 2 % 25 + 1}"
     trickles, has_arrived = number % 4 < 2, False
@@ -132,6 +132,8 @@ async def _loiter(client: Client, number: int, arrived: Callable[[], None]) -> N
             finally:
                 writer.transport.abort()
         await asyncio.sleep(3)
+        while has_arrived and not all_there.is_set():
+            await asyncio.sleep(1)
 
 
 async def _crowd(client: Client, count: int, all_there: Event) -> None:
@@ -140,7 +142,7 @@ async def _crowd(client: Client, count: int, all_there: Event) -> None:
     arrivals = asyncio.Semaphore(0)
     strangers = []
     for number in range(count):
-        strangers.append(asyncio.create_task(_loiter(client, number, arrivals.release)))
+        strangers.append(asyncio.create_task(_loiter(client, number, arrivals.release, all_there)))
         if number >= 64:
             await arrivals.acquire()
     all_there.set()
