@@ -28,6 +28,7 @@ EXAMPLES = r"""
 """
 
 import functools
+import re
 import time
 from collections.abc import Callable
 from typing import Any
@@ -38,6 +39,8 @@ from ansible.plugins.callback import default
 # A clone loads this file by its path, so it can import nothing from the collection.
 _PRIVATE_TASK = "dgx_spark.vllm._"
 _DETAILS = ("stderr", "module_stderr", "module_stdout")
+# An error can quote what a node's service account has written.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def _unless_verbose(method: Callable[..., None]) -> Callable[..., None]:
@@ -88,7 +91,8 @@ class CallbackModule(default.CallbackModule):  # type: ignore[misc]
             if not is_whole or one.get("unreachable") or "censored" in one:
                 message = f"{host}, in the task '{_title(task)}': {message}"
             details = [str(one[name]).rstrip() for name in _DETAILS if one.get(name) and str(one[name]) not in message]
-            self._errors.append((host, "\n".join([message, *details])))
+            text = "\n".join([message, *details]).replace("\r\n", "\n")
+            self._errors.append((host, _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)))
 
     def _print_task_banner(self, task: Any) -> None:
         if self._display.verbosity:

@@ -2,29 +2,54 @@
 
 from __future__ import annotations
 
+import errno
 import fcntl
+import io
 import os
 import pwd
 import shutil
 import stat
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
+
+from .errors import SparkError
+
+LOCK_PATIENCE_S = 120
+
+
+class IrregularFileError(OSError):
+    """It is a pipe, a device, a socket, a folder, or a link that may not be followed."""
+
+
+def open_regular(path: str | Path, *, follow_link: bool = True) -> BinaryIO:
+    """Open a regular file for reading. Any other kind could block for ever, or never end."""
+    refusal = IrregularFileError(errno.EINVAL, "Not a regular file", str(path))
+    # Before, since merely opening some devices sets them off, and after, since the path may have changed.
+    if stat.S_ISREG(os.stat(path, follow_symlinks=follow_link).st_mode):
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY | (0 if follow_link else os.O_NOFOLLOW))
+        if stat.S_ISREG(os.fstat(descriptor).st_mode):
+            return open(descriptor, "rb")
+        os.close(descriptor)
+    raise refusal
 
 
 def read(path: str | Path) -> str:
-    """A file's text, or nothing where it cannot be read."""
+    """Return a regular file's text, or nothing where it cannot be read."""
     try:
-        return Path(path).read_text(encoding="utf-8", errors="replace")
+        with io.TextIOWrapper(open_regular(path), encoding="utf-8", errors="replace") as stream:
+            return stream.read()
     except OSError:
         return ""
 
 
 def tail(path: str | Path, size: int = 65536) -> str:
-    """The last `size` bytes of a file as text, or nothing where it cannot be read."""
+    """Return the last `size` bytes of a regular file as text, or nothing where it cannot be read."""
     try:
-        with open(path, "rb") as stream:
+        with open_regular(path) as stream:
             stream.seek(max(0, os.fstat(stream.fileno()).st_size - size))
             return stream.read(size).decode(errors="replace")
     except OSError:
@@ -75,8 +100,11 @@ def _same(path: Path, content: bytes, mode: int, owner: str, group: str) -> bool
     try:
         found, (uid, gid) = path.lstat(), _ids(owner, group)
         owned = uid in (-1, found.st_uid) and gid in (-1, found.st_gid)
-        return owned and stat.S_IMODE(found.st_mode) == mode and path.read_bytes() == content
-    except (FileNotFoundError, KeyError):
+        if not owned or stat.S_IMODE(found.st_mode) != mode:
+            return False
+        with open_regular(path, follow_link=False) as stream:
+            return stream.read(len(content) + 1) == content
+    except (FileNotFoundError, IrregularFileError, KeyError):
         return False
 
 
@@ -89,11 +117,25 @@ def remove(path: Path) -> None:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """One process at a time is inside the block."""
-    descriptor = os.open(folder, os.O_RDONLY)
+def locked(path: Path) -> Iterator[None]:
+    """Let one process at a time into the block. Whoever can read the path can hold it, so the wait has an end."""
+    descriptor, deadline = os.open(path, os.O_RDONLY | os.O_NONBLOCK), time.monotonic() + LOCK_PATIENCE_S
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        while not _try_lock(descriptor):
+            if time.monotonic() > deadline:
+                raise SparkError(
+                    f"Another process has kept {path} locked for {LOCK_PATIENCE_S} s. "
+                    "Find it with `sudo lslocks`, end it, and run again."
+                )
+            time.sleep(0.01)
         yield
     finally:
         os.close(descriptor)
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

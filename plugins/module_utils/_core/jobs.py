@@ -23,6 +23,7 @@ from .layout import RUN_DIR, Layout
 FOLDER = RUN_DIR / "jobs"  # in memory, so that a job can report a full disk
 _FORMAT = 1
 _PROGRESS = "progress"
+_LONGEST_PROGRESS = 65536
 _OUTCOME = "outcome.json"
 
 Spec = TypeVar("Spec")
@@ -108,7 +109,8 @@ def follow(
     pause = 0.1
     while systemd.is_running(unit):
         if time.monotonic() >= deadline:
-            raise Pending(files.read(folder / _PROGRESS))
+            with account.as_owner_of(folder):
+                raise Pending(files.tail(folder / _PROGRESS, _LONGEST_PROGRESS))
         time.sleep(pause)
         pause = min(0.5, pause * 1.3)
     # The module of a killed run can still be here, beside that of the run which has taken over.
@@ -157,7 +159,9 @@ def _result(unit: str, folder: Path, log: Path) -> Any:
         systemd.ctl("reset-failed", unit, check=False)
         outcome = _Outcome(error=f"{unit} was ended early ({ending}). Run again to go on.\n{files.tail(log, 1500)}")
     if outcome.error:
-        raise SparkError(f"{outcome.error.rstrip()}\nThe log is {log}.", **outcome.details)
+        # The account has written this, and Ansible acts on such keys of a result as `warnings` and `ansible_facts`.
+        details = {name: value for name, value in outcome.details.items() if name == "findings"}
+        raise SparkError(f"{outcome.error.rstrip()}\nThe log is {log}.", **details)
     return outcome.result
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
@@ -12,6 +13,7 @@ from . import codec, lease
 from .call import Call, Pending
 from .errors import SparkError
 from .layout import Layout
+from .terminal import printable
 
 Arguments = TypeVar("Arguments")
 
@@ -37,7 +39,8 @@ def run_module(
     except Pending as pending:
         result = {"progress": pending.progress}
     except SparkError as error:
-        module.fail_json(**{**error.details, "msg": error.message, "invocation": {}})
+        module.fail_json(**{**error.details, "msg": printable(error.message), "invocation": {}})
     except OSError as error:
-        module.fail_json(msg=str(error), invocation={})
-    module.exit_json(**result, invocation={})
+        module.fail_json(msg=printable(str(error)), invocation={})
+    # JSON can spell half a character, for which Ansible would refuse the whole answer.
+    module.exit_json(**json.loads(json.dumps(result, ensure_ascii=False).encode(errors="replace")), invocation={})

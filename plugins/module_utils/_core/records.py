@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,6 +13,7 @@ from . import codec, files
 from .errors import SparkError
 
 T = TypeVar("T")
+_LARGEST, _LARGEST_UNTRUSTED = 64 << 20, 1 << 20
 
 
 class DamagedFileError(SparkError):
@@ -27,12 +31,46 @@ def save(
 
 
 def load(path: str | Path, kind: type[T], version: int) -> T | None:
-    """None where there is no such file."""
+    """Return the record, or None where there is no such file."""
+    return _load(path, kind, version, _LARGEST, json.loads)
+
+
+def load_untrusted(path: Path, kind: type[T], version: int) -> T | None:
+    """Return a small record that the service account writes, or None if anything at all is wrong with it.
+
+    Nothing that root does may hang on such a record, so a later format is passed over too.
+    """
+    parse = partial(json.loads, parse_int=_bounded(int), parse_float=_bounded(float), parse_constant=_bounded(float))
     try:
-        content = Path(path).read_bytes()
-        data = json.loads(content)
+        return _load(path, kind, version, _LARGEST_UNTRUSTED, parse)
+    except (SparkError, OSError):
+        return None
+
+
+def _bounded(kind: Callable[[str], float]) -> Callable[[str], float]:
+    """Return a parser that refuses NaN, and numbers that sums and durations would overflow on."""
+
+    def parse(text: str) -> float:
+        if (number := kind(text)) and not 2**-63 < abs(number) < 2**63:
+            raise ValueError("a number is out of range")
+        return number
+
+    return parse
+
+
+def _load(path: str | Path, kind: type[T], version: int, largest: int, parse: Callable[[bytes], object]) -> T | None:
+    try:
+        with files.open_regular(path, follow_link=False) as stream:
+            if (size := os.fstat(stream.fileno()).st_size) > largest:
+                raise DamagedFileError(path, f"it is larger than {largest >> 20} MiB")
+            content = stream.read(size)
+        data = parse(content)
     except (FileNotFoundError, NotADirectoryError):
         return None
+    except files.IrregularFileError as error:
+        raise DamagedFileError(path, "it is not a regular file") from error
+    except RecursionError as error:
+        raise DamagedFileError(path, "it is nested too deeply") from error
     except ValueError as error:
         raise DamagedFileError(path, str(error) if content.strip() else "it is empty") from error
     if not isinstance(data, dict) or not isinstance(found := data.pop("format", None), int):

@@ -117,6 +117,4 @@ def _path(deployment: Deployment) -> Path:
 
 def _load(deployment: Deployment) -> _Record:
     """A damaged record counts from zero again."""
-    with suppress(records.DamagedFileError):
-        return records.load(_path(deployment), _Record, FORMAT) or _Record()
-    return _Record()
+    return records.load_untrusted(_path(deployment), _Record, FORMAT) or _Record()

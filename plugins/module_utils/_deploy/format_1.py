@@ -53,6 +53,6 @@ def completed(layout: Layout, setup: Setup) -> Setup:
 
 
 def restarts(layout: Layout) -> Restarts:
-    old = records.load(status_folder(layout) / "restarts.json", _Restarts, 1) or _Restarts()
+    old = records.load_untrusted(status_folder(layout) / "restarts.json", _Restarts, 1) or _Restarts()
     failure = Failure(old.reason) if old.reason else None
     return Restarts(0, old.row, old.total, failure, old.counted, old.time, old.gave_up)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
 
@@ -45,9 +45,9 @@ class Incidents:
 
 def read(deployment: Deployment) -> Incidents:
     """A damaged record counts from zero again."""
-    with suppress(records.DamagedFileError), account.as_owner_of(deployment.layout.logs):
-        return records.load(_path(deployment), Incidents, FORMAT) or Incidents()
-    return Incidents()
+    with account.as_owner_of(deployment.layout.logs):
+        found = records.load_untrusted(_path(deployment), Incidents, FORMAT) or Incidents()
+    return replace(found, latest=found.latest[-_KEPT:])
 
 
 def add(deployment: Deployment, incident: Incident) -> None:

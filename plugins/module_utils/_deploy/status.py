@@ -77,10 +77,7 @@ def _save(path: Path, record: object) -> None:
 
 def _load(path: Path, kind: type[T]) -> T | None:
     """Its service writes a damaged one anew."""
-    try:
-        return records.load(path, kind, FORMAT)
-    except DamagedFileError:
-        return None
+    return records.load_untrusted(path, kind, FORMAT)
 
 
 def read(deployment: Deployment, service: Service) -> Status | None:
@@ -117,5 +114,5 @@ def save_drain(deployment: Deployment, record: Drain) -> None:
 
 def clear_restarts(deployment: Deployment) -> None:
     folder = format_1.status_folder(deployment.layout) if deployment.is_format_1 else deployment.status_folder
-    with account.as_owner_of(folder):
+    with suppress(OSError), account.as_owner_of(folder):  # what cannot be removed is no record either
         (folder / "restarts.json").unlink(missing_ok=True)

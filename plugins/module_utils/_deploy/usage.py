@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import hmac
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from .._core import account, files, records
 from .._core.layout import Layout
 
 FORMAT = 1
+UNCOUNTED_HEADER = "X-Spark-Uncounted"
+# Far more than a cluster has. The account could write any number of either.
+_MOST_FILES, _MOST_KEYS = 512, 4096
 
 
 @dataclass(frozen=True)
@@ -48,8 +54,17 @@ def add(layout: Layout, deployment: str, counts: Mapping[str, Usage]) -> None:
 
 def read(layout: Layout) -> dict[str, Usage]:
     """By the key's name, summed over this node's deployments, removed ones too."""
-    with account.as_owner_of(layout.logs):
-        return summed(*map(_load, _folder(layout).glob("*.json")))
+    total: dict[str, Usage] = {}
+    with suppress(OSError), account.as_owner_of(layout.logs), os.scandir(_folder(layout)) as entries:
+        for entry in islice(entries, _MOST_FILES):
+            if entry.name.endswith(".json") and len({*total, *(counts := _load(Path(entry.path)))}) <= _MOST_KEYS:
+                total = summed(total, counts)
+    return total
+
+
+def uncounted_mark(token: str) -> str:
+    """Return the value of UNCOUNTED_HEADER that keeps a request out of the counts. No client has the token for it."""
+    return hmac.new(token.encode(), b"spark-uncounted", "sha256").hexdigest() if token else ""
 
 
 def _folder(layout: Layout) -> Path:
@@ -58,6 +73,4 @@ def _folder(layout: Layout) -> Path:
 
 def _load(path: Path) -> dict[str, Usage]:
     """A damaged record counts from zero again."""
-    with suppress(records.DamagedFileError):
-        return (records.load(path, _Record, FORMAT) or _Record()).keys
-    return {}
+    return (records.load_untrusted(path, _Record, FORMAT) or _Record()).keys

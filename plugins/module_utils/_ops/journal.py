@@ -16,6 +16,7 @@ from .._core.call import Call, Result
 from .._core.errors import SparkError
 from .._core.layout import Layout
 from .._core.redact import redact, secrets_in
+from .._core.terminal import printable
 from .._deploy import gateway, past_secrets, secrets, store
 from .._deploy.store import Deployment
 from .._models import client_files
@@ -184,5 +185,4 @@ def _concerns(line: Line, deployments: Sequence[str]) -> bool:
 
 def _printable(text: str, longest: int) -> str:
     """A client's request can put anything into a log."""
-    text = text.expandtabs() if len(text) <= longest else f"{text[:longest].expandtabs()} [...]"
-    return text if text.isprintable() else "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text)
+    return printable(text.expandtabs() if len(text) <= longest else f"{text[:longest].expandtabs()} [...]")
