@@ -7,7 +7,7 @@ DOCUMENTATION = r"""
 module: _unlock
 short_description: Let the next run change the cluster
 description:
-  - Gives back the lease that this run took on the leader. Another run's lease stays.
+  - Gives back the lease that this run took on this node. Another run's lease stays.
 author: The dgx_spark.vllm contributors
 extends_documentation_fragment: dgx_spark.vllm._private
 """

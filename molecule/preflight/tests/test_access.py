@@ -1,10 +1,11 @@
 """SSH, sudo and the lease."""
 
 import json
+import os
 
 import pytest
 
-from lab.host import ROOT, run
+from lab.host import ROOT, run, wait_for
 
 # A connection that is still open would hide a changed key or login.
 FRESH = {"ANSIBLE_SSH_ARGS": "-o ControlMaster=no -o ControlPath=none"}
@@ -68,26 +69,69 @@ def test_one_machine_under_two_names(lab):
     assert "spark-02: This is the same machine as spark-01" in lab.play(tags="cuda_env", ok=False).stdout
 
 
-def test_a_second_run_waits_its_turn_and_a_killed_one_holds_nobody_up(lab, tmp_path):
+def leases(lab):
+    return [path for node in lab.nodes for path in node.path(LEASE).parent.glob("run*.json")]
+
+
+def linger(lab, tmp_path):
     playbook = tmp_path / "slow.yml"
-    tasks = [{"name": "Linger", "ansible.builtin.wait_for": {"timeout": 120}}]
+    tasks = [{"name": "Linger", "ansible.builtin.wait_for": {"timeout": 300}}]
     play = {"hosts": "all", "become": True, "gather_facts": False, "roles": ["dgx_spark.vllm.cuda_env"], "tasks": tasks}
     playbook.write_text(json.dumps([play]))
-    first = lab.launch(playbook, env=COLLECTIONS)
+    return lab.launch(playbook, env=COLLECTIONS)
+
+
+def test_a_second_run_waits_its_turn_and_a_killed_one_holds_nobody_up(lab, tmp_path):
+    first = linger(lab, tmp_path)
     try:
         first.until("Linger")
         assert (
             f"Another run is changing this cluster: process {first.pid}"
             in lab.play(tags="cuda_env", ok=False).failures[0]
         )
+        assert "Another run is changing" in lab.play(tags="stop", args=["--limit", "spark-02"], ok=False).failures[0]
         lab.play(tags="status")
     finally:
         first.kill()
     assert lab.leader.path(LEASE).exists()
     lab.play(tags="cuda_env")
-    assert not lab.leader.path(LEASE).exists()
+    assert leases(lab) == []
 
 
 def test_a_failed_run_gives_the_lease_back(lab):
     lab.play(tags="cuda_env", variables={"spark_cuda_home": "/nowhere"}, ok=False)
-    assert not lab.leader.path(LEASE).exists()
+    assert leases(lab) == []
+
+
+@pytest.mark.release
+def test_a_run_keeps_its_leases_while_no_task_comes_and_a_check_tells_of_it(lab, tmp_path):
+    first = linger(lab, tmp_path)
+    try:
+        first.until("Linger")
+        assert "Another run is changing" in lab.play(tags="uninstall", args=["--limit", "spark-02"], ok=False).stdout
+        assert f"[run-in-progress] Another run is changing this cluster: process {first.pid}" in (
+            lab.play(tags="cuda_env", args=["--check"]).stdout
+        )
+        held = leases(lab)
+        assert len(held) == 2
+        for path in held:
+            os.utime(path, (1, 1))
+        wait_for(lambda: all(path.stat().st_mtime > 1 for path in held), "the renewals", 90)
+        assert "Another run is changing" in lab.play(tags="cuda_env", ok=False).failures[0]
+        assert leases(lab) == held
+    finally:
+        first.kill()
+    lab.play(tags="cuda_env")
+
+
+@pytest.mark.release
+def test_a_node_that_freezes_behind_an_open_connection_is_not_blamed_on_sudo(lab):
+    follower = lab["spark-02"]
+    lab.play(tags="status")
+    follower.run("nft 'table inet frozen { chain in { type filter hook input priority -50; tcp dport 22 drop; }; }'")
+    try:
+        said = lab.play(tags="status").stdout
+    finally:
+        follower.run("nft delete table inet frozen")
+    assert "[node-unreachable] spark-02: It gave no answer in time" in said
+    assert "password" not in said

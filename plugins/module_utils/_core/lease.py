@@ -1,15 +1,21 @@
-"""The lease on the leader that keeps two runs from interleaving."""
+"""The leases that keep two runs from interleaving. A run has one on each node that it may change.
+
+The leader decides between runs that include it: one has the lease there, and all share the followers' while they
+find that out. A run that leaves the leader out shares nothing.
+"""
 
 from __future__ import annotations
 
-import fcntl
+import json
+import shlex
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import records
+from . import files, records
+from .digest import digest
 from .layout import RUN_DIR
 
 LEASE = RUN_DIR / "run.json"
@@ -24,32 +30,67 @@ class Holder:
 
 
 @contextmanager
-def _holder(path: Path) -> Iterator[str]:
+def _holders(path: Path) -> Iterator[dict[Path, Holder]]:
+    """Yield the holder that each file names, while no other process changes any."""
     path.parent.mkdir(exist_ok=True)
-    with path.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield (records.load(path, Holder, _FORMAT) or Holder()).run
+    lock = path.with_suffix(".lock")
+    lock.touch(0o600)
+    lock.chmod(0o600)  # whoever can open it can keep every run waiting
+    with files.locked(lock):
+        found = {one: records.load(one, Holder, _FORMAT) for one in _files(path)}
+        yield {
+            one: Holder(holder.run, round(LAPSES_AFTER - (time.time() - one.stat().st_mtime)))
+            for one, holder in found.items()
+            if holder
+        }
 
 
-def take(run: str, instead_of: str = "", path: Path = LEASE) -> Holder | None:
+def _files(path: Path) -> list[Path]:
+    return sorted(path.parent.glob(f"{path.stem}*{path.suffix}"))
+
+
+def _share(run: str, path: Path) -> Path:
+    return path.with_stem(f"{path.stem}-{digest(run)[:12]}")
+
+
+def take(run: str, instead_of: str = "", path: Path = LEASE, *, is_shared: bool = False) -> Holder | None:
     """Take the lease, or return who has it. `instead_of` is a run known to be dead."""
-    with _holder(path) as holder:
-        if holder not in ("", run, instead_of) and (idle := time.time() - path.stat().st_mtime) < LAPSES_AFTER:
-            return Holder(holder, round(LAPSES_AFTER - idle))
-        records.save(path, Holder(run), _FORMAT)
-        path.touch()
+    with _holders(path) as holders:
+        for file, holder in holders.items():
+            if holder.run == instead_of or holder.lapses_in <= 0:
+                file.unlink()
+            elif holder.run != run and (file == path or not is_shared):
+                return holder
+        records.save(own := _share(run, path) if is_shared else path, Holder(run), _FORMAT)
+        own.touch()
         return None
 
 
+def other_holder(run: str, path: Path = LEASE) -> Holder | None:
+    """Return another run that has the lease or a share of it, if there is one."""
+    if not _files(path):
+        return None
+    with _holders(path) as holders:
+        return next((holder for holder in holders.values() if holder.run != run and holder.lapses_in > 0), None)
+
+
 def renew(run: str, path: Path = LEASE) -> None:
-    if path.exists():
-        with _holder(path) as holder:
-            if holder == run:
-                path.touch()
+    for file in _own(run, path):
+        file.touch()
+
+
+def renewal_command(run: str, path: Path = LEASE) -> str:
+    """Return a shell command that does what `renew` does, and prints nothing once the run has no lease here."""
+    candidates = shlex.join(map(str, (path, _share(run, path))))
+    return f"grep -lsF {shlex.quote(json.dumps(run))} {candidates} | xargs -r sh -c 'touch -c \"$0\" && echo renewed'"
 
 
 def release(run: str, path: Path = LEASE) -> None:
-    if path.exists():
-        with _holder(path) as holder:
-            if holder == run:
-                path.unlink()
+    for file in _own(run, path):
+        file.unlink()
+
+
+def _own(run: str, path: Path) -> Iterator[Path]:
+    if _files(path):
+        with _holders(path) as holders:
+            yield from (file for file, holder in holders.items() if holder.run == run)

@@ -5,11 +5,14 @@ from __future__ import annotations
 import inspect
 import json
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
+from .._core import lease
 from .._core.call import Call, Result
-from .._core.detached import POLL_S, Detached
+from .._core.detached import POLL_S, Detached, all_named
+from .._core.digest import digest
 from .._core.errors import SparkError
 from .._core.layout import PYTHON
 from . import beacon, rails
@@ -45,12 +48,20 @@ class Traced(Result):
 
 
 def apply(call: Call, wanted: Beacon) -> Traced:
-    return _start(call, wanted) if wanted.state == "started" else _stop(wanted)
+    return _start(call, wanted) if wanted.state == "started" else _stop(call, wanted)
+
+
+def _beacon_of(call: Call) -> Detached:
+    """Return this run's own. A check takes no lease, so two runs can trace at once."""
+    return Detached.named(f"{_NAME}-{digest(call.run)[:12]}")
 
 
 def _start(call: Call, wanted: Beacon) -> Traced:
-    found = rails.read_rails(rails.read_states())
-    process = Detached.named(_NAME)
+    for left in all_named(_NAME):
+        with suppress(FileNotFoundError):
+            if time.time() - left.folder.stat().st_mtime > 2 * _LIMIT_S:  # by a run that was killed
+                left.remove()
+    found, process = rails.read_rails(rails.read_states()), _beacon_of(call)
     raised = [rail.netdev for rail in found if not rail.enabled and wanted.raise_ports]
     for netdev in raised:
         rails.switch(netdev, on=True)
@@ -59,9 +70,9 @@ def _start(call: Call, wanted: Beacon) -> Traced:
     return Traced(raised)
 
 
-def _stop(wanted: Beacon) -> Traced:
+def _stop(call: Call, wanted: Beacon) -> Traced:
     """Wait until every peer is heard, or for `patience` seconds. Ports that were down go down again."""
-    process = Detached.named(_NAME)
+    process = _beacon_of(call)
     deadline = time.monotonic() + wanted.patience
     try:
         while {peer for _, peer, _ in _heard(process)} < set(wanted.peers) and time.monotonic() < deadline:
@@ -71,8 +82,10 @@ def _stop(wanted: Beacon) -> Traced:
             raise SparkError(f"The cables could not be traced: {process.log().strip()[-300:] or 'time ran out'}")
         return Traced(survey=Survey(sorted(_heard(process)), rails.carriers()))
     finally:
-        for netdev in process.notes(list[str]) or ():
-            rails.switch(netdev, on=False)
+        # A run that is changing the node has found them on, and counts on that.
+        if (raised := process.notes(list[str])) and not lease.other_holder(call.run):
+            for netdev in raised:
+                rails.switch(netdev, on=False)
         process.remove()
 
 
