@@ -24,6 +24,10 @@ _PASSWORDS = {
     "sudo-password-wrong": ("ansible_become_password", "ansible_become_pass", "ansible_sudo_pass"),
 }
 
+# An SSH connection that is kept open gives just this once its node is gone.
+_SUDO_IS_SILENT = re.compile(r"waiting for (privilege escalation|become success)")
+_SUDO_RS = "If it does, and `sudo --version` there says sudo-rs, set ansible_become_exe=sudo.ws for this host."
+
 # The first sign that matches decides.
 _REFUSALS = (
     (
@@ -40,13 +44,19 @@ _REFUSALS = (
     ),
     (r"sshpass", "ssh-login-failed", "An SSH password needs the program sshpass.", "Run: ssh-copy-id {target}"),
     (
-        r"Missing sudo password|a password is required|a terminal is required",
+        r"Missing sudo password|a password is required|a terminal is required|interactive authentication is required",
         "sudo-password-needed",
         "sudo asks for a password.",
         "Add -K to the command. For different passwords, set ansible_become_password for each host.",
     ),
     (
-        r"Incorrect sudo password|Sorry, try again|Duplicate become password|privilege escalation prompt",
+        r"\[sudo: \[sudo via ansible",
+        "sudo-prompt-unknown",
+        "Its sudo is sudo-rs, whose password prompt this version of Ansible does not know.",
+        "Set ansible_become_exe=sudo.ws for this host.",
+    ),
+    (
+        r"Incorrect sudo password|Sorry, try again|Duplicate become password",
         "sudo-password-wrong",
         "sudo did not take the password.",
         "Run again with -K. For different passwords, set ansible_become_password for each host.",
@@ -85,15 +95,30 @@ _REFUSALS = (
 )
 
 
-def explain(host: str, said: str, address: str, user: str = "", port: int = 0) -> Finding:
+def explain(
+    host: str,
+    said: str,
+    address: str,
+    user: str = "",
+    port: int = 0,
+    *,
+    has_password: bool = False,
+    has_answered: bool = False,
+) -> Finding:
+    """Return the finding for what Ansible has `said`. With `has_answered`, a command did run on the node."""
     usual = port in (0, _SSH_PORT)
     target = ("" if usual else f"-p {port} ") + (f"{user}@{address}" if user else address)
     known_as = address if usual else f"'[{address}]:{port}'"
     for sign, kind, evidence, fix in _REFUSALS:
         if re.search(sign, said):
             return Finding(kind, "error", evidence, fix.format(target=target, known_as=known_as), host)
+    fix = f"Check that this works: ssh -t {target} sudo true"
+    if _SUDO_IS_SILENT.search(said):
+        evidence = "It gave no answer in time. It may be off or frozen, or have another address now."
+        # Without a password Ansible waits for no prompt.
+        return Finding("node-unreachable", "error", evidence, f"{fix}\n{_SUDO_RS}" if has_password else fix, host)
     evidence = f"It could not be read: {said.strip()[-1500:]}"
-    return Finding("node-unreachable", "error", evidence, f"Check that this works: ssh -t {target} sudo true", host)
+    return Finding("look-failed" if has_answered else "node-unreachable", "error", evidence, fix, host)
 
 
 def comments(variables: Mapping[str, object], names: Iterable[str]) -> list[str]:
