@@ -11,3 +11,8 @@
     state: stopped
     plan: "{{ _spark }}"
   when: _spark.chosen | length == _spark.deployments | length
+
+- name: Name the nodes that may still serve
+  dgx_spark.vllm._stopped:
+    plan: "{{ _spark }}"
+  run_once: true

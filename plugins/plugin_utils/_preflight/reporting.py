@@ -54,6 +54,27 @@ def say_absent(plan: ClusterPlan) -> None:
             say(wording.describe(finding), "yellow")
 
 
+def confirm_stop(plan: ClusterPlan, *, is_narrowed: bool) -> None:
+    """Raise unless all was stopped that could be. A node that is off only gets a warning, if others answer."""
+    unread = [one for one in plan.findings if one.host not in ("", *plan.facts) and one.id != "node-left-out"]
+    faults = [
+        Finding("look-failed", "error", facts.faults["serve"], "", host)
+        for host, facts in plan.facts.items()
+        if "serve" in facts.faults
+    ]
+    is_found = any(
+        facts.serve.of(name).setups or not is_narrowed for facts in plan.facts.values() for name in plan.chosen
+    )
+    off = [one for one in unread if one.id == "node-unreachable" and is_found]
+    for finding in off:
+        say_finding(replace(finding, severity="warning", evidence=f"Nothing was stopped there. {finding.evidence}"))
+    if errors := [one for one in (*unread, *faults) if one not in off]:
+        for finding in errors:
+            say_finding(finding)
+        hosts = ", ".join(dict.fromkeys(one.host for one in errors))
+        raise SparkError(f"The services on {hosts} may still run: see above. Mend that, and stop them again.")
+
+
 def stop_for(plan: ClusterPlan, names: Collection[str], closing: str = "", hint: str = "") -> None:
     """The `hint` is printed as it is, while Ansible would fold and quote the `closing`."""
     stoppers = _stoppers(plan, names)
