@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -12,12 +13,14 @@ from .._core.errors import SparkError
 from .._core.findings import Finding
 from .._core.layout import Layout
 from .._core.records import DamagedFileError
+from .._core.terminal import printable
 from .._deploy import activity, gateway, incident_log, presence, readiness, secrets, status, store, trials, tuned, usage
 from .._deploy.activity import Hour
 from .._deploy.gateway_files import GatewayFiles
 from .._deploy.incident_log import Incident
 from .._deploy.store import Deployment
 from .._deploy.usage import Usage
+from .._host import firewall
 from .._runtime.probes.api import Api
 from .._runtime.probes.tasks import probe_of
 from .._schema.deployment import DEFAULT, Executor, Policy, SaferChoice, Setup, Slots, Task
@@ -74,6 +77,8 @@ class StoredSetup:
     runtime: str = ""
     fingerprints: dict[str, str] = field(default_factory=dict)
     model_folders: list[str] = field(default_factory=list)
+    rank: int | None = None  # this node's
+    firewall: bool = False
 
 
 @dataclass(frozen=True)
@@ -131,6 +136,7 @@ class ServingFacts:
     gateway: GatewayFacts = field(default_factory=GatewayFacts)
     usage: dict[str, Usage] = field(default_factory=dict)
     key_names: list[str] = field(default_factory=list)
+    lacks_firewall: bool = False
 
     def of(self, name: str = DEFAULT) -> DeploymentFacts:
         return self.deployments.get(name) or DeploymentFacts()
@@ -150,7 +156,19 @@ def read(layout: Layout, *, probe: bool) -> ServingFacts:
         gateway=_gateway(layout),
         usage=usage.read(layout) if probe else {},
         key_names=sorted(held.access.keys) if held.access else [],
+        lacks_firewall=probe and _lacks_firewall(found.values()),
     )
+
+
+def _lacks_firewall(deployments: Iterable[DeploymentFacts]) -> bool:
+    """Return whether the table is gone. A service loads it before it reports any phase but `failed`."""
+    running = (
+        own.setups.get(unit.status.setup)
+        for own in deployments
+        for unit in (own.vllm, own.ray)
+        if unit.status and unit.phase is not Phase.FAILED
+    )
+    return any(setup and setup.firewall for setup in running) and not firewall.is_loaded()
 
 
 def _gateway(layout: Layout) -> GatewayFacts:
@@ -212,7 +230,7 @@ def summary(setup: Setup, slots: Slots) -> StoredSetup:
         api_host=setup.api_host,
         api_port=setup.api_port,
         safer=[choice for choice in setup.safer_choices if choice.name in taken],
-        obstacles=list(readiness.changed_models(setup)),
+        obstacles=[replace(one, evidence=printable(one.evidence)) for one in readiness.changed_models(setup)],
         task=setup.task,
         max_model_len=setup.max_model_len,
         has_chat_template=setup.has_chat_template,
@@ -226,6 +244,8 @@ def summary(setup: Setup, slots: Slots) -> StoredSetup:
         runtime=setup.runtime,
         fingerprints=setup.fingerprints,
         model_folders=setup.model_folders,
+        rank=setup.rank,
+        firewall=setup.firewall,
     )
 
 

@@ -45,7 +45,7 @@ from .._system.plan import SystemPlan
 from .._tuning import layer
 from .._tuning import plan as tuning
 from .._tuning.plan import TunePlan
-from . import agreement, command_lines
+from . import agreement, command_lines, renaming
 
 Part = TypeVar("Part")
 _PART_OF_SUBJECT = {"fabric": "fabric", "build": "release", "proof": "release", "models": "model", "serve": "serve"}
@@ -82,6 +82,7 @@ class ClusterPlan:
 
 
 def make(ctx: Context) -> ClusterPlan:
+    ctx.facts = renaming.with_present_names(ctx.facts)
     parts = selection.parts(ctx.selected) - _unreadable_parts(ctx)
     agreement.check_settings(ctx)
     agreement.check_machines(ctx)
