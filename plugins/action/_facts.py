@@ -9,6 +9,7 @@ from dataclasses import replace
 from ansible.errors import AnsibleError
 from ansible.playbook.role_include import IncludeRole
 
+from ..module_utils._core import lease
 from ..module_utils._core.call import Nothing
 from ..module_utils._core.errors import SparkError
 from ..module_utils._core.findings import Finding
@@ -18,6 +19,7 @@ from ..plugin_utils._core import controller, selection
 from ..plugin_utils._gateway import certificates
 from ..plugin_utils._preflight import access, cluster, look
 from ..plugin_utils._preflight.look import Look
+from ..plugin_utils._reports import reach
 from ..plugin_utils._settings.settings import Settings
 from ..plugin_utils._settings.spelling import misspelt
 
@@ -31,7 +33,7 @@ class ActionModule(Action[Nothing]):
         if self.host not in hosts:
             return Skipped(f"{self.host} is neither the leader nor a follower.")
         asked, selected = self._selection()
-        wants_lease = self.host == hosts[0] and selection.changes_nodes(selected) and not self.check_mode
+        wants_lease = selection.changes_nodes(selected) and not self.check_mode
         findings, seen = misspelt(self.task_vars), Gathered()
         if self.host == hosts[0] and selected & {"plan", "vllm_serve"}:
             findings += self._check_certificate()
@@ -41,12 +43,18 @@ class ActionModule(Action[Nothing]):
             seen = self._read(settings, selected, hosts, wants_lease)
         except (SparkError, AnsibleError) as error:
             findings.append(self._refusal(error))
-        if holder := seen.holder:
+        if (holder := seen.holder) and (wants_lease or not controller.has_ended(holder.run)):
             pid, _, machine = holder.run.partition("@")
-            raise SparkError(
-                f"Another run is changing this cluster: process {pid} on {machine}. Nothing was changed. "
-                f"Wait for it to end. If it was killed, its hold lapses in {holder.lapses_in} s."
-            )
+            said = f"Another run is changing this cluster: process {pid} on {machine}."
+            if wants_lease:
+                raise SparkError(
+                    f"{said} Nothing was changed. "
+                    f"Wait for it to end. If it was killed, its hold lapses in {holder.lapses_in} s."
+                )
+            fix = "What this run finds may be half done. Ask again when that one has ended."
+            findings.append(Finding("run-in-progress", "warning", said, fix))
+        elif wants_lease and seen.facts and "_spark_look" not in self.task_vars:
+            self._keep_lease()
         return Look(
             facts=seen.facts,
             settings=settings,
@@ -61,9 +69,11 @@ class ActionModule(Action[Nothing]):
         """The planner reads no file, and a wrong one should not show only after the downloads."""
         if (tls := self.credentials.vllm_serve_tls).mode == "given":
             try:
-                certificates.of_owner(tls.cert, tls.key, self.inventory.parent)
+                chain = certificates.of_owner(tls.cert, tls.key, self.inventory.parent)
             except SparkError as error:
                 yield Finding("setting-invalid", "error", error.message, "")
+            else:
+                yield from reach.of_owners_certificate(chain)
 
     def _selection(self) -> tuple[frozenset[str], frozenset[str]]:
         """What this run is known to hold, and what to plan for."""
@@ -87,16 +97,31 @@ class ActionModule(Action[Nothing]):
             logins=[self._user, os.environ.get("SUDO_USER", "") if local else ""],
             reached_at=access.resolve(self._address),
             lease="" if wants_lease else None,
+            shares_lease=self.host != hosts[0] and hosts[0] in self.task_vars["ansible_play_hosts_all"],
         )
         seen = self.call("_facts", request, Gathered)
-        if seen.holder and controller.has_ended(seen.holder.run):
-            return self.call("_facts", replace(request, lease=seen.holder.run), Gathered)
+        while wants_lease and seen.holder and controller.has_ended(seen.holder.run):
+            seen = self.call("_facts", replace(request, lease=seen.holder.run), Gathered)
         return seen
+
+    def _keep_lease(self) -> None:
+        """Renew it while the run lasts, since this node gets no task while another one works."""
+        run = controller.run_id()
+
+        def renew() -> bool:
+            done = self._low_level_execute_command(lease.renewal_command(run))
+            return bool(done["rc"] or "renewed" in done["stdout"])
+
+        controller.repeat_during_run(run, renew, lease.LAPSES_AFTER / 10)
 
     def _refusal(self, error: Exception) -> Finding:
         details = getattr(error, "details", {})
         said = "\n".join(map(str, [error, details.get("module_stdout", ""), details.get("module_stderr", "")]))
-        finding = access.explain(self.host, said, self._address, self._user, int(self._play_context.port or 0))
+        finding = access.explain(
+            *(self.host, said, self._address, self._user, int(self._play_context.port or 0)),
+            has_password=bool(getattr(self._connection.become, "prompt", "")),
+            has_answered=isinstance(error, SparkError),
+        )
         return access.with_password_comment(finding, self.task_vars)
 
     @property

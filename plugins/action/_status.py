@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..plugin_utils._action import Action, Planned
-from ..plugin_utils._core.output import say
+from ..plugin_utils._core.output import say, say_finding
 from ..plugin_utils._preflight import reporting
 from ..plugin_utils._reports import drift, status, status_text
 
@@ -24,5 +24,7 @@ class ActionModule(Action[Planned]):
             say(json.dumps(found.public()))
         else:
             say("\n".join(status_text.lines(found)))
+            for finding in found.findings:
+                say_finding(finding)
             reporting.say_absent(args.plan)
         return {"status": found.public()}

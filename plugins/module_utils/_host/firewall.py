@@ -65,5 +65,6 @@ def unload() -> None:
     proc.run(["nft", f"delete table {TABLE}"], check=False)
 
 
-def is_loaded() -> bool:
-    return proc.run(["nft", f"list table {TABLE}"], check=False).returncode == 0
+def is_loaded(table: str = TABLE) -> bool:
+    """Return whether a table of ours is there with its rules, which `nft flush table` removes alone."""
+    return "reject with tcp reset" in proc.run(["nft", f"list table {table}"], check=False).stdout

@@ -13,6 +13,7 @@ from .._core.errors import SparkError
 from .._core.layout import Layout
 from .._deploy import secrets, units
 from .._deploy.gateway_key import metrics_key
+from .._host import firewall
 from . import packages, scrapes
 from .store import ACCOUNT, FORMAT, NODE_JOB, PROMETHEUS, TABLE, UNITS, Monitored, MonitoringFiles
 
@@ -38,6 +39,7 @@ class MonitoringFacts:
     stamp: str = ""
     is_scraping: bool = False
     history_bytes: int = 0
+    lacks_firewall: bool = False
 
 
 def read(layout: Layout) -> MonitoringFacts:
@@ -47,11 +49,13 @@ def read(layout: Layout) -> MonitoringFacts:
         return MonitoringFacts()
     stored = _stored(paths)
     port = stored.monitored.prometheus_port if stored else 0
+    stamp = stored.stamp if stored and _is_in_force(paths, stored) else ""
     return MonitoringFacts(
         is_present=True,
-        stamp=stored.stamp if stored and _is_in_force(paths, stored) else "",
+        stamp=stamp,
         is_scraping=bool(port) and scrapes.failing(port, NODE_JOB) == [],
         history_bytes=_size(paths.history),
+        lacks_firewall=bool(stored) and not stamp and not firewall.is_loaded(TABLE),
     )
 
 
@@ -117,7 +121,7 @@ def _is_in_force(paths: MonitoringFiles, contents: Contents) -> bool:
         all((state["SubState"], state["UnitFileState"]) == ("running", "enabled") for state in states)
         and not packages.held()
         and files.read(paths.key) == _key(paths, contents)
-        and not proc.run(["nft", f"list table {TABLE}"], check=False).returncode
+        and firewall.is_loaded(TABLE)
     )
 
 

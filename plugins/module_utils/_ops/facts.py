@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from .._core import lease
@@ -24,7 +24,8 @@ from .._nccl import stored_proof
 from .._nccl.stored_proof import StoredProof
 from .._releases import facts as releases
 from .._releases.facts import ReleaseFacts, ReleaseRequest
-from . import deployment_facts
+from . import client_view, deployment_facts
+from .client_view import ClientView
 from .deployment_facts import ServingFacts
 
 T = TypeVar("T")
@@ -32,7 +33,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Request:
-    """With `lease`, the leader's lease is taken first. Its value names a dead run to take it from, or is empty."""
+    """With `lease`, the node's lease is taken first. Its value names a dead run to take it from, or is empty."""
 
     brief: bool  # nothing beyond this node is asked
     probe: bool  # the server is asked for a token
@@ -44,6 +45,8 @@ class Request:
     logins: list[str] = field(default_factory=list)
     reached_at: str = ""
     lease: str | None = None
+    shares_lease: bool = False
+    hostnames: list[str] = field(default_factory=list)  # that clients are given
 
 
 @dataclass(frozen=True)
@@ -59,11 +62,12 @@ class NodeFacts:
     serve: ServingFacts = field(default_factory=ServingFacts)
     monitoring: MonitoringFacts = field(default_factory=MonitoringFacts)
     faults: dict[str, str] = field(default_factory=dict)
+    client_view: ClientView | None = None
 
 
 @dataclass(frozen=True)
 class Gathered(Result):
-    """`holder` is another run that has the lease."""
+    """`holder` is another run that has the lease. There are no `facts` if this run wanted it too."""
 
     facts: NodeFacts | None = None
     holder: lease.Holder | None = None
@@ -72,7 +76,7 @@ class Gathered(Result):
 def gather(call: Call, request: Request) -> Gathered:
     if os.geteuid():
         raise SparkError("The play runs without root.")
-    if request.lease is not None and (holder := lease.take(call.run, request.lease)):
+    if request.lease is not None and (holder := lease.take(call.run, request.lease, is_shared=request.shares_lease)):
         return Gathered(holder=holder)
     layout, login, env, faults = call.layout, host.login(request.logins), request.download_env, {}
 
@@ -81,13 +85,16 @@ def gather(call: Call, request: Request) -> Gathered:
             return read()
         except (SparkError, OSError) as error:
             faults[subject] = str(error)
-            return None
+        except Exception as error:  # a crash would pass for a node that does not answer
+            faults[subject] = f"Reading it ended in {error!r:.300}."
+        return None
 
     release, wanted, brief = request.release, request.models, request.brief
+    machine = system.read(
+        layout, login=login, reached_at=request.reached_at, cuda_home=request.cuda_home, packages=request.packages
+    )
     facts = NodeFacts(
-        system=system.read(
-            layout, login=login, reached_at=request.reached_at, cuda_home=request.cuda_home, packages=request.packages
-        ),
+        system=machine,
         fabric=attempt("fabric", lambda: fabric.read(layout, reached_at=request.reached_at, brief=brief))
         or FabricFacts(),
         build=(release and attempt("build", lambda: releases.read(layout, release, env))) or ReleaseFacts(),
@@ -97,4 +104,8 @@ def gather(call: Call, request: Request) -> Gathered:
         monitoring=attempt("serve", lambda: monitoring.read(layout)) or MonitoringFacts(),
         faults=faults,
     )
-    return Gathered(facts)
+    if request.probe and facts.serve.gateway.is_running and (record := facts.serve.gateway.record):
+        address = machine.management.address
+        view = attempt("serve", lambda: client_view.take(layout, record, address, request.hostnames))
+        facts = replace(facts, client_view=view)
+    return Gathered(facts, lease.other_holder(call.run) if request.lease is None else None)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from ...module_utils._core import codec
 from ...module_utils._core.findings import Finding
+from ...module_utils._core.terminal import printable
 from ...module_utils._ops.examine import Exam
 from ...module_utils._ops.facts import NodeFacts
 from ...module_utils._ops.logs import Log
@@ -59,7 +60,8 @@ def of_ranks(status: ClusterStatus, facts: Mapping[str, NodeFacts]) -> Iterator[
 
 
 def of_server(status: ClusterStatus) -> Iterator[Finding]:
-    if status.health == "unreachable":
+    yield from status.findings
+    if status.health == "unreachable" and status.gateway != "running":
         evidence = f"The models serve, and no client reaches them, since the gateway is {status.gateway}."
         fix = "Run site.yml. --tags logs shows the cause."
         yield Finding("gateway-down", "error", evidence, fix)
@@ -111,4 +113,5 @@ def markdown(screen: Sequence[str], table: Mapping[str, Mapping[str, str]], find
     rows = [f"| | {' | '.join(hosts)} |", "|---" * (len(hosts) + 1) + "|"]
     rows += [f"| {name} | {' | '.join(found.values())} |" for name, found in table.items()]
     said = "\n".join(map(wording.describe, findings)) or "No findings."
-    return "\n".join(["# dgx_spark.vllm doctor", "", "```", *screen, "```", "", *rows, "", "```", said, "```", ""])
+    parts = ["# dgx_spark.vllm doctor", "", "```", *screen, "```", "", *rows, "", "```", said, "```", ""]
+    return printable("\n".join(parts))

@@ -11,6 +11,7 @@ from ...module_utils._ops.facts import NodeFacts
 from ...module_utils._schema.deployment import Policy
 from .._settings import fingerprints
 from .._settings.entries import Entry
+from .._settings.gateway_readers import has_tls
 from .._settings.settings import Settings
 from .status import leader_of
 
@@ -64,9 +65,9 @@ def _of_gateway(settings: Settings, api_key: str, leader: ServingFacts) -> Itera
     agreements = {
         "vllm_serve_host": record.host == settings.vllm_serve_host,
         "vllm_serve_port": record.port == settings.vllm_serve_port,
-        "vllm_serve_tls": record.has_tls == (settings.vllm_serve_tls != "off"),
+        "vllm_serve_tls": record.has_tls == has_tls(settings.vllm_serve_tls),
         "vllm_serve_allowed_origins": record.allowed_origins == settings.vllm_serve_allowed_origins,
-        "vllm_serve_keys": set(leader.key_names) == set(settings.vllm_serve_keys),
+        "vllm_serve_keys": set(leader.key_names) == set(settings.vllm_serve_keys or []),
         "vllm_serve_api_key": fingerprint(api_key) in ("", leader.key),
     }
     yield from (name for name, agrees in agreements.items() if not agrees)

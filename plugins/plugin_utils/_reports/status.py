@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...module_utils._core import codec
+from ...module_utils._core.findings import Finding
 from ...module_utils._deploy import usage
 from ...module_utils._deploy.activity import Hour
 from ...module_utils._deploy.usage import Usage
@@ -15,6 +16,7 @@ from ...module_utils._ops.facts import NodeFacts
 from ...module_utils._schema.deployment import DEFAULT
 from ...module_utils._schema.status import Phase
 from .._serve.client import base_url
+from . import reach
 
 FAILED_START = "failed start"
 INCIDENT_DAYS = 7
@@ -88,7 +90,7 @@ class ClusterStatus:
     """`health` is that of the first part that is not well. A node that does not answer is None.
 
     `gateway` is empty where there is none. `usage` is by the name of a key. `drift` has what differs from
-    the inventory, and is None where that was not or could not be compared.
+    the inventory, and is None where that was not or could not be compared. `findings` are about the way to the models.
     """
 
     health: str
@@ -99,11 +101,14 @@ class ClusterStatus:
     gateway: str = ""
     usage: dict[str, Usage] = field(default_factory=dict)
     drift: list[str] | None = None
+    findings: list[Finding] = field(default_factory=list)
 
     def public(self) -> dict[str, Any]:
         """What spark_report_format=json prints. The first deployment's fields also stand at the top."""
         nodes = {host: {"reachable": bool(node), **(codec.encode(node) or {})} for host, node in self.nodes.items()}
-        return {**codec.encode(next(iter(self.deployments.values()))), **codec.encode(self), "nodes": nodes}
+        findings = [{**one.public(), "host": one.host} for one in self.findings]
+        first = codec.encode(next(iter(self.deployments.values())))
+        return {**first, **codec.encode(self), "nodes": nodes, "findings": findings}
 
 
 def leader_of(hosts: Sequence[str], facts: Mapping[str, NodeFacts], name: str) -> str:
@@ -125,8 +130,27 @@ def gather(hosts: Sequence[str], facts: Mapping[str, NodeFacts], names: Sequence
     url, gateway = _way_in(hosts, facts, names[0])
     if health == "serving" and gateway in ("down", "stopped"):
         health, detail = "unreachable", f"the gateway is {gateway}; run site.yml"
+    met = list(_as_a_client(facts, deployments))
+    if health == "serving" and any(one.severity == "error" for one in met):
+        health, detail = "unreachable", "the gateway turns clients away"
+    open_ports = list(reach.of_firewalls(facts))
+    if health == "serving" and open_ports:
+        detail += ", but with no firewall"
     counts = usage.summed(*(own.serve.usage for own in facts.values()))
-    return ClusterStatus(health, detail, deployments, nodes, url, gateway, counts)
+    return ClusterStatus(health, detail, deployments, nodes, url, gateway, counts, findings=[*met, *open_ports])
+
+
+def _as_a_client(facts: Mapping[str, NodeFacts], deployments: Mapping[str, DeploymentStatus]) -> Iterator[Finding]:
+    """Yield what each gateway that runs has shown. After a change of leader that was cut short, there are two."""
+    for host, node in facts.items():
+        if node.client_view:
+            serving: dict[str, list[Load | None]] = {}
+            for name, own in deployments.items():
+                if own.health == "serving" and own.names:
+                    stored = facts[leader_of(list(facts), facts, name)].serve.of(name)
+                    if (setup := stored.setups.get(stored.slots.active)) and setup.gateway == host:
+                        serving.setdefault(own.names[0], []).append(own.load)
+            yield from reach.of_gateway(node.client_view, node.serve.now, serving)
 
 
 def _way_in(hosts: Sequence[str], facts: Mapping[str, NodeFacts], name: str) -> tuple[str | None, str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterator
 
+from ...module_utils._core.terminal import printable
 from ...module_utils._deploy.activity import Hour
 from ...module_utils._deploy.usage import Usage
 from .._core.wording import gib
@@ -15,6 +16,11 @@ _LONGEST_REASON = 200
 
 
 def lines(status: ClusterStatus) -> Iterator[str]:
+    """Yield the screen. A newline in what a service has written must not start a line that looks like ours."""
+    return (printable(line).replace("\n", "\n    ") for line in _lines(status))
+
+
+def _lines(status: ClusterStatus) -> Iterator[str]:
     yield f"Health    {_health(status)}"
     if status.url:
         yield f"URL       {status.url}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import uuid
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ class Form:
 
 
 Body = Mapping[str, Any] | Form | None
+Request = tuple[str, Body]  # with its path
 
 
 def _encode(body: Body) -> tuple[str, bytes | None]:
@@ -51,21 +53,24 @@ def is_refusal(error: SparkError) -> bool:
     return bool(0 < error.details.get("status", 0) < HTTPStatus.INTERNAL_SERVER_ERROR)
 
 
-class Api:
+class Client(ABC):
     """Every failure is a SparkError, with the HTTP `status` among its details if there was an answer."""
 
-    def __init__(self, setup: Setup, key: Callable[[], str]) -> None:
-        self.setup, self._key = setup, key
+    @abstractmethod
+    def _connection(self, timeout: float | None) -> HTTPConnection:
+        """Return a new connection."""
+
+    @abstractmethod
+    def _credentials(self) -> dict[str, str]:
+        """Return the headers that carry the key."""
 
     @contextmanager
     def open(
         self, path: str, body: Body = None, timeout: float | None = None, keyed: bool = True
     ) -> Iterator[HTTPResponse]:
         kind, content = _encode(body)
-        headers = {"Content-Type": kind}
-        if keyed and (key := self._key()):
-            headers["Authorization"] = f"Bearer {key}"
-        connection = HTTPConnection(self.setup.api_address, self.setup.api_port, timeout=timeout)
+        headers = {"Content-Type": kind, **(self._credentials() if keyed else {})}
+        connection = self._connection(timeout)
         try:
             connection.request("POST" if body else "GET", path, content, headers)
             response = connection.getresponse()
@@ -81,6 +86,23 @@ class Api:
     def json(self, path: str, body: Body = None, timeout: float | None = None) -> dict[str, Any]:
         with self.open(path, body, timeout) as response:
             return dict(json.load(response))
+
+
+def bearer(key: str) -> dict[str, str]:
+    return {"Authorization": f"Bearer {key}"} if key else {}
+
+
+class Api(Client):
+    """A set-up's vLLM, asked directly."""
+
+    def __init__(self, setup: Setup, key: Callable[[], str]) -> None:
+        self.setup, self._key = setup, key
+
+    def _connection(self, timeout: float | None) -> HTTPConnection:
+        return HTTPConnection(self.setup.api_address, self.setup.api_port, timeout=timeout)
+
+    def _credentials(self) -> dict[str, str]:
+        return bearer(self._key())
 
     def stream(self, path: str, body: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         """Yield the chunks of the model's answer. vLLM refuses some requests only after its stream has begun."""

@@ -7,7 +7,7 @@ from http import HTTPStatus
 
 from ..._core.errors import SparkError
 from ..._schema.deployment import Policy
-from .api import Api
+from .api import Api, Request
 
 
 class Probe(ABC):
@@ -23,9 +23,13 @@ class Probe(ABC):
         self.progress = ""
         self.warnings: list[str] = []
 
+    @staticmethod
     @abstractmethod
+    def least_request(model: str) -> Request:
+        """Return the least request that goes through the engine."""
+
     def ask(self, timeout: float | None = None) -> None:
-        """The least request that goes through the engine."""
+        self._api.json(*self.least_request(self._model), timeout)
 
     @abstractmethod
     def _show(self) -> list[str]:

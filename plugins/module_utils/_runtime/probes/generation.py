@@ -13,6 +13,7 @@ from statistics import fmean
 from ..._core.errors import SparkError
 from ..._transfer.progress import duration
 from . import answers, tool_call
+from .api import Request
 from .base import Probe
 
 # The known stall across nodes comes after 100 to 300.
@@ -24,8 +25,9 @@ _REPORT_EVERY = 16
 
 
 class GenerationProbe(Probe):
-    def ask(self, timeout: float | None = None) -> None:
-        self._api.json("/v1/completions", {"model": self._model, "prompt": "Hello", "max_tokens": 1}, timeout)
+    @staticmethod
+    def least_request(model: str) -> Request:
+        return "/v1/completions", {"model": model, "prompt": "Hello", "max_tokens": 1}
 
     def ping(self) -> str:
         self._stream(_PING_TOKENS)

@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 from ..._core.errors import SparkError
+from .api import Request
 from .base import Probe
 
 _QUERY = "Where is Paris?"
@@ -18,12 +19,22 @@ def _is_finite(value: Any) -> bool:
     return isinstance(value, (int, float)) and math.isfinite(value)
 
 
+def _embedding(model: str, texts: list[str]) -> Request:
+    return "/v1/embeddings", {"model": model, "input": texts}
+
+
+def _reranking(model: str, texts: list[str]) -> Request:
+    # vLLM logs a warning at /v1/rerank, which is the same route.
+    return "/rerank", {"model": model, "query": _QUERY, "documents": texts}
+
+
 class EmbeddingProbe(Probe):
-    def ask(self, timeout: float | None = None) -> None:
-        self.send(["Hello"], timeout)
+    @staticmethod
+    def least_request(model: str) -> Request:
+        return _embedding(model, ["Hello"])
 
     def send(self, texts: list[str], timeout: float | None = None) -> dict[str, Any]:
-        return self._api.json("/v1/embeddings", {"model": self._model, "input": texts}, timeout)
+        return self._api.json(*_embedding(self._model, texts), timeout)
 
     def _show(self) -> list[str]:
         vectors = [item["embedding"] for item in self.send(_TEXTS)["data"]]
@@ -35,12 +46,12 @@ class EmbeddingProbe(Probe):
 
 
 class RerankProbe(Probe):
-    def ask(self, timeout: float | None = None) -> None:
-        self.send(["Hello"], timeout)
+    @staticmethod
+    def least_request(model: str) -> Request:
+        return _reranking(model, ["Hello"])
 
     def send(self, texts: list[str], timeout: float | None = None) -> dict[str, Any]:
-        # vLLM logs a warning at /v1/rerank, which is the same route.
-        return self._api.json("/rerank", {"model": self._model, "query": _QUERY, "documents": texts}, timeout)
+        return self._api.json(*_reranking(self._model, texts), timeout)
 
     def _show(self) -> list[str]:
         scores = {item["index"]: item["relevance_score"] for item in self.send(_TEXTS)["results"]}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..._schema.deployment import Policy, Task
-from .api import Api
+from .api import Api, Request
 from .base import Probe
 from .generation import GenerationProbe
 from .pooling import EmbeddingProbe, RerankProbe
@@ -15,6 +15,10 @@ _PROBES: dict[Task, type[Probe]] = {
     Task.RERANK: RerankProbe,
     Task.TRANSCRIBE: TranscriptionProbe,
 }
+
+
+def least_request(task: Task, model: str) -> Request:
+    return _PROBES[task].least_request(model)
 
 
 def probe_of(api: Api, policy: Policy | None = None) -> Probe:

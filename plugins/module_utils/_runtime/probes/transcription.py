@@ -10,7 +10,7 @@ import wave
 from typing import Any
 
 from ..._core.errors import SparkError
-from .api import Form
+from .api import Form, Request
 from .base import Probe
 
 TOKENS = 8
@@ -19,15 +19,19 @@ _RATE = 22050
 _LIBRARIES = "If the release lacks vLLM's audio libraries, add av and soundfile to vllm_build_packages."
 
 
+def _transcription(model: str, tokens: int) -> Request:
+    fields = {"model": model, "language": "en", "max_completion_tokens": str(tokens)}
+    # A new pitch each time, or vLLM's caches would answer in the encoder's place.
+    return "/v1/audio/transcriptions", Form(fields, "tone.wav", tone(random.uniform(200, 800)))
+
+
 class TranscriptionProbe(Probe):
-    def ask(self, timeout: float | None = None) -> None:
-        self.send(1, timeout)
+    @staticmethod
+    def least_request(model: str) -> Request:
+        return _transcription(model, 1)
 
     def send(self, tokens: int, timeout: float | None = None) -> dict[str, Any]:
-        fields = {"model": self._model, "language": "en", "max_completion_tokens": str(tokens)}
-        # A new pitch each time, or vLLM's caches would answer in the encoder's place.
-        form = Form(fields, "tone.wav", tone(random.uniform(200, 800)))
-        return self._api.json("/v1/audio/transcriptions", form, timeout)
+        return self._api.json(*_transcription(self._model, tokens), timeout)
 
     def _show(self) -> list[str]:
         try:
