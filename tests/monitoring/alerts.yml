@@ -180,3 +180,24 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, deployment: a, phase: serving}
             exp_annotations: {summary: "a serves, but Prometheus cannot read its metrics. Its Targets page says why."}
+
+  - name: A certificate is told 21 days ahead, and more loudly once it has expired
+    interval: 1m
+    input_series:
+      - {series: 'sparks_certificate_expiry_timestamp_seconds{instance="soon"}', values: 600+0x20}
+      - {series: 'sparks_certificate_expiry_timestamp_seconds{instance="later"}', values: 1900800+0x20}
+    alert_rule_test:
+      - alertname: SparksCertificateExpiring
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: soon}
+            exp_annotations:
+              summary: The gateway's certificate expires within 21 days. --tags status says how to renew it.
+      - {alertname: SparksCertificateExpired, eval_time: 5m}
+      - {alertname: SparksCertificateExpiring, eval_time: 11m}
+      - alertname: SparksCertificateExpired
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: soon}
+            exp_annotations:
+              summary: The gateway's certificate has expired, so clients refuse it. --tags status says how to renew it.

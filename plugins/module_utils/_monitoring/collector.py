@@ -26,13 +26,14 @@ def sources(paths: MonitoringFiles) -> dict[str, Source]:
         files.write(paths.targets, serving.targets(layout))
         return []
 
+    of_leader: dict[str, Source] = {"targets": discover, "certificate": lambda: serving.of_certificate(layout)}
     return {
         "deployments": lambda: serving.of_deployments(layout),
         "keys": lambda: serving.of_keys(layout, monitored.keys),
         "rails": lambda: hardware.of_rails(monitored.rails),
         "disk": lambda: hardware.of_disk(layout.data_dir),
         **({"gpu": hardware.of_gpu} if monitored.has_gpu else {}),
-        **({"targets": discover} if monitored.prometheus_port else {}),
+        **(of_leader if monitored.prometheus_port else {}),
     }
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator
 
+from .._core import files
 from .._core.layout import Layout
-from .._deploy import incident_log, status, store, units, usage
+from .._deploy import certificate, incident_log, status, store, units, usage
 from .._deploy.gateway_files import GatewayFiles
 from .._deploy.incident_log import Cause
 from .._deploy.store import Deployment
@@ -18,6 +19,7 @@ _PHASE = Metric("sparks_deployment_phase", "1 for the phase that the deployment 
 _INCIDENTS = Metric("sparks_deployment_restarts_total", "Starts and servers that ended unasked, by cause.")
 _REQUESTS = Metric("sparks_key_requests_total", "Requests that a model worked on, by the key's name.")
 _TOKENS = Metric("sparks_key_tokens_total", "Tokens of those requests.")
+_EXPIRY = Metric("sparks_certificate_expiry_timestamp_seconds", "When the gateway's certificate expires.")
 
 # With no supervisor: by --tags stop, or else.
 _STOPPED, _DOWN = "stopped", "down"
@@ -51,6 +53,13 @@ def of_keys(layout: Layout, names: Iterable[str]) -> Iterator[Sample]:
         yield _REQUESTS(used.requests, key=key)
         yield _TOKENS(used.prompt_tokens, key=key, kind="prompt")
         yield _TOKENS(used.completion_tokens, key=key, kind="completion")
+
+
+def of_certificate(layout: Layout) -> Iterator[Sample]:
+    """Yield when the gateway's certificate expires. A run that cannot put one in force puts the old file back."""
+    paths = GatewayFiles(layout)
+    if (gateway := paths.load()) and gateway.has_tls:
+        yield _EXPIRY(certificate.read(files.read(paths.certificate)).expires)
 
 
 def targets(layout: Layout) -> str:

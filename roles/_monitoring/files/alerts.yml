@@ -32,6 +32,18 @@ groups:
         annotations:
           summary: "{{ $labels.deployment }} has had a queue for 15 minutes."
 
+      - alert: SparksCertificateExpiring
+        expr: (sparks_certificate_expiry_timestamp_seconds - time()) > 0 < 21 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "The gateway's certificate expires within 21 days. --tags status says how to renew it."
+
+      - alert: SparksCertificateExpired
+        expr: sparks_certificate_expiry_timestamp_seconds <= time()
+        labels: {severity: critical}
+        annotations:
+          summary: "The gateway's certificate has expired, so clients refuse it. --tags status says how to renew it."
+
   - name: sparks-hardware
     rules:
       # It shows only while the GPU is busy, and one sample can catch a clock on its way up.

@@ -2,6 +2,7 @@ import getpass
 import json
 import os
 import re
+import time
 from dataclasses import replace
 
 import pytest
@@ -16,7 +17,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._monitoring import 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Slots, Switch
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.gateway import Backend, Gateway
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Restarts, Service
-from lab import described, goal, prometheus
+from lab import certificate, described, goal, prometheus
 
 
 def values(source):
@@ -131,6 +132,16 @@ def test_each_back_end_is_one_target_also_during_a_switch(layout):
         {"targets": ["10.0.0.2:3"], "labels": {"deployment": "b"}},
         {"targets": ["127.0.0.1:1"], "labels": {"deployment": "a"}},
     ]
+
+
+def test_the_certificates_end_is_exported_with_https_alone(layout):
+    paths, name = GatewayFiles(layout), "certificate_expiry_timestamp_seconds"
+    files.write(paths.certificate, "".join(certificate.owners("spark.example.org", 3600)))
+    found = []
+    for has_tls in (False, True):
+        records.save(paths.record, Gateway("0.0.0.0", 8000, [], has_tls), 1)
+        found.append(values(lambda: serving.of_certificate(layout)).get(name))
+    assert found == [None, pytest.approx(time.time() + 3600, abs=60)]
 
 
 def test_a_damaged_file_costs_its_own_source_alone(layout):
