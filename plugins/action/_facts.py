@@ -24,6 +24,11 @@ from ..plugin_utils._settings.settings import Settings
 from ..plugin_utils._settings.spelling import misspelt
 
 
+def _is_at_work(holder: lease.Holder) -> str:
+    pid, _, machine = holder.run.partition("@")
+    return f"Another run is changing this cluster: process {pid} on {machine}."
+
+
 class ActionModule(Action[Nothing]):
     arguments = Nothing
     needs_host = False
@@ -43,17 +48,15 @@ class ActionModule(Action[Nothing]):
             seen = self._read(settings, selected, hosts, wants_lease)
         except (SparkError, AnsibleError) as error:
             findings.append(self._refusal(error))
-        if (holder := seen.holder) and (wants_lease or not controller.has_ended(holder.run)):
-            pid, _, machine = holder.run.partition("@")
-            said = f"Another run is changing this cluster: process {pid} on {machine}."
-            if wants_lease:
-                raise SparkError(
-                    f"{said} Nothing was changed. "
-                    f"Wait for it to end. If it was killed, its hold lapses in {holder.lapses_in} s."
-                )
+        if (holder := seen.holder) and not seen.facts:
+            raise SparkError(
+                f"{_is_at_work(holder)} Nothing was changed. "
+                f"Wait for it to end. If it was killed, its hold lapses in {holder.lapses_in} s."
+            )
+        if holder and not wants_lease and not controller.has_ended(holder.run):
             fix = "What this run finds may be half done. Ask again when that one has ended."
-            findings.append(Finding("run-in-progress", "warning", said, fix))
-        elif wants_lease and seen.facts and "_spark_look" not in self.task_vars:
+            findings.append(Finding("run-in-progress", "warning", _is_at_work(holder), fix))
+        if wants_lease and seen.facts and "_spark_look" not in self.task_vars:
             self._keep_lease()
         return Look(
             facts=seen.facts,

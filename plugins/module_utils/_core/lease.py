@@ -56,10 +56,11 @@ def _share(run: str, path: Path) -> Path:
 def take(run: str, instead_of: str = "", path: Path = LEASE, *, is_shared: bool = False) -> Holder | None:
     """Take the lease, or return who has it. `instead_of` is a run known to be dead."""
     with _holders(path) as holders:
+        for file in [file for file, holder in holders.items() if holder.run == instead_of or holder.lapses_in <= 0]:
+            file.unlink()
+            del holders[file]
         for file, holder in holders.items():
-            if holder.run == instead_of or holder.lapses_in <= 0:
-                file.unlink()
-            elif holder.run != run and (file == path or not is_shared):
+            if holder.run != run and (file == path or not is_shared):
                 return holder
         records.save(own := _share(run, path) if is_shared else path, Holder(run), _FORMAT)
         own.touch()

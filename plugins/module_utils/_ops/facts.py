@@ -67,7 +67,7 @@ class NodeFacts:
 
 @dataclass(frozen=True)
 class Gathered(Result):
-    """`holder` is another run that has the lease. There are no `facts` if this run wanted it too."""
+    """`holder` is another run that has the lease, or a share of it. There are no `facts` if that keeps this one out."""
 
     facts: NodeFacts | None = None
     holder: lease.Holder | None = None
@@ -108,4 +108,4 @@ def gather(call: Call, request: Request) -> Gathered:
         address = machine.management.address
         view = attempt("serve", lambda: client_view.take(layout, record, address, request.hostnames))
         facts = replace(facts, client_view=view)
-    return Gathered(facts, lease.other_holder(call.run) if request.lease is None else None)
+    return Gathered(facts, lease.other_holder(call.run))
