@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from ..module_utils._core.terminal import printable
 from ..module_utils._ops.deployment_log import Logged
 from ..module_utils._schema.deployment import Failure
 from ..plugin_utils._action import Action, Planned
@@ -44,7 +45,7 @@ class ActionModule(Action[Arguments]):
         account = failure.describe(args.failure, target.leader, args.logs, hosts_by_address, is_change=is_change)
         if account.evidence:
             say(account.evidence)
-        cause = account.cause
+        cause = printable(account.cause)
         if len(args.plan.deployments) > 1:
             cause = f"The deployment {args.name} did not start.\n{cause}"
         changes_key = args.switch.is_planned and (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from ..module_utils._core.terminal import printable
 from ..module_utils._ops.deployment_wait import Awaited, Outcome
 from ..plugin_utils._action import Action, Planned
 from ..plugin_utils._core.output import say
@@ -33,5 +34,8 @@ class ActionModule(Action[Arguments]):
                     say(f"  {warning}", "yellow")
                 if awaited.retries:
                     say("  That is remembered for this model and release. --tags status shows it.", "yellow")
-            if outcome.shown or outcome.failure:
+            if failure := outcome.failure:  # the task that ends the run prints these as they are
+                failure = replace(failure, reason=printable(failure.reason), error=printable(failure.error))
+                return replace(outcome, failure=failure)
+            if outcome.shown:
                 return outcome

@@ -16,6 +16,7 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils._core import codec, files
 from ..module_utils._core.errors import SparkError
+from ..module_utils._core.terminal import printable
 from ._core import controller, runtime, specs
 from ._core.output import say
 from ._core.progress import Progress
@@ -65,7 +66,8 @@ class Action(ActionBase, Generic[Arguments]):  # type: ignore[misc]
             return {"changed": False, **(codec.encode(result) or {}), "host": self.host}
         except SparkError as error:
             named = not self.needs_host or error.message.startswith(self.host)
-            return {**error.details, "failed": True, "msg": error.message if named else f"{self.host}: {error.message}"}
+            message = error.message if named else f"{self.host}: {error.message}"
+            return {**error.details, "failed": True, "msg": printable(message)}
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
 

@@ -18,8 +18,10 @@ HOST, NAME = "127.0.0.1", "spark.example.org"
 
 def view(site, key="main-key", authority="", address=HOST, hostnames=()):
     files.write(secrets.path(site.layout, secrets.KEY), key)
-    records.save(secrets.path(site.layout, secrets.ACCESS), secrets.Access(authority=authority), 1)
-    return client_view.take(site.layout, replace(site.gateway, host="0.0.0.0"), address, hostnames)
+    records.save(
+        secrets.path(site.layout, secrets.ACCESS), secrets.Access(authority=authority, hostnames=list(hostnames)), 1
+    )
+    return client_view.take(site.layout, replace(site.gateway, host="0.0.0.0"), address)
 
 
 def test_each_model_is_asked_for_its_own_task_with_the_main_key(empty):

@@ -84,7 +84,7 @@ def measure(folder: str) -> Model:
 
 
 def read_start(root: Path, name: str, size: int) -> bytes:
-    with (root / name).open("rb") as file:
+    with files.open_regular(root / name) as file:
         return file.read(size)
 
 

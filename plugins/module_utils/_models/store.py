@@ -20,6 +20,7 @@ from .folder import read_start, walk
 from .model import Model, ModelError, Mtp, Tokenizer
 
 _FORMAT = 1
+_LARGEST_SMALL_FILE = 256 << 20
 
 
 @dataclass(frozen=True)
@@ -68,13 +69,19 @@ def labels(layout: Layout) -> list[Label]:
     return [Label(model.key, model.repo or model.id, model.folder) for model in holds(layout)]
 
 
+def _content(folder: Path, name: str) -> bytes:
+    """Return a file of the store. The account can have put anything there, and written a manifest to match."""
+    with files.open_regular(folder / name, follow_link=False) as stream:
+        return stream.read(_LARGEST_SMALL_FILE)
+
+
 def tokenizer_of(layout: Layout, model: Model) -> Tokenizer | None:
     """As this node's copy has it. None unless the files that tell are there and unchanged."""
     folder = layout.models / model.folder
     listing = {entry.name: entry for entry in model.files if entry.name in contents.TOKENIZER_FILES}
     try:
         if listing.keys() <= manifest.intact(folder).keys():
-            return contents.tokenizer(model.id, listing, lambda name: (folder / name).read_bytes())
+            return contents.tokenizer(model.id, listing, partial(_content, folder))
     except (OSError, ModelError):
         pass  # a held model stays usable, as it was
     return None
@@ -85,9 +92,7 @@ def mtp_of(layout: Layout, model: Model) -> Mtp | None:
     folder, names = layout.models / model.folder, {entry.name for entry in model.files}
     try:
         if (names & {contents.INDEX} or names) <= manifest.intact(folder).keys():
-            return contents.mtp_of(
-                names, model.config, lambda name: (folder / name).read_bytes(), partial(read_start, folder)
-            )
+            return contents.mtp_of(names, model.config, partial(_content, folder), partial(read_start, folder))
     except OSError:
         pass  # a held model stays usable, as it was
     return None

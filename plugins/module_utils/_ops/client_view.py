@@ -86,11 +86,11 @@ class _Connection(HTTPConnection):
         self.sock = self._visitor.connect(self.timeout)
 
 
-def take(layout: Layout, gateway: Gateway, own_address: str, hostnames: Sequence[str]) -> ClientView:
+def take(layout: Layout, gateway: Gateway, own_address: str) -> ClientView:
     """Return what a client gets. `own_address` is where it finds a gateway that listens on all."""
     held = secrets.load_all(layout)
     address = own_address if gateway.host in ("0.0.0.0", "::") else gateway.host
-    hostnames = () if ipaddress.ip_address(gateway.host).is_loopback else hostnames
+    hostnames = held.access.hostnames if held.access and not ipaddress.ip_address(gateway.host).is_loopback else []
     headers = {**bearer(held.key), usage.UNCOUNTED_HEADER: usage.uncounted_mark(held.token)}
     visitor = _Visitor((address, gateway.port), next(iter(hostnames), address), headers)
     view = ClientView(visitor.name)

@@ -46,7 +46,6 @@ class Request:
     reached_at: str = ""
     lease: str | None = None
     shares_lease: bool = False
-    hostnames: list[str] = field(default_factory=list)  # that clients are given
 
 
 @dataclass(frozen=True)
@@ -106,6 +105,6 @@ def gather(call: Call, request: Request) -> Gathered:
     )
     if request.probe and facts.serve.gateway.is_running and (record := facts.serve.gateway.record):
         address = machine.management.address
-        view = attempt("serve", lambda: client_view.take(layout, record, address, request.hostnames))
+        view = attempt("serve", lambda: client_view.take(layout, record, address))
         facts = replace(facts, client_view=view)
     return Gathered(facts, lease.other_holder(call.run))

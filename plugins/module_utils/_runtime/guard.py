@@ -16,6 +16,7 @@ from typing import Any
 from .._core.layout import Layout
 from .._deploy.gateway_key import backend_key, metrics_key
 from .._deploy.store import Deployment
+from .._deploy.usage import UNCOUNTED_HEADER, uncounted_mark
 from .._schema.gateway import ANONYMOUS, KEY_HEADER
 from . import dead_engine, metering, open_stream
 from .live_settings import LiveSettings
@@ -53,7 +54,8 @@ class Guard:
         path, offered = scope["path"].removeprefix(scope.get("root_path", "")), _offered(headers)
         if _matches(offered, backend_key(secrets.token)):
             name = headers.get(KEY_HEADER.lower().encode(), b"").decode("latin-1") or ANONYMOUS
-            await self._serve(scope, receive, send, name)
+            is_a_check = _matches(headers.get(UNCOUNTED_HEADER.lower().encode(), b""), uncounted_mark(secrets.token))
+            await self._serve(scope, receive, send, "" if is_a_check else name)
         elif (
             _matches(offered, secrets.key)
             or (path == "/metrics" and _matches(offered, metrics_key(secrets.token)))

@@ -37,7 +37,6 @@ def request(
         probe=bool({"status", "doctor"} & set(selected)),
         cuda_home=settings.spark_cuda_home,
         packages=packages.wanted(settings, selected, leader, alone),
-        hostnames=settings.vllm_serve_hostnames,
         download_env=settings.spark_download_env,
         release=build.request(settings, leader) if "release" in parts else None,
         models=models.request(settings, credentials, leader) if has_models else None,

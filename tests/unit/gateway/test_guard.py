@@ -67,13 +67,14 @@ class Server:
             await asyncio.create_task(scope["work"](self.engine, scope["state"]))
             await send({"type": "http.response.body", "body": b"served"})
 
-    def ask(self, work, path="/v1/completions", key=GATEWAY_KEY, name=b"guest", status=200):
+    def ask(self, work, path="/v1/completions", key=GATEWAY_KEY, name=b"guest", status=200, mark=""):
         sent = []
 
         async def send(message):
             sent.append(message)
 
         headers = [(b"authorization", f"Bearer {key}".encode()), (b"x-spark-key", name)]
+        headers.append((b"x-spark-uncounted", mark.encode()))
         scope = {"type": "http", "method": "POST", "path": path, "headers": headers, "work": work, "status": status}
         asyncio.run(self.guard(scope, None, send))
         return sent[-1]["body"]
@@ -136,7 +137,8 @@ def test_only_a_models_work_for_the_gateway_counts(layout):
     assert b"wrong" in server.ask(stream, key="other")
     server.ask(nothing, "/tokenize")
     server.ask(stream, status=400)
-    server.ask(stream, name=b"last")
+    server.ask(stream, mark=usage.uncounted_mark("token"))
+    server.ask(stream, name=b"last", mark=usage.uncounted_mark("a guess"))
     assert wait_for(lambda: usage.read(layout), "the counts", 10, 0.01) == {"last": Usage(1, 3, 5)}
 
 
