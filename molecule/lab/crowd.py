@@ -68,6 +68,7 @@ class Client:
 
 async def _answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     with suppress(ConnectionError, asyncio.IncompleteReadError):
+        writer.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         head = await reader.readuntil(b"\r\n\r\n")
         if head.startswith(b"GET"):
             writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(_PHASE), _PHASE))
@@ -85,8 +86,8 @@ async def _answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) ->
     writer.close()
 
 
-async def _serve(listeners: list[socket.socket]) -> None:
-    servers = [await asyncio.start_server(_answer, sock=one, limit=1 << 20, backlog=1024) for one in listeners]
+async def _serve(listeners: list[socket.socket], tls: ssl.SSLContext | None = None) -> None:
+    servers = [await asyncio.start_server(_answer, sock=one, ssl=tls, limit=1 << 20, backlog=1024) for one in listeners]
     await asyncio.gather(*(server.serve_forever() for server in servers))
 
 
@@ -99,7 +100,7 @@ def _apart(stack: ExitStack, work: Callable[[], Coroutine[Any, Any, None]]) -> B
 
 
 def start(gateway: LocalGateway, *, has_tls: bool) -> tuple[Client, Client]:
-    """Start the gateway before the back end. Return a client of each."""
+    """Start the gateway before the back end. Return a client of it, and one of such a back end with no gateway."""
     listeners: list[socket.socket] = []
     while len(listeners) < 2:
         listeners = [gateway.stack.enter_context(socket.create_server((HOST, 0)))]
@@ -109,12 +110,17 @@ def start(gateway: LocalGateway, *, has_tls: bool) -> tuple[Client, Client]:
     _apart(gateway.stack, lambda: _serve(listeners))
     authority = certificates.new_authority()
     gateway.serve([Backend("default", HOST, port, ["m"])], certificates.issue(authority, [HOST]) if has_tls else "")
-    tls = ssl.create_default_context(cadata=certificates.public_part(authority)) if has_tls else None
-    return Client(gateway.gateway.port, tls), Client(port)
+    if not has_tls:
+        return Client(gateway.gateway.port), Client(port)
+    trust = ssl.create_default_context(cadata=certificates.public_part(authority))
+    own, direct = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), gateway.stack.enter_context(socket.create_server((HOST, 0)))
+    own.load_cert_chain(gateway.paths.certificate)
+    _apart(gateway.stack, lambda: _serve([direct], own))
+    return Client(gateway.gateway.port, trust), Client(direct.getsockname()[1], trust)
 
 
 async def _loiter(client: Client, number: int, arrived: Callable[[], None], all_there: Event) -> None:
-    """Be one stranger, who comes back when sent away. Half share the owner's address, and half of all trickle."""
+    """Be one stranger, who is back within 5 s when sent away. Half share the owner's address, and half of all trickle."""
     source = HOST if number % 2 else f"127.0.1.{number // 2 % 25 + 1}"
     trickles, has_arrived = number % 4 < 2, False
     while True:
@@ -131,9 +137,9 @@ async def _loiter(client: Client, number: int, arrived: Callable[[], None], all_
                     writer.write(b"a" * trickles)
             finally:
                 writer.transport.abort()
-        await asyncio.sleep(3)
         while has_arrived and not all_there.is_set():
             await asyncio.sleep(1)
+        await asyncio.sleep(number % 47 / 10)
 
 
 async def _crowd(client: Client, count: int, all_there: Event) -> None:

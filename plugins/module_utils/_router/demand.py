@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import sqlite3
 from collections.abc import Mapping
 from dataclasses import dataclass
 from email.message import Message
@@ -28,6 +29,8 @@ _ROUTES = {
     None: r"/v1/models|/(de)?tokenize|/invocations|/health",
 }
 _STORED_RESPONSE = re.compile(r"/v1/responses/(resp[\w-]*)(/cancel)?", re.ASCII)
+_CONVERSATIONS = ("/v1/chat/completions", "/v1/messages", "/v1/responses")
+_SQLITE = sqlite3.connect(":memory:", cached_statements=0)  # a cached statement would keep its body
 # Each entry of these lists is a sequence of its own.
 _BATCHES = ("prompt", "prompt_embeds", "texts", "inputs", "documents", "items", "questions", "text_2", "data_2")
 
@@ -50,7 +53,7 @@ def read(path: str, query: Mapping[str, str], content_type: str, body: bytearray
     """Return what the request asks for. A body that is not valid is left to vLLM."""
     kind = Message()
     kind["Content-Type"] = content_type
-    fields = _form(body, kind.get_boundary("")) if kind.get_content_maintype() == "multipart" else _json(body)
+    fields = _form(body, kind.get_boundary("")) if kind.get_content_maintype() == "multipart" else _json(path, body)
     stored = _STORED_RESPONSE.fullmatch(path)
     return Demand(
         task=next((task for task, pattern in _ROUTES.items() if re.fullmatch(pattern, path)), None),
@@ -64,18 +67,29 @@ def _name(value: object) -> str:
     return value[:1024] if isinstance(value, str) else ""
 
 
-def _json(body: bytearray) -> dict[str, Any]:
-    # A value takes two bytes at least, so most bodies need no count.
-    if len(body) > 2 * MAX_VALUES and sum(map(body.count, b",[{")) > MAX_VALUES:
+def _json(path: str, body: bytearray) -> dict[str, Any]:
+    is_large = len(body) > 2 * MAX_VALUES  # a value takes two bytes at least
+    if is_large and sum(map(body.count, b",[{")) > MAX_VALUES:
         said = f"The request has more than {MAX_VALUES:,} commas and opening brackets."
         raise RefusalError(413, f"{said} Split it into several.")
+    # A large one is mostly pictures, which Python reads as fast, and with fewer copies.
+    text = _without_conversation(body) if path in _CONVERSATIONS and not is_large else body
     try:
-        return found if isinstance(found := json.loads(body), dict) else {}
+        return found if isinstance(found := json.loads(text), dict) else {}
     except ValueError:
         return {}
     except RecursionError:
         pass  # raised in here, the refusal would keep the parser's copy of the text
     raise RefusalError(400, "The request's JSON is nested too deeply.")
+
+
+def _without_conversation(body: bytearray) -> bytes | bytearray:
+    """Return the JSON less its bulk, which SQLite skips in a quarter of the time that Python takes to build it."""
+    query = "SELECT CAST(json_remove(CAST(? AS TEXT), '$.messages', '$.input', '$.tools') AS BLOB)"
+    try:
+        return _SQLITE.execute(query, (body,)).fetchall()[0][0] or b""
+    except sqlite3.Error:  # vLLM may read it all the same, as it does after a byte order mark
+        return body
 
 
 def _form(body: bytearray, boundary: str) -> dict[str, str]:
@@ -95,7 +109,7 @@ def _form(body: bytearray, boundary: str) -> dict[str, str]:
 
 def _sequences(path: str, fields: Mapping[str, Any]) -> int:
     batches = [fields.get(name) for name in _BATCHES]
-    if not path.startswith("/v1/responses"):  # there it is one conversation
+    if path not in _CONVERSATIONS:
         batches.append(fields.get("input"))
     if isinstance(messages := fields.get("messages"), list) and messages and isinstance(messages[0], list):
         batches.append(messages)

@@ -39,7 +39,7 @@ class Router:
     def __init__(self, backends: Backends) -> None:
         self._backends = backends
         self._usual_bodies = Shares(each=16 * _MIB, total=64 * _MIB)
-        self._large_bodies = Shares(each=2 * MAX_BODY_BYTES, total=3 * MAX_BODY_BYTES)
+        self._large_bodies = Shares(each=MAX_BODY_BYTES + 16 * _MIB, total=3 * MAX_BODY_BYTES)
         self._sequences = Shares(each=_MAX_SEQUENCES)
         self._open: Counter[Hashable] = Counter()  # requests, by key and by back end
         self._last_turn: dict[Address, int] = {}
