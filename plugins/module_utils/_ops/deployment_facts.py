@@ -69,6 +69,7 @@ class StoredSetup:
     max_model_len: int = 0
     has_chat_template: bool = False
     names_chat_template: bool = False  # in place of the model's own
+    trusts_remote_code: bool = False
     calls_tools: bool = False
     entry: str = DEFAULT
     gateway: str = ""
@@ -239,6 +240,7 @@ def summary(setup: Setup, slots: Slots) -> StoredSetup:
         max_model_len=setup.max_model_len,
         has_chat_template=setup.has_chat_template,
         names_chat_template="--chat-template" in setup.arguments,
+        trusts_remote_code="--trust-remote-code" in setup.arguments,
         calls_tools=setup.calls_tools,
         entry=setup.entry,
         gateway=setup.gateway,

@@ -58,6 +58,7 @@ class History:
 
     def __init__(self, ctx: Context, name: str) -> None:
         self._nodes = {host: facts.serve.of(name) for host, facts in ctx.facts.items()}
+        self._settings = ctx.settings
         knowing = [own for own in self._nodes.values() if own.slots.good]
         knowing.sort(key=lambda own: (not own.vllm.enabled, -own.slots.served_at))
         known = self._known = next(iter(knowing), None)
@@ -114,6 +115,10 @@ class History:
             return SwitchPlan(refusal=refusal, is_void=True)
         if not (setup := next((setup for setup in stored if not self.lacking(setup)), None)):
             return SwitchPlan(refusal=f"{self._needs(stored[0], 'That set-up')} Run site.yml without tags.")
+        own = (entry.trust_remote_code for entry in self._settings.entries if entry.name == setup.entry)
+        if setup.trusts_remote_code and next(own, self._settings.spark_trust_remote_code) is False:
+            said = f"That set-up runs the code that comes with {setup.model}, which the inventory forbids."
+            return SwitchPlan(refusal=f"{said} Nothing was changed. Run site.yml without tags, or allow remote code.")
         obstacles = [
             f"[{one.id}] {host}: {one.evidence} {one.fix}"
             for host in setup.hosts

@@ -70,6 +70,24 @@ def test_after_a_move_restart_stays_and_rollback_goes_back_with_the_gateways_rou
         assert [one["address"] for one in rollout["gateway"]["final"]["backends"]] == [address]
 
 
+def test_rollback_does_not_bring_back_remote_code_that_the_inventory_forbids(pair):
+    pair.serve({"a": {"model": SMALL, "trust_remote_code": True}})
+    pair.serve({"a": SMALL})
+    assert steps(pair.plan({"a": SMALL}, selected=["rollback"]), "rollback") == [("a", "")]
+    forbidden = pair.plan({"a": SMALL}, selected=["rollback"], spark_trust_remote_code=False)
+    assert "the inventory forbids" in forbidden["rollouts"]["rollback"]["refusal"]
+
+
+def test_rollback_to_an_earlier_leader_keeps_https_and_the_keys(pair):
+    pair.serve(default=SMALL, vllm_serve_require_key=False)
+    first = pair.nodes["spark-01"]["serve"]["gateway"]
+    pair.nodes = dict(reversed(pair.nodes.items()))
+    pair.serve(default=SMALL, vllm_serve_tls="auto")
+    pair.nodes["spark-01"]["serve"]["gateway"] = first
+    gateway = pair.plan(default=SMALL, selected=["rollback"])["rollouts"]["rollback"]["gateway"]
+    assert (gateway["host"], gateway["final"]["has_tls"], gateway["final"]["require_key"]) == ("spark-01", True, True)
+
+
 def test_spark_only_narrows_an_operation_and_the_gateway_keeps_all_routes(pair):
     pair.serve(THREE)
     plan = pair.plan(THREE, selected=["restart"], spark_only="chat")
