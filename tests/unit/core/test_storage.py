@@ -70,7 +70,7 @@ def test_a_missing_or_endless_program_has_an_exit_status():
         proc.run(["sh", "-c", "echo why >&2; exit 3"])
 
 
-def test_the_runtime_needs_only_the_standard_library(tmp_path):
+def test_all_programs_but_the_router_need_only_the_standard_library(tmp_path):
     archive = tmp_path / "runtime.pyz"
     archive.write_bytes(runtime.archive())
     script = """
@@ -78,6 +78,7 @@ import importlib, sys, zipfile
 sys.path.insert(0, sys.argv[1])
 bundle = zipfile.ZipFile(sys.argv[1])
 programs = [name[:-3].replace("/", ".") for name in bundle.namelist() if b"def main(argv" in bundle.read(name)]
+programs.remove("spark_vllm._router.server")  # tests/gateway runs it with the distribution's aiohttp alone
 print(*(importlib.import_module(name).__name__ for name in programs))
 """
     assert "spark_vllm._" in proc.run([sys.executable, "-I", "-S", "-c", script, archive]).stdout
