@@ -36,6 +36,9 @@ class Handler(BaseHTTPRequestHandler):
             self.hold(model)
         elif self.path.startswith("/v1/responses/") and self.path.split("/")[3] not in model.responses:
             self.wfile.write(b"HTTP/1.1 404 Not Found\r\nContent-Length: 2\r\n\r\n{}")
+        elif self.path.startswith("/bytes/"):
+            size = int(self.path.split("/")[2])
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (size, b"x" * size))
         elif self.path != "/die":
             got = {"by": model.backend.deployment, "path": self.path, "sum": hashlib.sha256(body).hexdigest()}
             got["headers"] = {name.lower(): value for name, value in self.headers.items()}

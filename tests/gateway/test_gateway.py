@@ -3,6 +3,7 @@ import json
 import socket
 import ssl
 import subprocess
+import time
 from dataclasses import replace
 
 import pytest
@@ -240,6 +241,23 @@ def test_a_reload_revokes_a_key_and_breaks_no_stream(empty):
     assert answer.headers["Access-Control-Allow-Origin"] == "http://any"
     model.release.set()
     assert stream.read() == b"last\n"
+
+
+def test_a_client_with_a_key_may_pause_for_longer_than_a_stranger(empty):
+    """The sizes end in the client's buffer, in the gateway's socket and in the gateway itself."""
+    empty.add("default", ["m"])
+    authority = certificates.new_authority()
+    empty.start(certificates.issue(authority, ["127.0.0.1"]))
+    empty.tls = ssl.create_default_context(cadata=certificates.public_part(authority))
+    sizes = (1000, 300_000, 1_000_000, 3_000_000, 4_500_000, 40_000_000)
+    readers = [empty.send(f"/bytes/{size}", headers={"Connection": kept}) for kept in ("close", "x") for size in sizes]
+    writer, idle = empty.send(CHAT, b"{", headers={"Content-Length": "2"}), empty.send(CHAT, {})
+    idle.getresponse().read()
+    time.sleep(12)
+    writer.send(b"}")
+    idle.request("GET", "/health")
+    assert (writer.getresponse().status, idle.getresponse().status) == (200, 200)
+    assert [len(reader.getresponse().read()) for reader in readers] == [*sizes, *sizes]
 
 
 def test_tls(empty):
