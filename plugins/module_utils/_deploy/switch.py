@@ -147,6 +147,9 @@ def _served(slots: Slots, report: Report, *, is_upgrade: bool = False) -> Slots:
     slots = replace(slots, speed=report.speed)
     if slots.good == report.setup:
         return slots
-    if not is_upgrade or slots.previous in ("", report.setup):
+    if not is_upgrade or slots.previous == report.setup:
         slots = replace(slots, previous=slots.good, previous_served_at=slots.served_at)
+    elif not slots.previous:
+        # With no time, so that a target which only other nodes know comes first.
+        slots = replace(slots, previous=slots.good, previous_served_at=0)
     return replace(slots, good=report.setup, served_at=time.time())

@@ -16,8 +16,17 @@ import pytest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import switch
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.deployment_facts import (
+    DeploymentFacts,
+    ServingFacts,
+    StoredSetup,
+)
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.facts import NodeFacts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import gdn_kernels
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import runtime
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.context import Context
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._serve.switches import History
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
 from lab import goal
 
 IMPORT_ALL = """
@@ -146,3 +155,21 @@ def test_an_upgrade_keeps_the_rollbacks_target(serve, later):
 def test_what_the_owner_has_asked_for_can_be_rolled_back(serve, later):
     earlier, old = leader(spark_max_model_len=4096).setup, leader().setup
     assert serve(earlier, old, later(old)) == old
+
+
+@pytest.mark.parametrize("had_a_target", [True, False])
+def test_a_node_that_never_had_the_target_does_not_replace_it(tmp_path, monkeypatch, had_a_target):
+    monkeypatch.setattr(switch.releases, "make_current", lambda *_: None)
+    earlier, old, new = leader(spark_max_model_len=4096).setup, leader().setup, upgraded()
+    nodes = {host: Deployment(Layout(getpass.getuser(), *[str(tmp_path / host)] * 4)) for host in "ab"}
+    for setup, hosts in ((earlier, "a" * had_a_target), (old, "ab"), (new, "ab")):
+        for own in map(nodes.get, hosts):
+            own.save_setup(setup)
+            switch.begin(own, setup, fallback=own.slots().good, ray_only=False, is_trial=False)
+            switch.record(own, switch.Report(switch.Event.SERVED, setup.id))
+    facts = {}
+    for host, own in nodes.items():
+        stored = {name: StoredSetup(name, []) for name in own.setups()}
+        facts[host] = NodeFacts(serve=ServingFacts({"default": DeploymentFacts(own.slots(), stored)}))
+    ctx = Context(list(nodes), dict.fromkeys(nodes, parse({})), facts, frozenset())
+    assert History(ctx, "default").previous.id == (earlier if had_a_target else old).id
