@@ -120,7 +120,7 @@ def start(gateway: LocalGateway, *, has_tls: bool) -> tuple[Client, Client]:
 
 
 async def _loiter(client: Client, number: int, arrived: Callable[[], None], all_there: Event) -> None:
-    """Be one stranger, who is back within 5 s when sent away. Half share the owner's address, and half of all trickle."""
+    """Be a stranger who is back within 5 s when sent away. Half share the owner's address, and half trickle."""
     source = HOST if number % 2 else f"127.0.1.{number // 2 % 25 + 1}"
     trickles, has_arrived = number % 4 < 2, False
     while True:
