@@ -1,14 +1,12 @@
 """vLLM's own source for the lab's leader, and the public variables that build it for a CPU and serve gpt2."""
 
-import json
 import shutil
-import tempfile
 from pathlib import Path
 from typing import Any
 
-from .checkout import GIT
+from . import upstream
 from .containers import NODE_KEPT, NODE_SOURCES, SOURCES, ulimits
-from .host import NODE_CA_BUNDLE, TOOLS, ca_bundle, digest, making, podman, run, step
+from .host import NODE_CA_BUNDLE, ca_bundle, digest, making, podman, step
 
 # Later releases need triton-cpu, which only GitHub has.
 VERSION = "0.32.0"
@@ -16,7 +14,6 @@ MODEL = "openai-community/gpt2"
 CHAT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 FILES = Path(__file__).parent / "vllm"
-_REPOSITORY = f"vllm-{VERSION}.git"
 _ONEDNN = f"onednn-{digest(FILES / 'onednn.cmake')}"
 _FETCH_ONEDNN = """
 sed -i 's/^deb /deb-src /' /etc/apt/sources.list
@@ -30,7 +27,7 @@ cp -r onednn-*/src onednn-*/include /out
 def variables() -> dict[str, Any]:
     return {
         "spark_model": MODEL,
-        "vllm_build_repo": f"{NODE_SOURCES}/{_REPOSITORY}",
+        "vllm_build_repo": f"{NODE_SOURCES}/{upstream.repository_name(VERSION)}",
         "vllm_build_ref": f"v{VERSION}",
         "vllm_build_patches": [str(patch) for patch in sorted(FILES.glob("patches/*.patch"))],
         "vllm_build_torch": "2.13.0",
@@ -62,26 +59,9 @@ def variables() -> dict[str, Any]:
 
 def prepare(image: str) -> None:
     """Put the sources where every node sees them."""
-    if not (SOURCES / _REPOSITORY).exists():
-        with step(f"Making a git repository of vLLM {VERSION}'s source (20 s, once)"):
-            _commit_sdist()
+    upstream.repository(VERSION)
     if not (SOURCES / _ONEDNN).exists():
         with step("Fetching oneDNN's headers (15 s, once)"), making(SOURCES / _ONEDNN) as draft:
             volumes = (f"--volume={draft}:/out", f"--volume={ca_bundle()}:{NODE_CA_BUNDLE}:ro")
             podman("run", "--rm", "--network=host", *ulimits(), *volumes, image, "sh", "-ec", _FETCH_ONEDNN)
             shutil.copy(FILES / "onednn.cmake", draft / "CMakeLists.txt")
-
-
-def _commit_sdist() -> None:
-    with tempfile.TemporaryDirectory() as folder, making(SOURCES / _REPOSITORY) as draft:
-        found = run(TOOLS / "unearth", "--no-binary", "--download", folder, f"vllm=={VERSION}").stdout
-        run("tar", "--extract", "--file", json.loads(found)["local_path"], "--directory", folder)
-        tree = Path(folder, f"vllm-{VERSION}")
-        git = (*GIT, f"--git-dir={draft}", f"--work-tree={tree}")
-        run("git", "init", "--bare", "--initial-branch=main", draft)
-        run(*git, "config", "gc.auto", "0")
-        run(*git, "add", "--force", "--", ".", ":!vllm.egg-info", ":!vllm/_version.py", ":!PKG-INFO", cwd=tree)
-        run(*git, "commit", "--message", f"vLLM {VERSION}, from its source distribution", cwd=tree)
-        run(*git, "tag", f"v{VERSION}")
-        run(*git, "gc")
-        run("chmod", "-R", "a+rX", draft)

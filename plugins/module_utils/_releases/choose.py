@@ -41,9 +41,11 @@ def runtime(
     """All that the release holds. `vllm` is how to ask for vLLM itself."""
     ray = f"ray[default]=={recipe.ray}"
     pins = lock.parse(recipe.lock)
+    audio = [name for name in AUDIO if name in pins]
     options = _dated(recipe, [ray, *recipe.packages, *recipe.overrides])
     lists = {
-        "requirements": [*vllm, ray, *(name for name in AUDIO if name in pins), *recipe.packages, *recipe.overrides],
+        # A compiled vLLM asks for none of torch's family, and an override alone adds no package.
+        "requirements": [*vllm, *torch, ray, *audio, *recipe.packages, *recipe.overrides],
         # Ray is an override, or 0.16's ray[cgraph] brings a CUDA 12 cupy.
         "overrides": [*torch, ray, *recipe.overrides],
         "excludes": recipe.exclude,

@@ -82,7 +82,8 @@ def _from_source(recipe: Recipe, settings: Settings, profile: Profile, stated: s
     env = {"VLLM_TARGET_DEVICE": recipe.accelerator}
     if recipe.accelerator == "cuda":
         arch_list = profiles.series(version or profile.version).arch_list
-        env |= {"CUDA_HOME": settings.spark_cuda_home, "TORCH_CUDA_ARCH_LIST": arch_list}
+        # vLLM reads the first. torch's CMake files read only the second, and else take any toolkit that they find.
+        env |= {**dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), settings.spark_cuda_home), "TORCH_CUDA_ARCH_LIST": arch_list}
     return replace(
         recipe,
         version=version,

@@ -32,7 +32,7 @@ series:
     flags: {enforce-eager: true, attention-backend: triton_attn}
     vision_flags: {mm-encoder-attn-backend: torch_sdpa}
   - since: 0.17.0
-    arch_list: 12.1a
+    arch_list: "12.0"
     flags: {enforce-eager: true, attention-backend: triton_attn}
     vision_flags: {mm-encoder-attn-backend: triton_attn}
   # vLLM would take FlashAttention 2, which the driver must compile for a GB10. That takes minutes, or is refused.
@@ -40,7 +40,7 @@ series:
       flags: {attention-backend: triton_attn}
       vision_flags: {mm-encoder-attn-backend: triton_attn}
     since: 0.20.0
-    arch_list: 12.1a
+    arch_list: "12.0"
   - <<: *triton
     since: 0.21.0
     arch_list: 12.0 12.1
