@@ -1,4 +1,4 @@
-# Each target installs what it needs. All but check, docs, dist, the locks and test-reference need root: see docs/testing.md.
+# Each target installs what it needs. All but check, docs, dist, lock and test-reference need root: see docs/testing.md.
 
 # The distribution's Python first: it is built with optimisations that one from pyenv lacks.
 usable = $(1) -c 'import sys, ensurepip; sys.exit(sys.version_info < (3, 11))'
@@ -21,6 +21,7 @@ scripts = missed=; for script in $(1)/$(or $(BENCH),[a-z]*).py; do \
   done; [ -z "$$missed" ] || { echo "Failed, or missed a target:$$missed"; exit 1; }
 
 .PHONY: help demo check test test-full test-release test-serving test-others test-gateway test-upstream test-gpu test-reference bench docs lock lock-vllm
+.PHONY: test-arm test-recipes test-source
 .PHONY: bench-gpu lab-host lab-image lab-down vm-image dist test-publishing test-monitoring
 .NOTPARALLEL:
 
@@ -47,19 +48,22 @@ test: lab-host ## check, and the quick scenario
 test-full: lab-image ## every other scenario, but for the tests marked release
 	@$(call beside,test-serving,test-others); passed=$$?; cat $(TIMES); rm $(TIMES); exit $$passed
 	tools/lab down vllm
-	@[ -z "$(MARKED)" ] || echo "Not run here: make test-release has the tests marked release, the scenario ring, tests/upstream and tests/vm."
+	@[ -z "$(MARKED)" ] || echo "Not run here: make test-release has the tests marked release, the scenario ring, test-source, test-arm, tests/upstream and tests/vm."
 
-test-release: lab-image ## before a release: all scenarios in whole, the profiles, and Soft-RoCE in a VM
+test-release: lab-image ## before a release: all scenarios in whole, the source builds, Arm, and Soft-RoCE in a VM
 	@$(MAKE) test-full MARKED=
 	@$(MAKE) scenario-ring
 	@$(call beside,test-upstream,vm-image)
 	pytest -v tests/vm
+	@$(MAKE) test-source PROFILE=modern
+	@$(MAKE) test-source PROFILE=legacy
+	@$(MAKE) test-arm
 
 test-serving: scenario-vllm $(SERVING:%=scenario-%)
 
 # The serving chain is the longer one, so it gets the cores first.
 test-others:
-	@nice -n 5 $(MAKE) --keep-going test-gateway test-monitoring test-publishing $(OTHERS:%=scenario-%)
+	@nice -n 5 $(MAKE) --keep-going test-gateway test-monitoring test-publishing test-recipes $(OTHERS:%=scenario-%)
 
 test-gateway: lab-host
 	pytest -q tests/gateway
@@ -69,6 +73,15 @@ test-publishing: $(VENV) .venv-galaxy/.installed ## Galaxy's importer and ansibl
 
 test-monitoring: lab-host
 	pytest -q tests/monitoring
+
+test-recipes: lab-host
+	pytest -q tests/source/test_recipes.py
+
+test-source: lab-image ## the role's build of PROFILE (modern) for a GB10, with a few kernels; WHOLE=1 compiles all
+	WHOLE="$(WHOLE)" pytest -v -s tests/source/test_$(or $(PROFILE),modern).py
+
+test-arm: lab-host ## each locked release on an emulated Spark; VLLM= names versions
+	VLLM="$(VLLM)" pytest -v tests/arm
 
 test-upstream: $(VENV)
 	pytest -v tests/upstream
@@ -101,9 +114,10 @@ lock: $(VENV) ## pin the development tools anew
 	  uv pip compile --quiet --upgrade --universal --python-version 3.11 --generate-hashes --no-header --no-annotate \
 	  $$folder/requirements.in --output-file $$folder/requirements.txt || exit; done
 
-lock-vllm: $(VENV) ## lock vLLM's release VERSION, and read its wheel for the planner
+lock-vllm: $(VENV) ## lock vLLM's release VERSION, read its wheel for the planner, and try it on Arm
 	PYTHONPATH=collections python tools/lock_release.py $(VERSION)
 	PYTHONPATH=collections python tools/remote_code_facts.py
+	$(if $(filter --facts-only,$(VERSION)),,$(MAKE) test-arm VLLM=$(VERSION))
 
 lab-down: lab-host ## remove every lab's nodes, networks and files
 	tools/lab down --all

@@ -8,12 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import profiles
+
 from . import toolkit, upstream
 from .containers import NODE_KEPT, NODE_SOURCES, SOURCES
 from .host import digest, making, run, step
+from .node import Node
 
 FILES = Path(__file__).parent / "cuda"
-GB10 = Path(__file__).parent / "gb10"
+DRIVER = Path(__file__).parent / "driver"
 COMPILE_LOG = "/var/tmp/compiled.log"
 # vLLM pins 4.2.1, which only GitHub has.
 _CUTLASS = "nvidia-cutlass==4.2.0.0"
@@ -23,8 +26,15 @@ def on_node(path: Path) -> str:
     return f"{NODE_SOURCES}/{path.relative_to(SOURCES)}"
 
 
-def variables(profile: str, version: str, only_kernels: Sequence[str] = ()) -> dict[str, Any]:
-    """Return what builds a profile without GitHub and PyTorch's index. `only_kernels` names the CUDA files to compile."""
+def install_driver(node: Node) -> None:
+    """Give a node the stand-ins for a GB10's driver."""
+    shutil.copytree(DRIVER, node.path("/srv/driver"))
+    node.run(f"/srv/driver/install {on_node(toolkit.ensure())}")
+
+
+def variables(profile: str, only_kernels: Sequence[str]) -> dict[str, Any]:
+    """Return what builds a profile without GitHub and PyTorch's index. `only_kernels` narrows the CUDA files."""
+    version = profiles.profiles()[profile].version
     repository, parts = upstream.repository(version), on_node(_parts(version))
     launchers = [f"-DCMAKE_{language}_COMPILER_LAUNCHER={parts}/compile" for language in ("CUDA", "CXX")]
     launchers += [f"-DCMAKE_CXX_LINKER_LAUNCHER={parts}/link"] if only_kernels else []

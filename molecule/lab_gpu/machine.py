@@ -3,18 +3,22 @@
 import json
 import os
 import shutil
+import tempfile
 from pathlib import Path
 from typing import Any
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import gpu
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import lock
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import choose, lock
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.uv import Uv
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog, inputs
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
 from lab import goal
 from lab.host import CACHE, TOOLS, LabError, digest, making, run, step
 from lab.vllm_cpu import CHAT_MODEL
 
 CUDA_HOME = os.environ.get("CUDA_HOME", "/usr/local/cuda")
+MODERN = inputs.recipe_of(parse({"vllm_build_profile": "modern"}))
 _CHAT_FILES = ("config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 _SMALL_MODEL = Path(__file__).with_name("small_model.py")
 _SMALL_EMBEDDER = Path(__file__).with_name("small_embedder.py")
@@ -61,20 +65,34 @@ def given() -> dict[str, Path | None]:
 
 
 def versions() -> list[str]:
-    return list(given()) or [catalog.default().version]
+    return [version for version in given() if version != MODERN.version] or [catalog.default().version]
 
 
 def venv(version: str) -> Path:
     """The given one, or else one with the lock's versions. Its hashes hold only on Arm."""
     if there := given().get(version):
         return there
-    path = CACHE / f"vllm-{version}-{digest(catalog.lock_path(version))}"
+    pins = [f"{pin.name}=={pin.version}" for pin in lock.parse(catalog.lock(version)).values()] or _like_modern()
+    path = CACHE / f"vllm-{version}-{digest(*pins)}"
     if not path.exists():
-        pins = [f"{pin.name}=={pin.version}" for pin in lock.parse(catalog.lock(version)).values()]
         with step(f"Installing vLLM {version} (8 GB, once)"), making(path) as draft:
             run(TOOLS / "uv", "venv", "--relocatable", "--allow-existing", "--python", "3.12", draft)
             run(TOOLS / "uv", "pip", "install", "--no-deps", "--python", draft / "bin/python", *pins)
     return path
+
+
+def _like_modern() -> list[str]:
+    """Return the packages of `modern`, with vLLM's own wheel and its torch for CUDA 12 in place of the compile."""
+    with tempfile.TemporaryDirectory() as folder:
+        uv = Uv(TOOLS / "uv", Path(folder), ("--python-version", "3.12"))
+        found = choose.runtime(uv, MODERN, [f"vllm=={MODERN.version}"], [], "")
+    wanted = {**{name: package.version for name, package in found.items()}, "nvidia-nccl-cu12": MODERN.nccl}
+    return [f"{name}=={version}" for name, version in wanted.items()]
+
+
+def _python() -> Path:
+    """Return a Python with torch and transformers."""
+    return venv(next(iter(given()), catalog.default().version)) / "bin/python"
 
 
 def small_model() -> Path:
@@ -82,7 +100,7 @@ def small_model() -> Path:
     path = CACHE / f"small-model-{digest(_SMALL_MODEL, goal.MODELS_FILE)}"
     if not path.exists():
         with step("Writing the small model (2 GB, once)"), making(path) as draft:
-            run(venv(versions()[0]) / "bin/python", _SMALL_MODEL, draft, stdin=config)
+            run(_python(), _SMALL_MODEL, draft, stdin=config)
     return path
 
 
@@ -101,5 +119,5 @@ def small_embedder() -> Path:
     path = CACHE / f"small-embedder-{digest(_SMALL_EMBEDDER)}"
     if not path.exists():
         with step("Writing the small embedding model (once)"), making(path) as draft:
-            run(venv(versions()[0]) / "bin/python", _SMALL_EMBEDDER, draft)
+            run(_python(), _SMALL_EMBEDDER, draft)
     return path

@@ -28,7 +28,7 @@ SHARED_CARD = ("--gpu-memory-utilization", "0.1", "--kv-cache-memory-bytes", "2G
 
 
 class Pair:
-    memory: tuple[str, ...] = SHARED_CARD
+    flags: tuple[str, ...] = SHARED_CARD
 
     def __init__(self, folder: Path, version: str, **settings: Any) -> None:
         self._folder, self._version, self._settings = folder, version, settings
@@ -87,7 +87,16 @@ class Pair:
             yield course
 
     def _for_one_card(self, setup: Setup) -> Setup:
-        return like_a_gb10(replace(setup, arguments=[*setup.arguments, *self.memory], needed_bytes=0))
+        return like_a_gb10(replace(setup, arguments=[*setup.arguments, *self.flags], needed_bytes=0))
+
+
+class Modern(Pair):
+    """The plan of the profile `modern`. Its vLLM takes FlashInfer for the prefill on an H100, and Triton on a GB10."""
+
+    flags = (*SHARED_CARD, "--gdn-prefill-backend", "triton")
+
+    def __init__(self, folder: Path, _version: str) -> None:
+        super().__init__(folder, machine.MODERN.version, vllm_build_profile="modern")
 
 
 class Single(Pair):
@@ -103,4 +112,4 @@ class Single(Pair):
 class Alone(Single):
     """One rank with the card to itself, as on a Spark. It takes the plan's share, and vLLM sizes the KV cache."""
 
-    memory = ()
+    flags = ()

@@ -7,15 +7,15 @@ DOCUMENTATION = r"""
 module: _release
 short_description: Build, install or activate a release of vLLM
 description:
-  - Starts or joins the detached job that makes a release's wheels, installs them or loads their kernels.
+  - Starts or joins the detached job that makes a release's wheels, installs them or checks them.
   - Or moves the C(current) link, and prunes old releases.
 author: The dgx_spark.vllm contributors
 extends_documentation_fragment: dgx_spark.vllm._private
 options:
   state:
-    description: V(checked) has the driver load its kernels.
+    description: V(checked) has the driver load its kernels, and V(imported) imports the models' code.
     type: str
-    choices: [built, installed, checked, current]
+    choices: [built, installed, checked, imported, current]
   plan:
     description: The plan of this run.
     type: dict

@@ -8,7 +8,7 @@ import pytest
 
 from lab import LabError
 from lab_gpu import machine
-from lab_gpu.pair import Pair, Single
+from lab_gpu.pair import Modern, Pair, Single
 from lab_gpu.sharing import SharedNode
 
 # vLLM's own 256 would only add graphs to capture.
@@ -44,7 +44,14 @@ def _shared(folder, version):
     return SharedNode(folder, version, {"chat": machine.small_model(), "embed": machine.small_embedder()})
 
 
-SERVERS = {"default": Pair, "shared": _shared, "safest": _safest, "drafting": _drafting, "plain": _plain}
+SERVERS = {
+    "default": Pair,
+    "shared": _shared,
+    "safest": _safest,
+    "drafting": _drafting,
+    "plain": _plain,
+    "modern": Modern,
+}
 
 
 @pytest.fixture(scope="session", params=machine.versions())
@@ -81,4 +88,4 @@ def _once_it_serves(name):
     return fixture
 
 
-default, shared, safest, drafting, plain = map(_once_it_serves, SERVERS)
+default, shared, safest, drafting, plain, modern = map(_once_it_serves, SERVERS)

@@ -2,7 +2,9 @@
 
 import os
 import re
+import time
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 from unittest import mock
 
@@ -12,11 +14,11 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.call import C
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.gpu import compat_folder
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import argument_check
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import kernel_check
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import Order
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import kernel_check, model_check
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import ModelHints, Order, Outcome
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._kernels import verdict
 from lab_gpu import machine
-from lab_gpu.pair import Pair
+from lab_gpu.pair import Modern, Pair
 
 FORCED = "--attention-backend flash_attn"
 
@@ -24,15 +26,24 @@ FORCED = "--attention-backend flash_attn"
 def check(pair):
     """What the role would say of the leader, under the environment of its rank."""
     kernels, node = pair.plan["kernels"], pair.leader
-    fixes, driver = kernels["fixes"], kernels["nodes"][node.name]["driver"]
-    order = Order(pair.plan["release"]["id"], driver=driver, families=sorted(fixes), toolkit=machine.CUDA_HOME)
+    fixes, (driver, capability) = kernels["fixes"], itemgetter("driver", "capability")(kernels["nodes"][node.name])
+    order = Order(
+        node.setup.release, driver=driver, capability=capability, families=sorted(fixes), toolkit=machine.CUDA_HOME
+    )
     with mock.patch.dict(os.environ, {"LD_LIBRARY_PATH": node.setup.env["LD_LIBRARY_PATH"]}):
         outcome = kernel_check.check(node.layout, order)
     return verdict.of_check(outcome, driver, fixes)
 
 
-def test_the_toolkit_compiles_and_the_goal_models_kernels_load(tmp_path, version):
-    assert check(Pair(tmp_path, version)).endswith("loads vLLM's kernels: core")
+@pytest.mark.parametrize(("kind", "loaded"), [(Pair, "core"), (Modern, "core, block FP8")], ids=["default", "modern"])
+def test_the_toolkit_compiles_and_the_goal_models_kernels_load_and_its_code_imports(tmp_path, version, kind, loaded):
+    pair = kind(tmp_path, version)
+    assert check(pair).endswith(f"loads vLLM's kernels: {loaded}")
+    (model,) = pair.plan["unimported"][pair.leader.name]
+    order = Order(pair.leader.setup.release, models={model["architecture"]: ModelHints(**model["hints"])})
+    began = time.monotonic()
+    assert model_check.check(pair.leader.layout, order) == Outcome()
+    print(f"\nthe import of {model['architecture']} took {time.monotonic() - began:.0f} s")
 
 
 @pytest.fixture

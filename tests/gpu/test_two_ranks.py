@@ -16,7 +16,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway_key
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.gateway import ANONYMOUS
 from lab import wait_for
-from lab_gpu import turns
+from lab_gpu import machine, turns
 from lab_gpu.node import TOKEN
 from lab_gpu.pair import Pair
 
@@ -85,6 +85,16 @@ def test_the_default_plan_passes_the_proof(default, version):
     assert re.findall(r'"\w+ (\S+) HTTP/1.1" 401', log) == ["/version"]  # the proof's own
     # The driver keeps here whatever PTX it has compiled. One file of FlashAttention 2 comes to 14 MB.
     assert sum(path.stat().st_size for path in default.leader.layout.cache.glob("cuda/*/*/*")) < 100_000
+
+
+def test_the_plan_of_modern_passes_the_proof(modern):
+    course, log = modern.course, modern.leader.log
+    print(f"\nmodern, ray, cold: {seconds(course)}: {course[-1][2]}")
+    assert (modern.plan["deployments"]["default"]["engine"]["executor"], modern.plan["findings"]) == ("ray", [])
+    assert re.fullmatch(PROVED, course[-1][2])
+    assert warnings(modern) == {"recall-missed", "tool-call-missed"}
+    assert f"(v{machine.MODERN.version})" in log
+    assert "Read-only file system" not in log + modern.follower.log
 
 
 def test_its_chained_turns_differ_by_rounding_from_one_plain_rank(default, plain, version):

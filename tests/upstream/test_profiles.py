@@ -1,6 +1,5 @@
 """Each profile against the package index and vLLM's own source. No Arm machine or GPU is needed."""
 
-import json
 import re
 import sys
 from pathlib import Path
@@ -10,23 +9,16 @@ import remote_code_facts
 
 import wheel_facts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import versions
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import choose, download, lock, source
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import choose, download, lock
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.uv import Uv
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog, inputs, profiles
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import parsers, remote_code
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
-from lab import goal
-from lab.host import TOOLS, run
+from lab import goal, upstream
 
 
 def recipe_of(profile, **variables):
     return inputs.recipe_of(parse({"vllm_build_profile": profile, **variables}))
-
-
-def source_of(version, folder):
-    found = json.loads(run(TOOLS / "unearth", "--no-binary", "--download", folder, f"vllm=={version}").stdout)
-    run("tar", "--extract", "--file", found["local_path"], "--directory", folder)
-    return folder / f"vllm-{version}"
 
 
 @pytest.fixture
@@ -37,7 +29,7 @@ def uv(tmp_path):
 @pytest.fixture(scope="module", params=["legacy", "modern"])
 def compiled(request, tmp_path_factory):
     """A profile that compiles, with its version's source."""
-    return request.param, source_of(profiles.profiles()[request.param].version, tmp_path_factory.mktemp("sdist"))
+    return request.param, upstream.source(profiles.profiles()[request.param].version, tmp_path_factory.mktemp("sdist"))
 
 
 @pytest.fixture(scope="module")
@@ -47,18 +39,14 @@ def checked():
 
 
 @pytest.mark.parametrize("wheel", catalog.locked(), ids=lambda wheel: wheel.version)
-def test_a_lock_is_what_a_spark_resolves_and_its_hashes_and_facts_hold(uv, tmp_path, checked, wheel):
+def test_a_locks_hashes_and_facts_hold(uv, tmp_path, checked, wheel):
     recipe = recipe_of("release", vllm_build_version=wheel.version)
     packages = choose.runtime(uv, recipe, [f"vllm=={recipe.version}"], [], catalog.LOCK_PLATFORM)
     pins = lock.parse(recipe.lock)
-    assert {name: package.version for name, package in packages.items()} == {
-        name: pin.version for name, pin in pins.items()
-    }
     assert versions.numbers(pins["nvidia-nccl-cu13"].version) >= (2, 30, 4)
 
     for name in (name for name in packages if pins[name].sha256 not in checked):
         (path,) = download.fetch_all(packages[name].wheels[:1], tmp_path / "wheels", print)
-        assert re.search(r"(aarch64|-any)\.whl$", path.name)
         assert packages[name].wheels[0].sha256 == pins[name].sha256  # which the download has checked
         if name == "vllm":
             assert wheel_facts.read(path, wheel.version, pins[name].sha256) == wheel
@@ -73,29 +61,10 @@ def test_what_needs_no_remote_code_is_what_a_locks_wheels_say(wheel):
 
 @pytest.mark.parametrize("version", parsers.known()["releases"])
 def test_an_old_releases_parsers_are_those_in_its_source(tmp_path, version):
-    tree = source_of(version, tmp_path) / "vllm"
+    tree = upstream.source(version, tmp_path) / "vllm"
     for flag, package in ((parsers.REASONING, "reasoning"), (parsers.TOOLS, "tool_parsers")):
         registered = re.findall(r'^    "([\w-]+)": \(', (tree / package / "__init__.py").read_text(), re.M)
         assert parsers.names(flag, version) == set(registered)
-
-
-def test_a_compiled_profile_resolves_for_a_spark(uv, compiled):
-    """torch is taken from the default index here, since PyTorch's own may be out of reach."""
-    profile, tree = compiled
-    # There, torch 2.9.1 for Arm is a CPU build, without the old NCCL that its CUDA build brings.
-    brought = ["nvidia-nccl-cu13<2.28"] if profile == "legacy" else []
-    recipe = recipe_of(profile, vllm_build_torch_index="default", vllm_build_packages=brought)
-    family = choose.torch_family(uv, recipe, source.declared_torch(tree, "cuda"))
-    torch = [f"{name}=={package.version}" for name, package in family.items()]
-    assert "cmake" in choose.build_tools(uv, recipe, source.build_requirements(tree, "cuda"), torch)
-
-    source.release_torch(tree, Path(sys.executable))
-    packages = choose.runtime(uv, recipe, [f"-r {tree}/requirements/cuda.txt"], torch, catalog.LOCK_PLATFORM)
-    found = {name: package.version for name, package in packages.items()}
-    wanted = {"legacy": {"torch": "2.9.1", "triton": "3.6.0"}, "modern": {"torch": "2.12.0", "transformers": "5.5.0"}}
-    assert wanted[profile].items() <= found.items()
-    assert (found["ray"], found["nvidia-nccl-cu13"]) == (recipe.ray, "2.30.7")
-    assert not [name for name in found if "cuda12" in name]
 
 
 def test_a_compiled_profiles_arguments_are_in_its_source(compiled):

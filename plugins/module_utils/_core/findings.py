@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
+
+from .errors import SparkError
 
 Severity = Literal["error", "warning", "info"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
@@ -25,3 +28,10 @@ class Finding:
 
     def public(self) -> dict[str, str]:
         return {"id": self.id, "severity": self.severity, "evidence": self.evidence, "fix": self.fix}
+
+
+def raise_errors(findings: Iterable[Finding], *preface: str) -> None:
+    """Raise those of the findings that are errors, if any, each with its fix."""
+    if errors := [finding for finding in findings if finding.severity == "error"]:
+        said = (f"[{error.id}] {error.evidence}\n{error.fix}" for error in errors)
+        raise SparkError("\n".join([*preface, *said]), findings=[error.public() for error in errors])

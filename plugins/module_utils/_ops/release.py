@@ -14,7 +14,8 @@ from .._releases import store
 from .._releases.recipe import Order, Outcome
 from .._transfer import manifest
 
-State = Literal["built", "installed", "checked", "current"]
+State = Literal["built", "installed", "checked", "imported", "current"]
+_JOBS = {"installed": "_releases.install", "checked": "_releases.kernel_check", "imported": "_releases.model_check"}
 _CHECKOUT = RUN_DIR / "checkout"
 
 
@@ -42,7 +43,7 @@ def apply(call: Call, wanted: Wanted) -> Outcome | Activated:
         return _build(call, wanted)
     if wanted.state == "current":
         return _activate(call, wanted)
-    return _follow(call, wanted, "_releases.install" if wanted.state == "installed" else "_releases.kernel_check", {})
+    return _follow(call, wanted, _JOBS[wanted.state], {})
 
 
 def _build(call: Call, wanted: Wanted) -> Outcome:

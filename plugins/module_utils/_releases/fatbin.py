@@ -10,6 +10,8 @@ import re
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 
 CORE = "core"  # the family of all that has no name below, which any model may need
 FLASH_ATTENTION, MARLIN, HADAMARD = "flash-attention-2", "marlin", "hadamard"
@@ -20,9 +22,15 @@ _FAMILIES = {
     b"hadamard_transform": HADAMARD,
     b"DefaultGemmWithVisitor": "cutlass-2",
 }
+# CUTLASS's matrix products for a GB10, which a wrong architecture leaves without their bodies.
+BLOCK_GEMM, OTHER_GEMM = "block-gemm", "other-gemm"
+_GB10_GEMM = re.compile(rb"\.text\._ZN7cutlass13device_kernel\w*[sS]m120\w*")
+_LEAST_GEMM = 2048  # bytes. A real one has over 10 kB, and a trap under 400
 _HEADER = struct.Struct("<IHHQ")
+_LIBRARIES = ("_C*.so", "_moe_C*.so", "vllm_flash_attn/_vllm_fa2_C*.so")
 _START = struct.pack("<IHH", 0xBA55ED50, 1, _HEADER.size)
 _IMAGE = struct.Struct("<H2xIQI4xHHI8xQ8xQ")
+_ELF_SECTIONS, _ELF_SECTION = struct.Struct("<40xQ12xHH"), struct.Struct("<I20xQQ24x")
 _PTX = 1
 _SUFFIXES = {1 << 20: "a", 1 << 21: "f"}
 _ZSTD = b"\x28\xb5\x2f\xfd"
@@ -52,10 +60,77 @@ def _suits(target: str, gpu: int, any_generation: bool) -> bool:
 
 
 @dataclass(frozen=True)
+class _Image:
+    """The code of one source file for one target. Only PTX has an `isa`."""
+
+    target: str
+    isa: str
+    packed: memoryview
+    size: int
+
+    def unpack(self) -> bytes:
+        packed = bytes(self.packed)
+        if not packed.startswith(_ZSTD):
+            return packed
+        # Python has no zstd before 3.14, and apt itself needs this library.
+        code, zstd = ctypes.create_string_buffer(self.size), ctypes.CDLL("libzstd.so.1")
+        zstd.ZSTD_decompress(code, ctypes.c_size_t(self.size), packed, ctypes.c_size_t(len(packed)))
+        return code.raw
+
+
+@dataclass(frozen=True)
 class Fatbin:
-    family: str
-    targets: Targets
     content: memoryview
+
+    @cached_property
+    def targets(self) -> Targets:
+        machine_code = sorted({image.target for image in self._images if not image.isa}, key=_rank)
+        return Targets(machine_code, {image.target: image.isa for image in self._images if image.isa})
+
+    @cached_property
+    def family(self) -> str:
+        ptx = next((image.unpack() for image in reversed(self._images) if image.isa), b"")
+        names = b" ".join(re.findall(rb"\.entry (\w+)", ptx))
+        return next((family for sign, family in _FAMILIES.items() if sign in names), CORE)
+
+    def traps(self, gpu: int) -> set[str]:
+        """Return the kinds of matrix product that have no body in the machine code that this GPU would take."""
+        suited = [each for each in self._images if not each.isa and _suits(each.target, gpu, any_generation=False)]
+        cubin = max(suited, key=lambda image: _rank(image.target)).unpack() if suited else b""
+        empty = (name for name, size in _sections(cubin) if size < _LEAST_GEMM and _GB10_GEMM.fullmatch(name))
+        return {BLOCK_GEMM if b"blockwise" in name.lower() else OTHER_GEMM for name in empty}
+
+    @cached_property
+    def _images(self) -> list[_Image]:
+        images, at = [], _HEADER.size
+        while at < len(self.content):
+            kind, header, length, packed, minor, major, gpu, flags, size = _IMAGE.unpack_from(self.content, at)
+            target = str(gpu) + "".join(suffix for bit, suffix in _SUFFIXES.items() if flags & bit)
+            isa = f"{major}.{minor}" if kind == _PTX else ""
+            images.append(_Image(target, isa, self.content[at + header :][: packed or length], size))
+            at += header + length
+        return images
+
+
+def _rank(target: str) -> tuple[int, str]:
+    return int(target.rstrip("af")), target
+
+
+def _sections(elf: bytes) -> Iterator[tuple[bytes, int]]:
+    """Yield the name and the size of each section. Each kernel has one of its own."""
+    if elf.startswith(b"\x7fELF"):
+        start, count, of_names = _ELF_SECTIONS.unpack_from(elf)
+        headers = list(_ELF_SECTION.iter_unpack(elf[start : start + count * _ELF_SECTION.size]))
+        for name, _, size in headers:
+            at = headers[of_names][1] + name
+            yield elf[at : elf.index(0, at)], size
+
+
+def in_release(package: Path) -> Iterator[Fatbin]:
+    """Yield those of vLLM's folder that a GB10 may run."""
+    for pattern in _LIBRARIES:
+        for path in package.glob(pattern):
+            yield from read(path.read_bytes())
 
 
 def read(library: bytes) -> Iterator[Fatbin]:
@@ -65,28 +140,4 @@ def read(library: bytes) -> Iterator[Fatbin]:
         if end > len(library):  # the same bytes, by chance
             end = start + 1
         else:
-            yield _parse(memoryview(library)[start:end])
-
-
-def _parse(content: memoryview) -> Fatbin:
-    machine_code, ptx, family, at = set(), {}, CORE, _HEADER.size
-    while at < len(content):
-        kind, header, length, packed, minor, major, gpu, flags, unpacked = _IMAGE.unpack_from(content, at)
-        target = str(gpu) + "".join(suffix for bit, suffix in _SUFFIXES.items() if flags & bit)
-        if kind == _PTX:
-            ptx[target] = f"{major}.{minor}"
-            family = _family(bytes(content[at + header :][: packed or length]), unpacked)
-        else:
-            machine_code.add(target)
-        at += header + length
-    return Fatbin(family, Targets(sorted(machine_code, key=lambda name: (int(name.rstrip("af")), name)), ptx), content)
-
-
-def _family(ptx: bytes, size: int) -> str:
-    if ptx.startswith(_ZSTD):
-        # Python has no zstd before 3.14, and apt itself needs this library.
-        text = ctypes.create_string_buffer(size)
-        ctypes.CDLL("libzstd.so.1").ZSTD_decompress(text, ctypes.c_size_t(size), ptx, ctypes.c_size_t(len(ptx)))
-        ptx = text.raw
-    names = b" ".join(re.findall(rb"\.entry (\w+)", ptx))
-    return next((family for sign, family in _FAMILIES.items() if sign in names), CORE)
+            yield Fatbin(memoryview(library)[start:end])

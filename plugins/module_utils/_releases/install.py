@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .._core import files, jobs, records
 from .._core.errors import SparkError
+from .._core.findings import raise_errors
 from .._transfer import manifest
 from . import lock, store, verify
 from .recipe import Order, Outcome
@@ -34,19 +35,15 @@ def install(job: jobs.Job, order: Order) -> Outcome:
         if not before:  # one that has been verified may be serving, so it is repaired in place
             files.remove(release.venv)
             store.need_room(work, _unpacked_size(release.wheels) - _size(work), "install the release")
-        release.kernels.unlink(missing_ok=True)
+        for passed in (release.kernels, release.models):
+            passed.unlink(missing_ok=True)
         job.progress(f"installing {len(pins)} packages")
         uv = Uv(Path(shutil.copyfile(release.wheels / "uv", work / "uv-program")), work)
         uv.program.chmod(0o755)
         uv.install(release.venv, listing, release.wheels, afresh=bool(before and before.contents != origin.contents))
         job.progress("verifying the release")
         found, findings = verify.verify(release.venv, pins, order.accelerator, order.gpu, work)
-        if errors := [finding for finding in findings if finding.severity == "error"]:
-            said = "\n".join(f"[{error.id}] {error.evidence}\n{error.fix}" for error in errors)
-            raise SparkError(
-                f"Release {release.path.name} failed its verification, so it does not become current.\n{said}",
-                findings=[error.public() for error in errors],
-            )
+        raise_errors(findings, f"Release {release.path.name} failed its verification, so it does not become current.")
         verified = store.Verified(**vars(origin), versions=found, installed=release.installed())
         records.save(release.record, verified, store.FORMAT)
     shutil.rmtree(work)

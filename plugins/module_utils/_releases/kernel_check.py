@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from .._core import jobs, proc, records
 from .._core.errors import SparkError
 from .._core.layout import Layout
-from . import store, toolkit
+from . import fatbin, store, toolkit
 from .recipe import Order, Outcome
 
 _PATIENCE = 900
@@ -29,6 +29,10 @@ def check(layout: Layout, order: Order) -> Outcome:
     toolkit.check(order.toolkit)
     release = store.Release(layout.releases / order.id)
     package = next(release.venv.glob("lib/python3*/site-packages/vllm"))
+    # A trap loads like any other kernel.
+    trapped = (family for code in fatbin.in_release(package) for family in code.traps(order.capability))
+    if traps := sorted(set(trapped) & set(order.families)):
+        return Outcome(traps=traps)
     command = layout.command("_releases.load_kernels", str(package), *order.families)
     done = proc.run(command, check=False, timeout=_PATIENCE, env=_AT_ONCE)
     if "out of memory" in done.stdout + done.stderr:  # a running server must not block its own upgrade

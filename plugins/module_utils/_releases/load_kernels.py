@@ -10,14 +10,12 @@ from pathlib import Path
 from .._core.errors import SparkError
 from . import fatbin
 
-_LIBRARIES = ("_C*.so", "_moe_C*.so", "vllm_flash_attn/_vllm_fa2_C*.so")
 _MAJOR, _MINOR = 75, 76  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_*
 
 
 def samples(package: Path, families: Collection[str], gpu: int) -> list[fatbin.Fatbin]:
     """Of each family, the smallest file with machine code and the smallest to compile, which can take a minute."""
-    libraries = (path.read_bytes() for pattern in _LIBRARIES for path in package.glob(pattern))
-    found = [each for library in libraries for each in fatbin.read(library) if each.family in families]
+    found = [each for each in fatbin.in_release(package) if each.family in families]
     found.sort(key=lambda each: len(each.content), reverse=True)
     usable = {
         (each.family, each.targets.isa(gpu)): each

@@ -45,7 +45,12 @@ def probe() -> dict[str, Any]:
     packages = {each.name.lower(): each.version for each in importlib.metadata.distributions()}
     compiled = [f"vllm.{name}" for name in extensions(Path(sysconfig.get_path("platlib"), "vllm"))]
     errors = {}
-    for module in ("torch", *(name for name in ("torchvision", "triton") if name in packages), "ray", *compiled):
+    for module in (
+        "torch",
+        *(name for name in ("torchvision", "torchaudio", "triton") if name in packages),
+        "ray",
+        *compiled,
+    ):
         if error := import_error(module):
             errors[module] = error
             if module == "torch":

@@ -47,6 +47,14 @@ class Recipe:
 
 
 @dataclass(frozen=True)
+class ModelHints:
+    """`may_be_unknown` holds for a model that brings its own code, and for a draft, which vLLM gives another name."""
+
+    model_type: str
+    may_be_unknown: bool = False
+
+
+@dataclass(frozen=True)
 class Order:
     """What a release's job is given. Each job reads its own part."""
 
@@ -59,18 +67,22 @@ class Order:
     accelerator: str = ""
     gpu: bool = False
     leader: bool = False
-    # To load their kernels.
+    # To load their kernels. `capability` is the GPU's, as in sm_121.
     driver: str = ""
+    capability: int = 0
     families: list[str] = field(default_factory=list)
     toolkit: str = ""
+    # To import the code of these architectures.
+    models: dict[str, ModelHints] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Outcome(Result):
-    """`refused` has the driver's words for each family of kernels that it does not load."""
+    """`refused` has the error of each family of kernels, or of each architecture, that does not load."""
 
     contents: str = ""
     versions: dict[str, str] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     refused: dict[str, str] = field(default_factory=dict)
+    traps: list[str] = field(default_factory=list)  # the families that were compiled without their bodies
     skipped_because: str = ""

@@ -48,6 +48,11 @@ class LoadedKernels:
 
 
 @dataclass(frozen=True)
+class ImportedModels:
+    architectures: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class StoredRelease(Origin):
     """`drift` has what has changed in its venv since it was verified."""
 
@@ -57,6 +62,7 @@ class StoredRelease(Origin):
     has_wheels: bool = False
     activated: float = 0
     kernels: LoadedKernels | None = None
+    imported: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -90,6 +96,14 @@ class Release:
     def kernels(self) -> Path:
         """Which kernels have loaded, and under which driver."""
         return self.path / "kernels.json"
+
+    @property
+    def models(self) -> Path:
+        return self.path / "models.json"
+
+    def imported(self) -> list[str]:
+        """Return the architectures whose code has been imported from it."""
+        return (records.load(self.models, ImportedModels, FORMAT) or ImportedModels()).architectures
 
     def installed(self) -> list[str]:
         """`name-version` of each package in the venv, read off the folder names."""
@@ -139,6 +153,7 @@ def survey(layout: Layout) -> dict[str, StoredRelease]:
                 has_wheels=_has_wheels(release),
                 activated=activated.get(release.path.name, 0),
                 kernels=records.load(release.kernels, LoadedKernels, FORMAT),
+                imported=release.imported(),
             )
     return found
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-import os
 import pkgutil
+import signal
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,32 +40,26 @@ def verify(
     """The versions that really load, and what is wrong."""
     output = work / "probe.json"
     output.unlink(missing_ok=True)
-    if crash := _run_script(venv, "probe.py", work, str(output)):
+    if crash := run_script(venv, "probe.py", work, str(output)):
         return {}, [Finding("release-broken", "error", f"Importing the release crashed: {crash}", "See the log.")]
     report = codec.decode(Report, json.loads(output.read_bytes()))
     findings = list(judge(report, pins, accelerator))
     if not (venv / "bin/ray").exists():
         findings.append(Finding("ray-missing", "error", "There is no ray command.", "Check vllm_build_exclude."))
-    if gpu and not findings and (failure := _run_script(venv, "probe_kernel.py", work)):
+    if gpu and not findings and (failure := run_script(venv, "probe_kernel.py", work)):
         findings.append(judge_kernel(failure))
     named = {name: report.packages.get(name, "") for name in ("vllm", "torch", "triton", "ray", "transformers")}
     return {**named, "cuda": report.cuda, "nccl": report.nccl, "python": report.python}, findings
 
 
-def _cache_option() -> list[str]:
-    """-I makes Python ignore the variable. What is compiled here saves the server's first start the work."""
-    prefix = os.environ.get("PYTHONPYCACHEPREFIX")
-    return ["-X", f"pycache_prefix={prefix}"] if prefix else []
-
-
-def _run_script(venv: Path, name: str, work: Path, *arguments: str) -> str:
-    """Why a script of ours failed under the release's Python, or nothing."""
+def run_script(venv: Path, name: str, work: Path, *arguments: str) -> str:
+    """Run a script of ours under the release's Python. Returns why it failed, or nothing."""
     script = work / name  # Triton reads a kernel's source, so it must be a real file
     script.write_bytes(pkgutil.get_data(__name__, name) or b"")
-    done = proc.run(
-        [venv / "bin/python", "-I", *_cache_option(), script, *arguments], check=False, timeout=_PATIENCE, cwd=work
-    )
+    done = proc.run([venv / "bin/python", script, *arguments], check=False, timeout=_PATIENCE, cwd=work)
     console.note(f"== {name}\n{done.stdout}{done.stderr}")
+    if done.returncode == -signal.SIGKILL:
+        return "It was killed, since the job ran out of memory."
     return (console.first_error(done.stderr.splitlines()) or f"exit {done.returncode}") if done.returncode else ""
 
 

@@ -41,7 +41,7 @@ def recipe_of(settings: Settings, chosen: str = "") -> Recipe:
         accelerator=settings.spark_accelerator,
         version=stated or profile.version,
         ray=settings.vllm_build_ray or profile.ray,
-        triton=(triton or profile.triton).removeprefix("keep"),
+        triton=triton.removeprefix("keep"),
         nccl=profiles.known()["nccl"]["upgrade"] if automatic else nccl.removeprefix("keep"),
         nccl_if_below=profiles.known()["nccl"]["first_sound"] if automatic else "",
         packages=settings.vllm_build_packages,
@@ -82,8 +82,9 @@ def _from_source(recipe: Recipe, settings: Settings, profile: Profile, stated: s
     env = {"VLLM_TARGET_DEVICE": recipe.accelerator}
     if recipe.accelerator == "cuda":
         arch_list = profiles.series(version or profile.version).arch_list
+        home = settings.vllm_build_env.get("CUDA_HOME", settings.spark_cuda_home)
         # vLLM reads the first. torch's CMake files read only the second, and else take any toolkit that they find.
-        env |= {**dict.fromkeys(("CUDA_HOME", "CUDA_PATH"), settings.spark_cuda_home), "TORCH_CUDA_ARCH_LIST": arch_list}
+        env |= {"CUDA_HOME": home, "CUDA_PATH": home, "TORCH_CUDA_ARCH_LIST": arch_list}
     return replace(
         recipe,
         version=version,

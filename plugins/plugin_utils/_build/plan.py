@@ -18,11 +18,14 @@ from ...module_utils._releases.facts import ReleaseFacts, ReleaseRequest
 from ...module_utils._releases.recipe import NIGHTLY, Recipe
 from ...module_utils._releases.store import StoredRelease
 from .._core.context import Context
+from .._core.wording import gib
 from .._settings.settings import Settings
 from . import catalog, inputs, profiles
 
 GIB = 2**30
-_JOB_MEMORY = {"cuda": 6 * GIB, "cpu": 2 * GIB}
+# What each compile job takes, and what the hungriest files take beyond that. `make test-source` measures both.
+JOB_MEMORY = {"cuda": 5 * GIB, "cpu": 2 * GIB}
+PEAK_EXCESS = {"cuda": 4 * GIB, "cpu": 0}
 _USUAL_DISK = 20 * 10**9
 _ROLE = ("vllm_build",)
 
@@ -145,8 +148,20 @@ def memory_cap(system: SystemFacts) -> int:
 
 def _jobs(ctx: Context, recipe: Recipe) -> int:
     system = ctx.facts[ctx.leader].system
-    fitting = max(1, min(system.cores, memory_cap(system) // _JOB_MEMORY[recipe.accelerator]))
-    return ctx.settings.vllm_build_jobs or int(fitting)
+    fitting = (memory_cap(system) - PEAK_EXCESS[recipe.accelerator]) // JOB_MEMORY[recipe.accelerator]
+    return ctx.settings.vllm_build_jobs or max(1, min(system.cores, fitting))
+
+
+def _compile_cautions(ctx: Context, recipe: Recipe, jobs: int) -> Iterator[Finding]:
+    system = ctx.facts[ctx.leader].system
+    room, needed = memory_cap(system), jobs * JOB_MEMORY[recipe.accelerator] + PEAK_EXCESS[recipe.accelerator]
+    if room < needed:
+        evidence = f"The compile can take {gib(needed)} with {jobs} at once, and is killed past the free {gib(room)}."
+        fix = "Lower vllm_build_jobs, or run --tags stop first." if jobs > 1 else "Run --tags stop first."
+        yield Finding("build-memory-low", "warning", evidence, fix, ctx.leader)
+    elif not ctx.settings.vllm_build_jobs and jobs * 4 <= system.cores:
+        evidence = f"Free memory allows {jobs} compile jobs on {system.cores} cores, so it can take hours."
+        yield Finding("build-slow", "warning", evidence, "To compile faster, run --tags stop first.", ctx.leader)
 
 
 def _stall_advice(series: profiles.Series) -> str:
@@ -189,10 +204,8 @@ def _cautions(ctx: Context, recipe: Recipe, release: ReleasePlan, made: bool) ->
                 f"{free / 1e9:.0f} GB are free, and a release can take {_USUAL_DISK / 1e9:.0f} GB while it installs."
             )
             yield Finding("release-disk-low", "warning", evidence, store.DISK_FIX, host)
-    system = ctx.facts[ctx.leader].system
-    if recipe.repo and not made and not ctx.settings.vllm_build_jobs and release.jobs * 4 <= system.cores:
-        evidence = f"Free memory allows {release.jobs} compile jobs on {system.cores} cores, so it can take hours."
-        yield Finding("build-slow", "warning", evidence, "To compile faster, run --tags stop first.", ctx.leader)
+    if recipe.repo and not made:
+        yield from _compile_cautions(ctx, recipe, release.jobs)
     sound = profiles.known()["nccl"]["first_sound"]
     if ctx.followers and () < versions.numbers(recipe.nccl) < versions.numbers(sound):
         evidence = f"vllm_build_nccl is {recipe.nccl}, and NCCL before {sound} stalls across nodes."

@@ -17,7 +17,6 @@ class Profile:
     version: str
     ray: str
     torch: str = ""
-    triton: str = ""
     overrides: list[str] = field(default_factory=list)
     resolve_before: str = ""
 

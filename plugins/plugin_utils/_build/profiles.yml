@@ -8,7 +8,6 @@ profiles:
     version: 0.16.0
     ray: 2.54.0
     torch: 2.9.1
-    triton: 3.6.0  # the ptxas in torch's own, 3.5.1, rejects sm_121a
     resolve_before: "2026-03-15"
   modern:
     version: 0.19.0

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils._releases.fatbin import CORE, FLASH_ATTENTION, HADAMARD, MARLIN
+from ...module_utils._releases.fatbin import BLOCK_GEMM, CORE, FLASH_ATTENTION, HADAMARD, MARLIN, OTHER_GEMM
 from .._settings.flags import SETTING, Flags
 from .._sizing import encoders, weights
 from .._sizing.config import Config
 from . import speculation, tasks
 
-NAMES = {FLASH_ATTENTION: "FlashAttention 2", MARLIN: "Marlin", HADAMARD: "Hadamard", CORE: "core"}
+NAMES = {
+    FLASH_ATTENTION: "FlashAttention 2",
+    MARLIN: "Marlin",
+    HADAMARD: "Hadamard",
+    BLOCK_GEMM: "block FP8",
+    OTHER_GEMM: "FP8 and FP4",
+    CORE: "core",
+}
 _TEXT, _ENCODER = "attention-backend", "mm-encoder-attn-backend"
 _LEAST_TRITON_HEAD = 32
 _CALL_FLASH_ATTENTION = ("Dots3NoteForCausalLM", "MiMoV2OmniForCausalLM")  # whatever the back end
@@ -77,6 +84,17 @@ def needs(config: Config, given: Flags) -> list[Need]:
     if config.section("quantization_config").get("transform_config"):
         found.append(Need(HADAMARD, "the transforms of its weights"))
     return found
+
+
+def gemms(configs: Sequence[Config], given: Flags) -> set[str]:
+    """Return which of CUTLASS's matrix products a model and its draft may take."""
+    found = set()
+    for config in configs:
+        if weights.fp8_block(config):
+            found.add(BLOCK_GEMM)
+        elif weights.quantization(config) and not _weight_only(config)[0]:
+            found.add(OTHER_GEMM)
+    return found or ({BLOCK_GEMM, OTHER_GEMM} if given.value("quantization") else set())
 
 
 def doubts(config: Config, draft: Config, given: Flags, env: Mapping[str, str | None]) -> Iterator[Need]:

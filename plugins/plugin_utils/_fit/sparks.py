@@ -23,7 +23,7 @@ from .._settings.settings import Settings
 from .._sizing.fit import GIB
 
 # These would speak of the description alone: its netplan file, and how much of its memory is in use.
-UNFOUNDED = ("fabric-adopted", "free-memory-startup", "build-slow")
+UNFOUNDED = ("fabric-adopted", "free-memory-startup", "build-slow", "build-memory-low")
 _AMPLE_DISK = 2**60
 _RING = 3
 

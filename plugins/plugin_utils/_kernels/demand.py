@@ -1,4 +1,4 @@
-"""What the choice of a release goes by: the model with the owner's flags, and each node's driver."""
+"""What the choice of a release and its checks go by: the model with the owner's flags, and each node's driver."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from .._settings import flags
 from .._settings.flags import Flags
 from .._sizing import config as configs
 from .._sizing.config import Config
+from . import model_code
+from .model_code import ModelCode
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Demand:
     config: Config = field(default_factory=lambda: Config({}, {}))
     owner: Flags = field(default_factory=Flags)
     doubts: list[Need] = field(default_factory=list)
+    gemms: set[str] = field(default_factory=set)
+    code: list[ModelCode] = field(default_factory=list)
 
     def needs(self, version: str) -> list[Need]:
         series = profiles.series(version)
@@ -48,7 +52,9 @@ def of(ctx: Context, model: ModelPlan | None) -> Demand:
         owner = choices.from_owner(ctx.settings)
         config, draft = choices.config_of(model, owner), configs.read(model.draft_config)
         doubts = list(backends.doubts(config, draft, owner, ctx.settings.vllm_serve_env))
-        demand = Demand(model.id.rpartition("/")[2], config, owner, doubts)
+        name = model.id.rpartition("/")[2]
+        code = list(model_code.of(name, config, draft, ctx.settings.spark_ignore_fit))
+        demand = Demand(name, config, owner, doubts, backends.gemms([config, draft], owner), code)
         demand.needs(catalog.default().version)
     except SparkError:
         return Demand()  # the engine's plan reports it, and a release can be made all the same

@@ -20,6 +20,7 @@ from . import demand as demands
 from .demand import Demand
 
 KIND = "ptx-toolchain-newer"
+_TRAP_FIX = "Remove TORCH_CUDA_ARCH_LIST from vllm_build_env, or set it to 12.0, which a GB10 runs."
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class NodeKernels:
     """`compat` is the CUDA version of the forward-compatibility libraries that its ranks run under, if any."""
 
     driver: str
+    capability: int
     compat: str
     packages: list[str]
     is_checked: bool
@@ -58,6 +60,8 @@ def plan(ctx: Context, release: ReleasePlan, demand: Demand) -> KernelPlan:
     needs = [need for need in needs if need not in avoided]
     oldest = next(iter(drivers.values()))
     fixes = {need.family: _fix(ctx.settings, demand, need.family, needs, wheel, oldest) for need in needs}
+    if not wheel:
+        fixes |= dict.fromkeys(sorted(demand.gemms), _TRAP_FIX)
     kernels = KernelPlan(
         fixes=fixes,
         flags={flag: value for need in avoided for flag, value in need.detour.items()},
@@ -118,7 +122,7 @@ def _node(
     is_same = passed and (passed.driver, passed.toolkit) == (name, ctx.node_settings[host].spark_cuda_home)
     is_checked = bool(passed and is_same and not absent and set(families) <= set(passed.families))
     packages = [f"cuda-compat-{compat.replace('.', '-')}"] if absent else []
-    return NodeKernels(name, compat, packages, is_checked or not facts.system.gpu.name)
+    return NodeKernels(name, driver.gpu, compat, packages, is_checked or not facts.system.gpu.name)
 
 
 def _purposes(needs: Sequence[Need], family: str) -> str:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ...module_utils._core.errors import SparkError
-from ...module_utils._core.findings import Finding
+from ...module_utils._core.findings import Finding, raise_errors
 from ...module_utils._releases.recipe import Outcome
 from .._engine.backends import NAMES
 from .._logs.explain import explain
@@ -22,9 +21,12 @@ def of_check(result: Outcome, driver: str, fixes: Mapping[str, str]) -> str:
         )
         for family, said in result.refused.items()
     ]
-    if findings:
-        text = "\n".join(f"[{finding.id}] {finding.evidence}\n{finding.fix}" for finding in findings)
-        raise SparkError(text, findings=[finding.public() for finding in findings])
+    for family in result.traps:
+        evidence = (
+            f"The release's {NAMES[family]} kernels, which the model needs, were compiled into traps for this GPU."
+        )
+        findings.append(Finding("sm121-kernel-gap", "error", evidence, fixes[family]))
+    raise_errors(findings)
     if result.skipped_because:
         return f"vLLM's kernels were not loaded, because {result.skipped_because}. The next run tries again."
     return f"nvcc compiles, and driver {driver} loads vLLM's kernels: {', '.join(NAMES[family] for family in fixes)}"

@@ -18,8 +18,10 @@ from .._core.context import Context
 from .._engine.plan import EnginePlan
 from .._fabric import plan as fabric
 from .._fabric.plan import FabricPlan
-from .._kernels import choice, demand
+from .._kernels import choice, demand, model_code
 from .._kernels import plan as kernels
+from .._kernels.demand import Demand
+from .._kernels.model_code import ModelCode
 from .._kernels.plan import KernelPlan
 from .._models import files
 from .._models import plan as models
@@ -71,6 +73,7 @@ class ClusterPlan:
     fabric: FabricPlan | None = None
     release: ReleasePlan | None = None
     kernels: KernelPlan | None = None
+    unimported: dict[str, list[ModelCode]] = field(default_factory=dict)
     proof: ProofPlan = field(default_factory=ProofPlan)
     files: FilesPlan | None = None
     monitoring: MonitoringPlan | None = None
@@ -170,9 +173,12 @@ def _plan_parts(ctx: Context, plan: ClusterPlan, parts: set[str], has_model: boo
 
     network = plan.fabric = attempt("fabric", lambda: fabric.plan(ctx))
     served = attempt("model", lambda: vetted(ctx, models.plan(ctx))) or {}
-    release, routes = attempt("release", lambda: _plan_release(ctx, served)) or (None, {})
+    entries = [entry for entry in ctx.settings.entries if entry.name in served]
+    wanted = {entry.name: demand.of(ctx.narrowed(entry, ctx.hosts), served[entry.name]) for entry in entries}
+    release, routes = attempt("release", lambda: _plan_release(ctx, wanted)) or (None, {})
     if release:
         plan.release, plan.kernels = release, kernels.merged(list(routes.values()))
+        plan.unimported = model_code.unimported(ctx, release, [code for one in wanted.values() for code in one.code])
         command_lines.check(ctx, release.vllm_version)
     if not (network and release and plan.kernels):
         return
@@ -198,18 +204,16 @@ def _plan_parts(ctx: Context, plan: ClusterPlan, parts: set[str], has_model: boo
             plan.rollouts["tune"] = rollout.of_replicas(ctx, planned, replicas)
 
 
-def _plan_release(ctx: Context, served: Mapping[str, ModelPlan]) -> tuple[ReleasePlan, dict[str, KernelPlan]] | None:
+def _plan_release(ctx: Context, wanted: Mapping[str, Demand]) -> tuple[ReleasePlan, dict[str, KernelPlan]] | None:
     """The one release, and the kernels that each entry takes from it."""
-    entries = [entry for entry in ctx.settings.entries if entry.name in served]
-    wanted = {entry.name: demand.of(ctx.narrowed(entry, ctx.hosts), served[entry.name]) for entry in entries}
     chosen = choice.choose(ctx, list(wanted.values()))
     if not (release := build.plan(ctx, chosen.version, chosen.why)):
         return None
     routes = {}
-    for entry in entries:
+    for entry in (entry for entry in ctx.settings.entries if entry.name in wanted):
         with ctx.about(entry, ctx.hosts) as own:
             routes[entry.name] = kernels.plan(own, release, wanted[entry.name])
-    return release, routes or {"": kernels.plan(ctx, release, demand.Demand())}
+    return release, routes or {"": kernels.plan(ctx, release, Demand())}
 
 
 def _place(

@@ -69,8 +69,8 @@ argument_specs:
         type: str
         default: auto
         description: >-
-          The Triton to install in place of the one that torch asks for. A version, V(latest), or V(keep) for torch's
-          own.
+          The Triton to install in place of the one that torch asks for. A version, or V(latest). V(auto) and V(keep)
+          leave torch's own.
       vllm_build_nccl:
         type: str
         default: auto

@@ -9,9 +9,11 @@
   ansible.builtin.include_tasks: install.yml
   when: false in _spark.release.nodes.values()
 
-- name: Have the drivers load its kernels
-  ansible.builtin.include_tasks: kernels.yml
-  when: _spark.kernels.nodes.values() | rejectattr('is_checked') | list | length > 0
+- name: Check it for the models that it will serve
+  ansible.builtin.include_tasks: checks.yml
+  when: >-
+    _spark.unimported | length > 0
+    or _spark.kernels.nodes.values() | rejectattr('is_checked') | list | length > 0
 
 - name: Make the release current, and prune old ones
   dgx_spark.vllm._release:
