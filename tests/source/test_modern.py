@@ -47,6 +47,11 @@ def test_it_has_every_package_that_vllm_and_the_recipe_name(packages, tmp_path):
     assert {**wanted, "ray": "2.55.1", "nvidia-nccl-cu13": "2.30.7"}.items() <= found.items()
 
 
+def test_a_ranks_other_code_imports_beside_this_torch(lab, built):
+    modules = "vllm.v1.worker.gpu_worker, vllm.v1.executor.ray_executor, vllm.entrypoints.openai.api_server, flashinfer"
+    lab.leader.run(f"VLLM_NO_USAGE_STATS=1 {observe.PYTHON} -c 'import {modules}'", user="spark-vllm")
+
+
 def test_cmake_took_the_toolkit_that_the_inventory_names(lab, built):
     (taken,) = re.findall(r"CUDA toolkit directory: (.*)", lab.leader.output(f"cat {observe.VENV}/../build.log"))
     assert taken == vllm_cuda.variables("modern", FEW)["spark_cuda_home"] != "/usr/local/cuda-13.0"
