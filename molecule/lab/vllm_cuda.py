@@ -45,6 +45,7 @@ def variables(profile: str, only_kernels: Sequence[str]) -> dict[str, Any]:
         "vllm_build_profile": profile,
         "vllm_build_repo": on_node(repository),
         "vllm_build_torch_index": "default",
+        "vllm_build_jobs": 2 if only_kernels else 0,  # the plan allows for hungry files that are left out
         "vllm_build_env": {
             "CCACHE_DIR": f"{NODE_KEPT}/ccache-cuda",
             "CCACHE_UMASK": "000",

@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 TREE = Path(__file__).with_name("tree")
-_TORCH = {"torch/__init__.py": "from . import version\n", "torch/version.py": "cuda = None\n"}
+_SAY_PTXAS = "import os, sys\nprint(*(os.environ[n] for n in sorted(os.environ) if 'PTXAS' in n), file=sys.stderr)"
+_TORCH = {"torch/__init__.py": f"from . import version\n{_SAY_PTXAS}\n", "torch/version.py": "cuda = None\n"}
 _RAY = {"ray/__init__.py": "def main():\n    pass\n"}
 
 

@@ -13,9 +13,9 @@ from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import plan,
 from lab import observe, upstream, vllm_cuda
 
 VERSION = profiles.profiles()["modern"].version
-# The goal's matrix product, which also takes the most memory, and the one that 12.1a turns into a trap.
+# The goal's matrix product, and the one that 12.1a turns into a trap.
 BLOCK_GEMM, OTHER_GEMM = "scaled_mm_blockwise_sm120_fp8.cu", "scaled_mm_sm120_fp8.cu"
-FEW = () if os.environ.get("WHOLE") else (BLOCK_GEMM, OTHER_GEMM, "cuda_utils_kernels.cu")
+FEW = () if os.environ.get("WHOLE") else (BLOCK_GEMM, "layernorm_kernels.cu", "moe_align_sum_kernels.cu")
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def test_cmake_took_the_toolkit_that_the_inventory_names(lab, built):
 def test_a_gb10_runs_every_kernel(packages):
     found = list(fatbin.in_release(packages / "vllm"))
     print(f"\n{len(found)} files of kernels")
-    assert sum(code.targets.machine_code == ["120f"] for code in found) >= 2
+    assert sum(code.targets.machine_code == ["120f"] for code in found) >= 1
     assert [code.targets for code in found if not (code.targets.is_native(121) or code.targets.isa(121) == "9.0")] == []
     assert [trap for code in found for trap in code.traps(121)] == []
 
@@ -71,9 +71,9 @@ def test_the_hungriest_files_fit_side_by_side_in_what_the_plan_allows(lab, built
     peaks = sorted(((int(peak), int(seconds), Path(name).name) for name, seconds, peak in rows), reverse=True)
     print(f"\n{len(peaks)} files took {sum(seconds for _, seconds, _ in peaks) / 60:.0f} minutes. The hungriest:")
     print(*(f"{peak / plan.GIB:.1f} GiB, {seconds} s: {name}" for peak, seconds, name in peaks[:5]), sep="\n")
-    assert {BLOCK_GEMM, OTHER_GEMM} <= {name for _, _, name in peaks}
+    assert BLOCK_GEMM in {name for _, _, name in peaks}
     for jobs, together in enumerate(accumulate(peak for peak, _, _ in peaks), 1):
-        assert together <= jobs * plan.JOB_MEMORY["cuda"] + plan.PEAK_EXCESS["cuda"]
+        assert together <= plan.compile_memory("cuda", jobs)
 
 
 def test_without_torchvision_the_goal_model_is_refused(lab, packages):

@@ -28,6 +28,7 @@ VARIABLES = {
     "vllm_build_nccl": "2.30.7",
     "vllm_build_env": {"HOLD_WHILE": HOLD},
     "vllm_build_keep": 2,
+    "vllm_serve_env": {"TRITON_PTXAS_BLACKWELL_PATH": "/opt/own/ptxas"},
 }
 
 
@@ -85,7 +86,11 @@ def test_the_pinned_torch_survives_and_the_follower_gets_the_same_with_no_route_
     assert {"torch-2.12.0+pinned", "triton-3.7.0", "nvidia_nccl_cu13-2.30.7", "wants_newer_torch-1.0.0"} <= set(
         packages(lab.leader)
     )
+    assert "torchvision-0.27.0+pinned" in packages(lab.leader)
     assert not [name for name in packages(lab.leader) if "cupy" in name]
+    # The verification finds the compilers that a start will.
+    verified = lab.leader.output("cat /var/lib/spark-vllm/jobs/release.log")
+    assert "== probe.py\n/opt/own/ptxas /usr/local/cuda-13.0/bin/ptxas" in verified
     assert packages(lab["spark-02"]) == packages(lab.leader)
     compiled_for = f"{ROOT}/current/venv/bin/python -B -c 'import vllm._C; print(vllm._C.torch)'"
     assert lab["spark-02"].output(compiled_for) == "2.12.0+pinned"

@@ -1,11 +1,12 @@
 import json
 import re
+from pathlib import Path
 
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import lock
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
-from lab import ROOT, goal, observe, wait_for
+from lab import ROOT, goal, mock_hub, observe, wait_for
 
 # vLLM's own parser, and its own way to load middleware. Its defaults need a platform, and this node has no GPU.
 CHECK = """
@@ -121,6 +122,28 @@ def test_the_role_compiles_and_hands_its_kernels_to_the_driver_and_stops_at_a_re
         lab.leader.run(f"rm {HOME}.lab/lib64/libcuda.so.1 && rm -r {HOME} && mv {HOME}.lab {HOME}")
     (record,) = lab.play(tags="vllm_build").results("Read the nodes")["spark-01"]["facts"]["build"]["releases"].values()
     assert record["kernels"] == {"driver": "580.178.04", "families": ["core", "flash-attention-2"], "toolkit": HOME}
+
+
+def test_a_model_whose_code_does_not_import_is_refused_before_its_weights_are_fetched(lab, first_run):
+    lab.leader.write("/srv/mock_hub.py", Path(mock_hub.__file__).read_text())
+    lab.leader.run("mkdir /srv/hub && systemd-run --unit=hub python3 /srv/mock_hub.py /srv/hub 8300")
+    hub, architecture = mock_hub.MockHub(lab.leader.path("/srv/hub")), "Qwen3_5MoeForConditionalGeneration"
+    config = mock_hub.make_model(hub.root / "lab/goal") / "config.json"
+    config.write_text(json.dumps(goal.MODELS["qwen3.5-122b"]["config"]))
+    variables = {"spark_model": "lab/goal", "spark_download_env": {"HF_ENDPOINT": "http://127.0.0.1:8300"}}
+    options = {"tags": "vllm_build,model_sync", "variables": {**variables, "spark_max_model_len": 1024}}
+
+    lab.leader.run(f"cd {observe.VENV}/lib/*/site-packages && mv torchvision hidden")
+    try:
+        (failure,) = lab.play(ok=False, **options).failures
+    finally:
+        lab.leader.run(f"cd {observe.VENV}/lib/*/site-packages && mv hidden torchvision")
+    assert re.match(rf"\[model-code-broken\] The release cannot import {architecture}.*torchvision", failure)
+    assert hub.requests("/storage/") == []
+
+    assert f"spark-01: the release imports {architecture}" in lab.play(**options).stdout
+    assert hub.requests("/storage/") != []
+    assert lab.play(**options).results("Import the models") == {}
 
 
 @pytest.mark.release

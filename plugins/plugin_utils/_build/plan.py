@@ -23,9 +23,8 @@ from .._settings.settings import Settings
 from . import catalog, inputs, profiles
 
 GIB = 2**30
-# What each compile job takes, and what the hungriest files take beyond that. `make test-source` measures both.
-JOB_MEMORY = {"cuda": 5 * GIB, "cpu": 2 * GIB}
-PEAK_EXCESS = {"cuda": 4 * GIB, "cpu": 0}
+# The GiB that compiling the hungriest files takes, and last any other file. `make test-source WHOLE=1` measures them.
+_COMPILE_PEAKS = {"cuda": (13, 9, 6, 4), "cpu": (2,)}
 _USUAL_DISK = 20 * 10**9
 _ROLE = ("vllm_build",)
 
@@ -146,15 +145,21 @@ def memory_cap(system: SystemFacts) -> int:
     return int(max(memory.available - max(2 * GIB, memory.total // 25), 2 * GIB))
 
 
+def compile_memory(accelerator: str, jobs: int) -> int:
+    """Return the bytes that so many jobs take at worst. The hungriest files are neighbors, so they do meet."""
+    peaks = _COMPILE_PEAKS[accelerator]
+    return (sum(peaks[:jobs]) + peaks[-1] * max(jobs - len(peaks), 0)) * GIB
+
+
 def _jobs(ctx: Context, recipe: Recipe) -> int:
     system = ctx.facts[ctx.leader].system
-    fitting = (memory_cap(system) - PEAK_EXCESS[recipe.accelerator]) // JOB_MEMORY[recipe.accelerator]
-    return ctx.settings.vllm_build_jobs or max(1, min(system.cores, fitting))
+    fitting = (n for n in range(system.cores, 1, -1) if compile_memory(recipe.accelerator, n) <= memory_cap(system))
+    return ctx.settings.vllm_build_jobs or next(fitting, 1)
 
 
 def _compile_cautions(ctx: Context, recipe: Recipe, jobs: int) -> Iterator[Finding]:
     system = ctx.facts[ctx.leader].system
-    room, needed = memory_cap(system), jobs * JOB_MEMORY[recipe.accelerator] + PEAK_EXCESS[recipe.accelerator]
+    room, needed = memory_cap(system), compile_memory(recipe.accelerator, jobs)
     if room < needed:
         evidence = f"The compile can take {gib(needed)} with {jobs} at once, and is killed past the free {gib(room)}."
         fix = "Lower vllm_build_jobs, or run --tags stop first." if jobs > 1 else "Run --tags stop first."

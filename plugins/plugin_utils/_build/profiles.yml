@@ -25,6 +25,7 @@ nccl:
   upgrade: 2.30.7
 
 # How each stretch of vLLM's versions is built and served on a GB10. An entry holds until the next one.
+# An arch_list needs 12.0, which a GB10 runs. With 12.1a alone, vLLM compiles its FP8 matrix product into a trap.
 series:
   - since: 0.0.0
     arch_list: "12.0"

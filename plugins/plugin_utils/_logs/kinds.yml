@@ -559,8 +559,10 @@
   fix: >-
     Go round the kernel that the error names. In vllm_serve_args, --linear-backend triton replaces CUTLASS for block
     FP8, and --gdn-prefill-backend triton the delta rule. VLLM_USE_FLASHINFER_SAMPLER=0 in vllm_serve_env replaces the
-    sampler. For FP4, move to a newer vLLM, or serve another quantization.
+    sampler. For FP4, move to a newer vLLM, or serve another quantization. If a source build says that a kernel only
+    supports sm120, remove TORCH_CUDA_ARCH_LIST from vllm_build_env.
   prevented: A first start that fails on one of the first three is repeated without it.
+  detected: A source build is searched for matrix products that were compiled into traps.
   signs:
     - This kernel only supports sm120
     - "RuntimeError: [FP4 gemm Runner] Failed to"
@@ -738,7 +740,7 @@
 - id: model-arch-unknown
   cause: The model is newer than this vLLM or its transformers.
   fix: Move to a newer release. If the model brings its own code and you trust it, set spark_trust_remote_code=true.
-  detected: The plan compares the model with what the release supports.
+  detected: The plan compares the model with what the release supports, and each node imports its class.
   signs:
     - Transformers does not recognize this architecture
     - Model architectures ... are not supported for now

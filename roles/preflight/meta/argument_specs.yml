@@ -89,7 +89,7 @@ argument_specs:
         type: raw
         default: auto
       spark_ignore_fit:
-        description: Go on although the plan says that the model cannot fit.
+        description: Go on although the plan says that the model cannot fit, or the release cannot import it.
         type: bool
         default: false
       spark_transport:

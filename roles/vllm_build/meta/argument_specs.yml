@@ -4,8 +4,8 @@ argument_specs:
     short_description: Make one vLLM release on the leader and install it on every node
     description:
       - Takes vLLM from a release's wheels, or compiles it from a git ref, once, on the leader.
-      - Every node installs the same files without a network and verifies them, and its driver loads the kernels that
-        the model needs. Only then does the release become current.
+      - Every node installs the same files without a network and verifies them. It loads the kernels that the models
+        need, and imports their code. Only then does the release become current.
       - A release is named by its inputs and stands beside the earlier ones, so going back rebuilds nothing.
       - Wherever the value is V(auto), the profile decides.
     options:

@@ -19,6 +19,7 @@ qwen3.5-122b:
       - mtp.layers.0.self_attn.v_proj
   config:
     architectures: [Qwen3_5MoeForConditionalGeneration]
+    model_type: qwen3_5_moe
     quantization_config:
       quant_method: fp8
       weight_block_size: [128, 128]
