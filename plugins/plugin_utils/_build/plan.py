@@ -24,7 +24,7 @@ from . import catalog, inputs, profiles
 
 GIB = 2**30
 # The GiB that compiling the hungriest files takes, and last any other file. `make test-source WHOLE=1` measures them.
-_COMPILE_PEAKS = {"cuda": (13, 9, 6, 4), "cpu": (2,)}
+_COMPILE_PEAKS = {"cuda": (11, 9, 9, 9, 8, 8, 4), "cpu": (2,)}
 _USUAL_DISK = 20 * 10**9
 _ROLE = ("vllm_build",)
 

@@ -118,9 +118,10 @@ def test_legacy_keeps_its_torchs_triton_unless_another_is_asked_for(asked, insta
     ("free_gib", "asked", "jobs", "warned"),
     [
         (115, 0, 20, []),
-        (60, 0, 12, []),
+        (60, 0, 6, []),
+        (25, 0, 2, ["build-slow"]),
         (18, 0, 1, ["build-slow"]),
-        (12, 0, 1, ["build-memory-low"]),
+        (15, 0, 1, ["build-memory-low"]),
         (18, 4, 4, ["build-memory-low"]),
     ],
 )
