@@ -20,6 +20,8 @@ DRIVER = Path(__file__).parent / "driver"
 COMPILE_LOG = "/var/tmp/compiled.log"
 # vLLM pins 4.2.1, which only GitHub has.
 _CUTLASS = "nvidia-cutlass==4.2.0.0"
+# vLLM asks these which kernels it has.
+_CALLED_AT_IMPORT = ("scaled_mm_entry.cu",)
 
 
 def on_node(path: Path) -> str:
@@ -51,7 +53,7 @@ def variables(profile: str, only_kernels: Sequence[str]) -> dict[str, Any]:
             "CCACHE_UMASK": "000",
             "CMAKE_ARGS": " ".join(launchers),
             "COMPILE_LOG": COMPILE_LOG,
-            "ONLY_KERNELS": " ".join(only_kernels),
+            "ONLY_KERNELS": " ".join([*only_kernels, *_CALLED_AT_IMPORT] if only_kernels else []),
             "VLLM_CUTLASS_SRC_DIR": on_node(_cutlass()),
             "TRITON_KERNELS_SRC_DIR": f"{parts}/triton-kernels",
             "FLASH_MLA_SRC_DIR": f"{parts}/flash-mla",

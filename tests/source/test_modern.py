@@ -15,7 +15,7 @@ from lab import observe, upstream, vllm_cuda
 VERSION = profiles.profiles()["modern"].version
 # The goal's matrix product, and the one that 12.1a turns into a trap.
 BLOCK_GEMM, OTHER_GEMM = "scaled_mm_blockwise_sm120_fp8.cu", "scaled_mm_sm120_fp8.cu"
-FEW = () if os.environ.get("WHOLE") else (BLOCK_GEMM, "layernorm_kernels.cu", "moe_align_sum_kernels.cu")
+FEW = () if os.environ.get("WHOLE") else (BLOCK_GEMM, "layernorm_kernels.cu")
 
 
 @pytest.fixture(scope="module")

@@ -58,8 +58,10 @@ def run_script(venv: Path, name: str, work: Path, *arguments: str) -> str:
     script.write_bytes(pkgutil.get_data(__name__, name) or b"")
     done = proc.run([venv / "bin/python", script, *arguments], check=False, timeout=_PATIENCE, cwd=work)
     console.note(f"== {name}\n{done.stdout}{done.stderr}")
-    if done.returncode == -signal.SIGKILL:
-        return "It was killed, since the job ran out of memory."
+    if done.returncode < 0:  # what it printed before a signal is seldom the cause
+        return (
+            "Killed, out of memory" if done.returncode == -signal.SIGKILL else f"{signal.strsignal(-done.returncode)}"
+        )
     return (console.first_error(done.stderr.splitlines()) or f"exit {done.returncode}") if done.returncode else ""
 
 

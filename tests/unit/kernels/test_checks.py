@@ -75,7 +75,8 @@ def release(tmp_path):
 def test_only_what_has_imported_is_remembered(release):
     answer = "open(sys.argv[2], 'w').write('{}')".format
     assert release.check(answer('{"B": "No timm"}'), "A", "B") == Outcome(refused={"B": "No timm"})
-    assert release.check("os.kill(os.getpid(), 11)", "C") == Outcome(refused={"C": "exit -11"})
+    crash = "print('Warning: out of memory', file=sys.stderr, flush=True); os.kill(os.getpid(), 11)"
+    assert release.check(crash, "C") == Outcome(refused={"C": "Segmentation fault"})
     for short_of_memory in ("os.kill(os.getpid(), 9)", answer('{"C": "CUDA error: out of memory"}')):
         assert release.check(short_of_memory, "C") == Outcome(skipped_because="no memory is free")
     assert release.check(answer("{}"), "D") == Outcome()
