@@ -31,7 +31,7 @@ def packages(lab, built):
 
 def test_it_is_verified_for_the_goal_model(lab, built):
     said = " ".join(built.stdout.split())
-    assert f"verified vllm {VERSION}" in said
+    assert re.search(rf"verified cuda 13.0, .* vllm {VERSION}", said)
     assert "loads vLLM's kernels: core, block FP8" in said
     assert "the release imports Qwen3_5MoeForConditionalGeneration" in said
     again = lab.play(tags="vllm_build")
