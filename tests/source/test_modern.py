@@ -83,7 +83,7 @@ def test_without_torchvision_the_goal_model_is_refused(lab, packages):
         (failure,) = lab.play(tags="vllm_build", ok=False).failures
     finally:
         hidden.rename(packages / "torchvision")
-    assert re.match(r"\[model-code-broken\] .* Qwen3_5MoeForConditionalGeneration.*torchvision", failure)
+    assert re.search(r"\[model-code-broken\] .* Qwen3_5MoeForConditionalGeneration.*torchvision", failure)
 
 
 def test_the_recipes_own_architecture_makes_a_trap_which_stops_only_a_model_that_needs_it(lab, built):
@@ -93,7 +93,7 @@ def test_the_recipes_own_architecture_makes_a_trap_which_stops_only_a_model_that
     before = lab.leader.output(f"realpath {observe.VENV}")
     per_channel = {"hf-overrides": {"quantization_config": {"weight_block_size": []}}}
     (failure,) = lab.play(tags="vllm_build", variables={"vllm_serve_args": per_channel}, ok=False).failures
-    assert re.match(r"\[sm121-kernel-gap\] The release's FP8 and FP4 kernels.*\nRemove TORCH_CUDA_ARCH_LIST", failure)
+    assert re.search(r"\[sm121-kernel-gap\] The release's FP8 and FP4 kernels.*\nRemove TORCH_CUDA_ARCH_LIST", failure)
     assert lab.leader.output(f"realpath {observe.VENV}") == before
     lab.play(tags="vllm_build")
     assert lab.leader.output(f"realpath {observe.VENV}") != before

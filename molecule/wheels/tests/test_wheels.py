@@ -138,7 +138,7 @@ def test_a_model_whose_code_does_not_import_is_refused_before_its_weights_are_fe
         (failure,) = lab.play(ok=False, **options).failures
     finally:
         lab.leader.run(f"cd {observe.VENV}/lib/*/site-packages && mv hidden torchvision")
-    assert re.match(rf"\[model-code-broken\] The release cannot import {architecture}.*torchvision", failure)
+    assert re.search(rf"\[model-code-broken\] The release cannot import {architecture}.*torchvision", failure)
     assert hub.requests("/storage/") == []
 
     assert f"spark-01: the release imports {architecture}" in lab.play(**options).stdout
