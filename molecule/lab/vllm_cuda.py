@@ -4,7 +4,8 @@ import re
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +29,15 @@ def on_node(path: Path) -> str:
     return f"{NODE_SOURCES}/{path.relative_to(SOURCES)}"
 
 
-def install_driver(node: Node) -> None:
-    """Give a node the stand-ins for a GB10's driver."""
-    shutil.copytree(DRIVER, node.path("/srv/driver"))
-    node.run(f"/srv/driver/install {on_node(toolkit.ensure())}")
+@contextmanager
+def driver(node: Node, cuda_home: str) -> Iterator[None]:
+    """Inside the block, a node has the stand-ins for a GB10's driver. They are built from this toolkit's header."""
+    shutil.copytree(DRIVER, node.path("/srv/driver"), dirs_exist_ok=True)
+    node.run(f"/srv/driver/install {cuda_home}")
+    try:
+        yield
+    finally:
+        node.run("rm /usr/bin/nvidia-smi /usr/lib/*/libcuda.so* /usr/lib/*/libnvidia-ml.so.1 && ldconfig")
 
 
 def variables(profile: str, only_kernels: Sequence[str]) -> dict[str, Any]:

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from lab import Lab, Spec, goal, mock_hub, vllm_cuda
+from lab import Lab, Spec, goal, mock_hub, toolkit, vllm_cuda
 
 GOAL = "/srv/goal"
 
@@ -11,7 +11,7 @@ GOAL = "/srv/goal"
 def lab():
     """One node with a stand-in for a GB10's driver. Its model has the goal's config.json, and noise for weights."""
     with Lab(Spec("source", nodes=1, variables={"spark_model": GOAL})) as running:
-        vllm_cuda.install_driver(running.leader)
         folder = mock_hub.make_model(running.leader.path(GOAL))
         (folder / "config.json").write_text(json.dumps(goal.MODELS["qwen3.5-122b"]["config"]))
-        yield running
+        with vllm_cuda.driver(running.leader, vllm_cuda.on_node(toolkit.ensure())):
+            yield running

@@ -6,7 +6,7 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import lock
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
-from lab import ROOT, goal, mock_hub, observe, wait_for
+from lab import ROOT, goal, mock_hub, observe, vllm_cuda, wait_for
 
 # vLLM's own parser, and its own way to load middleware. Its defaults need a platform, and this node has no GPU.
 CHECK = """
@@ -124,7 +124,13 @@ def test_the_role_compiles_and_hands_its_kernels_to_the_driver_and_stops_at_a_re
     assert record["kernels"] == {"driver": "580.178.04", "families": ["core", "flash-attention-2"], "toolkit": HOME}
 
 
-def test_a_model_whose_code_does_not_import_is_refused_before_its_weights_are_fetched(lab, first_run):
+@pytest.fixture
+def gb10(lab, first_run):
+    with vllm_cuda.driver(lab.leader, f"{observe.VENV}/lib/*/site-packages/nvidia/cu13"):
+        yield
+
+
+def test_a_model_whose_code_does_not_import_is_refused_before_its_weights_are_fetched(lab, gb10):
     lab.leader.write("/srv/mock_hub.py", Path(mock_hub.__file__).read_text())
     lab.leader.run("mkdir /srv/hub && systemd-run --unit=hub python3 /srv/mock_hub.py /srv/hub 8300")
     hub, architecture = mock_hub.MockHub(lab.leader.path("/srv/hub")), "Qwen3_5MoeForConditionalGeneration"
