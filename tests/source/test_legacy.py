@@ -47,8 +47,11 @@ def test_it_compiles_and_installs_and_only_the_stand_in_fails_its_verification(r
 
 
 def test_its_kernel_is_no_trap_on_a_gb10(lab, python):
-    (code,) = fatbin.in_release(next(lab.leader.path(VENV).glob("lib/*/site-packages/vllm")))
-    assert (code.targets.machine_code, code.traps(121)) == (["120f"], set())
+    found = fatbin.in_release(next(lab.leader.path(VENV).glob("lib/*/site-packages/vllm")))
+    assert sorted((code.targets.machine_code, code.traps(121)) for code in found) == [
+        (["120"], set()),
+        (["120f"], set()),
+    ]
 
 
 def test_its_triton_compiles_for_a_gb10_with_what_its_torch_reads_of_a_kernel(python):
