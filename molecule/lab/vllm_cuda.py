@@ -93,8 +93,7 @@ def _parts(version: str) -> Path:
         wheel = upstream.download(f"vllm=={version}", Path(scratch))
         _extract(wheel, "vllm/third_party/triton_kernels/", draft / "triton-kernels")
         _extract(wheel, "vllm/third_party/flashmla/", draft / "flash-mla/flash_mla")
-        for package in ("layers", "ops"):
-            _extract(wheel, f"vllm/vllm_flash_attn/{package}/", draft / "flash-attention/vllm_flash_attn" / package)
+        _extract(wheel, "vllm/vllm_flash_attn/", draft / "flash-attention/vllm_flash_attn", r"(?!cute/).*\.py")
         listing = run("git", "-C", upstream.repository(version), "show", "HEAD:cmake/external_projects/qutlass.cmake")
         for name in re.findall(r"qutlass_SOURCE_DIR}/(\S+\.c(?:u|pp))$", listing.stdout, re.MULTILINE):
             (empty := SOURCES / f"qutlass-{version}" / name).parent.mkdir(parents=True, exist_ok=True)
@@ -103,9 +102,10 @@ def _parts(version: str) -> Path:
     return folder
 
 
-def _extract(wheel: Path, prefix: str, target: Path) -> None:
+def _extract(wheel: Path, prefix: str, target: Path, names: str = ".*[^/]") -> None:
+    """Unpack the files below a folder of a wheel, as far as their names match."""
     with zipfile.ZipFile(wheel) as archive:
         for member in archive.infolist():
-            if member.filename.startswith(prefix) and not member.is_dir():
+            if re.fullmatch(re.escape(prefix) + names, member.filename):
                 member.filename = member.filename.removeprefix(prefix)
                 archive.extract(member, target)
