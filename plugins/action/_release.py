@@ -16,6 +16,7 @@ from ..plugin_utils._build import inputs
 from ..plugin_utils._build.plan import ReleasePlan, memory_cap
 from ..plugin_utils._core.output import say
 from ..plugin_utils._kernels import model_code, verdict
+from ..plugin_utils._kernels.model_code import ModelCode
 from ..plugin_utils._logs.explain import explain
 from ..plugin_utils._preflight.planner import ClusterPlan
 from ..plugin_utils._system.environment import compat_variables, cuda_variables, of_rank
@@ -85,11 +86,12 @@ class ActionModule(Action[Arguments]):
         return outcome
 
     def _import(self, plan: ClusterPlan, release: ReleasePlan) -> Result:
-        models = plan.unimported[self.host]
+        outcomes = [self._import_group(plan, release, group) for group in model_code.by_env(plan.unimported[self.host])]
+        return Result(changed=any(outcome.changed for outcome in outcomes))
+
+    def _import_group(self, plan: ClusterPlan, release: ReleasePlan, models: list[ModelCode]) -> Outcome:
         order = Order(release.id, models={model.architecture: model.hints for model in models})
-        # Any of the owner's variables may be what lets a model import, such as PYTHONPATH.
-        own = {name: value for name, value in self.settings.vllm_serve_env.items() if value is not None}
-        outcome = self._job(plan, "imported", order, {**self._as_a_rank(plan, release), **own})
+        outcome = self._job(plan, "imported", order, {**self._as_a_rank(plan, release), **models[0].env})
         findings = list(model_code.findings(models, outcome.refused))
         raise_errors(findings)
         unchecked = [f"{outcome.skipped_because}. The next run tries again."] if outcome.skipped_because else []

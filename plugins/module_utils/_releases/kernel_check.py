@@ -30,8 +30,9 @@ def check(layout: Layout, order: Order) -> Outcome:
     release = store.Release(layout.releases / order.id)
     package = next(release.venv.glob("lib/python3*/site-packages/vllm"))
     # A trap loads like any other kernel.
+    gemms = {fatbin.BLOCK_GEMM, fatbin.OTHER_GEMM}.intersection(order.families)
     trapped = (family for code in fatbin.in_release(package) for family in code.traps(order.capability))
-    if traps := sorted(set(trapped) & set(order.families)):
+    if gemms and (traps := sorted(gemms.intersection(trapped))):
         return Outcome(traps=traps)
     command = layout.command("_releases.load_kernels", str(package), *order.families)
     done = proc.run(command, check=False, timeout=_PATIENCE, env=_AT_ONCE)

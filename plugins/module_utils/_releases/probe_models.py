@@ -17,6 +17,12 @@ _PROCESSORS = ("processor", "image_processor", "video_processor", "feature_extra
 _THEIR_MODULES = ("processing", "image_processing", "video_processing", "feature_extraction")
 
 
+def candidates(architecture: str) -> tuple[str, ...]:
+    """Return the classes that may serve it: vLLM makes an embedding model or a classifier out of a generative one."""
+    stem = re.sub(r"(Model|For[A-Z]\w+)$", "", architecture)
+    return architecture, f"{stem}ForCausalLM", f"{stem}ForConditionalGeneration"
+
+
 def processors(model_type: str) -> Iterator[str]:
     """Yield the names of the classes with which transformers prepares a model's images, videos and sound."""
     for kind, module in zip(_PROCESSORS, _THEIR_MODULES, strict=True):
@@ -29,10 +35,7 @@ def processors(model_type: str) -> Iterator[str]:
 def load(registry: dict[str, Any], architecture: str, model_type: str) -> bool:
     """Import a model's code as a start will. Returns whether the release has any for it."""
     transformers = importlib.import_module("transformers")
-    # vLLM makes an embedding model or a classifier out of the generative one of the same stem.
-    stem = re.sub(r"(Model|For[A-Z]\w+)$", "", architecture)
-    names = (architecture, f"{stem}ForCausalLM", f"{stem}ForConditionalGeneration")
-    if not (entry := next((registry[name] for name in names if name in registry), None)):
+    if not (entry := next((registry[name] for name in candidates(architecture) if name in registry), None)):
         # It then takes the class of transformers, or renames the architecture by the model's type.
         return hasattr(transformers, architecture) or model_type in transformers.CONFIG_MAPPING
     if getattr(entry.load_model_cls(), "supports_multimodal", False):

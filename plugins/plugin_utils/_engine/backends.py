@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -86,15 +86,17 @@ def needs(config: Config, given: Flags) -> list[Need]:
     return found
 
 
-def gemms(configs: Sequence[Config], given: Flags) -> set[str]:
+def gemms(model: Config, draft: Config, given: Flags) -> set[str]:
     """Return which of CUTLASS's matrix products a model and its draft may take."""
+    if given.value("quantization") and not weights.quantization(model):  # vLLM quantizes it as it loads
+        return {BLOCK_GEMM, OTHER_GEMM}
     found = set()
-    for config in configs:
+    for config in (model, draft):
         if weights.fp8_block(config):
             found.add(BLOCK_GEMM)
         elif weights.quantization(config) and not _weight_only(config)[0]:
             found.add(OTHER_GEMM)
-    return found or ({BLOCK_GEMM, OTHER_GEMM} if given.value("quantization") else set())
+    return found
 
 
 def doubts(config: Config, draft: Config, given: Flags, env: Mapping[str, str | None]) -> Iterator[Need]:

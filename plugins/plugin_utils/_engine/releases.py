@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from ...module_utils._releases.probe_models import candidates
 from .._build import catalog
 from .._build.catalog import Wheel
 from .._core.specs import load_yaml
@@ -36,10 +37,9 @@ def is_known(architecture: str) -> bool:
 
 
 def is_listed(architecture: str) -> bool:
-    """For any task. vLLM makes an embedding model or a classifier out of the generative one of the same stem."""
-    stem = re.sub(r"(Model|ForSequenceClassification)$", "", architecture)
-    generative = (architecture, f"{stem}ForCausalLM", f"{stem}ForConditionalGeneration")
-    return any(map(is_known, generative)) or any(wheel.loads(architecture) for wheel in catalog.wheels().values())
+    """For any task."""
+    wheels = catalog.wheels().values()
+    return any(map(is_known, candidates(architecture))) or any(wheel.loads(architecture) for wheel in wheels)
 
 
 def _old_step(architecture: str) -> dict[str, str] | None:

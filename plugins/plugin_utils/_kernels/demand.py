@@ -53,8 +53,8 @@ def of(ctx: Context, model: ModelPlan | None) -> Demand:
         config, draft = choices.config_of(model, owner), configs.read(model.draft_config)
         doubts = list(backends.doubts(config, draft, owner, ctx.settings.vllm_serve_env))
         name = model.id.rpartition("/")[2]
-        code = list(model_code.of(name, config, draft, ctx.settings.spark_ignore_fit))
-        demand = Demand(name, config, owner, doubts, backends.gemms([config, draft], owner), code)
+        code = list(model_code.of(name, config, draft, ctx.settings))
+        demand = Demand(name, config, owner, doubts, backends.gemms(config, draft, owner), code)
         demand.needs(catalog.default().version)
     except SparkError:
         return Demand()  # the engine's plan reports it, and a release can be made all the same

@@ -12,24 +12,30 @@ from ...module_utils._releases.recipe import ModelHints
 from .._build.plan import ReleasePlan
 from .._core.context import Context
 from .._engine.verdicts import overrulable
+from .._settings.settings import Settings
 from .._sizing.config import Config
 
 
 @dataclass(frozen=True)
 class ModelCode:
+    """`env` has the owner's variables for this model. Any may be what lets it import, such as PYTHONPATH."""
+
     name: str
     architecture: str
     hints: ModelHints
+    env: dict[str, str]
     is_overruled: bool
 
 
-def of(name: str, model: Config, draft: Config, is_overruled: bool) -> Iterator[ModelCode]:
+def of(name: str, model: Config, draft: Config, settings: Settings) -> Iterator[ModelCode]:
     """Yield that of a model and of its draft, as far as they name an architecture."""
+    env = {variable: value for variable, value in settings.vllm_serve_env.items() if value is not None}
     for config in (model, draft):
         if re.fullmatch(r"\w{1,200}", config.architecture, re.ASCII):
             model_type = Config(config.whole, config.whole).word("model_type")[:200]
             may_be_unknown = config is draft or "auto_map" in config.whole
-            yield ModelCode(name, config.architecture, ModelHints(model_type, may_be_unknown), is_overruled)
+            hints = ModelHints(model_type, may_be_unknown)
+            yield ModelCode(name, config.architecture, hints, env, settings.spark_ignore_fit)
 
 
 def unimported(ctx: Context, release: ReleasePlan, models: Sequence[ModelCode]) -> dict[str, list[ModelCode]]:
@@ -39,6 +45,14 @@ def unimported(ctx: Context, release: ReleasePlan, models: Sequence[ModelCode]) 
         passed = facts.build.releases[release.id].imported if release.nodes[host] else []
         found[host] = [model for model in models if model.architecture not in passed]
     return {host: new for host, new in found.items() if new}
+
+
+def by_env(models: Sequence[ModelCode]) -> list[list[ModelCode]]:
+    """Return the models in groups that one process can import."""
+    groups: dict[frozenset[tuple[str, str]], list[ModelCode]] = {}
+    for model in models:
+        groups.setdefault(frozenset(model.env.items()), []).append(model)
+    return list(groups.values())
 
 
 def findings(models: Sequence[ModelCode], errors: Mapping[str, str]) -> Iterator[Finding]:

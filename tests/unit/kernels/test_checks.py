@@ -11,8 +11,11 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import model_check, store
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import ModelHints, Order, Outcome
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import inputs
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import backends
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._kernels import model_code, verdict
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import flags
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._sizing import config as configs
 from lab import facts, goal
 
 GOAL = "Qwen3_5MoeForConditionalGeneration"
@@ -47,6 +50,20 @@ def test_each_node_imports_an_architecture_once_for_each_release():
 def test_what_is_imported_follows_the_config_and_the_flags(config, args, wanted):
     models = goal.plan(sparks(**config), BUILD, vllm_serve_args=args)["unimported"].get("spark-01", [])
     assert [(each["architecture"], each["hints"]["may_be_unknown"]) for each in models] == wanted
+
+
+def test_each_model_is_imported_with_its_own_variables():
+    nodes = goal.sparks(goal.CROSSED, "qwen3.5-122b", "qwen2.5-7b", "deepseek-v2-lite")
+    models = {
+        "own": {"model": goal.MODELS["qwen2.5-7b"]["id"], "env": {"PYTHONPATH": "/srv/own", "LANG": None}},
+        "plain": {"model": goal.MODELS["deepseek-v2-lite"]["id"]},
+    }
+    planned = goal.plan(nodes, BUILD, spark_models=models, vllm_serve_env={"LANG": "C"})["unimported"]["spark-01"]
+    groups = model_code.by_env(codec.decode(list[model_code.ModelCode], planned))
+    assert [([model.architecture for model in group], group[0].env) for group in groups] == [
+        ([GOAL, "DeepseekV2ForCausalLM"], {"LANG": "C"}),
+        (["Qwen2ForCausalLM"], {"PYTHONPATH": "/srv/own"}),
+    ]
 
 
 @pytest.mark.parametrize(("overruled", "severity"), [(False, "error"), (True, "warning")])
@@ -101,6 +118,12 @@ def test_a_source_build_is_searched_for_the_traps_that_the_model_would_run_into(
     for family in gemms:
         with pytest.raises(SparkError, match=r"^\[sm121-kernel-gap\] .* traps.*\nRemove TORCH_CUDA_ARCH_LIST"):
             verdict.of_check(Outcome(traps=[family]), "580", fixes)
+
+
+def test_a_quantized_draft_does_not_hide_what_vllm_quantizes_as_it_loads():
+    draft = configs.read({"quantization_config": {"quant_method": "fp8"}})
+    assert backends.gemms(configs.read({}), draft, flags.parse("")) == {"other-gemm"}
+    assert backends.gemms(configs.read({}), draft, flags.parse("--quantization fp8")) == {"block-gemm", "other-gemm"}
 
 
 @pytest.mark.parametrize(("own", "home"), [({}, "/opt/cuda"), ({"CUDA_HOME": "/other"}, "/other")])
