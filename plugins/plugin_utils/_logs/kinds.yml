@@ -483,7 +483,9 @@
   cause: >-
     A compiler was killed for want of memory. Each compile job takes several GiB, and by default there is one for each
     core.
-  fix: Set MAX_JOBS to 4 or less, for the server as well as for the build.
+  fix: >-
+    For a source build, run --tags stop first, or lower vllm_build_jobs. For a server's start, set MAX_JOBS to 1 in
+    vllm_serve_env, or lower spark_gpu_memory_utilization.
   prevented: "`MAX_JOBS` is set for builds and for the services."
   signs:
     - "FAILED: [code=137]"
