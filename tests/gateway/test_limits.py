@@ -4,7 +4,8 @@ import json
 import select
 import socket
 import subprocess
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
+from http.client import HTTPConnection
 
 import pytest
 
@@ -55,9 +56,36 @@ def test_headers_have_a_small_limit(site):
     assert read_to_the_end(connection)[9:12] in (b"400", b"431")
 
 
-def test_a_revoked_key_is_told_so_although_its_body_is_large(site):
-    for _ in range(10):
-        assert "revoked" in site.ask(CHAT, {"prompt": "x" * 1_000_000}, key="gone").json["error"]["message"]
+def upload(site, size, key, source=HOST):
+    """Return the refusal, as a client sees it that reads only once it has sent all."""
+    with closing(HTTPConnection(HOST, site.gateway.port, 30, (source, 0))) as connection:
+        connection.request("POST", CHAT, bytes(size), {"X-Api-Key": key})
+        return json.load(connection.getresponse())["error"]["message"]
+
+
+@pytest.mark.parametrize(("key", "words"), [("gone", "revoked"), ("", "Send the API key")])
+def test_a_refusal_arrives_although_the_body_is_large(site, key, words):
+    for size in [20_000, 100_000, 1_000_000] * 30 + [32 << 20]:
+        assert words in upload(site, size, key)
+
+
+def test_a_refused_client_that_waits_for_leave_to_send_is_answered(site):
+    connection = connect(site)
+    connection.sendall(b"POST /v1/completions HTTP/1.1\r\nHost: x\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\n")
+    assert connection.recv(999)[9:12] == b"100"
+    connection.sendall(b"{}")
+    assert read_to_the_end(connection)[9:12] == b"401"
+
+
+def test_refused_uploads_that_stall_are_sent_away_and_hold_up_nobody_else(site):
+    with ExitStack() as stack:
+        stalled = [stack.enter_context(connect(site)) for _ in range(100)]
+        for connection in stalled:
+            connection.sendall(b"POST /v1/completions HTTP/1.1\r\nHost: x\r\nContent-Length: 100000\r\n\r\n{")
+        wait_for(lambda: are_open(stalled) <= 64, "those past the limit to be sent away", 30, 0.05)
+        assert (site.ask(CHAT, {}).status, site.ask("/health", key="").status) == (200, 200)
+        assert {read_to_the_end(connection) for connection in stalled} == {b""}
+    assert "revoked" in upload(site, 100_000, "gone")
 
 
 def test_an_address_keeps_few_keyless_connections_and_those_with_a_key_do_not_count(empty):
@@ -196,5 +224,6 @@ def test_plain_http_answers_only_private_addresses_and_the_leaders_networks_unle
     for key in (GUEST, ""):
         refused = empty.ask("/health", key=key, source=far)
         assert (refused.status, "vllm_serve_tls" in refused.json["error"]["message"]) == (403, True)
+        assert "vllm_serve_tls" in upload(empty, 32 << 20, key, far)
     empty.reload(KEYS, own_networks=None)
     assert empty.ask(CHAT, {}, source=far).status == 200

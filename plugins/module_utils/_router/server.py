@@ -8,7 +8,7 @@ import logging
 import socket
 import time
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import AsyncIterator, Hashable, Iterator
 from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +18,7 @@ from aiohttp import ClientSession, TCPConnector, web
 from aiohttp.http import HttpProcessingError
 
 from .._core import systemd
-from .._schema.gateway import ANONYMOUS, KEY_HEADER, KEYLESS_HEADER, MAIN_KEY, MAX_BODY_BYTES, Address, Backend
+from .._schema.gateway import ANONYMOUS, KEY_HEADER, KEYLESS_HEADER, MAIN_KEY, MAX_BODY_BYTES, REFUSED, Address, Backend
 from . import demand as demands
 from . import relay
 from .backends import DOWN, Backends
@@ -31,7 +31,7 @@ _MAX_SEQUENCES = 2048  # OpenAI's limit on the inputs of one request
 _MIB = 1 << 20
 # A body up to the first size needs no share. Up to the second, which holds an agent's context, it waits for no upload.
 _TINY_BYTES, _USUAL_BYTES = 32 << 10, 2 * _MIB
-_BODY_S = 600
+_BODY_S, _REFUSED_BODY_S = 600, 10
 _RETIRE_AFTER_S = 15  # longer than HAProxy waits for a request
 
 
@@ -52,6 +52,9 @@ class Router:
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         key = request.headers.get(KEY_HEADER, ANONYMOUS)
         try:
+            if request.headers.get(KEYLESS_HEADER) == REFUSED:
+                await asyncio.wait_for(_discard(request), _REFUSED_BODY_S)
+                return web.Response(status=204)
             with self._counted(key):
                 self._check_access(request, key)
                 return await self._answer(request, key)
@@ -98,11 +101,9 @@ class Router:
         too_large = RefusalError(413, f"The request is larger than {MAX_BODY_BYTES // _MIB} MiB.")
         if (size := request.content_length or MAX_BODY_BYTES) > MAX_BODY_BYTES:
             raise too_large
-        if "Expect" in request.headers:
-            await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         body, room = bytearray(), _TINY_BYTES
         held.callback(_free, body)
-        async for piece in request.content.iter_any():
+        async for piece in await _pieces(request):
             body += piece
             if len(body) > MAX_BODY_BYTES:
                 raise too_large
@@ -139,6 +140,18 @@ class Router:
             yield
         finally:
             self._open[under] -= 1
+
+
+async def _pieces(request: web.BaseRequest) -> AsyncIterator[bytes]:
+    """Return the body's pieces, and tell a client that waits for leave to send them."""
+    if "Expect" in request.headers:
+        await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+    return request.content.iter_any()
+
+
+async def _discard(request: web.BaseRequest) -> None:
+    async for _ in await _pieces(request):
+        pass
 
 
 def _free(body: bytearray) -> None:

@@ -12,6 +12,7 @@ MAX_BODY_BYTES = 32 << 20
 PHASE_PATH = "/phase"
 # Headers that HAProxy sets: the key's name, and the mark of a request that passed without the key that others need.
 KEY_HEADER, KEYLESS_HEADER = "X-Spark-Key", "X-Spark-Keyless"
+REFUSED = "refused"  # in KEYLESS_HEADER: HAProxy answers, once the router has discarded the body
 DEPLOYMENT_HEADER = "X-Spark-Deployment"  # which the router adds to an answer, for HAProxy's log
 MAIN_KEY, ANONYMOUS = "default", "anonymous"
 
