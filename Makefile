@@ -81,7 +81,7 @@ test-source: lab-image ## the role's build of PROFILE (modern) for a GB10, with 
 	WHOLE="$(WHOLE)" pytest -v -s tests/source/test_$(or $(PROFILE),modern).py
 
 test-arm: lab-host ## each locked release on an emulated Spark; VLLM= names versions
-	VLLM="$(VLLM)" pytest -v tests/arm
+	VLLM="$(VLLM)" pytest -v -s tests/arm
 
 test-upstream: $(VENV)
 	pytest -v tests/upstream

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 from typing import Any, cast
@@ -50,6 +50,7 @@ class Cell:
     speeds: list[float]
     failure: str = ""
     flaw: str = ""
+    long_speed: float = 0
 
 
 class Replay(Clock):
@@ -84,10 +85,14 @@ class Replay(Clock):
         if cell.failure:
             raise SparkError(cell.failure)
 
-    def choose_requests(self, seconds: float, limit: float) -> list[Request]:
-        return [Request("", None, int(self._tokens))]
+    def choose_requests(self, seconds: float, limit: float) -> tuple[list[Request], list[Request]]:
+        short = Request("", None, int(self._tokens))
+        return [short], [replace(short, document="long")] if self.serving.long_speed else []
 
     def speed(self, requests: Sequence[Request], limit: float) -> float:
+        if requests[0].document:
+            self._take(self._tokens / self.serving.long_speed, limit)
+            return self.serving.long_speed
         key, speeds = frozenset(self.serving.choices.items()), self.serving.speeds
         self._rounds[key] += 1
         self._take(self._tokens / (speed := speeds[self._rounds[key] % len(speeds)]), limit)

@@ -53,7 +53,7 @@ class TunedNode:
         if not ours.order:
             raise LabError(ours.refusal)
         options = [one for one in ours.order.options if not dimensions or one.dimension in dimensions]
-        order = replace(ours.order, prompts=prompts.load([asked], []), options=options)
+        order = replace(ours.order, prompts=prompts.load([asked], []), passages=prompts.passages(), options=options)
         variants = Variants(self._present, ours.differences)
         whole = {name: codec.encode(like_a_gb10(variants.setup(name))) for name in ours.differences}
         tune.apply(Call(self.node.layout, ""), tune.Wanted(DEFAULT, "planned", Variants(self.node.setup, whole), order))

@@ -13,6 +13,16 @@
     state: absent
   when: inventory_hostname in _spark.facts
 
+- name: Lift the cap on the GPU's clock
+  ansible.builtin.include_role:
+    name: dgx_spark.vllm.cuda_env
+    tasks_from: clock
+    apply:
+      tags: [always]
+  when: inventory_hostname in _spark.facts and _spark.facts[inventory_hostname].system.has_clock_unit
+  vars:
+    _cuda_env_clock_mhz: 0
+
 - name: Remove the units, releases, settings and caches
   dgx_spark.vllm._uninstall:
     plan: "{{ _spark }}"

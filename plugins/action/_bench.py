@@ -14,7 +14,7 @@ from ..module_utils._runtime.bench import Load, Measured
 from ..module_utils._schema.deployment import DEFAULT, Task
 from ..module_utils._schema.status import Phase
 from ..plugin_utils._action import Action, Planned, Skipped
-from ..plugin_utils._bench import comparison, history, prompts
+from ..plugin_utils._bench import causes, comparison, history, prompts
 from ..plugin_utils._core.output import say
 from ..plugin_utils._proof.verdict import summary
 from ..plugin_utils._reports import bench, bench_plot, bench_text, status
@@ -50,12 +50,14 @@ class ActionModule(Action[Arguments]):
         engine = planned.engine if planned.target and planned.target.id == setup.id else None
         ceiling = engine.ceiling_tokens_per_second if engine else None
         published = engine.published_tokens_per_second if engine else None
+        arguments, rows, sets = redact_all(measured.arguments, self.credentials.texts), measured.rows, measured.sets
+        is_slow = bench.is_far_below(bench.one_stream(rows, sets), published, ceiling)
         report = Report(
             date=time.strftime("%Y-%m-%d"),
             time=time.strftime("%H:%M"),
             model=setup.model,
-            rows=measured.rows,
-            sets=measured.sets,
+            rows=rows,
+            sets=sets,
             documents=measured.documents,
             notes=measured.notes,
             input_tokens=measured.input_tokens,
@@ -64,11 +66,15 @@ class ActionModule(Action[Arguments]):
             speculative_ceiling_tokens_per_second=engine.speculative_ceiling_tokens_per_second if engine else None,
             published_tokens_per_second=published,
             published_note=engine.published_note if engine else "",
-            arguments=redact_all(measured.arguments, self.credentials.texts),
+            arguments=arguments,
             variables=redact_all(measured.variables, self.credentials.texts),
             nodes={host: _node(plan.facts[host], setup) for host in setup.hosts if host in plan.facts},
             versions=_versions(plan.facts[self.host], setup),
-            verdict=bench.verdict(measured.rows, published, ceiling, sets=measured.sets, documents=measured.documents),
+            verdict=bench.verdict(
+                rows, published, ceiling, sets=sets, documents=measured.documents, waits=measured.waits
+            ),
+            waits=measured.waits,
+            causes=causes.likely(setup, plan.facts, arguments, measured.activity) if is_slow else [],
         )
         compared = comparison.compare(report, earlier)
         data = self.save_report(f"{stem}.json", history.text(report, earlier))

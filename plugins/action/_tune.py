@@ -49,7 +49,7 @@ class ActionModule(Action[Arguments]):
                 say(f"A tune of {name} is under way. This run follows it, with the settings that it began with.")
             return
         asked = prompts.load(self.settings.spark_bench_prompts, [self.inventory.parent, Path.cwd()]) if leads else []
-        order = replace(tune.order, prompts=asked) if leads else None
+        order = replace(tune.order, prompts=asked, passages=prompts.passages()) if leads else None
         variants = Variants(plan.deployments[name].setups[self.host], tune.differences)
         wanted = Wanted(name, "planned", variants, order)
         account = Account() if self.check_mode else self.call("_tune", wanted, Account)

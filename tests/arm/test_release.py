@@ -3,6 +3,9 @@
 import json
 import os
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -12,6 +15,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import fa
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import ModelHints, Order
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import gdn_kernels
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import backends
 from lab import ROOT
 from lab.host import CACHE
 from lab_arm import system
@@ -38,6 +42,20 @@ def node(request):
 
 def last_line(done):
     return done.stdout.splitlines()[-1]
+
+
+def targets(library):
+    return {target for code in fatbin.read(library.read_bytes()) for target in code.targets.machine_code}
+
+
+def compilers_bytes(node):
+    """Return the resident memory of the cross compiler's processes in that node."""
+    pages = 0
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if f"{node.root.name}/cross/" in str((process / "exe").readlink()):
+                pages += int((process / "statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE")
 
 
 def test_it_installs_and_passes_its_verification(node):
@@ -74,8 +92,21 @@ def test_triton_compiles_for_a_gb10_with_the_toolkits_ptxas(node):
 
 def test_flashinfer_builds_its_sampler_for_a_gb10_and_loads_it(node):
     library = last_line(node.python(HERE / "sampler.py", env={**GB10, "FLASHINFER_NVCC": system.CROSS_NVCC}))
-    targets = {target for code in fatbin.read(node.path(library).read_bytes()) for target in code.targets.machine_code}
-    assert targets == {"121a"}
+    assert targets(node.path(library)) == {"121a"}
+
+
+def test_flashinfer_builds_the_goals_attention_for_a_gb10_with_no_network_and_in_the_planned_memory(node):
+    began, peak = time.monotonic(), 0
+    with ThreadPoolExecutor(1) as pool:
+        build = pool.submit(node.python, HERE / "attention.py", env={**GB10, "FLASHINFER_NVCC": system.CROSS_NVCC})
+        while wait([build], timeout=0.2).not_done:
+            peak = max(peak, compilers_bytes(node))
+    build.result()
+    print(f"\n{node.release.vllm_version}: {time.monotonic() - began:.0f} s, compilers' peak {peak / 2**30:.2f} GiB")
+    built = node.path(node.layout.cache).glob("flashinfer/**/cached_ops/*/*.so")
+    kernels = sorted((path.name.partition("_")[0], *targets(path)) for path in built if path.stem != "sampling")
+    assert kernels == [("batch", "121a"), ("xqa", "121a"), ("xqa", "121a")]
+    assert 2**28 < peak < backends.FLASHINFER_COMPILE_BYTES
 
 
 def test_flashinfer_compiles_the_goals_prefill_kernel_for_a_gb10(node):

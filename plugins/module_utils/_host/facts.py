@@ -36,6 +36,8 @@ class SystemFacts:
     management: Management = field(default_factory=Management)
     networks: list[str] = field(default_factory=list)
     gpu: Gpu = field(default_factory=Gpu)
+    has_clock_unit: bool = False
+    clock_cap_mhz: int = 0
     nvcc: str = ""
     compat: list[str] = field(default_factory=list)
     listeners: list[OpenPort] = field(default_factory=list)
@@ -68,6 +70,8 @@ def read(layout: Layout, *, login: Account, reached_at: str, cuda_home: str, pac
         management=host.management(reached_at),
         networks=networks.read(),
         gpu=card,
+        has_clock_unit=Path(gpu.CLOCK_UNIT).exists(),
+        clock_cap_mhz=gpu.read_clock_cap(),
         nvcc=gpu.read_nvcc(cuda_home),
         compat=gpu.read_compat(),
         listeners=tenants.read_listeners(processes),

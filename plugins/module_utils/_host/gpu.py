@@ -7,10 +7,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._core import proc
+from .._core import files, proc, systemd
 from .._core.errors import SparkError
 
 NVIDIA_SMI = "/usr/bin/nvidia-smi"
+CLOCK_UNIT = "/etc/systemd/system/spark-gpu-clock.service"
 _FIELDS = "name,driver_version,compute_cap,clocks.sm,power.draw,utilization.gpu"
 _CSV = "--format=csv,noheader,nounits"
 _PATIENCE = 20
@@ -44,10 +45,13 @@ class Activity:
     throttles: dict[str, bool]
 
 
+def is_busy(now: Gpu | Activity) -> bool:
+    return (now.utilization or 0) >= _BUSY_PERCENT
+
+
 def is_stuck(now: Gpu | Activity) -> bool:
     """In the low power state that only a power cycle ends. An idle GPU looks the same, so it must be busy."""
-    is_busy = (now.utilization or 0) >= _BUSY_PERCENT
-    return is_busy and 0 < (now.clock_mhz or 0) <= _STUCK_MHZ and (now.power_w or 0) <= _STUCK_WATTS
+    return is_busy(now) and 0 < (now.clock_mhz or 0) <= _STUCK_MHZ and (now.power_w or 0) <= _STUCK_WATTS
 
 
 def _number(text: str) -> float | None:
@@ -79,6 +83,14 @@ def read_activity() -> Activity:
     states = zip(_THROTTLES, cells[len(_ACTIVITY) :], strict=True)
     throttles = {reason: state == "Active" for reason, state in states if state in ("Active", "Not Active")}
     return Activity(clock, power, load, temperature, throttles)
+
+
+def read_clock_cap() -> int:
+    """Return the MHz of our cap, if it is in force and will be after a reboot. Otherwise 0."""
+    if not (cap := re.search(r"--lock-gpu-clocks=0,(\d+)", files.read(CLOCK_UNIT))):
+        return 0
+    (state,) = systemd.show(Path(CLOCK_UNIT).name).values()
+    return int(cap[1]) if (state["ActiveState"], state["UnitFileState"]) == ("active", "enabled") else 0
 
 
 def read_utilization() -> float | None:

@@ -39,6 +39,7 @@ _SENTENCE_SETTINGS = re.compile(r"sentence_[a-z-]+_config\.json")
 _TOKENIZER_SETTINGS = "tokenizer_config.json"
 # In the order in which they count for a request with tools.
 _TEMPLATES = ("additional_chat_templates/tool_use.jinja", "chat_template.jinja")
+_LONGEST_TEMPLATE = 64 << 10  # that goes to the controller
 _PROCESSOR_TEMPLATE = "chat_template.json"
 _TEKKEN = "tekken.json"
 TOKENIZER_FILES = frozenset({_TOKENIZER_SETTINGS, *_TEMPLATES, _PROCESSOR_TEMPLATE, _TEKKEN})
@@ -133,7 +134,10 @@ def tokenizer(label: str, listing: Listing, read: Reader) -> Tokenizer | None:
         found.add(marks.TEKKEN)
     code = settings.get("auto_map")
     is_remote = code.get("AutoTokenizer") if isinstance(code, dict) else code
-    return Tokenizer(sorted(found), str(settings.get("tokenizer_class") or "")[:100] if is_remote else "")
+    remote_class = str(settings.get("tokenizer_class") or "")[:100] if is_remote else ""
+    is_only = listing.keys() & _TEMPLATES == {"chat_template.jinja"} and len(template) <= _LONGEST_TEMPLATE
+    is_strict = is_only and "chatml" in found and re.search(marks.REFUSES_LATER_SYSTEM, template)
+    return Tokenizer(sorted(found), remote_class, template if is_strict else "")
 
 
 def _limits(label: str, listing: Listing, read: Reader) -> TokenLimits:

@@ -9,6 +9,7 @@ GENERATION_PROMPT = "generation-prompt"
 # These two are found in the tokenizer's files, and not in the template.
 THINK_TOKENS = "think-tokens"
 TEKKEN = "tekken"
+REFUSES_LATER_SYSTEM = r"raise_exception\('System message must be at the beginning\.'\)"
 
 _JSON_CALL = r""".{0,80}?["'](name|arguments)\\?["']: """
 _ANYWHERE = {

@@ -40,10 +40,14 @@ class TokenLimits:
 
 @dataclass(frozen=True)
 class Tokenizer:
-    """The marks of its chat template, and the name of its class if the model brings the code for that."""
+    """The marks of its chat template, and the name of its class if the model brings the code for that.
+
+    `strict_template` is the text of its only template, if that refuses a system message after the first.
+    """
 
     marks: list[str] = field(default_factory=list)
     remote_class: str = ""
+    strict_template: str = ""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from .._core import systemd
 from .._core.digest import digest
@@ -24,7 +25,7 @@ from .._deploy.usage import Usage
 from .._host import firewall
 from .._runtime.probes.api import Api
 from .._runtime.probes.tasks import probe_of
-from .._schema.deployment import DEFAULT, Executor, Policy, SaferChoice, Setup, Slots, Task
+from .._schema.deployment import AMENDED_TEMPLATE, DEFAULT, Executor, Policy, SaferChoice, Setup, Slots, Task
 from .._schema.gateway import Gateway
 from .._schema.status import Phase, Restarts, Service, Status
 from .._schema.tuning import Tuned
@@ -239,7 +240,10 @@ def summary(setup: Setup, slots: Slots) -> StoredSetup:
         task=setup.task,
         max_model_len=setup.max_model_len,
         has_chat_template=setup.has_chat_template,
-        names_chat_template="--chat-template" in setup.arguments,
+        names_chat_template=any(
+            flag == "--chat-template" and not path.endswith(AMENDED_TEMPLATE)
+            for flag, path in pairwise(setup.arguments)
+        ),
         trusts_remote_code="--trust-remote-code" in setup.arguments,
         calls_tools=setup.calls_tools,
         entry=setup.entry,

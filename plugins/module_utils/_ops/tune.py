@@ -29,12 +29,17 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Account:
-    """The tune so far. Its `order` lacks the prompts and the candidates, and a round has so many `requests`."""
+    """The tune so far. Its `order` lacks the prompts and the candidates, and a round has so many `requests`.
+
+    `answer_tokens` is the most of each, and `context_tokens` the long context's length, or 0 if there is none.
+    """
 
     order: Order | None = None
     requests: int = 0
     trials: list[Trial] = field(default_factory=list)
     ending: Ending | None = None
+    answer_tokens: int = 0
+    context_tokens: int = 0
 
 
 def apply(call: Call, wanted: Wanted) -> Account:
@@ -58,4 +63,7 @@ def apply(call: Call, wanted: Wanted) -> Account:
 
 def account(held: record.Record) -> Account:
     prompts = [replace(group, prompts=[]) for group in held.order.prompts]
-    return Account(replace(held.order, prompts=prompts, candidates=[]), len(held.requests), held.trials, held.ending)
+    order = replace(held.order, prompts=prompts, passages=[], candidates=[])
+    answer = max((one.max_tokens for one in held.requests), default=0)
+    context = max((one.document_tokens for one in (*held.requests, *held.other_requests)), default=0)
+    return Account(order, len(held.requests), held.trials, held.ending, answer, context)

@@ -30,6 +30,7 @@ _ROUTES = {
 }
 _STORED_RESPONSE = re.compile(r"/v1/responses/(resp[\w-]*)(/cancel)?", re.ASCII)
 _CONVERSATIONS = ("/v1/chat/completions", "/v1/messages", "/v1/responses")
+_LONG_BYTES = 16 << 10  # a shorter prompt is soon read again
 _SQLITE = sqlite3.connect(":memory:", cached_statements=0)  # a cached statement would keep its body
 # Each entry of these lists is a sequence of its own.
 _BATCHES = ("prompt", "prompt_embeds", "texts", "inputs", "documents", "items", "questions", "text_2", "data_2")
@@ -61,6 +62,21 @@ def read(path: str, query: Mapping[str, str], content_type: str, body: bytearray
         response=stored[1] if stored else _name(fields.get("previous_response_id")),
         sequences=_sequences(path, fields),
     )
+
+
+def conversation(path: str, body: bytearray) -> int | None:
+    """Return what stands for a long conversation through all its turns: a hash of its user's first message."""
+    if path not in _CONVERSATIONS or len(body) < _LONG_BYTES:
+        return None
+    query = (
+        "SELECT CAST(value AS BLOB) FROM json_each(CAST(? AS TEXT), ?) "
+        "WHERE type = 'object' AND json_extract(value, '$.role') = 'user' LIMIT 1"
+    )
+    try:
+        found = _SQLITE.execute(query, (body, "$.input" if path == "/v1/responses" else "$.messages")).fetchall()
+    except sqlite3.Error:
+        return None
+    return hash(found[0][0]) if found else None
 
 
 def _name(value: object) -> str:

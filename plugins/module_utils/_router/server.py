@@ -22,7 +22,6 @@ from .._schema.gateway import ANONYMOUS, KEY_HEADER, KEYLESS_HEADER, MAIN_KEY, M
 from . import demand as demands
 from . import relay
 from .backends import DOWN, Backends
-from .demand import Demand
 from .refusal import RefusalError
 from .shares import Shares
 
@@ -32,6 +31,8 @@ _MIB = 1 << 20
 # A body up to the first size needs no share. Up to the second, which holds an agent's context, it waits for no upload.
 _TINY_BYTES, _USUAL_BYTES = 32 << 10, 2 * _MIB
 _BODY_S, _REFUSED_BODY_S = 600, 10
+_REMEMBERED_CONVERSATIONS = 4096
+_WORTH_OF_A_PREFIX = 4  # in open requests
 _RETIRE_AFTER_S = 15  # longer than HAProxy waits for a request
 
 
@@ -43,6 +44,7 @@ class Router:
         self._sequences = Shares(each=_MAX_SEQUENCES)
         self._open: Counter[Hashable] = Counter()  # requests, by key and by back end
         self._last_turn: dict[Address, int] = {}
+        self._homes: dict[Hashable, Address] = {}  # the replica that has a conversation in its cache, oldest first
         self._turns = itertools.count(1)
 
     @property
@@ -90,7 +92,11 @@ class Router:
                 await until_answered.enter_async_context(self._sequences.take((key, demand.model), demand.sequences))
             if not request.transport:
                 raise ConnectionResetError
-            backend, connection = await self._connect(demand, authorization, is_keyless, until_answered)
+            ready, phase = await self._backends.find(demand, authorization)
+            talk = demands.conversation(path, body) if ready[1:] else None
+            if not (reached := await self._connect(ready, talk and (key, demand.model, talk), until_answered)):
+                raise await self._refusal(demand.model, phase or (DOWN if ready else ""), authorization, is_keyless)
+            backend, connection = reached
             await relay.send(connection, request, body)
             await until_sent.aclose()
             await relay.join(request, connection, backend.deployment)
@@ -113,11 +119,19 @@ class Router:
         return body
 
     async def _connect(
-        self, demand: Demand, authorization: str, is_keyless: bool, held: AsyncExitStack
-    ) -> tuple[Backend, socket.socket]:
-        """Return the replica with the fewest requests that takes a connection, and that connection."""
-        ready, phase = await self._backends.find(demand, authorization)
-        for backend in sorted(ready, key=lambda one: (self._open[one.api], self._last_turn.get(one.api, 0))):
+        self, ready: list[Backend], conversation: Hashable, held: AsyncExitStack
+    ) -> tuple[Backend, socket.socket] | None:
+        """Return the conversation's replica, or else the one with the fewest requests, and a connection to it."""
+        home = self._homes.pop(conversation, None)
+
+        def load(one: Backend) -> tuple[int, int]:
+            return self._open[one.api] - _WORTH_OF_A_PREFIX * (one.api == home), self._last_turn.get(one.api, 0)
+
+        for backend in sorted(ready, key=load):
+            if conversation:
+                self._homes[conversation] = backend.api
+            if len(self._homes) > _REMEMBERED_CONVERSATIONS:
+                del self._homes[next(iter(self._homes))]
             self._last_turn[backend.api] = next(self._turns)
             async with AsyncExitStack() as attempt:
                 attempt.enter_context(self._counted(backend.api))
@@ -126,12 +140,16 @@ class Router:
                     held.push_async_exit(attempt.pop_all())
                     return backend, connection
             self._backends.mark_down(backend)
-        subject = f"The model `{demand.model[:200]}`" if demand.model else "The model"
-        if ready or phase:
-            raise RefusalError(503, f"{subject} is not ready. Its phase is: {phase or DOWN}.", phase=phase or DOWN)
+        return None
+
+    async def _refusal(self, model: str, phase: str, authorization: str, is_keyless: bool) -> RefusalError:
+        """Return why no replica takes a request. A model with no phase is unknown."""
+        subject = f"The model `{model[:200]}`" if model else "The model"
+        if phase:
+            return RefusalError(503, f"{subject} is not ready. Its phase is: {phase}.", phase=phase)
         names = [] if is_keyless else [card["id"] for card in await self._backends.cards(authorization)]
         known = f" The models are: {', '.join(names)}." if names else ""
-        raise RefusalError(404, f"{subject} does not exist.{known}", param="model")
+        return RefusalError(404, f"{subject} does not exist.{known}", param="model")
 
     @contextmanager
     def _counted(self, under: Hashable) -> Iterator[None]:

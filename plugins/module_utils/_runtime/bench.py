@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,15 +16,17 @@ from .._core.errors import SparkError
 from .._core.redact import secrets_in
 from .._deploy import secrets
 from .._deploy.store import Deployment
+from .._host import gpu
 from .._schema.deployment import Task, with_safer
 from .._schema.prompts import PromptSet
-from . import bench_flags, bench_requests, bench_rows, bench_runs, bench_serve
+from . import bench_agent, bench_flags, bench_requests, bench_rows, bench_runs, bench_serve
 from .bench_rows import Row
 from .bench_runs import MIX, Kind
 from .probes.api import Api
 
 _SLACK_TOKENS = 16  # for the special tokens, and a reranker's query
 _OTHERS_SHARE = 0.05  # the watchdog's own requests stay below it
+_WATCH_EVERY_S = 5
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,10 @@ class Load:
 
 @dataclass(frozen=True)
 class Measured(Result):
-    """`rows` has one for each concurrency. The lengths are those that the context allowed."""
+    """`rows` has one for each concurrency. The lengths are those that the context allowed.
+
+    `activity` has samples of this node's GPU meanwhile.
+    """
 
     rows: list[Row]
     input_tokens: int
@@ -49,6 +56,8 @@ class Measured(Result):
     notes: list[str] = field(default_factory=list)
     arguments: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
+    waits: list[bench_agent.Wait] = field(default_factory=list)
+    activity: list[gpu.Activity] = field(default_factory=list)
 
 
 def measure(job: jobs.Job, load: Load) -> Measured:
@@ -58,12 +67,31 @@ def measure(job: jobs.Job, load: Load) -> Measured:
     api = Api(setup, lambda: key)
     context = api.json("/v1/models")["data"][0]["max_model_len"]
     is_generating = setup.task is Task.GENERATE
-    measured = _generation(job, load, api, key, context) if is_generating else _requests(job, load, api, context)
+    with _watching_gpu() as activity:
+        measured = _generation(job, load, api, key, context) if is_generating else _requests(job, load, api, context)
     return replace(
         measured,
+        activity=list(activity),
         arguments=bench_flags.public_arguments(words, [key, *secrets_in(setup.env)]),
         variables=bench_flags.public_variables(setup, [key]),
     )
+
+
+@contextmanager
+def _watching_gpu() -> Iterator[list[gpu.Activity]]:
+    """Yield a list that a thread fills. It stays empty where there is no GPU."""
+    samples, is_over = list[gpu.Activity](), threading.Event()
+
+    def watch() -> None:
+        with suppress(SparkError):
+            while not is_over.wait(_WATCH_EVERY_S):
+                samples.append(gpu.read_activity())
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield samples
+    finally:
+        is_over.set()
 
 
 def _generation(job: jobs.Job, load: Load, api: Api, key: str, context: int) -> Measured:
@@ -87,11 +115,13 @@ def _generation(job: jobs.Job, load: Load, api: Api, key: str, context: int) -> 
     own = sum(sum(done.output_lens) for _, done in parts)
     after = _tokens_made(api)
     others = 0 if before is None or after is None else after - before - own
-    if others > _OTHERS_SHARE * own and all(all(done.output_lens) for _, done in parts):
+    is_sound = all(all(done.output_lens) for _, done in parts)
+    if is_sound and others > _OTHERS_SHARE * own:
         notes.append(f"Other clients got {others:.0f} tokens meanwhile, so these figures are too low.")
     chosen = [mixed[level] for level in dict.fromkeys(load.concurrency)]
     shortest = min(load.input_tokens, fitter.room)
-    return Measured(chosen, shortest, fitter.answer, rows(Kind.SET), rows(Kind.DOCUMENT), notes)
+    waits = bench_agent.measure(api, fitter, load.passages, load.input_tokens, job.progress) if is_sound else []
+    return Measured(chosen, shortest, fitter.answer, rows(Kind.SET), rows(Kind.DOCUMENT), notes, waits=waits)
 
 
 def _tokens_made(api: Api) -> float | None:

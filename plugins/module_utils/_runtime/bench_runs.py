@@ -106,12 +106,12 @@ class Fitter:
             self._made[text, temperature] = Prompt(kept, self._count(kept) if is_cut else tokens, temperature, is_cut)
         return self._made[text, temperature]
 
-    def document(self, passages: Sequence[str], tokens: int) -> Prompt:
+    def document(self, passages: Sequence[str], tokens: int, question: str = _QUESTION) -> Prompt:
         """The passages, as often as it takes to fill so many tokens, and a question about them."""
         tokens = max(min(tokens, self.room), self._least)
         whole = "".join(f"Request {number}:\n{text}\n\n" for number, text in enumerate(passages, 1))
         whole *= tokens * _MOST_CHARACTERS_A_TOKEN // len(whole) + 1
-        text = self._longest(lambda size: whole[:size] + _QUESTION, tokens * _MOST_CHARACTERS_A_TOKEN, tokens)
+        text = self._longest(lambda size: whole[:size] + question, tokens * _MOST_CHARACTERS_A_TOKEN, tokens)
         if self._count(text) > tokens:
             text = self._without_middle(text, tokens)
         return Prompt(text, self._count(text), 0.0)

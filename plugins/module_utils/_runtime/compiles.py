@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Iterable
+from itertools import pairwise
 
 from .._core import files, proc
 from .._host import gpu
@@ -13,11 +14,18 @@ from .._host import gpu
 _COMPILERS = {"cc1", "cc1plus", "cicc", "ninja", "nvcc", "ptxas", "ptxas-blackwell"}
 _BUSY_TICKS_A_SECOND = os.sysconf("SC_CLK_TCK") / 4
 _ASK_GPU_EVERY_S, _IDLE_PERCENT = 5, 10
+_LONGEST_NAME = 400
 _PAGE_FAULTS, _USER_TICKS = 7, 11  # in proc.stat
 
 
-def has_compiler(processes: Collection[str]) -> bool:
-    return any(files.read(f"/proc/{pid}/comm").strip() in _COMPILERS for pid in processes)
+def compilers(processes: Iterable[str]) -> set[str]:
+    return {pid for pid in processes if files.read(f"/proc/{pid}/comm").strip() in _COMPILERS}
+
+
+def build_folder(processes: Iterable[str]) -> str:
+    """Return where ninja works, if one of them is that. FlashInfer names the folder after its kernel."""
+    commands = (files.read(f"/proc/{pid}/cmdline").split("\0") for pid in processes)
+    return next((folder[-_LONGEST_NAME:] for words in commands for flag, folder in pairwise(words) if flag == "-C"), "")
 
 
 class IdleGpu:

@@ -19,6 +19,7 @@ from .._deploy.status import StatusFile
 from .._deploy.store import Deployment
 from .._deploy.switch import Event, Report
 from .._fabric import resolve
+from .._host import cores
 from .._schema.deployment import Executor, Failure, Setup
 from .._schema.status import Phase, Service
 from .commands import Rank
@@ -83,6 +84,7 @@ def launch(deployment: Deployment, service: Service, clock: Clock) -> int:
     recorder = Recorder.start(deployment) if service is Service.VLLM else Recorder()
     order = json.dumps(codec.encode(Launch(deployment, setup.id, *addresses, recorder)))
     command = layout.command(f"_runtime.{service.value}_service", order, runtime=setup.runtime)
+    cores.keep_to_big()
     account = pwd.getpwnam(layout.user)
     os.initgroups(layout.user, account.pw_gid)
     os.setgid(account.pw_gid)

@@ -321,6 +321,9 @@ class Leader(Supervisor):
             errors = [error for error in errors if time.time() - error.time < self.settings.policy.hang_seconds + 30]
         if error := log_errors.first_cause(errors):
             return Failure(reason, error.host, error.message, error.lines)
+        # A compile that stalls, or that takes the last memory, logs nothing.
+        if building := next((beat for beat in self._heartbeats() if beat.building), None):
+            return Failure(reason, building.host, lines=f"It was compiling in {building.building}")
         last = list(self.child.lines)[-_LAST_LINES:] if self.child else []
         return Failure(reason, self.setup.host, lines="\n".join(map(log_errors.plain, last)))
 

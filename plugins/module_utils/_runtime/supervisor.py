@@ -65,6 +65,7 @@ class Supervisor(ABC):
         self._last_memory, self._memory_waits = 0, "for memory"
         self._slow_tick, self._readiness_tick = Interval(clock, _SLOW_TICK_S), Interval(clock, 1)
         self._stamp_tick = Interval(clock, 10)
+        self._compilers: set[str] = set()
         self._silent_compiles = compiles.SilentCompiles(compiles.IdleGpu())
 
     @abstractmethod
@@ -200,8 +201,11 @@ class Supervisor(ABC):
         """vLLM's first process is left out: it only serves HTTP, and is busy with clients while the ranks hang."""
         others = {str(pid) for pid in (os.getpid(), self._ray_pid, self.child and self.child.pid)}
         ranks = {pid: stat for pid in self._processes() if pid not in others and (stat := proc.stat(pid))}
-        self.local.compiles += compiles.has_compiler(ranks)
-        self.local.silent_compiles += self._silent_compiles.seen(ranks)
+        before, self._compilers = self._compilers, compiles.compilers(ranks)
+        # One compiler that goes on and on may be stuck, so it counts only for as long as a silent compile would.
+        self.local.compiles += bool(self._compilers - before)
+        self.local.silent_compiles += self._silent_compiles.seen(ranks) or bool(self._compilers)
+        self.local.building = compiles.build_folder(self._compilers)
 
     def _check_peers(self, patience: int) -> None:
         for host, peer in self.peers.items():

@@ -8,6 +8,7 @@ from enum import Enum
 
 DEFAULT = "default"
 LOOPBACK = "127.0.0.1"
+AMENDED_TEMPLATE = "later-system-messages.jinja"  # ends the name of a model's own chat template, as the plan amends it
 
 
 class Executor(str, Enum):

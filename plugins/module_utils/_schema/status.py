@@ -118,5 +118,6 @@ class Heartbeat:
     compiles: int = 0
     has_turn: bool = False
     silent_compiles: int = 0
+    building: str = ""  # the folder of a kernel that is being compiled
     fault: str = ""
     fault_kind: FaultKind = FaultKind.OTHER

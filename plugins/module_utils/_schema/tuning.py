@@ -10,7 +10,7 @@ from typing import Any, Literal
 from .._core import codec
 from .deployment import Setup
 
-Goal = Literal["stream", "throughput"]
+Goal = Literal["stream", "throughput", "agents"]
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,7 @@ class Verdict(str, Enum):
     FASTER = "faster"
     SAME = "same"  # within the noise
     SLOWER = "slower"
+    LOPSIDED = "lopsided"  # faster, but far slower at the other length
     UNSOUND = "unsound"
     FAILED = "failed"
     UNFINISHED = "unfinished"  # the time ran out
@@ -79,7 +80,10 @@ class Verdict(str, Enum):
 
 @dataclass(frozen=True)
 class Trial:
-    """`speeds` has each round's tokens a second. `acceptance` is the share of drafted tokens that were kept."""
+    """`speeds` has each round's tokens a second. `acceptance` is the share of drafted tokens that were kept.
+
+    `other_speed` is at the length that is not the goal's. Only the present set-up and faster ones are measured there.
+    """
 
     candidate: Candidate
     verdict: Verdict
@@ -88,6 +92,7 @@ class Trial:
     start_seconds: float = 0
     note: str = ""
     is_repeat: bool = False
+    other_speed: float | None = None
 
     @property
     def speed(self) -> float:

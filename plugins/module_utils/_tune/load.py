@@ -5,15 +5,21 @@ from __future__ import annotations
 import itertools
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from .._core.errors import SparkError
-from .._runtime.bench_runs import Fitter, in_turn
+from .._runtime.bench_agent import LONG_CONTEXT
+from .._runtime.bench_runs import Fitter, Prompt, in_turn
 from .._runtime.probes.api import Api
 from .record import Order, Request
 
+USUAL_ROUND_S = 20
+LEAST_LONG_CONTEXT = 1024
+_LEAST_ANSWER, _LEAST_DOCUMENT, _LEAST_TURNS = 12, 256, 3
+_NEARLY, _MOST_GROWTH = 0.7, 16
+_BEFORE_PROMPT = "\n\nThose requests are done. Here is a new one.\n\n"
 _MOST_OF_A_SET = 16
 _REQUESTS_A_STREAM = 2
 
@@ -27,20 +33,49 @@ def _asking(api: Api, prompt: str) -> dict[str, Any]:
     return {"model": api.setup.names[0], **text}
 
 
-def choose(api: Api, order: Order, seconds: float, limit: float) -> list[Request]:
-    """The requests of a round, from all sets in turn. For one stream, as many as take about so many seconds."""
-    fitter = Fitter(api, api.setup.max_model_len, order.output_tokens)
-    count = _REQUESTS_A_STREAM * order.concurrency if order.concurrency > 1 else _different(order)
-    prompts = itertools.islice(in_turn(fitter, order.prompts), count)
-    mixed = [Request(prompt.text, prompt.temperature, fitter.answer) for prompt in prompts]
-    if order.concurrency > 1:
-        return mixed
-    began = time.monotonic()
-    for sent, request in enumerate(mixed, 1):
-        _send(api, request, began + limit)
-        if sent >= len(order.prompts) and time.monotonic() - began > seconds:
-            return mixed[:sent]
-    return mixed
+def short_round(api: Api, order: Order, seconds: float, limit: float) -> list[Request]:
+    """Return requests from all sets in turn, whose answers are cut so that they take about so many seconds at most."""
+    fitter, deadline = Fitter(api, api.setup.max_model_len, order.output_tokens), time.monotonic() + limit
+    least = _REQUESTS_A_STREAM * order.concurrency if order.concurrency > 1 else len(order.prompts)
+    prompts = in_turn(fitter, order.prompts)
+    first = list(itertools.islice(prompts, least))
+
+    def asking(tokens: int) -> list[Request]:
+        return [Request(prompt.text, prompt.temperature, tokens) for prompt in first]
+
+    def took(tokens: int) -> float:
+        return _round(api, asking(tokens), order.concurrency, deadline)[1]
+
+    answer, taken = _largest(took, _LEAST_ANSWER, fitter.answer, seconds)
+    if order.concurrency == 1:  # more prompts say more than a round that is over in a moment
+        count = min(round(least * min(seconds, USUAL_ROUND_S) / taken), _different(order))
+        first += itertools.islice(prompts, max(count - least, 0))
+    return asking(answer)
+
+
+def long_round(api: Api, order: Order, answer: int, seconds: float, limit: float) -> list[Request]:
+    """Return an agent's turns: prompts after one document, whose prefill takes about so many seconds at most."""
+    if api.setup.max_model_len < LEAST_LONG_CONTEXT:
+        return []
+    # The document has half of the context, and a prompt with its answer the other.
+    fitter, deadline = Fitter(api, api.setup.max_model_len // 2, answer), time.monotonic() + limit
+    prompts = list(itertools.islice(in_turn(fitter, order.prompts), max(len(order.prompts), _LEAST_TURNS)))
+    made: list[Prompt] = []
+
+    def took(tokens: int) -> float:
+        made.append(fitter.document(order.passages, tokens, _BEFORE_PROMPT))
+        return _round(api, [Request("", 0, 1, made[-1].text)], 1, deadline)[1]
+
+    _largest(took, _LEAST_DOCUMENT, min(fitter.room, LONG_CONTEXT), seconds)
+    return [Request(one.text, one.temperature, fitter.answer, made[-1].text, made[-1].tokens) for one in prompts]
+
+
+def _largest(took: Callable[[int], float], least: int, most: int, seconds: float) -> tuple[int, float]:
+    """Return the size, from `least` to `most`, that takes about so many seconds, and how long it took."""
+    size = min(least, most)
+    while (taken := took(size)) < _NEARLY * seconds and size < most:
+        size = min(int(size * min(seconds / taken, _MOST_GROWTH)), most)
+    return size, taken
 
 
 def _different(order: Order) -> int:
@@ -49,15 +84,20 @@ def _different(order: Order) -> int:
 
 def speed(api: Api, requests: Sequence[Request], concurrency: int, limit: float) -> float:
     """Tokens a second over one round, its prefills included."""
-    began = time.monotonic()
-    with ThreadPoolExecutor(concurrency) as pool:
-        tokens = sum(pool.map(lambda request: _send(api, request, began + limit), requests))
-    return round(tokens / (time.monotonic() - began), 2)
+    tokens, seconds = _round(api, requests, concurrency, time.monotonic() + limit)
+    return round(tokens / seconds, 2)
 
 
-def _send(api: Api, request: Request, deadline: float) -> int:
-    # The salt keeps the prefix cache from knowing the prompt.
-    body = {**_asking(api, request.prompt), "max_tokens": request.max_tokens, "cache_salt": uuid.uuid4().hex}
+def _round(api: Api, requests: Sequence[Request], concurrency: int, deadline: float) -> tuple[int, float]:
+    """Return the answers' tokens, and the seconds. A salt keeps the prefix cache from knowing other rounds' prompts."""
+    began, shared = time.monotonic(), uuid.uuid4().hex if requests[0].document else ""
+    with ThreadPoolExecutor(1 if shared else concurrency) as pool:
+        tokens = sum(pool.map(lambda request: _send(api, request, shared or uuid.uuid4().hex, deadline), requests))
+    return tokens, time.monotonic() - began
+
+
+def _send(api: Api, request: Request, salt: str, deadline: float) -> int:
+    body = {**_asking(api, request.document + request.prompt), "max_tokens": request.max_tokens, "cache_salt": salt}
     if request.temperature is not None:
         body["temperature"] = request.temperature
     path = "/v1/chat/completions" if api.setup.has_chat_template else "/v1/completions"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from .._core import codec, records
@@ -18,7 +18,7 @@ _FORMAT = 1
 
 @dataclass(frozen=True)
 class Order:
-    """`concurrency` is 1 for a stream."""
+    """`concurrency` is 1 but for throughput. A long context is made of the `passages`."""
 
     scope: Scope
     present: Candidate
@@ -29,18 +29,24 @@ class Order:
     output_tokens: int
     seconds: int
     prompts: list[PromptSet] = field(default_factory=list)
+    passages: list[str] = field(default_factory=list)
 
     @property
     def method(self) -> str:
         """Trials with the same method can be compared."""
-        return digest(codec.encode([self.scope, self.goal, self.concurrency, self.output_tokens, self.prompts]))
+        asked = [self.concurrency, self.output_tokens, self.prompts, self.passages]
+        return digest(codec.encode([self.scope, self.goal, *asked]))
 
 
 @dataclass(frozen=True)
 class Request:
+    """Those with a `document` before their prompt come one after another, and share it in the cache."""
+
     prompt: str
     temperature: float | None
     max_tokens: int
+    document: str = ""
+    document_tokens: int = 0
 
 
 @dataclass(frozen=True)
@@ -55,7 +61,10 @@ class Ending:
 
 @dataclass
 class Record:
-    """`requests` are those of one round. `begun` has a set-up's id for each time that it was started."""
+    """`requests` are those of one round, and `other_requests` those at the other length, if the context has two.
+
+    `begun` has a set-up's id for each time that it was started.
+    """
 
     order: Order
     requests: list[Request] = field(default_factory=list)
@@ -64,6 +73,8 @@ class Record:
     trials: list[Trial] = field(default_factory=list)
     ending: Ending | None = None
     is_reported: bool = False
+    other_requests: list[Request] = field(default_factory=list)
+    other_round_seconds: float = 0
 
 
 def _path(deployment: Deployment) -> Path:
@@ -90,4 +101,5 @@ def resumed(old: Record | None, order: Order) -> Record:
         return old
     if old.order.present.setup != order.present.setup or (old.ending and not old.ending.untried):
         return Record(order)
-    return Record(order, old.requests, old.round_seconds, old.begun, [one for one in old.trials if not one.is_repeat])
+    trials = [one for one in old.trials if not one.is_repeat]
+    return replace(old, order=order, trials=trials, ending=None, is_reported=False)

@@ -12,6 +12,7 @@ LEAST_GAIN = 0.02
 # and in 1 of 36 repeats of five.
 _LEAST_PAIRS_WON = 0.88
 _FAR_BEHIND = 0.9
+MOST_LOSS = 0.15  # beside the present set-up, at the length that is not the goal's
 
 
 def judge(speeds: Sequence[float], rival: Sequence[float]) -> Verdict:

@@ -85,8 +85,12 @@ class Stage:
                 seen = self._clock.now()
             self._clock.sleep(_POLL_S)
 
-    def choose_requests(self, seconds: float, limit: float) -> list[Request]:
-        return load.choose(self._api, self._order, seconds, limit)
+    def choose_requests(self, seconds: float, limit: float) -> tuple[list[Request], list[Request]]:
+        """Return those of a round at the goal's length, and those at the other length."""
+        short = load.short_round(self._api, self._order, seconds, limit / 2)
+        prefill = 2 * min(seconds, load.USUAL_ROUND_S)
+        long = load.long_round(self._api, self._order, short[0].max_tokens, prefill, limit / 2)
+        return (long, short) if self._order.goal == "agents" else (short, long)
 
     def speed(self, requests: Sequence[Request], limit: float) -> float:
         return load.speed(self._api, requests, self._order.concurrency, limit)

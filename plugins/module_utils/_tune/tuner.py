@@ -10,30 +10,24 @@ from .._core.clock import Clock
 from .._core.errors import SparkError
 from .._schema.tuning import Candidate, Trial, Verdict
 from . import search
-from .load import TooSlowError
+from .load import USUAL_ROUND_S, TooSlowError
 from .record import Ending, Record
 from .stage import Stage
 
 ROUNDS, REPEAT_ROUNDS = 3, 5
-_LONGEST_ROUND_S = 20
 _ROUNDS_IN_A_TUNE = 100
 _SLOWEST = 2  # times the best's round, after which a round is cut off
 _SLACK_S = 3
 _MOST_BEGUN = 2
-# A winner needs the present set-up's start and its own. If it then fails, the present one needs another.
 _STARTS_TO_END = 3
 _LONGEST_RETURN_S = 3600
 
 
 def trials_in(seconds: float, start_seconds: float) -> int:
     """About how many trials a tune has time for."""
-    round_seconds = _round_seconds(seconds)
+    round_seconds = min(seconds / _ROUNDS_IN_A_TUNE, USUAL_ROUND_S)
     others = _STARTS_TO_END * start_seconds + (2 + ROUNDS + 2 * (1 + REPEAT_ROUNDS)) * round_seconds
     return int((seconds - others) / (start_seconds + (1 + ROUNDS) * round_seconds))
-
-
-def _round_seconds(seconds: float) -> float:
-    return min(seconds / _ROUNDS_IN_A_TUNE, _LONGEST_ROUND_S)
 
 
 class Tuner:
@@ -78,26 +72,35 @@ class Tuner:
         return statistics.median_low([self._present_start_seconds, *started])
 
     @property
+    def _repeat_seconds(self) -> float:
+        return 2 * (self._start_seconds + (1 + REPEAT_ROUNDS) * self._record.round_seconds)
+
+    @property
     def _ending_seconds(self) -> float:
-        rounds = 2 * (1 + REPEAT_ROUNDS) * self._record.round_seconds
-        return _STARTS_TO_END * self._start_seconds + rounds + self._stage.proof_seconds
+        """The repeat ends in the winner's proof, or else in the way back."""
+        return self._repeat_seconds + max(self._stage.proof_seconds, self._start_seconds)
 
     def _baseline(self) -> Trial:
         record = self._record
         if record.trials:
             return record.trials[0]
+        stage, other = self._stage, None
         try:
-            record.requests = self._stage.choose_requests(_round_seconds(self._order.seconds), self._left / 2)
-            self._stage.speed(record.requests, self._left / 2)
+            # Choosing them is the warm-up too.
+            chosen = stage.choose_requests(self._order.seconds / _ROUNDS_IN_A_TUNE, self._left / 2)
+            record.requests, record.other_requests = chosen
             began = self._clock.now()
-            speeds = [self._stage.speed(record.requests, self._left / 2) for _ in range(ROUNDS)]
+            speeds = [stage.speed(record.requests, self._left / 2) for _ in range(ROUNDS)]
+            record.round_seconds = (self._clock.now() - began) / ROUNDS
+            acceptance, began = stage.acceptance(), self._clock.now()
+            if record.other_requests:
+                other = stage.speed(record.other_requests, self._left / 2)
+            record.other_round_seconds = self._clock.now() - began
         except TooSlowError:
             raise SparkError(
-                "Measuring the present set-up would take up the whole tune. "
-                "Raise spark_tune_minutes, or lower spark_bench_output_tokens."
+                "Measuring the present set-up would take up the whole tune. Raise spark_tune_minutes."
             ) from None
-        record.round_seconds = (self._clock.now() - began) / ROUNDS
-        return self._add(Trial(self._order.present, Verdict.PRESENT, speeds, self._stage.acceptance()))
+        return self._add(Trial(self._order.present, Verdict.PRESENT, speeds, acceptance, other_speed=other))
 
     def _attempt(self, candidate: Candidate, best: Trial) -> Trial | None:
         record = self._record
@@ -106,11 +109,11 @@ class Tuner:
             return known
         if record.begun.count(candidate.setup) >= _MOST_BEGUN:
             return self._add(Trial(candidate, Verdict.FAILED, note=f"It was cut off {_MOST_BEGUN} times."))
-        # The present set-up's start may have been a cold one. Until another is known, a trial needs only its way back.
-        is_timed = any(one.start_seconds for one in record.trials)
-        reserve = self._ending_seconds if is_timed else self._start_seconds
+        # Until there is a winner to measure again, a trial needs only its way back. The next tune takes up a late one.
+        reserve = self._start_seconds if best is record.trials[0] else self._ending_seconds
         spare = self._left - reserve - (1 + ROUNDS) * record.round_seconds
-        if spare < (self._start_seconds if is_timed else 0):
+        # The present set-up's start may have been a cold one, so it does not tell how long the first trial's takes.
+        if spare < (self._start_seconds if any(one.start_seconds for one in record.trials) else 0):
             return None
         record.begun.append(candidate.setup)
         self._save()
@@ -143,21 +146,41 @@ class Tuner:
             trial = replace(trial, verdict=verdict, acceptance=stage.acceptance())
             if verdict is Verdict.FASTER and (flaw := stage.flaw()):
                 return replace(trial, verdict=Verdict.UNSOUND, note=flaw)
+            if verdict is Verdict.FASTER and record.other_requests and not trial.is_repeat:
+                return self._at_other_length(trial, until)
         except TooSlowError as error:
             if not trial.start_seconds or self._clock.now() >= until:
-                return replace(trial, note=error.message)
+                return replace(trial, verdict=Verdict.UNFINISHED, note=error.message)
             return replace(trial, verdict=Verdict.SLOWER, note=f"A round took over {_SLOWEST} times the best's.")
         except SparkError as error:
             cause = stage.cause(error) if trial.start_seconds else error.message
             return replace(trial, verdict=Verdict.FAILED, note=cause)
         return trial
 
+    def _at_other_length(self, trial: Trial, until: float) -> Trial:
+        """Return the trial with its speed there. It has two rounds, since the first can wait for a compile."""
+        record, speed = self._record, 0.0
+        present = record.trials[0].other_speed or 0
+        for patience in (self._start_seconds / 2, 0):
+            limit = min(_SLOWEST * record.other_round_seconds + _SLACK_S + patience, until - self._clock.now())
+            try:
+                speed = max(speed, self._stage.speed(record.other_requests, limit))
+            except TooSlowError:
+                if self._clock.now() >= until:
+                    raise
+            if speed >= (1 - search.MOST_LOSS) * present:
+                return replace(trial, other_speed=speed)
+        where = "at a long context" if record.other_requests[0].document else "on short prompts"
+        share = f"{speed / present:.0%}" if speed else "less than half"
+        note = f"It has {share} of the present set-up's speed {where}."
+        return replace(trial, verdict=Verdict.LOPSIDED, other_speed=speed or None, note=note)
+
     def _confirm(self, candidate: Candidate) -> tuple[Candidate | None, str]:
         """The best of many trials has been lucky too, so both are started and measured afresh.
 
         Raises TooSlowError if the time does not allow that.
         """
-        if self._left < self._ending_seconds - self._start_seconds:
+        if self._left < self._repeat_seconds + self._stage.proof_seconds:
             raise TooSlowError("Two more starts do not fit.")
         rival = self._record.trials[0]
         for each in (self._order.present, candidate):

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils._releases.fatbin import BLOCK_GEMM, CORE, FLASH_ATTENTION, HADAMARD, MARLIN, OTHER_GEMM
 from .._settings.flags import SETTING, Flags
-from .._sizing import encoders, weights
+from .._sizing import cache, compressed, encoders, media, weights
 from .._sizing.config import Config
+from .._sizing.layers import Layer
 from . import speculation, tasks
 
 NAMES = {
@@ -22,7 +23,10 @@ NAMES = {
 }
 _TEXT, _ENCODER = "attention-backend", "mm-encoder-attn-backend"
 _LEAST_TRITON_HEAD = 32
+FLASHINFER_COMPILE_BYTES = 2 << 30  # twice what tests/arm measures, with two compilers at once
 _CALL_FLASH_ATTENTION = ("Dots3NoteForCausalLM", "MiMoV2OmniForCausalLM")  # whatever the back end
+_FLASHINFER_HEADS, _LARGEST_XQA_HEAD = (64, 128, 256, 512), 256
+_PLAIN_CACHES = ("auto", "float16", "bfloat16", "fp8", "fp8_e4m3", "fp8_e5m2")
 _WEIGHT_ONLY = ("awq", "gptq", "auto-round", "auto_round", "inc", "moe_wna16")
 # With any other --linear-backend, a layer that it has no kernel for goes back to Marlin.
 _LINEAR_WITHOUT_MARLIN = ("conch", "emulation", "exllama", "humming", "triton")
@@ -77,6 +81,44 @@ def defaults(
     elif _TEXT in found and encoders.is_bert(config) and _has_small_heads(config):
         found[_TEXT] = "flex_attention"
     return found
+
+
+def sees_images(config: Config, given: Flags) -> bool:
+    limit = given.mapping("limit-mm-per-prompt").get("image")
+    off = given.switch("language-model-only") or (limit.get("count") if isinstance(limit, dict) else limit) == 0
+    return bool(config.section("vision_config")) and not off
+
+
+def is_sparse(config: Config) -> bool:
+    return bool(config.get("index_topk")) or compressed.applies(config)
+
+
+def has_plain_attention(config: Config, layers: Sequence[Layer], given: Flags) -> bool:
+    """Return whether --attention-backend chooses its kernels, and Triton's can be those."""
+    attentions = [layer.attention for layer in layers if layer.attention]
+    is_plain = bool(attentions) and not is_sparse(config) and not any(one.latent for one in attentions)
+    is_readable = cache.kv_dtype(config, _cache_type(given)) in _PLAIN_CACHES
+    return is_plain and is_readable and "backend" not in given.mapping("attention-config")
+
+
+def can_take_flashinfer(config: Config, layers: Sequence[Layer], given: Flags) -> bool:
+    return (
+        has_plain_attention(config, layers, given)
+        and all(layer.attention.width / 2 in _FLASHINFER_HEADS for layer in layers if layer.attention)
+        and given.value("dtype") not in ("float", "float32")
+        # Its mask is causal, and the tokens of these models' images look both ways.
+        and not (media.is_unchunked(config) and sees_images(config, given))
+    )
+
+
+def is_usual_for_flashinfer(config: Config, layers: Sequence[Layer], given: Flags) -> bool:
+    """Return whether it takes the kernels that have been tested: causal, with no window, sink or cap on the logits."""
+    attentions = {layer.attention for layer in layers if layer.attention}
+    return (
+        can_take_flashinfer(config, layers, given)
+        and all(one.kind == "full" and one.width / 2 <= _LARGEST_XQA_HEAD for one in attentions)
+        and not (config.get("attn_logit_softcapping") or config.get("alibi") or config.whole.get("canvas_length"))
+    )
 
 
 def needs(config: Config, given: Flags) -> list[Need]:
@@ -137,13 +179,13 @@ def _attention(config: Config, given: Flags) -> Iterator[Need]:
     def cure(what: str) -> str:
         return f"set {what} to triton_attn in {SETTING}"
 
-    backend, cache = given.value(_TEXT) or given.mapping("attention-config").get("backend"), _cache_type(given)
+    backend, stored = given.value(_TEXT) or given.mapping("attention-config").get("backend"), _cache_type(given)
     if _has_own_attention(config):
         if not config.get("index_topk"):
             yield Need(FLASH_ATTENTION, "the prefill of MLA")
-    elif cache.startswith("turboquant"):
-        yield Need(FLASH_ATTENTION, f"a {cache} cache", cure="choose another KV cache type")
-    elif _is_flash(backend) and (backend or not cache.startswith(("fp8", "nvfp4"))):
+    elif stored.startswith("turboquant"):
+        yield Need(FLASH_ATTENTION, f"a {stored} cache", cure="choose another KV cache type")
+    elif _is_flash(backend) and (backend or not stored.startswith(("fp8", "nvfp4"))):
         yield Need(FLASH_ATTENTION, "attention", cure=cure(f"--{_TEXT}"))
     if _has_encoder(config) and not given.switch("language-model-only") and _is_flash(given.value(_ENCODER)):
         yield Need(FLASH_ATTENTION, "images and sound", cure=cure(f"--{_ENCODER}"))

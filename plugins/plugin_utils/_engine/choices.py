@@ -71,12 +71,6 @@ def by_origin(given: Flags) -> Iterator[str]:
             yield f"{'yours' if origin == 'owner' else origin:<8}{shown}"
 
 
-def sees_images(config: Config, given: Flags) -> bool:
-    limit = given.mapping("limit-mm-per-prompt").get("image")
-    off = given.switch("language-model-only") or (limit.get("count") if isinstance(limit, dict) else limit) == 0
-    return bool(config.section("vision_config")) and not off
-
-
 def gives_logprobs(config: Config, given: Flags) -> bool:
     """Return whether the API has the model's own logprobs, token after token. A diffusion model fills in a canvas."""
     is_other_mode = any(re.search(r"(^|=)(raw_logits|processed_log(its|probs))$", word) for word in given.words())

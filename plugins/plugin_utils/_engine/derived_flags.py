@@ -59,6 +59,10 @@ def can_load_fast(config: Config, model: ModelPlan, work: fit.Workload, totals: 
 
 
 def environment(config: Config) -> dict[str, str]:
+    # vLLM would ask NVIDIA's server whether it may decode with XQA, though a GB10 compiles that kernel itself.
+    found = {"VLLM_HAS_FLASHINFER_CUBIN": "1"}
     # DeepGEMM has refused block FP8's scales on SM12x, and vLLM's recipes for those GPUs turn it off.
     # Sparse attention has no kernels without it.
-    return {"VLLM_USE_DEEP_GEMM": "0"} if weights.fp8_block(config) and not config.get("index_topk") else {}
+    if weights.fp8_block(config) and not config.get("index_topk"):
+        found["VLLM_USE_DEEP_GEMM"] = "0"
+    return found

@@ -23,6 +23,8 @@ from .._sizing.config import Config
 from .._sizing.kinds import MOST_LAYERS
 from .._sizing.layers import Layer
 from . import (
+    agents,
+    backends,
     choices,
     derived_flags,
     executor,
@@ -107,9 +109,14 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
             return Sized(line, *_assess(work.loaded(fast=True), config, owner, totals), loads_fast=True)
         return Sized(line, work, nodes)
 
-    plain = size(given)
-    chosen = speedups.added(plain, size, model, config, release) if gpu and generates else plain
+    chosen = plain = size(given)
+    if gpu and generates:
+        plain = agents.with_flashinfer(plain, size, config, releases.version(version))
+        chosen = speedups.added(plain, size, model, config, release)
     given, work, nodes = chosen.given, chosen.work, chosen.nodes
+    if generates:
+        given = given.over(agents.template_flags(model, given, ctx.layout))
+        given = given.over(agents.serving_flags(chosen, config, releases.version(version)))
     shared = host_memory.caches(config, host_memory.economical(config, given), len(nodes)) if gpu else HostCaches()
     held = host_memory.caches(config, given, len(nodes)) if gpu else HostCaches()
     if gpu and (work.kv_bytes or host_memory.is_short(held, nodes)):
@@ -158,7 +165,7 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
         pipeline_parallel_size=stages,
         max_model_len=work.tokens,
         utilization=work.utilization,
-        vision=generates and choices.sees_images(config, given) and model.has_chat_template,
+        vision=generates and backends.sees_images(config, given) and model.has_chat_template,
         needed_bytes=min(node.budget for node in nodes) + held.offloaded,
         arguments=[model.path, "--served-model-name", *model.names, *given.words()],
         env=derived_flags.environment(config) if gpu else {},
@@ -183,7 +190,9 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
         + shared.offloaded,
         plain_nodes=plain.nodes,
     )
-    return replace(engine, table=table.lines(list(_summary(engine, model, chosen, held, active, family)), nodes))
+    *facts, verdict = _summary(engine, model, chosen, held, active, family)
+    of_agents = agents.summary(chosen, given, releases.version(version)) if generates else ()
+    return replace(engine, table=table.lines([*facts, *of_agents, verdict], nodes))
 
 
 def _ceilings(config: Config, given: Flags, work: fit.Workload, active: int) -> tuple[float, float | None]:

@@ -72,4 +72,6 @@ def _is_open(entry: dict[str, Any], given: Flags, owner: Flags, speedups: Collec
         return False
     if "speedup" in entry:
         return entry["speedup"] in speedups
+    if planned is True:
+        return flag in given
     return bool(given.value(flag) == planned) if planned else flag not in given

@@ -2,7 +2,8 @@
 # What a first start may try in place of one of the planner's own choices, in this order.
 #
 #   when        the traits that must hold, from safer.py
-#   flag        it is offered if the owner has not named this, and the planner has given it the value `planned`
+#   flag        it is offered if the owner has not named this, and the planner has given it the value `planned`,
+#               which is true for any
 #   speedup     in place of `planned`: the planner has taken that entry of speedups.yml
 #   instead     the flag's new value: true or false for a switch, null to leave it out
 #   env         variables, where the owner has not set them
@@ -64,6 +65,25 @@
   planned: null
   instead: false
   signs: [extensible_kv_cache.py, extensible_tensor.py, vmm_driver.py]
+
+# Its compile comes after the weights, and shows in the signs even if it only stalls or takes the last memory.
+- name: triton-attention
+  description: with Triton's attention in place of FlashInfer's
+  when: [gpu]
+  flag: attention-backend
+  planned: flashinfer
+  instead: triton_attn
+  signs: [backends/flashinfer.py, flashinfer/prefill.py, flashinfer/decode.py, cached_ops/batch_, xqa]
+  begins_at: [Loading weights took]
+  cures: *kernels
+
+- name: checkpoints
+  description: with vLLM's own choice of what the prefix cache keeps
+  when: [generates]
+  flag: prefix-cache-retention-interval
+  planned: true
+  instead: null
+  signs: [prefix_cache_retention_interval (]
 
 # Before eager mode, and for its signs too: graphs gain more than drafts, and drafts add graphs of their own.
 # Its stage has the draft's loading, the warm-up and the proof, so it also takes a stall or a crash that names nothing.

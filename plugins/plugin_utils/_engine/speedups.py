@@ -65,7 +65,9 @@ def added(
             continue
         if not (why := _obstacle(speedup, plain, model, release)):
             tried = size(flags.parse(speedup.flags, "family").over(best.given))
-            if not (why := _cost(speedup, best, tried, config, releases.version(release.vllm_version))):
+            # Faster tokens are worth a slower start or fewer sequences, and a larger batch is not.
+            version = releases.version(release.vllm_version)
+            if not (why := cost(best, tried, config, version, may_take_away=bool(speedup.mtp_prefix))):
                 best = replace(tried, taken=(*best.taken, speedup.name), declined=best.declined)
                 continue
         best = replace(best, declined={**best.declined, speedup.name: why})
@@ -96,7 +98,9 @@ def _mtp_obstacle(prefix: str, work: fit.Workload, model: ModelPlan) -> str:
     return "it is unproven with pipeline stages or data parallelism" if work.stages * work.replicas > 1 else ""
 
 
-def _cost(speedup: Speedup, before: Sized, after: Sized, config: Config, release: Version) -> str:
+def cost(before: Sized, after: Sized, config: Config, release: Version, *, may_take_away: bool) -> str:
+    """Return why a faster command line costs too much. With `may_take_away`, it may cost the loader or sequences."""
+
     def refusals(one: Sized) -> set[tuple[str, str]]:
         found = limits.findings("", config, one.given, one.work, one.nodes, release)
         return {(finding.id, finding.severity) for finding in found}
@@ -109,9 +113,8 @@ def _cost(speedup: Speedup, before: Sized, after: Sized, config: Config, release
         return "the context needs the memory"
     if refusals(after) - refusals(before):
         return "the batch or the sequences would not fit"
-    # Faster tokens are worth a slower start or fewer sequences, and a larger batch is not.
     takes_away = before.loads_fast > after.loads_fast or sequences(before) != sequences(after)
-    return "the fast loader or the sequences need the memory" if takes_away and not speedup.mtp_prefix else ""
+    return "the fast loader or the sequences need the memory" if takes_away and not may_take_away else ""
 
 
 def of_speculation(sized: Sized, model: ModelPlan) -> str:

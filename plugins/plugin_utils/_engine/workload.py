@@ -80,6 +80,7 @@ def build(
         speculative_tokens=drafted,
         fast_loader=given.value("load-format") == "instanttensor",
         extensible=given.switch("enable-extensible-kv-cache", release >= _FIRST_EXTENSIBLE),
+        flashinfer=(given.value("attention-backend") or "").lower() == "flashinfer",
     )
     # vLLM passes over a checkpoint's MTP weights, unless it drafts with them. The bound is for a stand-in's config.
     of_mtp = min(mtp.file_bytes(config, layers, model.mtp), model.weight_bytes // 4)

@@ -6,8 +6,9 @@ from ...module_utils._core.findings import Finding
 from .._core.context import Context
 
 _FOR_EACH_NODE = (
-    *("spark_download_env", "spark_cuda_home", "cuda_env_install_toolkit", "cx7_netplan_addresses"),
-    *("vllm_build_apt_packages", "vllm_build_keep", "model_sync_search_dirs", "model_sync_verify", "vllm_serve_env"),
+    *("spark_download_env", "spark_cuda_home", "spark_gpu_clock_mhz", "cuda_env_install_toolkit"),
+    *("cx7_netplan_addresses", "vllm_build_apt_packages", "vllm_build_keep"),
+    *("model_sync_search_dirs", "model_sync_verify", "vllm_serve_env"),
 )
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ...module_utils._nccl.stored_proof import StoredProof
+from ...module_utils._runtime.bench_agent import Wait
 from ...module_utils._runtime.bench_rows import Row
 from ...module_utils._schema.deployment import Task
 
@@ -46,6 +47,8 @@ class Report:
     notes: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
     speculative_ceiling_tokens_per_second: float | None = None
+    waits: list[Wait] = field(default_factory=list)
+    causes: list[str] = field(default_factory=list)  # of a speed that is far below what it should be
 
     @property
     def task(self) -> Task:
@@ -67,6 +70,10 @@ def one_stream(rows: Sequence[Row], sets: Sequence[Row]) -> float:
     return next(alone, round(statistics.median(speeds or [0]), 1))
 
 
+def is_far_below(speed: float, published: float | None, ceiling: float | None) -> bool:
+    return 0 < speed < (_NEAR_PUBLISHED * published if published else _NEAR_CEILING * (ceiling or 0))
+
+
 def verdict(
     rows: Sequence[Row],
     published: float | None,
@@ -74,10 +81,11 @@ def verdict(
     *,
     sets: Sequence[Row] = (),
     documents: Sequence[Row] = (),
+    waits: Sequence[Wait] = (),
 ) -> str:
     # The mix at one stream is the sets' requests over again.
     distinct = [*(row for row in rows if row.concurrency > 1 or not sets), *sets, *documents]
-    if failed := sum(row.failed for row in distinct):
+    if failed := sum(row.failed for row in distinct) + sum(not wait.whole_ms for wait in waits):
         return f"This is not as it should be: {failed} requests failed. Run --tags doctor."
     if _task(rows) is not Task.GENERATE:
         best = max(rows, key=lambda row: row.requests_per_second)
@@ -93,7 +101,7 @@ def verdict(
             "figure for this set-up to judge that by."
         )
     speculates = any(row.acceptance_rate is not None for row in distinct)
-    share, least = single / reference, _NEAR_PUBLISHED if published else _NEAR_CEILING
+    share = single / reference
     what = (
         f"the {reference:g} that owners report"
         if published
@@ -101,7 +109,7 @@ def verdict(
     )
     part = f"{share:.1f} times" if share >= 1.1 else f"{share:.0%} of"
     said = f"one stream gets {single:g} tokens/s, {part} {what}{' without speculation' if speculates else ''}"
-    if share < least:
+    if is_far_below(single, published, ceiling):
         return f"This is slower than it should be: {said}. Run --tags doctor." + (
             " Speculation can lose, so measure with spark_speculation=off too." if speculates else ""
         )

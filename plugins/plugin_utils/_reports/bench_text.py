@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
+from ...module_utils._runtime.bench_agent import Wait
 from ...module_utils._runtime.bench_rows import Row
 from ...module_utils._schema.deployment import Task
 from .._bench import comparison
@@ -78,6 +79,17 @@ def _document(row: Row) -> dict[str, str]:
         "First token": _time(row.ttft_median_ms),
         "Tokens/s, prefill": prefill,
         **_stream(row),
+    }
+
+
+def _wait(wait: Wait) -> dict[str, str]:
+    return {
+        "For agents": wait.name if wait.whole_ms else f"{wait.name} (failed)",
+        "Prompt": f"{wait.input_tokens} tokens" if wait.input_tokens else "",
+        "Cached": "" if wait.cached_tokens is None else str(wait.cached_tokens),
+        "First token": _time(wait.first_token_ms),
+        "Tokens/s, one stream": _speed(wait.tokens_per_second),
+        "Whole answer": _time(wait.whole_ms),
     }
 
 
@@ -180,7 +192,11 @@ def _setup(report: Report) -> list[str]:
 def markdown(report: Report, earlier: Sequence[Report] = (), compared: Comparison | None = None, plot: str = "") -> str:
     """`plot` is the name of the picture beside the page."""
     lines = [f"# {report.model} on {len(report.nodes)} x {report.versions['gpu']}", "", *_figures(report)]
+    if report.waits:
+        lines += _table(list(map(_wait, report.waits)))
     lines += [" ".join([report.verdict, *report.notes]), ""]
+    if report.causes:
+        lines += ["Likely causes:", "", *(f"- {cause}" for cause in report.causes), ""]
     if plot:
         lines += [f"![Speed against concurrency]({quote(plot)})", ""]
     if earlier:

@@ -13,7 +13,10 @@ from ...module_utils._tune.record import Order
 
 @dataclass(frozen=True)
 class TrialReport:
-    """`changes` has the options in which it differs from the present set-up. `rounds` are in tokens a second."""
+    """`changes` has the options in which it differs from the present set-up. `rounds` are in tokens a second.
+
+    `other_tokens_per_second` is at a long context, or on short prompts if the goal is `agents`.
+    """
 
     changes: list[str]
     flags: dict[str, Any]
@@ -25,6 +28,7 @@ class TrialReport:
     start_seconds: float
     is_repeat: bool
     note: str
+    other_tokens_per_second: float | None = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,7 @@ class Report:
     why: str
     untried: list[str]
     format: int = 1
+    context_tokens: int = 0
 
 
 def of(account: Account, gpu: str) -> Report:
@@ -76,7 +81,8 @@ def of(account: Account, gpu: str) -> Report:
         concurrency=order.concurrency,
         prompts=[group.name for group in order.prompts],
         requests=account.requests,
-        output_tokens=order.output_tokens,
+        output_tokens=account.answer_tokens,
+        context_tokens=account.context_tokens,
         minutes=round(ending.seconds / 60, 1),
         trials=[_trial(order, trial) for trial in account.trials],
         winner=_winner(order, *account.trials[-2:]) if ending.winner else None,
@@ -101,6 +107,7 @@ def _trial(order: Order, trial: Trial) -> TrialReport:
         start_seconds=trial.start_seconds,
         is_repeat=trial.is_repeat,
         note=trial.note,
+        other_tokens_per_second=trial.other_speed,
     )
 
 

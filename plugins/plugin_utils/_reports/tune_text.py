@@ -16,7 +16,7 @@ from .._settings import flags
 from .._tuning.plan import TunePlan
 from .tune import Report, TrialReport, Winner
 
-_GOALS = {"stream": "one stream", "throughput": "throughput"}
+_GOALS = {"stream": "one stream", "throughput": "throughput", "agents": "agents"}
 _LONGEST_NOTE = 300
 
 
@@ -46,6 +46,7 @@ def announcement(name: str, tune: TunePlan, so_far: Account) -> str:
 def markdown(report: Report, entry: str) -> str:
     winner, rounds = report.winner, f"{tuner.ROUNDS} rounds, or {tuner.REPEAT_ROUNDS} in a repeat"
     requests = f"{report.requests} request{'s' * (report.requests > 1)}"
+    other = "On short prompts" if report.goal == "agents" else "At a long context"
     outcome = "The present set-up stays."
     if winner:
         speeds = f"{winner.tokens_per_second:.1f} tokens/s against {winner.present_tokens_per_second:.1f}"
@@ -55,8 +56,8 @@ def markdown(report: Report, entry: str) -> str:
         "",
         f"{outcome} {report.why}",
         "",
-        "| Trial | Tokens/s | Spread | Drafts accepted | Start | Result |",
-        "|---|--:|--:|--:|--:|---|",
+        f"| Trial | Tokens/s | Spread | {other} | Drafts accepted | Start | Result |",
+        "|---|--:|--:|--:|--:|--:|---|",
         *map(_row, report.trials),
         "",
         *(f"- {_name(trial)}: {_inline(trial.note)}" for trial in report.trials if trial.note),
@@ -67,6 +68,10 @@ def markdown(report: Report, entry: str) -> str:
         f"- Method: the median of up to {rounds}, after a warm-up. A round is {requests} "
         f"({_inline(', '.join(report.prompts))}), {report.concurrency} at once, with answers of up to "
         f"{report.output_tokens} tokens. Each trial is judged against the best before it.",
+        f"- At the long context, requests follow one another after the same {report.context_tokens} tokens, which the "
+        "first has to read."
+        if report.context_tokens
+        else "- The context is too short to measure a long one.",
         f"- Release {report.release}, {report.date}, {report.minutes:g} min",
     ]
     return "\n".join([*lines, *(_pinning(winner, entry) if winner else ()), ""])
@@ -86,6 +91,7 @@ def _row(trial: TrialReport) -> str:
         _name(trial),
         f"{trial.tokens_per_second:.1f}" if trial.tokens_per_second else "",
         f"{min(trial.rounds):.1f} to {max(trial.rounds):.1f}" if trial.rounds[1:] else "",
+        f"{trial.other_tokens_per_second:.1f}" if trial.other_tokens_per_second else "",
         "" if trial.acceptance is None else f"{trial.acceptance:.0%}",
         f"{trial.start_seconds:.0f} s" if trial.start_seconds else "",
         "" if trial.verdict is Verdict.PRESENT else trial.verdict.value,

@@ -187,6 +187,7 @@ _BY_PART: dict[str, dict[str, Reader]] = {
     "": {
         "spark_user": _account,
         "spark_cuda_home": _path,
+        "spark_gpu_clock_mhz": _or_auto(_between(1000, 4000)),  # less would look like a stuck power state
         "spark_fit_nodes": _node_counts,
         "spark_fit_memory_gib": _node_memory,
         **dict.fromkeys(("spark_install_dir", "spark_data_dir", "spark_config_dir"), _own_folder),

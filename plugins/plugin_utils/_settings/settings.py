@@ -73,6 +73,7 @@ class Settings:
     spark_accelerator: Literal["cuda", "cpu"]
     spark_cuda_home: str
     spark_cuda_compat: str
+    spark_gpu_clock_mhz: int | None
     spark_download_env: dict[str, str]
     spark_user: str
     spark_install_dir: str
@@ -89,7 +90,7 @@ class Settings:
     spark_bench_input_tokens: int
     spark_bench_output_tokens: int
     spark_tune_minutes: int
-    spark_tune_for: Literal["stream", "throughput"]
+    spark_tune_for: Literal["stream", "throughput", "agents"]
     spark_tune_lossy: bool
     spark_use_tuned: bool
     spark_monitoring: bool

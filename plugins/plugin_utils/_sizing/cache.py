@@ -121,7 +121,7 @@ def pool_of(layers: Sequence[Layer], options: Options) -> Pool:
         if not (options.mixed_groups and one.is_draft and span.limit):
             deciding.add(bucket)
     if states:
-        bucket = Span(0, constant=1 + options.prefix_caching + options.speculative_tokens), ()
+        bucket = Span(0, constant=1 + options.prefix_caching + options.speculative_tokens, checkpoint=1), ()
         buckets[bucket] = states
         deciding.add(bucket)
     counts = [buckets[bucket] for bucket in deciding or buckets]

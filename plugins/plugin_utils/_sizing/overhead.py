@@ -39,6 +39,7 @@ _SAMPLED, _SCORED, _SCORED_ROWS = 24, 16, 1024
 _PATCHES_A_TOKEN = 4
 _MLA_CONTEXT = 65536
 _INDEX_LOGITS = GIB // 2
+_FLASHINFER_WORKSPACE, _FLASHINFER_BYTES = 394 << 20, 16  # the least, and for each element of the batch's queries
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class Profile:
     fast_loader: bool = False
     # From 0.34 the cache is sized after a warm-up, which also computes a prompt's logprobs.
     extensible: bool = False
+    flashinfer: bool = False
 
 
 def estimate(
@@ -73,6 +75,7 @@ def estimate(
     shaped = {
         "activations": max(forward, encoder, _SAMPLED * sequences * vocabulary),
         "workspaces": element * batch * _expert_width(config, ranks) + _index_bytes(config, distinct, tokens),
+        "attention": _flashinfer_bytes(distinct, ranks, batch) * profile.flashinfer,
         # A model that only prefills has no graphs for decoding.
         "graphs": _GRAPH_BYTES * captured * profile.graphs / (1 if profile.generates else 2),
         # The outputs that it reads, and their concatenation.
@@ -106,6 +109,12 @@ def _expert_width(config: Config, ranks: int) -> int:
     size = (config.hint("moe_intermediate_size") or config.hint("intermediate_size")) // ranks
     chosen = config.hint("num_experts_per_tok") if config.hint("num_experts") else 0
     return chosen * (max(size, hidden) + max(2 * size, hidden))
+
+
+def _flashinfer_bytes(layers: set[Layer], ranks: int, batch: int) -> int:
+    """Return its workspaces, for prefill and for decoding. See _get_workspace_buffer in its back end."""
+    queries = max((one.attention.heads * one.attention.width // 2 for one in layers if one.attention), default=0)
+    return _FLASHINFER_WORKSPACE + max(_FLASHINFER_WORKSPACE, _FLASHINFER_BYTES * batch * queries // ranks)
 
 
 def _encoder_width(config: Config) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ...module_utils._host.facts import PROFILE, SystemFacts
+from ...module_utils._host.gpu import CLOCK_UNIT
 from ...module_utils._schema.deployment import Setup
 from .._core.context import Context
 from .._monitoring import caps
@@ -21,6 +22,8 @@ class SystemNode:
     cuda_home: str
     download_env: dict[str, str]
     profile: str  # empty where the node has it already
+    clock_mhz: int  # 0 for no cap
+    changes_clock: bool
 
 
 @dataclass
@@ -28,6 +31,7 @@ class SystemPlan:
     nodes: dict[str, SystemNode]
     toolkit: str = packages.TOOLKIT
     profile_path: str = PROFILE
+    clock_unit: str = CLOCK_UNIT
 
 
 def plan(ctx: Context) -> SystemPlan:
@@ -46,7 +50,7 @@ def _node(ctx: Context, host: str, system: SystemFacts) -> SystemNode:
     ]
     for finding in findings:
         ctx.report(replace(finding, host=host))
-    profile = environment.profile(settings.spark_cuda_home)
+    profile, clock = environment.profile(settings.spark_cuda_home), settings.spark_gpu_clock_mhz or 0
     return SystemNode(
         packages=system.missing_packages,
         needs_account=not system.account,
@@ -55,6 +59,8 @@ def _node(ctx: Context, host: str, system: SystemFacts) -> SystemNode:
         cuda_home=settings.spark_cuda_home,
         download_env=settings.spark_download_env,
         profile="" if system.profile == profile else profile,
+        clock_mhz=clock,
+        changes_clock=clock != system.clock_cap_mhz if clock else system.has_clock_unit,
     )
 
 

@@ -40,17 +40,22 @@ def applicable(situation: Situation) -> list[Option]:
     found = [
         option
         for entry in entries.values()
-        if situation.goal in entry["gain"] and owners.isdisjoint(known()["dimensions"][entry["dimension"]])
+        if _for_goal(entry["gain"], situation) and owners.isdisjoint(known()["dimensions"][entry["dimension"]])
         for option in _options(entry, situation)
     ]
     return sorted(found, key=lambda option: -option.gain)
+
+
+def _for_goal(figures: Mapping[str, float], situation: Situation) -> float:
+    """Return 0 where there is none. An agent is one stream, unless it has a figure of its own."""
+    return figures.get(situation.goal, figures.get("stream", 0) if situation.goal == "agents" else 0)
 
 
 def _options(entry: Entry, situation: Situation) -> Iterator[Option]:
     if "depths" in entry:
         yield from _ladder(entry, situation)
     elif (flags := _changes(entry, situation)) or "executor" in entry:
-        gain = entry["gain"][situation.goal]
+        gain = _for_goal(entry["gain"], situation)
         yield Option(
             entry["name"], entry["dimension"], entry["description"], flags, entry.get("executor", ""), gain, ""
         )
@@ -69,9 +74,13 @@ def _changes(entry: Entry, situation: Situation) -> dict[str, Any]:
     for flag, value in entry.get("flags", {}).items():
         if isinstance(value, Mapping):
             found[flag] = merged(given.mapping(flag), value)
-        elif _has(given, flag) if value is None else backend(given, flag) != value:
+        elif _has(given, flag) if value is None else _differs(given, flag, value):
             found[flag] = value
     return found
+
+
+def _differs(given: Flags, flag: str, value: object) -> bool:
+    return not given.switch(flag) if value is True else backend(given, flag) != str(value)
 
 
 def _has(given: Flags, name: str) -> bool:
@@ -93,13 +102,14 @@ def _split(more: bool, situation: Situation) -> dict[str, Any]:
 
 def _ladder(entry: Entry, situation: Situation) -> Iterator[Option]:
     """From the planned depth, or else the entry's first, upward while it wins, and downward if that does not."""
-    given, goal = situation.given, situation.goal
+    given = situation.given
+    usual, first_gain, rung_gain = (_for_goal(entry[key], situation) for key in ("first", "gain", "rung_gain"))
     is_planned = "draft" not in entry or entry["draft"]["method"] == method(given)
     draft = speculation.of(given) if is_planned else entry["draft"]
     # The plan adds a staged draft's folder, which is no part of a result to share.
     draft = {key: value for key, value in draft.items() if key != "model" or not situation.has_draft}
     depths = [tokens for tokens in entry["depths"] if entry["name"] != "mtp" or suits_mtp(tokens, situation)]
-    start = (depth(given) if is_planned else 0) or min(depths, key=lambda tokens: abs(tokens - entry["first"][goal]))
+    start = (depth(given) if is_planned else 0) or min(depths, key=lambda tokens: abs(tokens - usual))
     spelt_apart = {flag: None for flag in known()["dimensions"]["speculation"] if _has(given, flag)}
 
     def rung(tokens: int, gain: float, after: str) -> Option:
@@ -108,10 +118,10 @@ def _ladder(entry: Entry, situation: Situation) -> Iterator[Option]:
         description = f"{entry['description']}, {tokens} {'token' if tokens == 1 else 'tokens'} a step"
         return Option(f"{entry['name']}-{tokens}", entry["dimension"], description, flags, "", gain, after)
 
-    yield (first := rung(start, entry["gain"][goal], ""))
+    yield (first := rung(start, first_gain, ""))
     deeper = [tokens for tokens in depths if tokens > start]
     shallower = [tokens for tokens in reversed(depths) if tokens < start]
-    for way, gain in ((deeper, entry["rung_gain"][goal]), (shallower, entry["rung_gain"][goal] * _RUNG_DOWN)):
+    for way, gain in ((deeper, rung_gain), (shallower, rung_gain * _RUNG_DOWN)):
         last = first
         for place, tokens in enumerate(way):
             yield (last := rung(tokens, gain * _NEXT_RUNG**place, last.name))

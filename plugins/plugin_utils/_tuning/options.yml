@@ -1,6 +1,7 @@
 ---
 # What `--tags tune` tries. Nobody has measured these gains with this collection: each is an estimate of chance times
-# size, from `source`, and decides only the order. An entry with no gain for a goal is not tried for that goal.
+# size, from `source`, and decides only the order. An entry with no gain for a goal is not tried for that goal,
+# but `agents` takes the figures of `stream` where it has none.
 #
 # An entry applies if the deployment has all traits of `when` and none of `unless`. They are in situation.py.
 # Of several with one name, the first that applies counts. It changes one of:
@@ -30,6 +31,7 @@ dimensions:
   executor: []
   split: [tensor-parallel-size, pipeline-parallel-size]
   cache: [kv-cache-dtype]
+  prefixes: [prefix-match-unit, enable-mamba-shared-prefix-checkpoint]
 
 options:
   - &mtp
@@ -120,12 +122,12 @@ options:
     description: FlashInfer's attention
     when: [gpu, decoder, flashinfer-attention, sinks, recent]
     flags: {attention-backend: flashinfer}
-    gain: {stream: 0.03, throughput: 0.03}
-    source: It has attention sinks only where a node reaches NVIDIA's artifact server (vllm/utils/flashinfer.py).
+    gain: {stream: 0.03, throughput: 0.03, agents: 0.2}
+    source: With attention sinks, it takes kernels of their own (vllm/v1/attention/backends/flashinfer.py).
   - <<: *flashinfer
     when: [gpu, decoder, flashinfer-attention]
     unless: [sinks]
-    gain: {stream: 0.08, throughput: 0.08}
+    gain: {stream: 0.08, throughput: 0.08, agents: 0.4}
     source: >-
       Qwen3.5-122B makes 28.3 tokens/s with it, and 24.0 without (albond/DGX_Spark_Qwen3.5-122B-A10B-AR-INT4).
   - name: triton-attention
@@ -133,8 +135,8 @@ options:
     description: Triton's attention
     when: [gpu, decoder, plain-attention]
     flags: {attention-backend: triton_attn}
-    gain: {stream: 0.02, throughput: 0.01}
-    source: It keeps whole CUDA graphs under speculation, which FlashInfer does only with its XQA kernel.
+    gain: {stream: 0.02, throughput: 0.01, agents: 0}
+    source: On an H200 it decodes a short prompt's answer a little faster, and reads a long prompt far more slowly.
 
   - name: triton-experts
     dimension: experts
@@ -206,8 +208,24 @@ options:
     dimension: batch
     description: batches of 8192 tokens
     raises: {max-num-batched-tokens: 8192}
-    gain: {throughput: 0.045}
+    gain: {throughput: 0.045, agents: 0.15}
     source: It is the commonest size in recipes for a Spark, where vLLM's default is 2048.
+
+  - name: batch-16384
+    dimension: batch
+    description: batches of 16384 tokens
+    when: [gpu, experts]
+    raises: {max-num-batched-tokens: 16384}
+    gain: {agents: 0.04}
+    source: Each step of a prefill reads all experts, however few tokens it has.
+
+  - name: fine-prefixes
+    dimension: prefixes
+    description: hits in the prefix cache that end within a block
+    when: [gpu, state-layers, fine-prefixes]
+    flags: {prefix-match-unit: 16, enable-mamba-shared-prefix-checkpoint: true}
+    gain: {agents: 0.05}
+    source: A hybrid's block has some 2000 tokens. eugr/spark-vllm-docker has both flags for Nemotron 3.5.
 
   - name: more-sequences
     dimension: sequences
@@ -249,5 +267,5 @@ options:
     description: an FP8 KV cache
     when: [gpu, recent, lossy, decoder, wide-cache]
     flags: {kv-cache-dtype: fp8}
-    gain: {stream: 0.02, throughput: 0.05}
+    gain: {stream: 0.02, throughput: 0.05, agents: 0.08}
     source: It halves what attention reads. Most recipes for a Spark have it.

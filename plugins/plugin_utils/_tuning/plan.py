@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...module_utils._schema.deployment import Task
+from ...module_utils._tune.load import LEAST_LONG_CONTEXT
 from ...module_utils._tune.record import Order
 from .._core.context import Context
 from .._placement.tenant import Tenant
@@ -65,6 +66,9 @@ def _new(
         return replace(tune, refusal="It does not serve, so there is nothing to compare with. Run site.yml first.")
     if leader.slots.good != present.id or not (leader.slots.active == present.id or leader.slots.is_on_trial):
         return replace(tune, refusal="It serves another set-up than the inventory now gives. Run site.yml first.")
+    if settings.spark_tune_for == "agents" and present.max_model_len < LEAST_LONG_CONTEXT:
+        said = f"A tune for agents needs a context of {LEAST_LONG_CONTEXT} tokens, and it has {present.max_model_len}."
+        return replace(tune, refusal=f"{said} Raise spark_max_model_len, or remove spark_tune_for.")
     found = grid.plan(ctx, tenant, inputs, present)
     if not found.differences:
         return replace(tune, refusal="Your own flags and settings leave nothing to try. Remove those that may vary.")

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
 
 from ...module_utils._core.errors import SparkError
 from ...module_utils._releases.fatbin import MARLIN
+from ...module_utils._schema.tuning import Goal
 from .._build import catalog
-from .._engine import choices, releases, speculation
+from .._engine import backends, releases, speculation
 from .._settings.flags import Flags
-from .._sizing import cache, compressed, encoders, layers, media, weights
+from .._sizing import cache, encoders, layers, weights
 from .._sizing.config import Config
 
 # The first that was read. Its model runner V2 is the default wherever there is Triton.
 _FIRST_RECENT = (0, 32)
-_FLASHINFER_HEADS = (64, 128, 256, 512)
-_PLAIN_CACHES = ("auto", "float16", "bfloat16", "fp8", "fp8_e4m3", "fp8_e5m2")
 _LARGEST_FINE_GRAPH = 32
 
 
@@ -34,7 +32,7 @@ class Situation:
     chooses_executor: bool
     has_mtp: bool
     has_draft: bool
-    goal: Literal["stream", "throughput"]
+    goal: Goal
     concurrency: int
     lossy: bool
 
@@ -74,6 +72,8 @@ def traits(situation: Situation) -> dict[str, bool]:
         "small-batches": situation.concurrency <= _LARGEST_FINE_GRAPH,
         "free-executor": situation.nodes > 1 and situation.chooses_executor,
         "marlin": not (wheel and MARLIN in wheel.refused(catalog.SPARK_DRIVER)),
+        "fine-prefixes": bool(wheel and "prefix-match-unit" in wheel.flags)
+        and given.switch("enable-prefix-caching", True),
         "expert-parallel": given.switch("enable-expert-parallel"),
         **_of_speculation(situation),
         **_of_attention(config, given),
@@ -100,25 +100,16 @@ def _of_attention(config: Config, given: Flags) -> dict[str, bool]:
     found: list[layers.Layer] = []
     with suppress(SparkError):
         found = layers.read(config)
-    attentions = [layer.attention for layer in found if layer.attention]
-    is_sparse = bool(config.get("index_topk")) or compressed.applies(config)
     stored = cache.kv_dtype(config, given.value("kv-cache-dtype") or "auto")
-    is_plain = bool(attentions) and not is_sparse and not any(one.latent for one in attentions)
-    is_free = is_plain and stored in _PLAIN_CACHES and "backend" not in given.mapping("attention-config")
-    suits_flashinfer = (
-        all(one.width / 2 in _FLASHINFER_HEADS for one in attentions)
-        and given.value("dtype") not in ("float", "float32")
-        # Its mask is causal, and the tokens of these models' images look both ways.
-        and not (media.is_unchunked(config) and choices.sees_images(config, given))
-    )
+    is_dense = any(layer.attention for layer in found) and not backends.is_sparse(config)
     return {
         # A model whose layers are unknown may have them.
         "state-layers": not found or any(layer.state for layer in found),
-        "plain-attention": is_free,
-        "flashinfer-attention": is_free and suits_flashinfer,
+        "plain-attention": backends.has_plain_attention(config, found, given),
+        "flashinfer-attention": backends.can_take_flashinfer(config, found, given),
         "triton-attention": backend(given, "attention-backend") == "triton_attn",
         "sinks": config.architecture == "GptOssForCausalLM",
-        "wide-cache": bool(attentions) and not is_sparse and stored in ("auto", "float16", "bfloat16"),
+        "wide-cache": is_dense and stored in ("auto", "float16", "bfloat16"),
     }
 
 

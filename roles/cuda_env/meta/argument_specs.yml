@@ -5,6 +5,7 @@ argument_specs:
     description:
       - Installs the build packages, makes the service account, and sets the CUDA variables for login shells.
       - The plan has checked the driver, the GPU and the toolkit by then, and gives the services the same variables.
+      - Caps the GPU's clock at C(spark_gpu_clock_mhz), or lifts the cap that it has set.
       - It never installs or upgrades a driver, firmware or OFED.
     options:
       cuda_env_install_toolkit:

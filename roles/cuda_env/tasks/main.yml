@@ -17,3 +17,9 @@
     group: root
     mode: "0644"
   when: _spark.system.nodes[inventory_hostname].profile | length > 0
+
+- name: Change the cap on the GPU's clock
+  ansible.builtin.include_tasks: clock.yml
+  when: _spark.system.nodes[inventory_hostname].changes_clock
+  vars:
+    _cuda_env_clock_mhz: "{{ _spark.system.nodes[inventory_hostname].clock_mhz }}"

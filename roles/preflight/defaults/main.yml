@@ -20,6 +20,7 @@ spark_fabric_proof: auto
 spark_accelerator: cuda
 spark_cuda_home: /usr/local/cuda-13.0
 spark_cuda_compat: false
+spark_gpu_clock_mhz: auto
 spark_download_env: {}
 spark_user: spark-vllm
 spark_install_dir: /opt/spark-vllm

@@ -120,6 +120,12 @@ argument_specs:
           - V(true) takes the CUDA version that the locked releases need. A version such as V(13.2) takes that one.
         type: raw
         default: false
+      spark_gpu_clock_mhz:
+        description:
+          - A cap on the GPU's clock, from 1000 to 4000, which holds across reboots. V(2200) suits a Spark that overheats.
+          - V(auto) leaves the clock to the driver. Each node can have its own value.
+        type: raw
+        default: auto
       spark_download_env:
         description: Environment for every download on the nodes, such as proxies, a CA bundle or E(HF_ENDPOINT).
         type: dict
@@ -187,6 +193,7 @@ argument_specs:
       spark_bench_input_tokens:
         description: >-
           The length of a prompt whose prefill C(--tags bench) measures, beside one of 8192 tokens if that is more.
+          Above 65536, it is the length of the agent's context too.
           For a model that embeds or reranks, the length of each text.
         type: int
         default: 512
@@ -200,10 +207,10 @@ argument_specs:
         default: 90
       spark_tune_for:
         description: >-
-          The goal of C(--tags tune). V(stream) is the speed of a single request, and V(throughput) the total speed of
-          many requests at once.
+          The goal of C(--tags tune). V(stream) is the speed of a single request, V(throughput) the total speed of many
+          requests at once, and V(agents) the speed of a long prompt with further turns on it.
         type: str
-        choices: [stream, throughput]
+        choices: [stream, throughput, agents]
         default: stream
       spark_tune_lossy:
         description: Let C(--tags tune) also try what changes the answers a little, such as an FP8 KV cache.
