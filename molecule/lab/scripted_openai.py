@@ -7,7 +7,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -84,9 +84,10 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             self.script.requests.append({**body, "path": self.path})
             self._answer(200)
-            for chunk in self._chunks(body, wanted):
-                self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
-            self.wfile.write(b"data: [DONE]\n\n")
+            with suppress(ConnectionError):
+                for chunk in self._chunks(body, wanted):
+                    self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
+                self.wfile.write(b"data: [DONE]\n\n")
 
     def _chunks(self, body: dict[str, Any], wanted: int) -> Iterator[dict[str, Any]]:
         script, made = self.script, 0

@@ -95,12 +95,12 @@ def _python() -> Path:
     return venv(next(iter(given()), catalog.default().version)) / "bin/python"
 
 
-def small_model() -> Path:
+def small_model(layers: int = 4, experts: int = 32) -> Path:
     config = json.dumps(goal.MODELS["qwen3.5-122b"]["config"])
-    path = CACHE / f"small-model-{digest(_SMALL_MODEL, goal.MODELS_FILE)}"
+    path = CACHE / f"small-model-{layers}-{experts}-{digest(_SMALL_MODEL, goal.MODELS_FILE)}"
     if not path.exists():
-        with step("Writing the small model (2 GB, once)"), making(path) as draft:
-            run(_python(), _SMALL_MODEL, draft, stdin=config)
+        with step(f"Writing the small model with {layers} layers (once)"), making(path) as draft:
+            run(_python(), _SMALL_MODEL, draft, str(layers), str(experts), stdin=config)
     return path
 
 

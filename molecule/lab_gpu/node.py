@@ -58,7 +58,8 @@ def plan(folder: Path, nodes: Facts, version: str, **settings: Any) -> dict[str,
 def like_a_gb10(setup: Setup) -> Setup:
     """These are defaults, so a flag that the plan has stays as it is."""
     more = [word for flag, value in _GB10_FLAGS.items() if flag not in setup.arguments for word in (flag, value)]
-    return replace(setup, arguments=[*setup.arguments, *more], env={**setup.env, **_GB10_ENV})
+    path = os.pathsep.join(filter(None, (str(Path(__file__).with_name("gb10")), setup.env.get("PYTHONPATH"))))
+    return replace(setup, arguments=[*setup.arguments, *more], env={**setup.env, **_GB10_ENV, "PYTHONPATH": path})
 
 
 def _layout(root: Path) -> Layout:

@@ -32,15 +32,24 @@ class Pair:
 
     def __init__(self, folder: Path, version: str, **settings: Any) -> None:
         self._folder, self._version, self._settings = folder, version, settings
-        self.plan = plan(folder, self.sparks(), version, **settings)
+        self.plan = plan(folder, self._facts(), version, **settings)
         self.nodes = [Node(folder, {DEFAULT: self._for_one_card(rank.setup)}) for rank in goal.ranks(self.plan)]
         self.leader, self.follower = self.nodes[0], self.nodes[-1]
         policy = codec.decode(Policy, self.plan["deployments"][DEFAULT]["policy"])
         for node in self.nodes:
-            node.install(DEFAULT, machine.venv(version), machine.small_model(), policy)
+            node.install(DEFAULT, machine.venv(version), self.model(), policy)
 
     def sparks(self) -> Facts:
         return goal.sparks()
+
+    def model(self) -> Path:
+        return machine.small_model()
+
+    def _facts(self) -> Facts:
+        nodes, template = self.sparks(), (self.model() / "chat_template.jinja").read_text()
+        for model in (model for node in nodes.values() for model in node["models"]["models"].values()):
+            model["tokenizer"] = {"strict_template": template}
+        return nodes
 
     def take_safer(self, names: list[str]) -> None:
         deployment = Deployment(self.leader.layout)
@@ -55,7 +64,7 @@ class Pair:
         """While the nodes are down, begin the switch that a later version of the collection would begin."""
         old = self.leader.setup.id
         with later_runtime(old):
-            self.plan = plan(self._folder, self.sparks(), self._version, **{**self._settings, **settings})
+            self.plan = plan(self._folder, self._facts(), self._version, **{**self._settings, **settings})
             archive = runtime.archive()
         for node, rank in zip(self.nodes, goal.ranks(self.plan), strict=True):
             setup, deployment = self._for_one_card(rank.setup), Deployment(node.layout)

@@ -1,4 +1,4 @@
-"""A script for a release's Python: `small_model.py FOLDER` writes the goal model with few layers and made-up weights.
+"""A script for a release's Python: `small_model.py FOLDER LAYERS EXPERTS` writes the goal model with made-up weights.
 
 The widths, the FP8 blocks and the names of the tensors are the real checkpoint's, so the same kernels run on the same
 shapes. The goal's config.json comes on standard input.
@@ -33,12 +33,20 @@ MARKS = {
     "vision_end_token_id": "<|vision_end|>",
 }
 TEMPLATE = """\
+{%- macro render_content(content) -%}
+{%- if content is string -%}{{ content }}{%- else -%}
+{%- for part in content -%}{{ part.text if "text" in part else "<|vision_start|><|image_pad|><|vision_end|>" }}
+{%- endfor -%}{%- endif -%}
+{%- endmacro -%}
 {%- for message in messages -%}
+{%- set content = render_content(message.content) -%}
+{%- if message.role == "system" and not loop.first -%}
+{{ raise_exception('System message must be at the beginning.') }}
+{%- else -%}
 <|im_start|>{{ message.role }}
-{% for part in ([{"text": message.content}] if message.content is string else message.content) -%}
-{{ part.text if "text" in part else "<|vision_start|><|image_pad|><|vision_end|>" }}
-{%- endfor %}<|im_end|>
-{% endfor -%}
+{{ content }}<|im_end|>
+{% endif -%}
+{%- endfor -%}
 <|im_start|>assistant
 """
 # What the checkpoint leaves in BF16.
@@ -64,8 +72,8 @@ def write_processor(folder: Path) -> Any:
     return tokenizer
 
 
-def shrink(goal: dict[str, Any], tokenizer: Any) -> Any:
-    text = {**goal["text_config"], "num_hidden_layers": 4, "num_experts": 32, "vocab_size": 512}
+def shrink(goal: dict[str, Any], tokenizer: Any, layers: int, experts: int) -> Any:
+    text = {**goal["text_config"], "num_hidden_layers": layers, "num_experts": experts, "vocab_size": 512}
     rotation = {"mrope_interleaved": True, "mrope_section": [11, 11, 10], "partial_rotary_factor": 0.25}
     text.update(
         eos_token_id=tokenizer.eos_token_id, rope_parameters={"rope_type": "default", "rope_theta": 1e7, **rotation}
@@ -130,20 +138,22 @@ def plain(name: str, shape: tuple[int, ...]) -> Any:
     return torch.randn(shape) * spread(name, shape) + (torch.eye(*shape) if name == "mtp.fc.weight" else 0)
 
 
-def tensors(name: str, shape: tuple[int, ...], given: dict[str, Any]) -> dict[str, Any]:
+def tensors(name: str, shape: tuple[int, ...], given: dict[str, Any], layers: int) -> dict[str, Any]:
     if not is_quantized(name, shape):
         return {name: (given[name] if name in given else plain(name, shape)).to(torch.bfloat16)}
-    scales = torch.full([side // BLOCK for side in shape], spread(name, shape), dtype=torch.bfloat16)
+    # More layers add no more together than four, or they would drown the embedding.
+    share = math.sqrt(4 / layers) if name.endswith(("o_proj.weight", "out_proj.weight", "down_proj.weight")) else 1
+    scales = torch.full([side // BLOCK for side in shape], share * spread(name, shape), dtype=torch.bfloat16)
     return {name: torch.randn(shape).to(torch.float8_e4m3fn), f"{name}_scale_inv": scales}
 
 
-def write(folder: Path, goal: dict[str, Any]) -> None:
+def write(folder: Path, goal: dict[str, Any], layers: int, experts: int) -> None:
     torch.manual_seed(0)
-    config = shrink(goal, write_processor(folder))
+    config = shrink(goal, write_processor(folder), layers, experts)
     listed, index = with_mtp(config, list(shapes(config))), {}
     given = bigram(config.text_config.vocab_size, config.text_config.hidden_size)
     for number in range(SHARDS):
-        shard = {key: value for item in listed[number::SHARDS] for key, value in tensors(*item, given).items()}
+        shard = {key: value for item in listed[number::SHARDS] for key, value in tensors(*item, given, layers).items()}
         file = f"model-{number + 1:05}-of-{SHARDS:05}.safetensors"
         save_file(shard, folder / file, {"format": "pt"})
         index.update(dict.fromkeys(shard, file))
@@ -155,4 +165,4 @@ def write(folder: Path, goal: dict[str, Any]) -> None:
 
 
 if __name__ == "__main__":
-    write(Path(sys.argv[1]), json.load(sys.stdin))
+    write(Path(sys.argv[1]), json.load(sys.stdin), *map(int, sys.argv[2:]))

@@ -204,6 +204,25 @@ def test_a_new_release_of_the_router_cuts_no_stream_and_the_old_one_ends_after_i
     assert empty.ask(CHAT, {"model": "m"}).status == 200
 
 
+@pytest.mark.parametrize(
+    ("path", "field"), [(CHAT, "messages"), ("/v1/messages", "messages"), ("/v1/responses", "input")]
+)
+def test_a_long_conversation_keeps_its_replica_while_that_lives(empty, path, field):
+    def turn(agent, number):
+        said = [{"role": "system", "content": "s" * 20_000}, "odd", {"role": "user", "content": f"{agent} \0 é"}]
+        return empty.ask(path, {"model": "m", field: said + [{"role": "user", "content": "more"}] * number}).json["by"]
+
+    models = {name: empty.add(name, ["m"]) for name in ("one", "two")}
+    empty.start().ask("/v1/models")
+    homes = {agent: turn(agent, 0) for agent in "ab"}
+    assert set(homes.values()) == set(models)
+    assert [turn(agent, number) for number, agent in enumerate("bbaab", 1)] == [homes[agent] for agent in "bbaab"]
+    for odd in ("x" * 20_000, {"role": ["x" * 20_000]}):
+        assert empty.ask(path, {"model": "m", field: odd}).status == 200
+    models[homes["a"]].kill()
+    assert turn("a", 9) == homes["b"]
+
+
 def test_replicas_share_the_work_and_a_killed_one_fails_no_request(empty):
     one, two = empty.add("one", ["m"]), empty.add("two", ["m"])
     empty.start()

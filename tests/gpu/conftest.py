@@ -24,9 +24,8 @@ def pytest_report_header():
 
 
 def _safest(folder, version):
-    """FlashInfer's attention is left out, since it alone compiles for a quarter of an hour."""
     pair = Pair(folder, version, spark_executor="native")
-    pair.take_safer([choice.name for choice in pair.leader.setup.safer_choices if choice.name != "attention"])
+    pair.take_safer([choice.name for choice in pair.leader.setup.safer_choices])
     return pair
 
 
@@ -36,7 +35,10 @@ def _drafting(folder, version):
 
 
 def _plain(folder, version):
-    args, env = f"{FEW} --no-enable-prefix-caching --enforce-eager", {"VLLM_USE_FLASHINFER_SAMPLER": "0"}
+    args, env = (
+        f"{FEW} --no-enable-prefix-caching --enforce-eager --attention-backend triton_attn",
+        {"VLLM_USE_FLASHINFER_SAMPLER": "0"},
+    )
     return Single(folder, version, spark_speculation="off", vllm_serve_args=args, vllm_serve_env=env)
 
 

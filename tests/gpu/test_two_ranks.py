@@ -48,7 +48,7 @@ def test_the_safer_choices_pass_the_proof_under_the_native_executor(safest, vers
     assert "answers-differ" not in warnings(safest)
     log = safest.leader.log
     assert not re.search("InstantTensor|Graph capturing finished", log)
-    taken = ("Using Triton/FLA GDN prefill", "TritonFp8Block", "sampling disabled via")
+    taken = ("Using Triton/FLA GDN prefill", "TritonFp8Block", "sampling disabled via", "TRITON_ATTN")
     assert [line for line in taken if line not in log] == []
 
 
@@ -85,6 +85,34 @@ def test_the_default_plan_passes_the_proof(default, version):
     assert re.findall(r'"\w+ (\S+) HTTP/1.1" 401', log) == ["/version"]  # the proof's own
     # The driver keeps here whatever PTX it has compiled. One file of FlashAttention 2 comes to 14 MB.
     assert sum(path.stat().st_size for path in default.leader.layout.cache.glob("cuda/*/*/*")) < 100_000
+
+
+def test_it_takes_a_gb10s_kernels_of_flashinfer_and_whole_graphs_with_no_network(default):
+    log = default.leader.log
+    built = sorted(path.name for path in default.follower.layout.cache.glob("flashinfer/**/cached_ops/*/*.so"))
+    print("", *built, *re.findall(r"FlashInfer resolved .*", log)[:1], sep="\n")
+    attention = [name for name in built if name.startswith(("batch_", "xqa_"))]
+    assert {name.partition("_")[0] for name in attention} == {"batch", "xqa"}
+    assert [name for name in attention if "sm90" in name] == []
+    assert not re.search("artifactory|setting cudagraph_mode", log + default.follower.log)
+
+
+def test_an_agent_keeps_its_prefix_and_is_told_so(default):
+    def chat(api, ending):
+        messages = [{"role": "system", "content": "a" * 13_000}, {"role": "user", "content": ending * 7000}]
+        usage = api.json("/v1/chat/completions", {"messages": messages, "max_tokens": 1})["usage"]
+        return usage["prompt_tokens_details"]["cached_tokens"]
+
+    def message(api, *later):
+        messages = [{"role": "user", "content": "d" * 7000}, {"role": "assistant", "content": "e"}, *later]
+        asked = {"model": api.setup.names[0], "system": "f", "messages": messages, "max_tokens": 1}
+        return api.json("/v1/messages", asked)["usage"].get("cache_read_input_tokens") or 0
+
+    question, reminder = {"role": "user", "content": "g"}, {"role": "system", "content": "Plan first."}
+    hits = default.ask(
+        lambda api: [chat(api, "b"), chat(api, "c"), message(api, question), message(api, reminder, question)]
+    )
+    assert hits == [0, 6 * 2112, 0, 3 * 2112]
 
 
 def test_the_plan_of_modern_passes_the_proof(modern):

@@ -121,6 +121,10 @@ def test_the_newest_ansible_and_the_benchmark(lab, settled, tarball):
     ]
     assert [(row["name"], row["failed"]) for row in report["sets"]] == [("edits", 0), ("mine.txt", 0)]
     assert [row["prefill_tokens_per_second"] > 0 for row in report["documents"]] == [True]
+    print(lab.leader.output("cat /tmp/newest/sparks-bench.md"))
+    long, turn, alone, beside = report["waits"]
+    assert (long["input_tokens"] > 250, turn["cached_tokens"] > long["input_tokens"] - 128) == (True, True)
+    assert min(one["whole_ms"] for one in (alone, beside)) > 0
     assert "--pipeline-parallel-size" in report["arguments"]
     assert "<polyline" in lab.leader.output("cat /tmp/newest/sparks-bench.svg")
     public = lab.leader.output("cat /tmp/newest/sparks-bench.* /var/lib/spark-vllm/jobs/bench.log")

@@ -1,9 +1,18 @@
 """cuda_env, and what preflight says of a node."""
 
 import json
+import shlex
 
 from lab import wait_for
 from lab.host import ROOT
+
+DRIVER = """#!/bin/sh
+case $1 in
+    *,3999) echo No such clock.; exit 2 ;;
+    *-gpu-clocks*) echo "$@" >> /root/told ;;
+    *) exit 9 ;;
+esac
+"""
 
 
 def test_login_shells_find_cuda_and_the_account_is_a_system_one(lab):
@@ -28,6 +37,34 @@ def test_a_missing_package_is_installed(lab):
     assert not lab.leader.host.package("ninja-build").is_installed
     lab.play(tags="cuda_env")
     assert lab.leader.host.package("ninja-build").is_installed
+
+
+def test_the_cap_on_the_clock_outlasts_a_reboot_and_is_lifted_again(lab):
+    def told():
+        return lab.leader.output("touch /root/told; cat /root/told; rm /root/told").split()
+
+    def play(mhz, tags="cuda_env", **more):
+        return lab.play(tags=tags, variables={"spark_gpu_clock_mhz": mhz}, **more)
+
+    for node in lab.nodes:
+        node.run(f"printf %s {shlex.quote(DRIVER)} > /usr/bin/nvidia-smi && chmod +x /usr/bin/nvidia-smi")
+    try:
+        assert ("0,2200" in play(2200, args=["--check", "--diff"]).stdout, told()) == (True, [])
+        play(2200)
+        assert (play("2200").changed, told()) == ([], ["--lock-gpu-clocks=0,2200"])
+        lab.restart(lab.leader.name, hard=True)
+        assert wait_for(told, "the cap") == ["--lock-gpu-clocks=0,2200"]
+        refused = play(3999, ok=False).stdout
+        assert "could not be capped at 3999 MHz, and has no cap now: No such clock." in refused
+        assert told() == ["--reset-gpu-clocks"]
+        for lifting in ({"mhz": "auto"}, {"mhz": 2000, "tags": "uninstall"}):
+            play(2000)
+            play(**lifting)
+            assert told() == ["--lock-gpu-clocks=0,2000", "--reset-gpu-clocks"]
+            assert lab.leader.output("find /etc/systemd -name 'spark-gpu-clock*'") == ""
+    finally:
+        for node in lab.nodes:
+            node.run("rm -f /usr/bin/nvidia-smi /root/told")
 
 
 def test_another_program_on_a_port_is_named_with_its_unit(lab):

@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 from .._core.errors import SparkError
 from .bench_runs import Fitter
@@ -31,13 +31,17 @@ class Wait:
     tokens_per_second: float = 0
 
 
-def timed(api: Api, name: str, prompt: str, answer: int, *, chats: bool, salt: str = "") -> Wait:
-    """Send a request. It can hit the cache only of those with the same `salt`, and of none without one."""
+def request(api: Api, prompt: str, answer: int, *, chats: bool, salt: str = "") -> tuple[str, dict[str, Any]]:
+    """Return a path and a body. It can hit the cache only of those with the same `salt`, and of none without one."""
     text = {"messages": [{"role": "user", "content": prompt}]} if chats else {"prompt": prompt}
-    body = {**text, "max_tokens": answer, "temperature": 0, "cache_salt": salt or uuid.uuid4().hex}
-    body["stream_options"] = {"include_usage": True}
+    body = {"model": api.setup.names[0], **text, "max_tokens": answer, "cache_salt": salt or uuid.uuid4().hex}
+    return "/v1/chat/completions" if chats else "/v1/completions", body
+
+
+def timed(api: Api, name: str, prompt: str, answer: int, *, chats: bool, salt: str = "") -> Wait:
+    path, body = request(api, prompt, answer, chats=chats, salt=salt)
     began, arrivals, usage = time.monotonic(), [], None
-    for chunk in api.stream("/v1/chat/completions" if chats else "/v1/completions", body):
+    for chunk in api.stream(path, {**body, "temperature": 0, "stream_options": {"include_usage": True}}):
         arrivals += [time.monotonic() - began] * bool(chunk["choices"])  # even the role comes only after the prefill
         usage = chunk.get("usage") or usage
     if not (usage and arrivals):
@@ -54,12 +58,11 @@ def short(api: Api, name: str, *, chats: bool) -> Wait:
 
 def beside(api: Api, document: str, alone: Wait, *, chats: bool) -> Wait:
     """Time a short request that comes when a document's prefill has had half of the time that it takes `alone`."""
-    with ThreadPoolExecutor(1) as pool:
-        prefill = pool.submit(timed, api, LONG, document, 1, chats=chats)
-        time.sleep(alone.first_token_ms / 2000)
-        waited = short(api, BESIDE, chats=chats)
-        prefill.result()
-    return waited
+    path, body = request(api, document, 1, chats=chats)
+    halfway = time.monotonic() + alone.first_token_ms / 2000
+    with api.open(path, {**body, "stream": True}):  # a stream's headers come at once, and leaving it ends the prefill
+        time.sleep(max(halfway - time.monotonic(), 0))
+        return short(api, BESIDE, chats=chats)
 
 
 def measure(

@@ -7,10 +7,9 @@ import time
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 from .._core.errors import SparkError
-from .._runtime.bench_agent import LONG_CONTEXT
+from .._runtime import bench_agent
 from .._runtime.bench_runs import Fitter, Prompt, in_turn
 from .._runtime.probes.api import Api
 from .record import Order, Request
@@ -26,11 +25,6 @@ _REQUESTS_A_STREAM = 2
 
 class TooSlowError(SparkError):
     pass
-
-
-def _asking(api: Api, prompt: str) -> dict[str, Any]:
-    text = {"messages": [{"role": "user", "content": prompt}]} if api.setup.has_chat_template else {"prompt": prompt}
-    return {"model": api.setup.names[0], **text}
 
 
 def short_round(api: Api, order: Order, seconds: float, limit: float) -> list[Request]:
@@ -66,7 +60,7 @@ def long_round(api: Api, order: Order, answer: int, seconds: float, limit: float
         made.append(fitter.document(order.passages, tokens, _BEFORE_PROMPT))
         return _round(api, [Request("", 0, 1, made[-1].text)], 1, deadline)[1]
 
-    _largest(took, _LEAST_DOCUMENT, min(fitter.room, LONG_CONTEXT), seconds)
+    _largest(took, _LEAST_DOCUMENT, min(fitter.room, bench_agent.LONG_CONTEXT), seconds)
     return [Request(one.text, one.temperature, fitter.answer, made[-1].text, made[-1].tokens) for one in prompts]
 
 
@@ -92,15 +86,15 @@ def _round(api: Api, requests: Sequence[Request], concurrency: int, deadline: fl
     """Return the answers' tokens, and the seconds. A salt keeps the prefix cache from knowing other rounds' prompts."""
     began, shared = time.monotonic(), uuid.uuid4().hex if requests[0].document else ""
     with ThreadPoolExecutor(1 if shared else concurrency) as pool:
-        tokens = sum(pool.map(lambda request: _send(api, request, shared or uuid.uuid4().hex, deadline), requests))
+        tokens = sum(pool.map(lambda request: _send(api, request, shared, deadline), requests))
     return tokens, time.monotonic() - began
 
 
 def _send(api: Api, request: Request, salt: str, deadline: float) -> int:
-    body = {**_asking(api, request.document + request.prompt), "max_tokens": request.max_tokens, "cache_salt": salt}
+    text, chats = request.document + request.prompt, api.setup.has_chat_template
+    path, body = bench_agent.request(api, text, request.max_tokens, chats=chats, salt=salt)
     if request.temperature is not None:
         body["temperature"] = request.temperature
-    path = "/v1/chat/completions" if api.setup.has_chat_template else "/v1/completions"
     try:
         if (left := deadline - time.monotonic()) > 0:
             return int(api.json(path, body, left)["usage"]["completion_tokens"])

@@ -26,7 +26,8 @@ from .verdicts import SAFE_HEADROOM
 SINCE = (0, 33)
 _LONG_CONTEXT = 16384  # below it, FlashInfer's compile buys little
 _SHARED_STEP = 1024
-_ATTENTION, _RETENTION = "attention-backend", "prefix-cache-retention-interval"
+_ATTENTION, _RETENTION, _CACHE = "attention-backend", "prefix-cache-retention-interval", "kv-cache-memory-bytes"
+_MIB = 1 << 20
 # With these vLLM may group the layers otherwise, and then refuses an interval.
 _WITH_OTHER_GROUPS = ("disable-sliding-window", "kv-offloading-size", "kv-transfer-config")
 # In Qwen's templates, `content` is the text of the message that is refused.
@@ -52,17 +53,22 @@ def with_flashinfer(plain: Sized, size: Callable[[Flags], Sized], config: Config
     given, work = plain.given, plain.work
     if release < SINCE or given.origin(_ATTENTION) != "release" or work.tokens < _LONG_CONTEXT:
         return plain
-    if not backends.is_usual_for_flashinfer(config, work.layers, given):
-        why = "FlashInfer's is left to --tags tune for this kind of model"
+    if not backends.can_take_flashinfer(config, work.layers, given):
+        return plain
+    if not backends.is_usual_for_flashinfer(config, work.layers):
+        why = "for this kind of model, --tags tune tries FlashInfer's"
     elif speculation.picks_own_attention(speculation.of(given)):
-        why = "FlashInfer's is left to --tags tune beside this draft"
+        why = "beside this draft, --tags tune tries FlashInfer's"
     elif any(node.total - node.budget - backends.FLASHINFER_COMPILE_BYTES < SAFE_HEADROOM for node in plain.nodes):
-        why = "the host has too little memory left to compile FlashInfer's"
+        why = "the host lacks the memory to compile FlashInfer's"
     else:
         tried = size(flags.parse({_ATTENTION: "flashinfer"}, "plan").over(given))
+        if work.kv_bytes and given.origin(_CACHE) == "plan":  # a share of a node, which stays as it is
+            workspace = ceil(tried.work.overhead.most - work.overhead.most, _MIB) * _MIB
+            tried = size(flags.parse({_CACHE: max(work.kv_bytes - workspace, 1)}).over(tried.given))
         if not speedups.cost(plain, tried, config, release, may_take_away=True):
             return tried
-        why = "the context needs the memory that FlashInfer's would take"
+        why = "the context needs the memory for FlashInfer's"
     return replace(plain, declined={**plain.declined, _ATTENTION: why})
 
 
@@ -143,11 +149,11 @@ def template_flags(model: ModelPlan, given: Flags, layout: Layout) -> Flags:
 def summary(chosen: Sized, given: Flags, release: Version) -> Iterator[tuple[str, str]]:
     """Yield lines for the plan's table. `given` is the whole command line."""
     if why := chosen.declined.get(_ATTENTION):
-        yield "Prompts", f"Triton's attention, which is slower on long ones: {why}"
+        yield "Prompts", f"Triton's attention reads long ones slowly; {why}"
     if release < SINCE or _RETENTION in chosen.given or not (kept := checkpoints(chosen)):
         return
     if _RETENTION in given:
-        held = f"the cache then holds {kept.tokens} tokens of prompts, and not {kept.plain_tokens}"
-        yield "Prefixes", f"a checkpoint every {kept.interval} tokens lets a shared one hit at once; {held}"
+        held = f"the cache holds {kept.tokens} tokens of prompts, and {kept.plain_tokens} without"
+        yield "Prefixes", f"with a checkpoint every {kept.interval} tokens, {held}"
     else:
         yield "Prefixes", "a shared one may hit only at its third use: the cache has no room for checkpoints"

@@ -111,14 +111,11 @@ def can_take_flashinfer(config: Config, layers: Sequence[Layer], given: Flags) -
     )
 
 
-def is_usual_for_flashinfer(config: Config, layers: Sequence[Layer], given: Flags) -> bool:
+def is_usual_for_flashinfer(config: Config, layers: Sequence[Layer]) -> bool:
     """Return whether it takes the kernels that have been tested: causal, with no window, sink or cap on the logits."""
+    is_unusual = config.get("attn_logit_softcapping") or config.get("alibi") or config.whole.get("canvas_length")
     attentions = {layer.attention for layer in layers if layer.attention}
-    return (
-        can_take_flashinfer(config, layers, given)
-        and all(one.kind == "full" and one.width / 2 <= _LARGEST_XQA_HEAD for one in attentions)
-        and not (config.get("attn_logit_softcapping") or config.get("alibi") or config.whole.get("canvas_length"))
-    )
+    return not is_unusual and all(one.kind == "full" and one.width / 2 <= _LARGEST_XQA_HEAD for one in attentions)
 
 
 def needs(config: Config, given: Flags) -> list[Need]:

@@ -111,8 +111,10 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
 
     chosen = plain = size(given)
     if gpu and generates:
-        plain = agents.with_flashinfer(plain, size, config, releases.version(version))
-        chosen = speedups.added(plain, size, model, config, release)
+        faster = agents.with_flashinfer(plain, size, config, releases.version(version))
+        chosen = speedups.added(faster, size, model, config, release)
+        if faster.work.kv_bytes == plain.work.kv_bytes > 0:  # the owner's cache cannot give way to its workspace
+            plain = faster
     given, work, nodes = chosen.given, chosen.work, chosen.nodes
     if generates:
         given = given.over(agents.template_flags(model, given, ctx.layout))

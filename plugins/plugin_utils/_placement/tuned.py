@@ -10,6 +10,7 @@ from dataclasses import replace
 from ...module_utils._core.errors import SparkError
 from ...module_utils._core.findings import Finding
 from ...module_utils._schema.tuning import Candidate
+from .._engine import choices
 from .._engine.plan import EnginePlan
 from .._kernels import demand
 from .._kernels import plan as kernels
@@ -62,4 +63,4 @@ class Share:
 
 def _has_cache(engine: EnginePlan, cache: int) -> bool:
     """False where the owner has sized the cache, which then cannot give way."""
-    return flags.from_words(engine.arguments[1:], "plan").value("kv-cache-memory-bytes") == str(cache)
+    return choices.number(flags.from_words(engine.arguments[1:], "plan"), "kv-cache-memory-bytes") <= cache

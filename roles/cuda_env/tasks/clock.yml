@@ -42,4 +42,4 @@
         msg: >-
           The GPU's clock could not be capped at {{ _cuda_env_clock_mhz }} MHz, and has no cap now:
           {{ _cuda_env_refusal.stdout or ansible_failed_result.msg }}
-          Check the driver with --tags doctor, or remove spark_gpu_clock_mhz.
+          Check the driver with --tags doctor, or remove the cap from the inventory.

@@ -10,6 +10,7 @@ import pytest
 from ansible_collections.dgx_spark.vllm.plugins.action import _bench as action
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.gpu import Activity
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._nccl.stored_proof import AllReduce, StoredProof
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.deployment_facts import (
     DeploymentFacts,
@@ -19,6 +20,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.deployment_fac
 )
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench_rows
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench import Measured, Row
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_agent import Wait
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_runs import Kind, Prompt, Run
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_serve import Outcome
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Slots, Task
@@ -76,10 +78,10 @@ def measured(speeds=(19, 20, 21), arguments=("--max_num_seqs=4",), **asked):
 def run(tmp_path):
     """Returns the page."""
 
-    def run(answer, model="a/model", hosts=("spark-01", "spark-02"), task=Task.GENERATE, **variables):
-        setup = StoredSetup("old", list(hosts), model=model, task=task)
-        serving = Unit("active", True, SimpleNamespace(phase=Phase.SERVING, setup="old"))
-        serve = ServingFacts({"default": DeploymentFacts(Slots("old"), {"old": setup}, vllm=serving)})
+    def run(answer, model="a/model", hosts=("spark-01", "spark-02"), task=Task.GENERATE, setup_id="old", **variables):
+        setup = StoredSetup(setup_id, list(hosts), model=model, task=task)
+        serving = Unit("active", True, SimpleNamespace(phase=Phase.SERVING, setup=setup_id))
+        serve = ServingFacts({"default": DeploymentFacts(Slots(setup_id), {setup_id: setup}, vllm=serving)})
         facts = {host: replace(each, serve=serve, proof=PROOF) for host, each in PLAN.facts.items()}
 
         class Action(action.ActionModule):
@@ -106,6 +108,20 @@ def cells(page, first):
 
 def curves(folder):
     return len(ElementTree.parse(folder / "sparks-bench.svg").findall("{*}circle"))
+
+
+def test_an_agents_waits_have_a_table_and_a_failed_one_spoils_the_verdict(run):
+    waits = [Wait("long context", 65536, None, 21000, 26000, 25.4), Wait("its next turn", 65544, 63360, 900, 5900, 25)]
+    page = run(replace(measured(), waits=waits))
+    assert cells(page, "its next turn") == ["65544 tokens", "63360", "900 ms", "25.0", "5900 ms"]
+    assert "1 requests failed" in run(replace(measured(), waits=[waits[0], Wait("its next turn")]))
+
+
+@pytest.mark.parametrize(("speed", "is_named"), [(30, False), (12, True)])
+def test_causes_are_named_only_far_below_the_published_speed(run, speed, is_named):
+    hot = [Activity(1500, 60, 96, 95, {"hw_thermal_slowdown": True})]
+    page = run(replace(measured([speed] * 3), activity=hot), setup_id=PLAN.deployments["default"].target.id)
+    assert ("Likely causes:\n\n- spark-01: the GPU was slowed by heat" in page) == is_named
 
 
 def test_before_and_after_with_the_flags_that_differ(run, tmp_path):

@@ -20,12 +20,14 @@ def test_the_122b_model_on_two_sparks(planned):
     assert " ".join(plan.arguments) == (
         "/models/m --served-model-name Qwen/Qwen3.5-122B-A10B-FP8 --tensor-parallel-size 2"
         " --distributed-timeout-seconds 3600 --cpu-distributed-timeout-seconds 3600"
-        " --load-format instanttensor --gpu-memory-utilization 0.8"
+        " --load-format instanttensor --enable-prompt-tokens-details --long-prefill-token-threshold 1056"
+        " --prefix-cache-retention-interval None --gpu-memory-utilization 0.8"
         " --reasoning-parser qwen3 --enable-auto-tool-choice --tool-call-parser qwen3_coder"
         ' --speculative-config {"method": "mtp", "num_speculative_tokens": 2, "moe_backend": "triton"}'
         " --max-num-batched-tokens 8192 --max-model-len 262144"
     )
-    assert (plan.executor, plan.verdict, plan.vision, plan.env) == ("ray", "fits", True, {"VLLM_USE_DEEP_GEMM": "0"})
+    assert (plan.executor, plan.verdict, plan.vision) == ("ray", "fits", True)
+    assert plan.env == {"VLLM_HAS_FLASHINFER_CUBIN": "1", "VLLM_USE_DEEP_GEMM": "0"}
     assert plan.needed_bytes == pytest.approx(0.8 * 121.7 * 2**30)
     # The name says 10 billion active parameters, of a byte each.
     assert plan.ceiling_tokens_per_second == pytest.approx(2 * 273 / 10, rel=0.1)
@@ -223,7 +225,7 @@ def test_release_flags_follow_the_model(planned):
         ]
         for name in ("qwen3-vl-32b", "qwen2.5-7b", "deepseek-v2-lite")
     }
-    assert list(found.values()) == [["triton_attn", "torch_sdpa"], ["triton_attn", None], [None, None]]
+    assert list(found.values()) == [["flashinfer", "torch_sdpa"], ["flashinfer", None], [None, None]]
 
 
 def test_an_old_release_gets_a_batch_that_holds_a_hybrids_block(planned):

@@ -147,7 +147,8 @@ def test_plain_mtp_weights_load_only_if_the_quantization_exempts_them(quantizati
         ("1 validation error for SpeculativeConfig", [], "speculation"),
         ('File "vllm/model_executor/models/qwen3_5_mtp.py"', LOADED[:1], "speculation"),
         ("operation not permitted when stream is capturing", LOADED, "speculation"),
-        ("", LOADED, "speculation"),
+        ("", LOADED, "triton-attention"),
+        ("in vllm/v1/worker/gpu/spec_decode/speculator.py", LOADED, "speculation"),
         ("", LOADED[:1], "fast-loader"),
         ("CUDA out of memory", LOADED, "batch"),
         ("NCCL error: unhandled system error", [], None),
@@ -162,6 +163,12 @@ def test_plain_mtp_weights_load_only_if_the_quantization_exempts_them(quantizati
         ("torch.ops._C.cutlass_scaled_mm(out, a, b)", LOADED, "linear"),
         ("flashinfer/data/csrc/sampling.cu(20): error", LOADED, "sampler"),
         ("in flashinfer_sample", LOADED, "sampler"),
+        (
+            '"cudagraph_utils.py"\n"v1/attention/backends/flashinfer.py"\nNinja build failed.',
+            LOADED,
+            "triton-attention",
+        ),
+        ("ValueError: prefix_cache_retention_interval (4096) must be non-negative", LOADED, "checkpoints"),
         ('File "vllm/utils/vmm_driver.py", line 90, in map', LOADED, "extensible-cache"),
     ],
 )
@@ -178,8 +185,8 @@ def test_wrong_answers_give_up_the_drafts_first_and_the_cache_last():
         taken += turns[-1]
     assert turns == [
         ["speculation"],
-        ["gdn-prefill", "linear", "experts"],
-        ["attention", "cuda-graphs"],
+        ["gdn-prefill", "linear", "triton-attention", "experts"],
+        ["cuda-graphs"],
         ["prefix-cache"],
     ]
     assert with_safer(setup.arguments, setup.safer_choices, taken)[-1] == "--no-enable-prefix-caching"
@@ -211,7 +218,8 @@ def test_eager_mode_compiles_nothing_unless_the_owner_says_so(planned, owners, a
 def test_without_speculation_the_line_is_that_of_off_and_eager_mode_comes_next():
     setup, off = (goal.ranks(goal.plan(goal.sparks(), spark_speculation=one))[0].setup for one in ("auto", "off"))
     assert with_safer(setup.arguments, setup.safer_choices, ["speculation"]) == off.arguments
-    assert faults.safer_choices(setup, ["speculation"], Failure("stalled"), LOADED)[0].name == "cuda-graphs"
+    taken = ["triton-attention", "speculation"]
+    assert faults.safer_choices(setup, taken, Failure("stalled"), LOADED)[0].name == "cuda-graphs"
 
 
 @pytest.mark.parametrize("value", [NGRAM, json.dumps(NGRAM), "{method: ngram, num_speculative_tokens: 4}"])

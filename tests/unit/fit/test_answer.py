@@ -87,7 +87,9 @@ def test_the_table_has_a_row_for_each_count_and_a_line_to_paste(tmp_path):
 def test_memory_decides(tmp_path):
     folder = stand_in(tmp_path, "qwen3-vl-32b")
     usual, large = (
-        report(folder, vllm_serve_args="--load-format auto", **more)["deployments"]["default"]
+        report(folder, vllm_serve_args="--load-format auto --attention-backend triton_attn", **more)["deployments"][
+            "default"
+        ]
         for more in ({}, {"spark_fit_memory_gib": "221.7"})
     )
     assert (usual["verdict"], usual["kv_need_gib"], large["verdict"]) == ("cannot", pytest.approx(64, abs=0.1), "fits")

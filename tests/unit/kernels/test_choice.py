@@ -44,7 +44,7 @@ def test_the_goal_gets_the_newest_release_and_needs_no_kernel_that_driver_580_re
     wheel = catalog.wheels()[plan["release"]["vllm_version"]]
     assert (wheel.version, plan["findings"], plan["release"]["change"]) == ("0.36.0", [], "")
     assert plan["release"]["why"].startswith("it is the newest locked release, and driver 580.178.04 runs the kernels")
-    assert (value(plan, "attention-backend"), value(plan, "mm-encoder-attn-backend")) == ("triton_attn", "triton_attn")
+    assert (value(plan, "attention-backend"), value(plan, "mm-encoder-attn-backend")) == ("flashinfer", "triton_attn")
     assert not plan["kernels"]["fixes"].keys() & wheel.compiled(121).keys()
 
 

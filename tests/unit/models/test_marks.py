@@ -75,3 +75,13 @@ def test_a_damaged_file_does_not_change_the_marks(leader, tiny):
     damaged.unlink()
     settings(damaged.parent, chat_template=KIMI)
     assert leader.resolve().tokenizer == MARKED
+
+
+def test_a_template_that_refuses_later_system_messages_is_told_of_if_it_is_the_only_one(leader, tiny):
+    settings(tiny)
+    strict = "<|im_start|>{{ raise_exception('System message must be at the beginning.') }}"
+    (tiny / "chat_template.jinja").write_text(strict)
+    assert leader.resolve().tokenizer.strict_template == strict
+    (tiny / "additional_chat_templates").mkdir()
+    (tiny / "additional_chat_templates/tool_use.jinja").write_text(strict)
+    assert leader.resolve().tokenizer.strict_template == ""

@@ -55,7 +55,7 @@ def test_no_variable_is_added_that_would_change_every_owners_compile_key():
     for ignored in ("VLLM_CACHE_ROOT", "VLLM_EXECUTE_MODEL_TIMEOUT_SECONDS", "VLLM_HOST_IP", "VLLM_NO_USAGE_STATS"):
         del ours[ignored]
     assert ours.pop("VLLM_MEDIA_URL_ALLOW_REDIRECTS") == "0"  # an exception too
-    assert ours == {"VLLM_ENGINE_READY_TIMEOUT_S": "86400", "VLLM_USE_DEEP_GEMM": "0"}
+    assert ours == {"VLLM_ENGINE_READY_TIMEOUT_S": "86400", "VLLM_USE_DEEP_GEMM": "0", "VLLM_HAS_FLASHINFER_CUBIN": "1"}
 
 
 @pytest.fixture

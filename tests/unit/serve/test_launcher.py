@@ -35,6 +35,7 @@ def calls(monkeypatch):
     made = []
     for name in ("initgroups", "setgid", "setuid", "chdir", "execv"):
         monkeypatch.setattr(os, name, lambda *args, name=name: made.append((name, args[-1])))
+    monkeypatch.setattr(launcher.cores, "keep_to_big", lambda: made.append(("cores", None)))
     monkeypatch.setattr(Recorder, "start", lambda _: Recorder())
     monkeypatch.setattr(firewall, "load", lambda rules: made.append(("firewall", rules)))
     # Ids that are neither root's nor the test's own.
@@ -48,7 +49,7 @@ def calls(monkeypatch):
 
 def test_it_becomes_the_account_and_then_runs_the_set_ups_own_runtime(cluster, stored, calls):
     launcher.launch(stored, Service.VLLM, cluster.clock)
-    assert calls[1:4] == [("initgroups", GID), ("setgid", GID), ("setuid", UID)]
+    assert calls[1:5] == [("cores", None), ("initgroups", GID), ("setgid", GID), ("setuid", UID)]
     name, command = calls[-1]
     assert (name, command[3:5]) == ("execv", ["/its/own.pyz", "_runtime.vllm_service"])
     assert launcher.Launch.parse(command[5:]).rank().setup == stored.active()

@@ -64,6 +64,7 @@ def test_modern_gives_the_goal_model_the_flags_that_owners_have_proven():
         *("tensor-parallel-size 2", "max-model-len 262144", "gpu-memory-utilization 0.8", "enforce-eager"),
         *("attention-backend triton_attn", "mm-encoder-attn-backend triton_attn", "distributed-timeout-seconds 3600"),
         *("reasoning-parser qwen3", "enable-auto-tool-choice", "tool-call-parser qwen3_coder"),
+        "enable-prompt-tokens-details",
     }
 
 
@@ -160,11 +161,11 @@ def test_only_true_turns_remote_code_on(setting, trusted):
 @pytest.mark.parametrize(
     ("args", "names"),
     [
-        ({}, [entry["name"] for entry in safer.known() if entry["name"] != "flex-attention"]),
+        ({}, [entry["name"] for entry in safer.known() if entry["name"] not in ("attention", "flex-attention")]),
         (
             "--load-format instanttensor --no-enforce-eager --moe-backend auto --linear-backend auto"
             " --gdn-prefill-backend flashinfer --enable-prefix-caching --enable-extensible-kv-cache",
-            ["batch", "sampler", "speculation", "attention", "encoder-attention"],
+            ["batch", "sampler", "triton-attention", "checkpoints", "speculation", "encoder-attention"],
         ),
     ],
 )

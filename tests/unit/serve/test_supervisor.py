@@ -50,6 +50,29 @@ def test_a_compiler_is_progress_only_in_the_servers_own_cgroup(cluster, tmp_path
             compiler.kill()
 
 
+@pytest.mark.parametrize(("fault", "said"), [("stalls", "no progress for 60 s"), ("eats", "[uma-host-wedge]")])
+def test_a_compile_of_the_attention_that_stalls_or_takes_the_last_memory_leads_to_triton(
+    cluster, tmp_path, fault, said
+):
+    cluster.a.set_policy(load_stall_seconds=60)
+    cluster.a.fails(("flashinfer", "Loading weights took 1 s\nCapturing CUDA graphs", False))
+    cluster.store("one", "a")
+    cluster.a.begin("one")
+    folder = "/cache/cached_ops/batch_prefill_with_kv_cache"
+    command = [shutil.copy(shutil.which("sh"), tmp_path / "ninja"), "-c", "kill -STOP $$", "-C", folder]
+    with subprocess.Popen(command) as ninja:
+        try:
+            cluster.add_process(ninja.pid)
+            cluster.until(lambda: cluster.a.supervisor and cluster.a.supervisor.local.building and cluster.a.starts)
+            cluster.free = 1000 << 20 if fault == "eats" else cluster.free
+            (retry,) = cluster.until(lambda: cluster.a.slots.switch.retries, step=5)
+        finally:
+            ninja.kill()
+    cluster.free = 100 << 30
+    cluster.until(lambda: cluster.a.serves("one"))
+    assert (said in retry, cluster.a.slots.safer) == (True, {"one": ["triton-attention"]})
+
+
 def test_below_the_memory_floor_vllm_is_killed_and_at_the_limit_it_gives_up(cluster):
     cluster.a.set_policy(restart_limit=0)
     cluster.serve("one", "a")

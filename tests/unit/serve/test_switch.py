@@ -11,7 +11,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store impor
 BAD = ("--bad", "Traceback (most recent call last):\n  assert sound\nAssertionError", True)
 LOADER = ("instanttensor", "Starting to load model\nRuntimeError: no ring", True)
 GRAPHS = ("!--enforce-eager", "Loading weights took 1 s\nRuntimeError: launch failed", True)
-ATTENTION = ("!flashinfer", 'Loading weights took 1 s\n  File "triton_attn.py"\nRuntimeError: PTX', True)
+ATTENTION = ("flashinfer", 'Loading weights took 1 s\n  File "flashinfer/xqa.py"\nRuntimeError: Ninja', True)
 SAMPLER = ("!VLLM_USE_FLASHINFER_SAMPLER", "Loading weights took 1 s\nRuntimeError: sampling.cu", True)
 
 
@@ -91,9 +91,9 @@ def test_a_start_that_is_far_slower_than_the_last_is_warned_of(cluster):
     ("failures", "taken"),
     [
         ([LOADER], ["fast-loader"]),
-        ([ATTENTION], ["attention"]),
+        ([ATTENTION], ["triton-attention"]),
         ([SAMPLER], ["sampler"]),
-        ([LOADER, GRAPHS], ["fast-loader", "speculation", "cuda-graphs"]),
+        ([LOADER, GRAPHS], ["fast-loader", "triton-attention", "speculation", "cuda-graphs"]),
     ],
 )
 def test_a_safer_choice_is_taken_on_all_nodes_told_and_remembered(cluster, failures, taken):
@@ -138,13 +138,14 @@ def test_each_safer_choice_is_tried_once_and_then_the_old_set_up_returns_as_it_w
     cluster.store("new", "a", "--bad")
     cluster.a.begin("new", "old")
     cluster.until(lambda: cluster.a.slots.switch.failure and cluster.a.serves("old"))
-    flags = ("--bad", "--speculative-config", "--enforce-eager")
+    flags = ("--bad", "--speculative-config", "--enforce-eager", "flashinfer")
     assert [tuple(flag in words for flag in flags) for words in cluster.a.starts] == [
-        (False, True, False),
-        (True, True, False),
-        (True, False, False),
-        (True, False, True),
-        (False, True, False),
+        (False, True, False, True),
+        (True, True, False, True),
+        (True, False, False, True),
+        (True, False, True, True),
+        (True, False, True, False),
+        (False, True, False, True),
     ]
 
 

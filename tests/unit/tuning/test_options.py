@@ -109,6 +109,7 @@ def test_only_the_foot_of_a_ladder_is_the_untuned_command_line(everywhere):
 def test_a_flag_of_the_owner_s_closes_its_dimension(dimension, flag, value):
     recipe = {"max-num-seqs": 4}
     given = {"model": "qwen3.5-35b", "recipe": recipe, "goal": "throughput", "nodes": 2, "lossy": True}
+    given.update({"goal": "agents"} if dimension == "prefixes" else {})
     assert offered(dimension, **given)
     assert not offered(dimension, owner={flag: value}, **given)
 

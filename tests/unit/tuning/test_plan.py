@@ -100,7 +100,7 @@ def test_a_safer_choice_in_force_is_not_tried_otherwise(default):
     safer = next(iter(goal.plan(nodes)["deployments"]["default"]["setups"].values()))["safer_choices"]
     for node in nodes.values():
         (stored,) = node["serve"]["deployments"]["default"]["setups"].values()
-        stored["safer"] = [one for one in safer if one["name"] == "attention"]
+        stored["safer"] = [one for one in safer if one["name"] == "triton-attention"]
     assert "attention" not in tune(nodes).order.present.choices
 
 
@@ -117,11 +117,11 @@ def test_no_trial_goes_past_the_memory_plan():
 
 
 def test_the_layer_shows_in_the_plan_and_yields_to_the_owner(default):
-    nodes = with_winner(*default, having(default[1], "flashinfer-attention", "native-executor"))
+    nodes = with_winner(*default, having(default[1], "triton-attention", "native-executor"))
     engine = goal.plan(nodes)["deployments"]["default"]["engine"]
-    assert ("tuned   --attention-backend flashinfer" in engine["origins"], engine["executor"]) == (True, "native")
-    plan = goal.plan(nodes, vllm_serve_args="--attention-backend triton_attn", spark_executor="ray")
-    assert "flashinfer" not in plan["deployments"]["default"]["engine"]["arguments"]
+    assert ("tuned   --attention-backend triton_attn" in engine["origins"], engine["executor"]) == (True, "native")
+    plan = goal.plan(nodes, vllm_serve_args="--attention-backend flashinfer", spark_executor="ray")
+    assert "flashinfer" in plan["deployments"]["default"]["engine"]["arguments"]
     assert told(plan) == [("info", "Your own --attention-backend, executor takes the place of the tuned one.")]
     assert goal.plan(nodes, spark_use_tuned=False)["deployments"]["default"]["serve"] is None
 
@@ -135,7 +135,7 @@ def test_the_layer_shows_in_the_plan_and_yields_to_the_owner(default):
     ],
 )
 def test_a_layer_from_other_circumstances_is_left_out_with_the_reason(default, scope, said):
-    plan = goal.plan(with_winner(*default, having(default[1], "flashinfer-attention"), **scope))
+    plan = goal.plan(with_winner(*default, having(default[1], "triton-attention"), **scope))
     assert told(plan) == [("warning", f"The tuned flags no longer apply. They are for {said}.")]
     assert plan["deployments"]["default"]["serve"] is None
 
@@ -148,7 +148,7 @@ def test_a_layer_that_no_longer_fits_is_left_out_and_stops_nothing(default):
 
 
 def test_a_second_tune_starts_from_the_first_ones_winner(default):
-    winner = having(default[1], "flashinfer-attention")
+    winner = having(default[1], "triton-attention")
     nodes = with_winner(*default, winner)
     again = tune(tuning.serve(nodes, goal.plan(nodes))).order
     assert again.present == winner
@@ -160,11 +160,11 @@ def test_one_replica_is_tuned_and_the_others_then_take_its_winner():
     assert list(goal.plan(nodes, ["tune"], **REPLICAS)["tunes"]) == ["chat"]
     planned = tune(nodes, "chat", **REPLICAS)
     assert "chat-2 serves meanwhile" in tune_text.announcement("chat", planned, Account())
-    plan = goal.plan(with_winner(nodes, planned, having(planned, "flashinfer-attention"), "chat"), ["tune"], **REPLICAS)
+    plan = goal.plan(with_winner(nodes, planned, having(planned, "triton-attention"), "chat"), ["tune"], **REPLICAS)
     assert [(step["name"], step["switch"]["drains"]) for step in plan["rollouts"]["tune"]["steps"]] == [
         ("chat-2", "spark-02")
     ]
-    assert "flashinfer" in plan["deployments"]["chat-2"]["engine"]["arguments"]
+    assert "triton_attn" in plan["deployments"]["chat-2"]["engine"]["arguments"]
 
 
 def test_models_share_the_time_unless_one_is_named():
@@ -178,6 +178,13 @@ def test_what_cannot_be_tuned_is_refused_with_the_way_on(default):
     assert tune(default[0], spark_use_tuned=False).refusal.startswith("spark_use_tuned is false")
     found = goal.plan(default[0], ["tune"], spark_tune_minutes="soon")["findings"][0]
     assert (found["id"], found["blocks"]) == ("setting-invalid", ["tune"])
+
+
+def test_a_tune_for_agents_has_its_own_options_and_needs_a_long_context(default):
+    names = {one.name for one in tune(default[0], spark_tune_for="agents").order.options}
+    assert ({"mtp-3", "batch-16384", "fine-prefixes"} <= names, "triton-attention" in names) == (True, False)
+    short = {"spark_max_model_len": 512, "spark_tune_for": "agents"}
+    assert tune(serving(**short), **short).refusal.startswith("A tune for agents needs a context of 1024 tokens")
 
 
 def test_a_tune_under_way_is_joined_by_a_tune_and_ended_by_a_plain_run(default):
@@ -200,7 +207,7 @@ def test_a_tune_sees_the_nodes_as_they_are(selected, operations):
 
 def test_the_reports_flags_pin_the_winner(default):
     nodes, planned = default
-    order, winner = planned.order, having(planned, "no-speculation", "flashinfer-attention", "native-executor")
+    order, winner = planned.order, having(planned, "no-speculation", "triton-attention", "native-executor")
     present = Trial(order.present, Verdict.PRESENT, [30, 31, 32])
     failed = Trial(order.candidates[1], Verdict.FAILED, note="<b>`a`\n| b")
     trials = [present, failed, replace(present, is_repeat=True), Trial(winner, Verdict.FASTER, [62], is_repeat=True)]

@@ -95,6 +95,28 @@ def test_the_search_goes_on_past_a_bad_trial(fields, verdict):
     assert held.ending.seconds <= ORDER.seconds
 
 
+@pytest.mark.parametrize(
+    ("long", "verdict", "note"), [(26, "faster", ""), (24, "lopsided", "80%"), (1, "lopsided", "half")]
+)
+def test_a_winner_may_not_lose_badly_at_the_other_length(long, verdict, note):
+    usual = {"off": {"long_speed": 30}, "draft-8": {"long_speed": 30}}
+    held, _ = tune(cells({"draft-4": 2, "pipeline": 1.1}, **usual, **{"draft-4": {"long_speed": long}}))
+    assert (held.trials[0].other_speed, held.trials[1].verdict.value) == (30, verdict)
+    assert (note in held.trials[1].note, "draft-4" in held.ending.winner.setup) == (True, verdict == "faster")
+
+
+@pytest.mark.parametrize("factors", [{}, {"draft-4": 1.3}, {"pipeline": 1.3}])
+def test_twelve_minutes_at_seven_tokens_a_second_have_three_trials(factors):
+    grid = [
+        replace(one, start_seconds=57, speeds=[speed * 7 / 30 for speed in one.speeds], long_speed=4)
+        for one in cells(factors)
+    ]
+    held, replay = Record(replace(ORDER, seconds=720)), Replay(grid, ALL[0], 50)
+    replay.proof_seconds = 2 * 512 / 7
+    Tuner(held, replay, replay, lambda: None, print).run()
+    assert (len(tried(held)) >= 3, held.ending.seconds <= 720, bool(held.ending.winner)) == (True, True, bool(factors))
+
+
 def test_noise_seldom_wins():
     assert sum(bool(tune(cells({}, noise=0.05, seed=seed))[0].ending.winner) for seed in range(200)) <= 6
 
