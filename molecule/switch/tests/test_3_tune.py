@@ -10,6 +10,7 @@ pytestmark = pytest.mark.release
 
 FOLDER = "/etc/spark-vllm/deployments/default"
 MINUTES = 12
+WELL = ("present", "faster")
 # A twentieth of the time, for at most two minutes.
 THROTTLE = "for _ in $(seq 120); do kill -STOP {0} && sleep 0.95 && kill -CONT {0} && sleep 0.05 || break; done"
 
@@ -89,3 +90,16 @@ def test_rollback_undoes_the_tune(lab, before):
     # The nodes note the new setting, for status, and restart nothing.
     services, changed = observe.services(lab), lab.play(variables={"spark_use_tuned": False}).changed
     assert ({task for _, task in changed}, observe.services(lab)) == ({"Put the planned policy in force"}, services)
+
+
+def test_a_short_tune_of_a_slow_model_spends_its_time_on_trials(lab, before):
+    """With the default prompts and answers, and a context that has room for a long round."""
+    lab.write_inventory({"spark_max_model_len": 1024, "spark_tune_minutes": MINUTES, "spark_use_tuned": True})
+    lab.leader.run(f"rm -f {FOLDER}/tune.json {FOLDER}/tuned.json")
+    lab.play()
+    print(lab.play(tags="tune").stdout)
+    report = json.loads((lab.folder / "sparks-tune.json").read_text())
+    present, *others = (trial for trial in report["trials"] if not trial["is_repeat"])
+    assert len([trial for trial in others if trial["verdict"] not in ("failed", "unfinished")]) >= 3
+    assert (report["minutes"] <= MINUTES, report["context_tokens"] > 200) == (True, True)
+    assert all(trial["other_tokens_per_second"] for trial in (present, *others) if trial["verdict"] in WELL)

@@ -72,10 +72,10 @@ def estimate(
     forward += _SCORED * min(_SCORED_ROWS, batch) * vocabulary * profile.extensible
     encoder = element * media.profiled_tokens(config, profile.media_limits, batch) * _encoder_width(config)
     captured = min(2 * sequences * (1 + profile.speculative_tokens), _LARGEST_GRAPH) / _LARGEST_GRAPH
+    attention = _index_bytes(config, distinct, tokens) + _flashinfer_bytes(distinct, ranks, batch) * profile.flashinfer
     shaped = {
         "activations": max(forward, encoder, _SAMPLED * sequences * vocabulary),
-        "workspaces": element * batch * _expert_width(config, ranks) + _index_bytes(config, distinct, tokens),
-        "attention": _flashinfer_bytes(distinct, ranks, batch) * profile.flashinfer,
+        "workspaces": element * batch * _expert_width(config, ranks) + attention,
         # A model that only prefills has no graphs for decoding.
         "graphs": _GRAPH_BYTES * captured * profile.graphs / (1 if profile.generates else 2),
         # The outputs that it reads, and their concatenation.

@@ -129,13 +129,13 @@ def test_tuning():
     tuning.serve(example.nodes, example.plan())
     # The described nodes have no addresses on their rails, which is an error for a tune alone.
     order = codec.decode(TunePlan, example.plan(["cx7_netplan", "tune"])["tunes"]["default"]).order
-    assert (order.goal, order.concurrency) == ("stream", 1)
+    assert (order.goal, order.concurrency) == ("agents", 1)
     assert example.says(f"for up to {order.seconds // 60} minutes")
     assert example.says(f"answers of up to {order.output_tokens} tokens")
     assert example.says(f"It starts from `{order.present.choices['speculation']}`")
     promised = set(re.findall(r"`(.*?)`", re.findall(r"that it tries are (.*?)\.", example.text)[0]))
     assert {name for one in order.candidates[1:] for name in one.choices.values()} >= promised != set()
-    assert "attention" not in {option.dimension for option in order.options}
+    assert "batch" not in {option.dimension for option in order.options}
     sets = prompts.load(parse(example.variables).spark_bench_prompts, [example.folder])
     assert [one.name for one in sets] == ["code", "edits"]
 
