@@ -122,7 +122,8 @@ argument_specs:
         default: false
       spark_gpu_clock_mhz:
         description:
-          - A cap on the GPU's clock, from 1000 to 4000, which holds across reboots. V(2200) suits a Spark that overheats.
+          - A cap on the GPU's clock, from 1000 to 4000, which holds across reboots.
+          - V(2200) suits a Spark that overheats.
           - V(auto) leaves the clock to the driver. Each node can have its own value.
         type: raw
         default: auto
