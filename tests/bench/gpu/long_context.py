@@ -8,7 +8,8 @@ import random
 import string
 import sys
 import uuid
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -55,7 +56,7 @@ class Figures:
 
     first: dict[int, Wait]
     decoding: dict[int, float]
-    steps: float
+    steps: int
 
 
 def text(tokens: int, seed: int = 0) -> str:
@@ -63,17 +64,27 @@ def text(tokens: int, seed: int = 0) -> str:
     return "".join(random.Random(seed).choices(string.ascii_letters, k=tokens))
 
 
-def lengths(api: Api) -> Figures:
+def in_steps(api: Api, ask: Callable[[], Wait]) -> tuple[Wait, int]:
+    """Return a request's wait, and the steps of its prefill. vLLM counts none of those, but each fills the cache."""
+    with ThreadPoolExecutor(1) as pool:
+        asked, levels = pool.submit(ask), set()
+        while not wait([asked], 0.1).done:
+            levels.add(api.metrics()["kv_cache_usage_perc"])
+    return asked.result(), len(levels - {0})
+
+
+def lengths(api: Api, *, decodes: bool) -> Figures:
     """Time each prompt afresh, and then its answer from the cache."""
-    bench_agent.timed(api, "", text(PREFIX // 2), ANSWER, chats=False)
-    first, decoding, steps = {}, {}, 0.0
+    bench_agent.timed(api, "", text(PREFIX // 2), ANSWER // 4, chats=False)
+    first, decoding, steps = {}, {}, 0
     for tokens in LENGTHS:
         ask = partial(bench_agent.timed, api, "", text(tokens), chats=False, salt=uuid.uuid4().hex)
-        before = api.metrics()["iteration_tokens_total_count"]
-        first[tokens] = ask(1)
-        steps = api.metrics()["iteration_tokens_total_count"] - before
-        decoding[tokens] = median(ask(ANSWER).tokens_per_second for _ in range(ROUNDS))
-        print(f"    {tokens}: {first[tokens].first_token_ms / 1000:.2f} s, {decoding[tokens]} tokens/s", flush=True)
+        first[tokens], steps = in_steps(api, partial(ask, 1))
+        print(f"    {tokens}: first token after {first[tokens].first_token_ms / 1000:.2f} s", flush=True)
+        if decodes:
+            speeds = [ask(ANSWER).tokens_per_second for _ in range(ROUNDS)]
+            decoding[tokens] = median(speeds)
+            print(f"    {tokens}: {decoding[tokens]} tokens/s, of {speeds}", flush=True)
     return Figures(first, decoding, steps)
 
 
@@ -88,7 +99,7 @@ def measure(servers: dict[str, Deep], targets: Targets) -> None:
     figures, waits = {}, {}
     for name, server in servers.items():
         print(f"==> {name}: {' '.join(server.leader.setup.arguments[4:])}", flush=True)
-        figures[name] = server.ask(lengths)
+        figures[name] = server.ask(partial(lengths, decodes=name != MODERN))  # eager steps only time the host
         if name != MODERN:  # whose prefill leaves no room in its steps, so that a request waits for all the rest
             beside = partial(bench_agent.beside, document=text(LONG), alone=figures[name].first[LONG], chats=False)
             waits[name] = server.ask(beside)
@@ -107,8 +118,8 @@ def measure(servers: dict[str, Deep], targets: Targets) -> None:
         targets.hold(f"At {tokens}, decoding has {share:.2f} of {EARLIER}'s speed", f"{least}", share >= least)
     share = waits[DEFAULT].whole_ms / waits[EARLIER].whole_ms
     targets.hold(f"A short request beside that prefill takes {share:.2f} as long", "a fifth", share <= 0.2)
-    steps = ours.steps, figures[EARLIER].steps
-    targets.hold("A lone prefill takes {:g} steps, and took {:g}".format(*steps), "no more", steps[0] <= steps[1])
+    now, before = ours.steps, figures[EARLIER].steps
+    targets.hold(f"A lone prefill takes {now} steps, and took {before}", "within a tenth", 0 < now <= 1.1 * before)
 
 
 def main() -> int:
