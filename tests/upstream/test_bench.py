@@ -72,8 +72,9 @@ def test_a_thinking_model_with_a_draft(venv, tmp_path, capfd):
     assert (measured.notes, measured.variables) == ([], {"VLLM_USE_DEEP_GEMM": "0"})
     assert measured.arguments == ["--hf-token", "[removed]", "--enforce-eager"]
 
-    sent = script.requests
-    assert {one["path"] for one in sent} == {"/v1/chat/completions"}
+    assert {one["path"] for one in script.requests} == {"/v1/chat/completions"}
+    assert [wait.whole_ms > 0 for wait in measured.waits] == [True] * 4
+    sent = [one for one in script.requests if "max_completion_tokens" in one]  # by vLLM's client
     assert len({one["cache_salt"] for one in sent}) == len(sent)
     assert not any(one.get("ignore_eos") for one in sent)
     assert [one["max_completion_tokens"] for one in sent[:4]] == [16, 16, 16, 41]
