@@ -73,7 +73,7 @@ def line(model, one, changes):
 def tried(version):
     """Each option's command line, with its name."""
     found = {}
-    for (model, recipe), goal in itertools.product(UNTUNED, ("stream", "throughput")):
+    for (model, recipe), goal in itertools.product(UNTUNED, ("stream", "throughput", "agents")):
         one = situation(version, model, recipe, goal)
         found.update({line(model, one, option.flags): option.name for option in applicable(one)})
     return found

@@ -26,6 +26,7 @@ from lab_gpu import machine
 from lab_gpu.pair import Single
 
 LONG, PREFIX = 250_000, 32_768
+HALFWAY = 0.4  # of the cache, of which the longest prompt fills about 0.8
 LENGTHS, ENDINGS, ANSWER, ROUNDS = (1024, PREFIX, LONG), (200, 6000, 20_000), 256, 3
 DEFAULT, EARLIER, MODERN = "default", "0.2.0", "modern"
 _NEW = dict.fromkeys(("long-prefill-token-threshold", "prefix-cache-retention-interval"))
@@ -41,7 +42,8 @@ SETTINGS = {"vllm_serve_judge_answers": False, "vllm_serve_env": {"MAX_JOBS": 6}
 
 
 class Deep(Single):
-    flags = ("--gpu-memory-utilization", "0.1", "--kv-cache-memory-bytes", "9G")
+    # vLLM wants a block for each sequence, and this cache has 171.
+    flags = ("--gpu-memory-utilization", "0.1", "--kv-cache-memory-bytes", "9G", "--max-num-seqs", "8")
 
     def model(self) -> Path:
         return machine.small_model(layers=48, experts=8)
@@ -51,12 +53,17 @@ class Deep(Single):
 
 
 @dataclass(frozen=True)
-class Figures:
-    """By the prompt's length. `steps` are those of the longest prefill."""
+class Prefill:
+    """The longest one. After so many `steps` it was about halfway, and a short request came `beside` it."""
 
-    first: dict[int, Wait]
-    decoding: dict[int, float]
+    own: Wait
     steps: int
+    beside: Wait
+
+
+def asking(api: Api, *texts: str, salt: str = "") -> Callable[[int], Wait]:
+    """Return what sends that prompt for so many tokens. It is in the cache from its second time on."""
+    return partial(bench_agent.timed, api, "", "".join(texts), chats=False, salt=salt or uuid.uuid4().hex)
 
 
 def text(tokens: int, seed: int = 0) -> str:
@@ -64,62 +71,69 @@ def text(tokens: int, seed: int = 0) -> str:
     return "".join(random.Random(seed).choices(string.ascii_letters, k=tokens))
 
 
-def in_steps(api: Api, ask: Callable[[], Wait]) -> tuple[Wait, int]:
-    """Return a request's wait, and the steps of its prefill. vLLM counts none of those, but each fills the cache."""
+def warm_up(api: Api) -> None:
+    """Have the kernels compiled that a step with both a prefill and an answer takes."""
     with ThreadPoolExecutor(1) as pool:
-        asked, levels = pool.submit(ask), set()
-        while not wait([asked], 0.1).done:
+        answer = pool.submit(asking(api, text(8)), 32)
+        asking(api, text(PREFIX // 2))(1)
+    answer.result()
+
+
+def longest(api: Api, ask: Callable[[int], Wait]) -> Prefill:
+    """vLLM counts no step of a prefill, but each one fills the cache further."""
+    with ThreadPoolExecutor(1) as pool:
+        asked, levels = pool.submit(ask, 1), {0.0}
+        while max(levels) < HALFWAY and not wait([asked], 0.05).done:
             levels.add(api.metrics()["kv_cache_usage_perc"])
-    return asked.result(), len(levels - {0})
+        beside = bench_agent.short(api, "", chats=False)
+    return Prefill(asked.result(), len(levels) - 1, beside)
 
 
-def lengths(api: Api, *, decodes: bool) -> Figures:
-    """Time each prompt afresh, and then its answer from the cache."""
-    bench_agent.timed(api, "", text(PREFIX // 2), ANSWER // 4, chats=False)
-    first, decoding, steps = {}, {}, 0
+def lengths(api: Api, *, decodes: bool) -> tuple[Prefill, dict[int, float]]:
+    """Return the longest prefill, and the speed of decoding by the prompt's length."""
+    warm_up(api)
+    decoding = {}
     for tokens in LENGTHS:
-        ask = partial(bench_agent.timed, api, "", text(tokens), chats=False, salt=uuid.uuid4().hex)
-        first[tokens], steps = in_steps(api, partial(ask, 1))
-        print(f"    {tokens}: first token after {first[tokens].first_token_ms / 1000:.2f} s", flush=True)
+        ask = asking(api, text(tokens))
+        if tokens == LONG:
+            print(f"    {tokens}: {(prefill := longest(api, ask))}", flush=True)
+        else:
+            print(f"    {tokens}: first token after {ask(1).first_token_ms} ms", flush=True)
         if decodes:
             speeds = [ask(ANSWER).tokens_per_second for _ in range(ROUNDS)]
             decoding[tokens] = median(speeds)
             print(f"    {tokens}: {decoding[tokens]} tokens/s, of {speeds}", flush=True)
-    return Figures(first, decoding, steps)
+    return prefill, decoding
 
 
 def second_use(api: Api, ending: int) -> int:
     """Return the tokens that hit, of a prefix that was used once with another ending."""
-    ask = partial(bench_agent.timed, api, "", answer=1, chats=False, salt=uuid.uuid4().hex)
-    ask(text(PREFIX) + text(ending, 1))
-    return ask(text(PREFIX) + text(ending, 2)).cached_tokens or 0
+    salt = uuid.uuid4().hex
+    _, second = (asking(api, text(PREFIX), text(ending, seed), salt=salt)(1) for seed in (1, 2))
+    return second.cached_tokens or 0
 
 
 def measure(servers: dict[str, Deep], targets: Targets) -> None:
-    figures, waits = {}, {}
+    hits = [servers[DEFAULT].ask(partial(second_use, ending=ending)) for ending in ENDINGS]
+    said = f"With endings of {ENDINGS} tokens, {hits} of a prefix of {PREFIX} hit at its second use"
+    targets.hold(said, "at least 95%", min(hits) >= 0.95 * PREFIX)
+    prefills, decoding = {}, {}
     for name, server in servers.items():
         print(f"==> {name}: {' '.join(server.leader.setup.arguments[4:])}", flush=True)
-        figures[name] = server.ask(partial(lengths, decodes=name != MODERN))  # eager steps only time the host
-        if name != MODERN:  # whose prefill leaves no room in its steps, so that a request waits for all the rest
-            beside = partial(bench_agent.beside, document=text(LONG), alone=figures[name].first[LONG], chats=False)
-            waits[name] = server.ask(beside)
-            print(f"    beside it: first token {waits[name].first_token_ms} ms, all {waits[name].whole_ms}", flush=True)
-            hits = {ending: server.ask(partial(second_use, ending=ending)) for ending in ENDINGS}
-            print(f"    a prefix's second use hits, by the ending's length: {hits}", flush=True)
-        if name == DEFAULT:
-            said = f"With an ending of {ENDINGS} tokens, {list(hits.values())} of a prefix of {PREFIX} hit"
-            targets.hold(said, "at least 95%", min(hits.values()) >= 0.95 * PREFIX)
-    ours = figures[DEFAULT]
-    for name in (EARLIER, MODERN):
-        ratio = figures[name].first[LONG].first_token_ms / ours.first[LONG].first_token_ms
+        # Eager decoding would only time the host.
+        prefills[name], decoding[name] = server.ask(partial(lengths, decodes=name != MODERN))
+    ours = prefills.pop(DEFAULT)
+    for name, theirs in prefills.items():
+        ratio = theirs.own.first_token_ms / ours.own.first_token_ms
         targets.hold(f"The first token at 250K comes {ratio:.2f} times as fast as {name}'s", "2.5 times", ratio >= 2.5)
+        share = ours.beside.whole_ms / theirs.beside.whole_ms
+        targets.hold(f"A short request beside it takes {share:.2f} as long as {name}'s", "a fifth", share <= 0.2)
     for tokens in LENGTHS:
-        share, least = ours.decoding[tokens] / figures[EARLIER].decoding[tokens], 1 if tokens == LONG else 0.85
+        share, least = decoding[DEFAULT][tokens] / decoding[EARLIER][tokens], 1 if tokens == LONG else 0.85
         targets.hold(f"At {tokens}, decoding has {share:.2f} of {EARLIER}'s speed", f"{least}", share >= least)
-    share = waits[DEFAULT].whole_ms / waits[EARLIER].whole_ms
-    targets.hold(f"A short request beside that prefill takes {share:.2f} as long", "a fifth", share <= 0.2)
-    now, before = ours.steps, figures[EARLIER].steps
-    targets.hold(f"A lone prefill takes {now} steps, and took {before}", "within a tenth", 0 < now <= 1.1 * before)
+    before = prefills[EARLIER].steps
+    said = f"A lone prefill is halfway after {ours.steps} steps, and was after {before}"
+    targets.hold(said, "within a tenth", 0 < ours.steps <= 1.1 * before)
 
 
 def main() -> int:
