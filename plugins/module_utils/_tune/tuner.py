@@ -77,8 +77,12 @@ class Tuner:
 
     @property
     def _ending_seconds(self) -> float:
-        """The repeat ends in the winner's proof, or else in the way back."""
-        return self._repeat_seconds + max(self._stage.proof_seconds, self._start_seconds)
+        """The repeat ends in the winner's proof, with a round to spare, or else in the way back."""
+        return self._repeat_seconds + max(self._stage.proof_seconds + self._record.round_seconds, self._start_seconds)
+
+    @property
+    def _can_confirm(self) -> bool:
+        return self._left >= self._repeat_seconds + self._stage.proof_seconds
 
     def _baseline(self) -> Trial:
         record = self._record
@@ -109,8 +113,8 @@ class Tuner:
             return known
         if record.begun.count(candidate.setup) >= _MOST_BEGUN:
             return self._add(Trial(candidate, Verdict.FAILED, note=f"It was cut off {_MOST_BEGUN} times."))
-        # Until there is a winner to measure again, a trial needs only its way back. The next tune takes up a late one.
-        reserve = self._start_seconds if best is record.trials[0] else self._ending_seconds
+        # With no winner that can still be confirmed, a trial needs only its way back. The next tune takes it up.
+        reserve = self._ending_seconds if best is not record.trials[0] and self._can_confirm else self._start_seconds
         spare = self._left - reserve - (1 + ROUNDS) * record.round_seconds
         # The present set-up's start may have been a cold one, so it does not tell how long the first trial's takes.
         if spare < (self._start_seconds if any(one.start_seconds for one in record.trials) else 0):
@@ -180,7 +184,7 @@ class Tuner:
 
         Raises TooSlowError if the time does not allow that.
         """
-        if self._left < self._repeat_seconds + self._stage.proof_seconds:
+        if not self._can_confirm:
             raise TooSlowError("Two more starts do not fit.")
         rival = self._record.trials[0]
         for each in (self._order.present, candidate):

@@ -105,16 +105,26 @@ def test_a_winner_may_not_lose_badly_at_the_other_length(long, verdict, note):
     assert (note in held.trials[1].note, "draft-4" in held.ending.winner.setup) == (True, verdict == "faster")
 
 
-@pytest.mark.parametrize("factors", [{}, {"draft-4": 1.3}, {"pipeline": 1.3}])
-def test_twelve_minutes_at_seven_tokens_a_second_have_three_trials(factors):
+def twelve_minutes(factors, speed):
     grid = [
-        replace(one, start_seconds=57, speeds=[speed * 7 / 30 for speed in one.speeds], long_speed=4)
+        replace(one, start_seconds=57, speeds=[each * speed / 30 for each in one.speeds], long_speed=4)
         for one in cells(factors)
     ]
     held, replay = Record(replace(ORDER, seconds=720)), Replay(grid, ALL[0], 50)
-    replay.proof_seconds = 2 * 512 / 7
+    replay.proof_seconds = 2 * 512 / speed
     Tuner(held, replay, replay, lambda: None, print).run()
-    assert (len(tried(held)) >= 3, held.ending.seconds <= 720, bool(held.ending.winner)) == (True, True, bool(factors))
+    assert (len(tried(held)) >= 3, held.ending.seconds <= 720) == (True, True)
+    return held.ending
+
+
+@pytest.mark.parametrize("factors", [{}, {"draft-4": 1.3}, {"pipeline": 1.3}])
+def test_twelve_minutes_at_seven_tokens_a_second_have_three_trials(factors):
+    assert bool(twelve_minutes(factors, 7).winner) == bool(factors)
+
+
+def test_the_time_that_is_too_short_to_confirm_a_winner_goes_to_trials():
+    ending = twelve_minutes({"pipeline": 1.7}, 3.8)
+    assert (ending.winner, ending.untried) == (None, ["the repeat"])
 
 
 def test_noise_seldom_wins():
