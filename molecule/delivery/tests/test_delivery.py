@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from lab import checkout, client, demo, examples, host, inventory, observe, states
+from lab import checkout, client, demo, examples, host, inventory, observe, states, vllm_cpu
 from lab.node import LOGIN
 
 SITE = "dgx_spark.vllm.site"
@@ -121,10 +121,6 @@ def test_the_newest_ansible_and_the_benchmark(lab, settled, tarball):
     ]
     assert [(row["name"], row["failed"]) for row in report["sets"]] == [("edits", 0), ("mine.txt", 0)]
     assert [row["prefill_tokens_per_second"] > 0 for row in report["documents"]] == [True]
-    print(lab.leader.output("cat /tmp/newest/sparks-bench.md"))
-    long, turn, alone, beside = report["waits"]
-    assert (long["input_tokens"] > 250, turn["cached_tokens"] > long["input_tokens"] - 128) == (True, True)
-    assert min(one["whole_ms"] for one in (alone, beside)) > 0
     assert "--pipeline-parallel-size" in report["arguments"]
     assert "<polyline" in lab.leader.output("cat /tmp/newest/sparks-bench.svg")
     public = lab.leader.output("cat /tmp/newest/sparks-bench.* /var/lib/spark-vllm/jobs/bench.log")
@@ -133,3 +129,15 @@ def test_the_newest_ansible_and_the_benchmark(lab, settled, tarball):
     assert '/tokenize HTTP/1.1" 200' in journal
     assert [line for line in journal.splitlines() if 'HTTP/1.1" 4' in line] == []
     assert report["verdict"] in lab.leader.output("cat /tmp/newest/sparks-bench.md")
+
+
+@pytest.mark.release
+def test_the_benchmark_times_an_agents_waits(lab):
+    bench = {"spark_bench_prompts": ["prose"], "spark_bench_concurrency": 1, "spark_bench_output_tokens": 8}
+    lab.write_inventory({"spark_model": vllm_cpu.CHAT_MODEL, "spark_max_model_len": 768, **bench}, hosts=["spark-01"])
+    lab.play(tags="all,bench")
+    print((lab.folder / "sparks-bench.md").read_text())
+    long, turn, alone, beside = json.loads((lab.folder / "sparks-bench.json").read_text())["waits"]
+    assert (long["input_tokens"] > 600, long["cached_tokens"]) == (True, 0)
+    assert turn["cached_tokens"] > long["input_tokens"] - 128
+    assert min(one["whole_ms"] for one in (alone, beside)) > 0
