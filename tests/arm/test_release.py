@@ -105,7 +105,7 @@ def test_flashinfer_builds_the_goals_attention_for_a_gb10_with_no_network_and_in
     print(f"\n{node.release.vllm_version}: {time.monotonic() - began:.0f} s, compilers' peak {peak / 2**30:.2f} GiB")
     built = node.path(node.layout.cache).glob("flashinfer/**/cached_ops/*/*.so")
     kernels = sorted((path.name.partition("_")[0], *targets(path)) for path in built if path.stem != "sampling")
-    assert kernels == [("batch", "121a"), *[("xqa", "121a")] * 4]
+    assert kernels == [("batch", "121a"), *[("xqa", "121a")] * 3]
     assert 2**28 < peak < backends.FLASHINFER_COMPILE_BYTES
 
 
