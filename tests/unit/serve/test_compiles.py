@@ -45,7 +45,8 @@ def test_what_counts_as_a_silent_compile(monkeypatch, program, gpu_is_idle, comp
         for _ in range(8):
             time.sleep(0.3)
             seen.append(watch.seen({pid: proc.stat(pid)}))
-    assert any(seen[4:]) == compiling  # after the interpreter's own start
+    # After the interpreter's own start. Any process faults now and then, if the kernel has reclaimed a page of it.
+    assert any(seen[4:]) if compiling else not all(seen[4:])
 
 
 @pytest.mark.parametrize(("utilization", "idle"), [(0, True), (96, False), (None, False)])
