@@ -50,6 +50,8 @@ def planned(case):
     if "kv_free_gib" in case["right"]:
         # The logged starts are older than 0.34, from which a warm-up counts against the cache too.
         args["vllm_build_version"] = "0.33.0"
+        # Their flags lack the plan's FlashInfer, whose workspace grows with the batch in the locked releases.
+        args["vllm_serve_args"] = f"{args['vllm_serve_args'].strip()} --attention-backend triton_attn"
     return goal.plan(nodes, **args, **case.get("vars", {}))
 
 
