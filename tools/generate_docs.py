@@ -14,8 +14,8 @@ import yaml
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
-from plugins.plugin_utils._core import specs  # noqa: E402
-from plugins.plugin_utils._logs import page  # noqa: E402
+import troubleshooting  # noqa: E402
+from plugins.plugin_utils._core import resources  # noqa: E402
 
 _NOTICE = "<!-- Made by `make docs` from the roles' meta/argument_specs.yml. -->\n"
 _ORDER = ("preflight", "cuda_env", "cx7_netplan", "vllm_build", "model_sync", "ray_cluster", "vllm_serve")
@@ -80,8 +80,8 @@ def _private_readme(role: Path) -> str:
 
 def pages() -> dict[Path, str]:
     made, reference = {}, [_NOTICE + _INTRODUCTION]
-    for role in sorted(specs.by_role(), key=_ORDER.index):
-        spec = specs.by_role()[role]
+    for role in sorted(resources.by_role(), key=_ORDER.index):
+        spec = resources.by_role()[role]
         table = _table(spec.get("options") or {})
         reference.append(f"## {'Shared' if role == 'preflight' else role}\n\n{table}")
         shared = (
@@ -95,7 +95,7 @@ def pages() -> dict[Path, str]:
         **made,
         **{role / "README.md": _private_readme(role) for role in ROOT.glob("roles/_*")},
         ROOT / "docs/variables.md": "\n".join(reference),
-        ROOT / "docs/troubleshooting.md": page.troubleshooting(),
+        ROOT / "docs/troubleshooting.md": troubleshooting.page(),
     }
 
 

@@ -15,10 +15,11 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import choose, download, lock
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import AUDIO
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.uv import Package, Uv
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog, inputs
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import families, parsers
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._recipes import screening
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import release_inputs
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import recipe_screening
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import families
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog, releases
 
 # Some of vLLM's packages bring a compiler, whose PTX must be no newer than the Spark's driver.
 _BOUNDS = [f"nvidia-{name}=={catalog.SPARK_DRIVER.cuda}.*" for name in ("cuda-cccl", "cuda-crt", "cuda-nvcc", "nvvm")]
@@ -26,7 +27,7 @@ _BOUNDS = [f"nvidia-{name}=={catalog.SPARK_DRIVER.cuda}.*" for name in ("cuda-cc
 
 def resolve(version: str, work: Path) -> dict[str, Package]:
     """A lock that exists is kept to, since another would rename the release on every node."""
-    recipe = inputs.recipe_of(parse({"vllm_build_version": version}))
+    recipe = release_inputs.recipe_of(parse({"vllm_build_version": version}))
     uv = Uv(Path(sys.executable).with_name("uv"), work, (*catalog.LOCK_TARGET, "--no-build"))
     return choose.runtime(uv, recipe, [f"vllm=={recipe.version}", *AUDIO], [], catalog.LOCK_PLATFORM, _BOUNDS)
 
@@ -46,7 +47,7 @@ def render(wheel: catalog.Wheel) -> str:
 def unclaimed(wheel: catalog.Wheel, flag: str) -> list[str]:
     """Return its parsers of this kind that have neither a family nor a reason for having none."""
     used = {name for entry in families.entries().values() for name in entry.parsers(flag)}
-    return sorted(set(wheel.choices[flag]) - used - set(parsers.known()["unused"][flag]))
+    return sorted(set(wheel.choices[flag]) - used - set(releases.parser_facts()["unused"][flag]))
 
 
 def write(version: str, facts_only: bool) -> None:
@@ -64,11 +65,11 @@ def write(version: str, facts_only: bool) -> None:
         catalog.lock_path(wheel.version).write_text(text, encoding="utf-8")
     refused = ", ".join(wheel.refused(catalog.SPARK_DRIVER)) or "none"
     print(f"Wrote vLLM {wheel.version} to {catalog.FOLDER.resolve()}. Kernels that a Spark's driver refuses: {refused}")
-    for flag in (parsers.TOOLS, parsers.REASONING):
+    for flag in (releases.TOOLS, releases.REASONING):
         if names := unclaimed(wheel, flag):
             print(f"No family in families.yml has --{flag} {', '.join(names)}.")
-    if names := screening.unreviewed(wheel):
-        print(f"No recipe can set these until _recipes/rules.yml has a verdict on them: {', '.join(names)}.")
+    if names := recipe_screening.unreviewed(wheel):
+        print(f"No recipe can set these until _knowledge/recipe_rules.yml has a verdict on them: {', '.join(names)}.")
 
 
 if __name__ == "__main__":

@@ -13,8 +13,8 @@ import lock_release
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import download
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import remote_code
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 
 _PACKAGES = ("vllm", "transformers")
 _AUTO = "transformers/models/auto"

@@ -18,7 +18,7 @@ from multiprocessing.synchronize import Event
 from typing import Any
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.gateway import Backend
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._gateway import certificates
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments import certificates
 
 from .gateway import HOST, KEYS, LocalGateway
 

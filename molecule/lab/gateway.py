@@ -23,7 +23,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway imp
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway_files import FORMAT, GatewayFiles
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.gateway import Backend, Gateway
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import runtime
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._gateway.contents import build
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.gateway import build
 
 from . import debian
 from .host import wait_for

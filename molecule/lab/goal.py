@@ -9,12 +9,12 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.commands import Rank
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import DEFAULT
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.context import Context
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils import _planner
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.context import Context
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.recipes import resolve
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.selection import ROLES
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._preflight import planner
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._preflight.planner import ClusterPlan
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._recipes.resolve import resolve
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._planner import ClusterPlan
 
 from . import facts
 from .host import ROOT
@@ -38,7 +38,7 @@ def plan(nodes: facts.Facts, selected: Any = ROLES, **variables: Any) -> dict[st
     model = next(iter(next(iter(nodes.values()))["models"]["models"].values()))
     settings = resolve(parse({"spark_model": model["id"], **variables}), [Path.cwd()], Path.cwd())
     ctx = Context(list(nodes), dict.fromkeys(nodes, settings), facts.typed(nodes), frozenset(selected))
-    return dict(codec.encode(planner.make(ctx)))
+    return dict(codec.encode(_planner.make(ctx)))
 
 
 def ranks(planned: dict[str, Any], name: str = DEFAULT) -> list[Rank]:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import profiles
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import releases
 
 from . import toolkit, upstream
 from .containers import NODE_KEPT, NODE_SOURCES, SOURCES
@@ -42,7 +42,7 @@ def driver(node: Node, cuda_home: str) -> Iterator[None]:
 
 def variables(profile: str, only_kernels: Sequence[str]) -> dict[str, Any]:
     """Return what builds a profile without GitHub and PyTorch's index. `only_kernels` narrows the CUDA files."""
-    version = profiles.profiles()[profile].version
+    version = releases.profiles()[profile].version
     repository, parts = upstream.repository(version), on_node(_parts(version))
     launchers = [f"-DCMAKE_{language}_COMPILER_LAUNCHER={parts}/compile" for language in ("CUDA", "CXX")]
     launchers += [f"-DCMAKE_CXX_LINKER_LAUNCHER={parts}/link"] if only_kernels else []

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.proc import SYSTEM_PATH
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._system import packages
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import system
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
 from lab import debian, toolkit, vllm_cuda
 from lab.host import CACHE, LabError, digest, making, run, step
 from lab.image import SUITE
@@ -34,7 +34,7 @@ def enter(
 
 def ensure() -> Path:
     """Return the root, which is made once. Tests work on a copy."""
-    wanted = packages.wanted(parse({}), ["vllm_build"], leader=False, alone=True)
+    wanted = system.packages(parse({}), ["vllm_build"], leader=False, alone=True)
     root = CACHE / f"arm-{digest(Path(__file__), vllm_cuda.DRIVER, *wanted)}"
     if root.exists():
         return root

@@ -13,9 +13,9 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import tune
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import DEFAULT, Policy
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.tuning import Variants
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._tune import job, record
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._bench import prompts
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._reports import tune as reports
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._tuning.plan import TunePlan
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.tuning import TunePlan
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import prompts
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import tune as reports
 from lab import goal, tuning, wait_for
 from lab.host import LabError
 

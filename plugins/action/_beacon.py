@@ -7,8 +7,8 @@ from typing import Literal
 
 from ..module_utils._fabric.survey import Beacon, Traced
 from ..plugin_utils._action import Action, Skipped
-from ..plugin_utils._preflight import cluster
-from ..plugin_utils._preflight.look import Look
+from ..plugin_utils._config import inventory
+from ..plugin_utils._operations.look import Look
 
 _PATIENCE_S = 3
 _LINK_TRAINING_S = 20
@@ -26,7 +26,7 @@ class ActionModule(Action[Arguments]):
     needs_host = False
 
     def perform(self, args: Arguments) -> Traced | Skipped:
-        hosts = cluster.hosts(self.task_vars["groups"])
+        hosts = inventory.hosts(self.task_vars["groups"])
         if args.state == "stopped":
             patience = _LINK_TRAINING_S if any(own.raised for own in args.started.values()) else _PATIENCE_S
             peers = [host for host in hosts if host != self.host]

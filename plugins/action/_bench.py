@@ -14,11 +14,10 @@ from ..module_utils._runtime.bench import Load, Measured
 from ..module_utils._schema.deployment import DEFAULT, Task
 from ..module_utils._schema.status import Phase
 from ..plugin_utils._action import Action, Planned, Skipped
-from ..plugin_utils._bench import causes, comparison, history, prompts
+from ..plugin_utils._cluster.proof import summary
 from ..plugin_utils._core.output import say
-from ..plugin_utils._proof.verdict import summary
-from ..plugin_utils._reports import bench, bench_plot, bench_text, status
-from ..plugin_utils._reports.bench import NodeReport, Report
+from ..plugin_utils._operations import bench, bench_comparison, bench_text, prompts, status
+from ..plugin_utils._operations.bench import NodeReport, Report
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class ActionModule(Action[Arguments]):
             raise SparkError(f"{which} serving, so there is nothing to measure. See --tags status.")
         stem = "-bench" if args.name == DEFAULT else f"-{args.name}-bench"
         load = self._load(args.name, setup.task)
-        earlier = history.load(self.report_path(f"{stem}.json"), self.credentials.texts)
+        earlier = bench.earlier_reports(self.report_path(f"{stem}.json"), self.credentials.texts)
         if self.check_mode:
             return Skipped("Check mode sends the server no load.")
         measured = self.call("_bench", load, Measured)
@@ -74,11 +73,11 @@ class ActionModule(Action[Arguments]):
                 rows, published, ceiling, sets=sets, documents=measured.documents, waits=measured.waits
             ),
             waits=measured.waits,
-            causes=causes.likely(setup, plan.facts, arguments, measured.activity) if is_slow else [],
+            causes=bench.likely_causes(setup, plan.facts, arguments, measured.activity) if is_slow else [],
         )
-        compared = comparison.compare(report, earlier)
-        data = self.save_report(f"{stem}.json", history.text(report, earlier))
-        plot = self.save_report(f"{stem}.svg", bench_plot.svg(report, compared.before if compared else None))
+        compared = bench_comparison.compare(report, earlier)
+        data = self.save_report(f"{stem}.json", bench.history_text(report, earlier))
+        plot = self.save_report(f"{stem}.svg", bench_text.svg(report, compared.before if compared else None))
         page = self.save_report(f"{stem}.md", bench_text.markdown(report, earlier, compared, plot.name))
         say(f"{bench_text.markdown(report, earlier, compared)}\nSaved as {page}, {data.name} and {plot.name}.")
         return {"report": report}

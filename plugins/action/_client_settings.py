@@ -13,14 +13,14 @@ from ..module_utils._deploy.secrets import Access, Secrets
 from ..module_utils._schema.deployment import Policy
 from ..module_utils._schema.gateway import Backend, Gateway
 from ..plugin_utils._action import Action, Planned, Skipped
+from ..plugin_utils._config.recipes import keep_updates
 from ..plugin_utils._core.output import say
-from ..plugin_utils._gateway import certificates
-from ..plugin_utils._gateway.revocation import REVOKE
-from ..plugin_utils._preflight.planner import ClusterPlan
-from ..plugin_utils._recipes.resolve import keep_updates
-from ..plugin_utils._serve import client
-from ..plugin_utils._serve.rollout import Rollout
-from ..plugin_utils._serve.switches import Target
+from ..plugin_utils._deployments import certificates
+from ..plugin_utils._deployments.history import Target
+from ..plugin_utils._deployments.rollout import Rollout
+from ..plugin_utils._operations import clients
+from ..plugin_utils._operations.revocation import REVOKE
+from ..plugin_utils._planner import ClusterPlan
 
 
 @dataclass(frozen=True)
@@ -55,20 +55,20 @@ class ActionModule(Action[Arguments]):
         else:
             return Skipped()
         is_ours = gateway.has_tls and certificates.is_signed_by(access.certificate, access.authority)
-        url = client.gateway_url(gateway, plan.facts[host].system.management.address, access.public)
+        url = clients.gateway_url(gateway, plan.facts[host].system.management.address, access.public)
 
         public: dict[Path, str] = {}
         if is_ours:
             public[self.report_path("-ca.pem").absolute()] = certificates.public_part(access.authority)
             public[self.report_path("-ca-bundle.pem").absolute()] = certificates.bundle(access.authority)
         keys = {self.env_file: args.secrets.key if gateway.require_key else ""}
-        keys.update({client.file_of(self.env_file, name): key for name, key in sorted(access.keys.items())})
-        trusted = client.trust(*public) if public else {}
-        private = {path: client.env_text(url, key, models, trusted) for path, key in keys.items()}
-        private[self.env_file] += client.revoked_note(args.owed)
-        changed = self._write(plan, public, private, [client.file_of(self.env_file, name) for name in args.revoked])
+        keys.update({clients.file_of(self.env_file, name): key for name, key in sorted(access.keys.items())})
+        trusted = clients.trust(*public) if public else {}
+        private = {path: clients.env_text(url, key, models, trusted) for path, key in keys.items()}
+        private[self.env_file] += clients.revoked_note(args.owed)
+        changed = self._write(plan, public, private, [clients.file_of(self.env_file, name) for name in args.revoked])
         if targets and (changed or not args.failed):
-            say("\n".join(client.closing(url, targets, list(private), is_written=not (changed and self.check_mode))))
+            say("\n".join(clients.closing(url, targets, list(private), is_written=not (changed and self.check_mode))))
         return Result(changed=changed)
 
     def _write(self, plan: ClusterPlan, public: dict[Path, str], private: dict[Path, str], gone: list[Path]) -> bool:

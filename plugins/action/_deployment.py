@@ -9,9 +9,9 @@ from ..module_utils._deploy.presence import Contents
 from ..module_utils._ops.deployment import Applied, State, Wanted
 from ..plugin_utils._action import Action, Planned
 from ..plugin_utils._core.output import say
-from ..plugin_utils._serve import unit_files
-from ..plugin_utils._serve.rollout import Displaced
-from ..plugin_utils._serve.switches import SwitchPlan
+from ..plugin_utils._deployments import setups
+from ..plugin_utils._deployments.history import SwitchPlan
+from ..plugin_utils._deployments.rollout import Displaced
 
 _MOST_SHOWN = 10
 
@@ -27,7 +27,6 @@ class Arguments(Planned):
 @dataclass(frozen=True)
 class Done(Result):
     since: float
-    diff: dict[str, str]
 
 
 class ActionModule(Action[Arguments]):
@@ -48,7 +47,7 @@ class ActionModule(Action[Arguments]):
             )
         if args.state == "present":
             contents = Contents(
-                units=unit_files.texts(args.plan.layout, args.name),
+                units=setups.unit_texts(args.plan.layout, args.name),
                 policy=switch.policy if switch else deployment.policy,
                 setup=deployment.setups[self.host] if not switch or switch.is_planned else None,
             )
@@ -57,8 +56,8 @@ class ActionModule(Action[Arguments]):
         if args.state == "present" and switch:
             self._announce(args, switch, applied.differences)
         differs = switch and applied.before != applied.after
-        diff = {"before": applied.before, "after": applied.after} if differs else {}
-        return Done(applied.since, diff, changed=applied.changed)
+        diff = [{"before": applied.before, "after": applied.after}] if differs else []
+        return Done(applied.since, changed=applied.changed, diff=[*diff, *applied.diff])
 
     def _announce(self, args: Arguments, switch: SwitchPlan, differences: list[str]) -> None:
         """One host speaks for all: the first that has both set-ups, if any has."""

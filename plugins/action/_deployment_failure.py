@@ -10,8 +10,8 @@ from ..module_utils._ops.deployment_log import Logged
 from ..module_utils._schema.deployment import Failure
 from ..plugin_utils._action import Action, Planned
 from ..plugin_utils._core.output import say
-from ..plugin_utils._serve import failure
-from ..plugin_utils._serve.switches import SwitchPlan
+from ..plugin_utils._deployments.history import SwitchPlan
+from ..plugin_utils._operations import failed_start
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class ActionModule(Action[Arguments]):
         nodes = args.plan.fabric.nodes if args.plan.fabric else {}
         hosts_by_address = {one.address: host for host, one in nodes.items()}
         is_change = bool(args.switch.is_planned and fallback and fallback.id != target.id)
-        account = failure.describe(args.failure, target.leader, args.logs, hosts_by_address, is_change=is_change)
+        account = failed_start.describe(args.failure, target.leader, args.logs, hosts_by_address, is_change=is_change)
         if account.evidence:
             say(account.evidence)
         cause = printable(account.cause)

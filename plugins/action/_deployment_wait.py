@@ -8,7 +8,7 @@ from ..module_utils._core.terminal import printable
 from ..module_utils._ops.deployment_wait import Awaited, Outcome
 from ..plugin_utils._action import Action, Planned
 from ..plugin_utils._core.output import say
-from ..plugin_utils._serve.switches import Target
+from ..plugin_utils._deployments.history import Target
 
 
 @dataclass(frozen=True)

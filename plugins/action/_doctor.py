@@ -13,8 +13,7 @@ from ..module_utils._ops.fabric import Checked
 from ..plugin_utils._action import Action, Planned
 from ..plugin_utils._core import wording
 from ..plugin_utils._core.output import say, say_finding
-from ..plugin_utils._models import damage
-from ..plugin_utils._reports import doctor, status, status_text
+from ..plugin_utils._operations import doctor, status, status_text
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class ActionModule(Action[Arguments]):
                 finding for each in (args.listeners, args.checks) if host in each for finding in each[host].findings
             ]
             findings += (replace(finding, host=host) for finding in (*rails, *exam.findings))
-            findings += doctor.of_logs(host, exam.logs, state.health in ("serving", damage.DAMAGED))
+            findings += doctor.of_logs(host, exam.logs, state.health in ("serving", status.DAMAGED))
         secrets = [
             *self.credentials.texts,
             *secrets_in({**settings.vllm_serve_env, **settings.spark_download_env}),

@@ -6,7 +6,7 @@ from ..module_utils._core.errors import SparkError
 from ..module_utils._core.findings import Finding
 from ..module_utils._ops.examine import Exam, Expected
 from ..plugin_utils._action import Action, Planned
-from ..plugin_utils._proof.plan import expectations
+from ..plugin_utils._cluster.proof import expectations
 
 
 class ActionModule(Action[Planned]):

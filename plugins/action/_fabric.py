@@ -12,16 +12,15 @@ from ..module_utils._fabric.change import Change
 from ..module_utils._fabric.netplan import OUR_FILE
 from ..module_utils._ops.fabric import Applied, Checked, Wanted
 from ..plugin_utils._action import Action, Planned
+from ..plugin_utils._cluster import proof
+from ..plugin_utils._cluster.fabric import FabricPlan
 from ..plugin_utils._core import wording
 from ..plugin_utils._core.output import say, say_finding
-from ..plugin_utils._fabric import proof
-from ..plugin_utils._fabric.plan import FabricPlan
 
 
 @dataclass(frozen=True)
 class Staged(Result):
     findings: list[Finding] = field(default_factory=list)
-    diff: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -48,10 +47,10 @@ class ActionModule(Action[Arguments]):
         return self._settle(args, args.plan.fabric)
 
     def _stage(self, change: Change | None, before: str) -> Staged:
-        diff = {}
+        diff = []
         if change:
             replaced = "".join(f"# replaces {path}\n" for path in change.replaces)
-            diff = {"before": before, "after": change.text + replaced, "after_header": str(OUR_FILE)}
+            diff = [{"before": before, "after": change.text + replaced, "after_header": str(OUR_FILE)}]
         if self.check_mode:
             return Staged(diff=diff, changed=bool(change))
         try:

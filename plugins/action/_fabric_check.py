@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ..module_utils._ops.fabric import Check, Checked, CheckState
 from ..plugin_utils._action import Action, Planned
-from ..plugin_utils._fabric import proof
+from ..plugin_utils._cluster import proof
 
 _NEW_LINK_S = 20
 

@@ -9,8 +9,8 @@ from ..module_utils._core.call import Result
 from ..module_utils._core.errors import SparkError
 from ..module_utils._nccl.stored_proof import StoredProof, Wanted
 from ..plugin_utils._action import Action, Planned
+from ..plugin_utils._cluster.proof import Verdict
 from ..plugin_utils._core import wording
-from ..plugin_utils._proof.verdict import Verdict
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from ..plugin_utils._action import Action, Planned
+from ..plugin_utils._cluster import proof
+from ..plugin_utils._cluster.proof import RailsResult, RankResult, Verdict
 from ..plugin_utils._core import wording
 from ..plugin_utils._core.output import say, say_finding
-from ..plugin_utils._proof import verdict
-from ..plugin_utils._proof.verdict import RailsResult, RankResult, Verdict
 
 _LOG_LINES = 25
 
@@ -30,9 +30,9 @@ class ActionModule(Action[Arguments]):
         ranks = dict(zip(args.plan.hosts, args.ranks, strict=True))
         rails = list(zip(ranks, args.listeners, args.rails, strict=True))
         found = {host: [*listener.found, *own.found] for host, listener, own in rails if args.plan.proof.rdma}
-        findings, measured = verdict.weigh(found, ranks), {host: own.measurements for host, _, own in rails}
+        findings, measured = proof.weigh(found, ranks), {host: own.measurements for host, _, own in rails}
         for host, rank in ranks.items():
-            for line in verdict.summary(measured[host], rank.all_reduce, rank.nccl_version):
+            for line in proof.summary(measured[host], rank.all_reduce, rank.nccl_version):
                 say(f"  {host}: {line}")
         for host in dict.fromkeys(each.host for each in findings if each.id == "nccl-probe-failed"):
             say("\n    ".join([f"  {host}: the probe's log ends:", *ranks[host].log.splitlines()[-_LOG_LINES:]]))

@@ -15,13 +15,13 @@ from ..module_utils._core.errors import SparkError
 from ..module_utils._core.findings import Finding
 from ..module_utils._ops.facts import Gathered
 from ..plugin_utils._action import Action, Skipped
+from ..plugin_utils._config import inventory
+from ..plugin_utils._config.inventory import misspelt
+from ..plugin_utils._config.settings import Settings
 from ..plugin_utils._core import controller, selection
-from ..plugin_utils._gateway import certificates
-from ..plugin_utils._preflight import access, cluster, look
-from ..plugin_utils._preflight.look import Look
-from ..plugin_utils._reports import reach
-from ..plugin_utils._settings.settings import Settings
-from ..plugin_utils._settings.spelling import misspelt
+from ..plugin_utils._deployments import certificates
+from ..plugin_utils._operations import look, reach
+from ..plugin_utils._operations.look import Look
 
 
 def _is_at_work(holder: lease.Holder) -> str:
@@ -34,7 +34,7 @@ class ActionModule(Action[Nothing]):
     needs_host = False
 
     def perform(self, args: Nothing) -> Look | Skipped:
-        hosts = cluster.hosts(self.task_vars["groups"])
+        hosts = inventory.hosts(self.task_vars["groups"])
         if self.host not in hosts:
             return Skipped(f"{self.host} is neither the leader nor a follower.")
         asked, selected = self._selection()
@@ -98,7 +98,7 @@ class ActionModule(Action[Nothing]):
         request = replace(
             look.request(settings, self.credentials, selected, leader=self.host == hosts[0], alone=len(hosts) == 1),
             logins=[self._user, os.environ.get("SUDO_USER", "") if local else ""],
-            reached_at=access.resolve(self._address),
+            reached_at=look.resolve(self._address),
             lease="" if wants_lease else None,
             shares_lease=self.host != hosts[0] and hosts[0] in self.task_vars["ansible_play_hosts_all"],
         )
@@ -120,12 +120,12 @@ class ActionModule(Action[Nothing]):
     def _refusal(self, error: Exception) -> Finding:
         details = getattr(error, "details", {})
         said = "\n".join(map(str, [error, details.get("module_stdout", ""), details.get("module_stderr", "")]))
-        finding = access.explain(
+        finding = look.login_finding(
             *(self.host, said, self._address, self._user, int(self._play_context.port or 0)),
             has_password=bool(getattr(self._connection.become, "prompt", "")),
             has_answered=isinstance(error, SparkError),
         )
-        return access.with_password_comment(finding, self.task_vars)
+        return look.with_password_comment(finding, self.task_vars)
 
     @property
     def _address(self) -> str:

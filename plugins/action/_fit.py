@@ -13,11 +13,11 @@ from ..module_utils._core import files
 from ..module_utils._core.call import Nothing
 from ..module_utils._core.errors import SparkError
 from ..plugin_utils._action import Action
+from ..plugin_utils._config import inventory
+from ..plugin_utils._config.inventory import misspelt
 from ..plugin_utils._core import wording
 from ..plugin_utils._core.output import say, say_finding
-from ..plugin_utils._fit import answer, models, record, relative, text
-from ..plugin_utils._preflight import cluster
-from ..plugin_utils._settings.spelling import misspelt
+from ..plugin_utils._operations import fit, fit_inputs
 
 
 class ActionModule(Action[Nothing]):
@@ -30,19 +30,19 @@ class ActionModule(Action[Nothing]):
             with _writing(report):  # first, so that no failure leaves an earlier answer
                 report.unlink(missing_ok=True)
         problems = [
-            replace(one, message=models.on_controller(one.message)) if one.part == "model" else one
+            replace(one, message=fit_inputs.on_controller(one.message)) if one.part == "model" else one
             for one in self.resolved_settings.problems
         ]
         settings, findings = replace(self.resolved_settings, problems=problems), misspelt(self.task_vars)
-        found = models.look_up(settings, self.credentials)
-        answered = answer.ask(settings, found, cluster.hosts(self.task_vars["groups"]), findings)
+        found = fit_inputs.look_up(settings, self.credentials)
+        answered = fit.ask(settings, found, inventory.hosts(self.task_vars["groups"]), findings)
         if answered.is_answered:
-            say("\n".join(text.summary(answered)))
-        for finding in (findings := text.findings(answered)):
+            say("\n".join(fit.summary(answered)))
+        for finding in (findings := fit.findings(answered)):
             say_finding(finding)
         if report:
             with _writing(report):
-                files.write(report, json.dumps(record.of(answered), indent=2) + "\n")
+                files.write(report, json.dumps(fit.record(answered), indent=2) + "\n")
             say(f"Report: {report}")
         if not answered.is_answered:
             raise SparkError(f"There is no answer, because of {wording.error_ids(findings)}: see above.")
@@ -52,11 +52,11 @@ class ActionModule(Action[Nothing]):
     def _report(self) -> Path | None:
         """It is about one count. One that cannot be read may have been meant as one."""
         is_unreadable = any(problem.name == "spark_fit_nodes" for problem in self.settings.problems)
-        path = Path(self.settings.spark_report_dir, record.FILE).expanduser().absolute()
+        path = Path(self.settings.spark_report_dir, fit.FILE).expanduser().absolute()
         return path if is_unreadable or len(self.settings.spark_fit_nodes) == 1 else None
 
     def prepared(self, variables: dict[str, Any]) -> dict[str, Any]:
-        return relative.made_absolute(variables)
+        return fit_inputs.made_absolute(variables)
 
 
 @contextmanager

@@ -9,10 +9,10 @@ from typing import Any
 from ..module_utils._core.errors import SparkError
 from ..module_utils._core.findings import Finding
 from ..plugin_utils._action import Action, Planned
+from ..plugin_utils._config.inventory import misspelt
 from ..plugin_utils._core import selection
 from ..plugin_utils._core.output import say_finding
-from ..plugin_utils._preflight import reporting
-from ..plugin_utils._settings.spelling import misspelt
+from ..plugin_utils._operations import reporting
 
 _FIX = (
     "The plan is made once in a play, before its first role. So set each in the inventory or in the play's vars, "

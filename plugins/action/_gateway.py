@@ -11,7 +11,7 @@ from ..module_utils._deploy.secrets import Access, Secrets
 from ..module_utils._ops.gateway import State, Wanted
 from ..module_utils._schema.gateway import MAIN_KEY
 from ..plugin_utils._action import Action, Planned
-from ..plugin_utils._gateway import contents
+from ..plugin_utils._deployments import gateway
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class ActionModule(Action[Arguments]):
         record = rollout.gateway.during if args.stage == "during" else rollout.gateway.final
         if record.has_tls and not access.certificate:
             raise SparkError("The gateway's certificate is lost on every node. Run site.yml without tags.")
-        wanted = contents.build(
+        wanted = gateway.build(
             record,
             args.plan.layout,
             keys={MAIN_KEY: args.secrets.key, **access.keys},

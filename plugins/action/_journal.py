@@ -10,9 +10,9 @@ from ..module_utils._core.errors import SparkError
 from ..module_utils._core.redact import secrets_in
 from ..module_utils._ops.journal import Journal, Request
 from ..plugin_utils._action import Action, Planned
-from ..plugin_utils._models.plan import hub_token
-from ..plugin_utils._reports import logs
-from ..plugin_utils._reports.logs import Fetched
+from ..plugin_utils._config.settings import hub_token
+from ..plugin_utils._operations import logs
+from ..plugin_utils._operations.logs import Fetched
 
 
 class ActionModule(Action[Planned]):

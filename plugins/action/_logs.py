@@ -9,9 +9,8 @@ from typing import Any
 from ..module_utils._core.errors import SparkError
 from ..plugin_utils._action import Action, Planned
 from ..plugin_utils._core.output import say
-from ..plugin_utils._preflight import reporting
-from ..plugin_utils._reports import logs
-from ..plugin_utils._reports.logs import Fetched
+from ..plugin_utils._operations import logs, reporting
+from ..plugin_utils._operations.logs import Fetched
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from ..module_utils._models.reuse import Filled, Order
 from ..module_utils._ops.model_files import State, Wanted
 from ..plugin_utils._action import Action, Planned
+from ..plugin_utils._cluster.model_store import Removal
+from ..plugin_utils._config.settings import hub_token
 from ..plugin_utils._core.output import say
-from ..plugin_utils._models.plan import hub_token
-from ..plugin_utils._models.pruning import Removal
 
 
 @dataclass(frozen=True)

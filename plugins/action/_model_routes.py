@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from ..module_utils._models.reuse import Filled
 from ..plugin_utils._action import Action, Planned
-from ..plugin_utils._models import transfers
-from ..plugin_utils._models.transfers import Routes
+from ..plugin_utils._cluster import transfers
+from ..plugin_utils._cluster.transfers import Routes
 
 
 @dataclass(frozen=True)

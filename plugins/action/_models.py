@@ -8,8 +8,7 @@ from typing import Any
 from ..module_utils._core.errors import SparkError
 from ..plugin_utils._action import Action, Planned
 from ..plugin_utils._core.output import say
-from ..plugin_utils._preflight import reporting
-from ..plugin_utils._reports import models
+from ..plugin_utils._operations import reporting, stored_models
 
 
 class ActionModule(Action[Planned]):
@@ -23,7 +22,7 @@ class ActionModule(Action[Planned]):
             say(json.dumps(report.public()))
         else:
             if report.stock.free:
-                say("\n".join(models.lines(report)))
+                say("\n".join(stored_models.lines(report)))
             for host, fault in report.stock.missing.items():
                 say(f"{host}: its models are not listed. {fault}", "yellow")
             reporting.say_absent(args.plan)

@@ -6,7 +6,7 @@ from ..module_utils._core import files
 from ..module_utils._core.call import Result
 from ..plugin_utils._action import Action, Planned
 from ..plugin_utils._core.output import say
-from ..plugin_utils._monitoring import owner
+from ..plugin_utils._deployments import monitoring
 
 
 class ActionModule(Action[Planned]):
@@ -18,11 +18,11 @@ class ActionModule(Action[Planned]):
         assert plan.monitoring
         assert plan.monitoring.wanted
         wanted, leader = plan.monitoring.wanted, plan.facts[plan.leader].system
-        say(owner.way_in(wanted, leader.login.user, leader.management.address))
+        say(monitoring.way_in(wanted, leader.login.user, leader.management.address))
         try:
             changed = [
                 files.write(folder / name, text, check_mode=self.check_mode)
-                for name, text in owner.texts(wanted, leader.management.address).items()
+                for name, text in monitoring.owners_files(wanted, leader.management.address).items()
             ]
         except OSError as error:
             say(f"{folder} cannot be written ({error}). Set spark_report_dir.", "yellow")

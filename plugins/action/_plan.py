@@ -10,16 +10,17 @@ from ansible import context
 from ..module_utils._core.errors import SparkError
 from ..module_utils._core.findings import Finding
 from ..module_utils._fabric.survey import Traced
+from ..plugin_utils import _planner
 from ..plugin_utils._action import Action
+from ..plugin_utils._cluster.context import Context
+from ..plugin_utils._config import inventory
 from ..plugin_utils._core import selection
-from ..plugin_utils._core.context import Context
 from ..plugin_utils._core.output import say_finding
-from ..plugin_utils._fit import invocation
-from ..plugin_utils._gateway import access, access_changes, certificates, revocation
-from ..plugin_utils._gateway.access_changes import Revoked
-from ..plugin_utils._preflight import cluster, planner, reporting
-from ..plugin_utils._preflight.look import Look
-from ..plugin_utils._preflight.planner import ClusterPlan
+from ..plugin_utils._deployments import access_changes, certificates, keys
+from ..plugin_utils._deployments.access_changes import Revoked
+from ..plugin_utils._operations import fit, reporting, revocation
+from ..plugin_utils._operations.look import Look
+from ..plugin_utils._planner import ClusterPlan
 
 # Reports, stop and uninstall make do with the nodes that answer.
 _NEED_EVERYONE = (*selection.ROLES, "plan", "bench", "tune", "restart", "rollback")
@@ -37,18 +38,18 @@ class ActionModule(Action[Arguments]):
     needs_host = False
 
     def perform(self, args: Arguments) -> ClusterPlan:
-        hosts = cluster.hosts(self.task_vars["groups"])
+        hosts = inventory.hosts(self.task_vars["groups"])
         first = next(args.looks[host] for host in hosts if host in args.looks)
         selected = frozenset(name for look in args.looks.values() for name in look.selected)
         ctx = Context(hosts, {host: args.looks.get(host, first).settings for host in hosts}, {}, selected)
         for host in hosts:
             _gather(ctx, host, args.looks.get(host), args.surveys.get(host, Traced()))
         revoked = self._check_access(ctx) if selected & {"plan", "vllm_serve"} else Revoked()
-        plan = planner.make(ctx)
+        plan = _planner.make(ctx)
         if args.is_first and selected & {"plan", *selection.ROLES}:
             reporting.show(plan, first.asked)
         closing = "Nothing was changed." if args.is_first else ""
-        stoppers = planner.blocking(plan.findings, {*first.asked, "vllm_serve"} - {"plan"})
+        stoppers = _planner.blocking(plan.findings, {*first.asked, "vllm_serve"} - {"plan"})
         if revoked and revocation.is_possible(ctx, stoppers):
             if "vllm_serve" in first.asked and "plan" not in first.asked:
                 for finding in stoppers:
@@ -65,7 +66,7 @@ class ActionModule(Action[Arguments]):
         tls = self.credentials.vllm_serve_tls
         if tls.mode == "auto":
             address = self._templar.template(self.task_vars["hostvars"][ctx.leader].get("ansible_host", ""))
-            names = access.server_names(ctx.hosts, str(address), ctx.facts[ctx.leader].system, ctx.settings)
+            names = keys.server_names(ctx.hosts, str(address), ctx.facts[ctx.leader].system, ctx.settings)
             ctx.findings += access_changes.of_authority(ctx, names, self.report_path("-ca.pem").name)
         elif tls.mode == "given" and ctx.settings.vllm_serve_hostnames:
             with suppress(SparkError):  # the look has reported it
@@ -79,7 +80,7 @@ class ActionModule(Action[Arguments]):
         if all(finding.id != "node-unreachable" for finding in plan.findings):
             return ""
         sources = self.task_vars.get("ansible_inventory_sources") or []
-        command = invocation.command(sources, context.CLIARGS.get("extra_vars") or ())
+        command = fit.command(sources, context.CLIARGS.get("extra_vars") or ())
         return f"To see what fits while the nodes are off, run:\n  {command}"
 
 

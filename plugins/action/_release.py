@@ -12,14 +12,14 @@ from ..module_utils._ops.release import Activated, State, Wanted
 from ..module_utils._releases import uv
 from ..module_utils._releases.recipe import Order, Outcome
 from ..plugin_utils._action import Action, Planned
-from ..plugin_utils._build import inputs
-from ..plugin_utils._build.plan import ReleasePlan, memory_cap
+from ..plugin_utils._cluster import release_inputs
+from ..plugin_utils._cluster.environment import compat_variables, cuda_variables, of_rank
+from ..plugin_utils._cluster.release import ReleasePlan, memory_cap
 from ..plugin_utils._core.output import say
-from ..plugin_utils._kernels import model_code, verdict
-from ..plugin_utils._kernels.model_code import ModelCode
-from ..plugin_utils._logs.explain import explain
-from ..plugin_utils._preflight.planner import ClusterPlan
-from ..plugin_utils._system.environment import compat_variables, cuda_variables, of_rank
+from ..plugin_utils._engine import kernels, release_choice
+from ..plugin_utils._engine.release_choice import ModelCode
+from ..plugin_utils._knowledge.failures import explain
+from ..plugin_utils._planner import ClusterPlan
 
 # An owner who has mended a start's compile with these must pass the checks with them too.
 _OF_COMPILERS = re.compile(r"CC|CXX|CPATH|CPLUS_INCLUDE_PATH|LIBRARY_PATH|NVCC_\w+_FLAGS|TRITON_\w+_PATH")
@@ -35,7 +35,6 @@ class Built(Result):
     """`lacking` has the hosts that need these wheels installed."""
 
     lacking: list[str] = field(default_factory=list)
-    diff: dict[str, str] = field(default_factory=dict)
 
 
 class ActionModule(Action[Arguments]):
@@ -46,7 +45,7 @@ class ActionModule(Action[Arguments]):
         assert release
         if self.check_mode:
             diff = {"before": f"current: {release.current[self.host] or 'none'}\n", "after": f"current: {release.id}\n"}
-            return Built(diff=diff if args.state == "current" else {}, changed=True)
+            return Built(diff=[diff] if args.state == "current" else [], changed=True)
         work = {
             "built": self._build,
             "installed": self._install,
@@ -57,7 +56,7 @@ class ActionModule(Action[Arguments]):
         return work[args.state](args.plan, release)
 
     def _build(self, plan: ClusterPlan, release: ReleasePlan) -> Result:
-        order = Order(release.id, inputs.recipe_of(self.settings, release.vllm_version), release.commit)
+        order = Order(release.id, release_inputs.recipe_of(self.settings, release.vllm_version), release.commit)
         env = {**cuda_variables(self.settings.spark_cuda_home), **uv.environment(self.settings.spark_download_env)}
         made = self._job(plan, "built", order, {**env, "MAX_JOBS": str(release.jobs)})
         # Wheels made anew can differ from those that a node was installed from, under the same id.
@@ -82,17 +81,19 @@ class ActionModule(Action[Arguments]):
         home = self.settings.spark_cuda_home
         order = Order(release.id, driver=node.driver, capability=node.capability, families=sorted(fixes), toolkit=home)
         outcome = self._job(plan, "checked", order, self._as_a_rank(plan, release))
-        say(f"  {self.host}: {verdict.of_check(outcome, node.driver, fixes)}")
+        say(f"  {self.host}: {kernels.of_check(outcome, node.driver, fixes)}")
         return outcome
 
     def _import(self, plan: ClusterPlan, release: ReleasePlan) -> Result:
-        outcomes = [self._import_group(plan, release, group) for group in model_code.by_env(plan.unimported[self.host])]
+        outcomes = [
+            self._import_group(plan, release, group) for group in release_choice.by_env(plan.unimported[self.host])
+        ]
         return Result(changed=any(outcome.changed for outcome in outcomes))
 
     def _import_group(self, plan: ClusterPlan, release: ReleasePlan, models: list[ModelCode]) -> Outcome:
         order = Order(release.id, models={model.architecture: model.hints for model in models})
         outcome = self._job(plan, "imported", order, {**self._as_a_rank(plan, release), **models[0].env})
-        findings = list(model_code.findings(models, outcome.refused))
+        findings = list(release_choice.import_findings(models, outcome.refused))
         raise_errors(findings)
         unchecked = [f"{outcome.skipped_because}. The next run tries again."] if outcome.skipped_because else []
         for reason in (*unchecked, *(finding.evidence for finding in findings)):

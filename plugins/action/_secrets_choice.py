@@ -9,10 +9,10 @@ from ..module_utils._deploy.secrets import Access, Secrets, fingerprint
 from ..module_utils._ops.cluster_secrets import Held
 from ..plugin_utils._action import Action, Planned
 from ..plugin_utils._core.output import say
-from ..plugin_utils._gateway import access
-from ..plugin_utils._gateway.revocation import REVOKE
-from ..plugin_utils._preflight.planner import ClusterPlan
-from ..plugin_utils._serve import client, keys
+from ..plugin_utils._deployments import keys
+from ..plugin_utils._operations import clients
+from ..plugin_utils._operations.revocation import REVOKE
+from ..plugin_utils._planner import ClusterPlan
 
 _OF_ACCESS = ("vllm_serve_api_key", "vllm_serve_keys", "vllm_serve_tls", "vllm_serve_hostnames")
 
@@ -56,18 +56,18 @@ class ActionModule(Action[Arguments]):
             if problem.name in _OF_ACCESS and args.rollout in ("vllm_serve", REVOKE):
                 raise SparkError(problem.message)
         has_served = any(own.slots.good for node in nodes for own in node.deployments.values())
-        owed, stored = client.revoked_in(self.env_file), [args.held[host].secrets for host in plan.key_holders]
+        owed, stored = clients.revoked_in(self.env_file), [args.held[host].secrets for host in plan.key_holders]
         chosen = keys.choose(
             [keys.without(one, owed) for one in stored],
             given=self.credentials.vllm_serve_api_key,
             rotate=self.settings.vllm_serve_rotate_key,
-            clients=client.key_in(self.env_file) if has_served or owed else "",
+            clients=clients.key_in(self.env_file) if has_served or owed else "",
         )
         current, wanted, held = chosen.current, chosen.wanted, chosen.current.access or Access()
         named = list(held.keys) if self.settings.vllm_serve_keys is None else self.settings.vllm_serve_keys
         if args.rollout == "vllm_serve":
             final = self._access(plan, held, named, is_lost=has_served and not current.access)
-            current, wanted = replace(current, access=access.until_success(held, final)), replace(wanted, access=final)
+            current, wanted = replace(current, access=keys.until_success(held, final)), replace(wanted, access=final)
         elif args.rollout == REVOKE:
             kept = replace(held, keys={name: key for name, key in held.keys.items() if name in named})
             wanted = replace(wanted, access=kept)
@@ -87,11 +87,9 @@ class ActionModule(Action[Arguments]):
 
     def _access(self, plan: ClusterPlan, held: Access, named: list[str], *, is_lost: bool) -> Access:
         def in_client(name: str) -> str:
-            return client.key_in(client.file_of(self.env_file, name)) if is_lost else ""
+            return clients.key_in(clients.file_of(self.env_file, name)) if is_lost else ""
 
         address = self._templar.template(self.task_vars["hostvars"][plan.leader].get("ansible_host", ""))
-        names = access.server_names(plan.hosts, str(address), plan.facts[plan.leader].system, self.settings)
-        held = replace(
-            held, keys=access.named_keys(held, named, in_client), hostnames=self.settings.vllm_serve_hostnames
-        )
-        return access.with_tls(held, self.credentials.vllm_serve_tls, names, self.inventory.parent)
+        names = keys.server_names(plan.hosts, str(address), plan.facts[plan.leader].system, self.settings)
+        held = replace(held, keys=keys.named_keys(held, named, in_client), hostnames=self.settings.vllm_serve_hostnames)
+        return keys.with_tls(held, self.credentials.vllm_serve_tls, names, self.inventory.parent)

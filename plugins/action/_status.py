@@ -8,8 +8,7 @@ from typing import Any
 
 from ..plugin_utils._action import Action, Planned
 from ..plugin_utils._core.output import say, say_finding
-from ..plugin_utils._preflight import reporting
-from ..plugin_utils._reports import drift, status, status_text
+from ..plugin_utils._operations import drift, reporting, status, status_text
 
 
 class ActionModule(Action[Planned]):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..plugin_utils._action import Action, Planned
-from ..plugin_utils._preflight import reporting
+from ..plugin_utils._operations import reporting
 
 
 class ActionModule(Action[Planned]):

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from ..module_utils._ops.transfer import State, Transferred, Wanted
 from ..module_utils._transfer.receive import Order
 from ..plugin_utils._action import Action, Planned, Skipped
-from ..plugin_utils._transfer import routes
-from ..plugin_utils._transfer.routes import Transfer
+from ..plugin_utils._cluster import transfers
+from ..plugin_utils._cluster.transfers import Transfer
 
 
 @dataclass(frozen=True)
@@ -31,26 +31,26 @@ class ActionModule(Action[Arguments]):
         if self.check_mode:
             return Skipped()
         if args.state == "relayed":
-            forwards = routes.forwards(nodes, args.folders, self.host, _ports(args.offers))
+            forwards = transfers.forwards_of(nodes, args.folders, self.host, _ports(args.offers))
             wanted, concerned = Wanted("relayed", args.secret, forwards=forwards), bool(forwards)
         else:
-            wanted = Wanted(args.state, args.secret, *routes.offer(nodes, args.folders, self.host))
-            has_relay = args.state == "withdrawn" and routes.hops(nodes, args.folders, self.host)
+            wanted = Wanted(args.state, args.secret, *transfers.offer(nodes, args.folders, self.host))
+            has_relay = args.state == "withdrawn" and transfers.hops(nodes, args.folders, self.host)
             concerned = bool(wanted.folders or has_relay)
         return self.call("_transfer", wanted, Transferred) if concerned else Skipped()
 
-    def _copy(self, args: Arguments, nodes: routes.Nodes) -> Transferred | Skipped:
+    def _copy(self, args: Arguments, nodes: transfers.Nodes) -> Transferred | Skipped:
         if not (own := [transfer for transfer in args.folders if self.host in transfer.hosts]):
             return Skipped()
         if self.check_mode:
             return Transferred(changed=True)
         offers, relayed = _ports(args.offers), _ports(args.relays)
         orders = [
-            Order(one.path, one.source, routes.urls(nodes, one.source, self.host, offers, relayed), one.partly)
+            Order(one.path, one.source, transfers.offer_urls(nodes, one.source, self.host, offers, relayed), one.partly)
             for one in own
         ]
         return self.call("_transfer", Wanted("copied", args.secret, orders=orders), Transferred)
 
 
-def _ports(results: dict[str, Transferred]) -> routes.Ports:
+def _ports(results: dict[str, Transferred]) -> transfers.Ports:
     return {host: result.ports for host, result in results.items()}

@@ -13,12 +13,11 @@ from ..module_utils._ops.tune import Account, Wanted
 from ..module_utils._schema.deployment import DEFAULT
 from ..module_utils._schema.tuning import Variants
 from ..plugin_utils._action import Action, Planned
-from ..plugin_utils._bench import prompts
 from ..plugin_utils._core.output import say
-from ..plugin_utils._preflight import reporting
-from ..plugin_utils._preflight.planner import ClusterPlan
-from ..plugin_utils._reports import tune as reports
-from ..plugin_utils._reports import tune_text
+from ..plugin_utils._operations import prompts, reporting, tune
+from ..plugin_utils._operations import tune as reports
+from ..plugin_utils._operations.tune import announcement
+from ..plugin_utils._planner import ClusterPlan
 
 
 @dataclass(frozen=True)
@@ -54,11 +53,11 @@ class ActionModule(Action[Arguments]):
         wanted = Wanted(name, "planned", variants, order)
         account = Account() if self.check_mode else self.call("_tune", wanted, Account)
         if leads:
-            say(tune_text.announcement(name, tune, account), "yellow")
+            say(announcement(name, tune, account), "yellow")
 
     def _report(self, plan: ClusterPlan, name: str, account: Account) -> dict[str, object]:
         report = reports.of(account, plan.facts[self.host].system.gpu.name or "CPU")
-        text = tune_text.markdown(report, plan.deployments[name].entry)
+        text = tune.markdown(report, plan.deployments[name].entry)
         stem = "-tune" if name == DEFAULT else f"-{name}-tune"
         page = self.save_report(f"{stem}.md", text)
         data = self.save_report(f"{stem}.json", json.dumps(codec.encode(report), indent=1) + "\n")

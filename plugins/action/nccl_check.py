@@ -8,7 +8,7 @@ from ansible.plugins.action.normal import ActionModule as RunModule
 
 from ..module_utils._core.findings import Finding
 from ..module_utils._rdma import verdict
-from ..plugin_utils._proof.causes import with_causes
+from ..plugin_utils._cluster.proof import with_causes
 
 
 class ActionModule(RunModule):  # type: ignore[misc]

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from ..plugin_utils._preflight import access, cluster
+from ..plugin_utils._config import inventory
+from ..plugin_utils._operations import look
 
 
-def _cluster_hosts(groups: cluster.Groups) -> list[str]:
+def _cluster_hosts(groups: inventory.Groups) -> list[str]:
     """With no cluster the play still has to start somewhere, to say what is wrong."""
-    return cluster.hosts(groups) or ["localhost"]
+    return inventory.hosts(groups) or ["localhost"]
 
 
 def _by_host(results: Iterable[Mapping[str, Any]]) -> dict[str, Mapping[str, Any]]:
@@ -19,4 +20,4 @@ def _by_host(results: Iterable[Mapping[str, Any]]) -> dict[str, Mapping[str, Any
 
 class FilterModule:
     def filters(self) -> dict[str, Callable[..., Any]]:
-        return {"_by_host": _by_host, "_cluster_hosts": _cluster_hosts, "_is_controller": access.is_controller}
+        return {"_by_host": _by_host, "_cluster_hosts": _cluster_hosts, "_is_controller": look.is_controller}

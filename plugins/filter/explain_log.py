@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..plugin_utils._logs.explain import explain
-from ..plugin_utils._logs.text import as_text
+from ..plugin_utils._config.values import as_text
+from ..plugin_utils._knowledge.failures import explain
 
 DOCUMENTATION = r"""
 name: explain_log

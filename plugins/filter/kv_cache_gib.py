@@ -8,7 +8,7 @@ from typing import Any
 from ansible.errors import AnsibleFilterError
 
 from ..module_utils._core.errors import SparkError
-from ..plugin_utils._settings import values
+from ..plugin_utils._config import values
 from ..plugin_utils._sizing import cache, layers
 from ..plugin_utils._sizing import config as configs
 from ..plugin_utils._sizing.fit import GIB

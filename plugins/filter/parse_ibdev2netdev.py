@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ..module_utils._rdma import links
-from ..plugin_utils._logs.text import as_text
+from ..plugin_utils._config.values import as_text
 
 DOCUMENTATION = r"""
 name: parse_ibdev2netdev

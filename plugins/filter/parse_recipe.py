@@ -8,8 +8,8 @@ from typing import Any
 from ansible.errors import AnsibleFilterError
 
 from ..module_utils._core.errors import SparkError
-from ..plugin_utils._logs.text import as_text
-from ..plugin_utils._recipes import formats
+from ..plugin_utils._config import recipe_formats
+from ..plugin_utils._config.values import as_text
 
 DOCUMENTATION = r"""
 name: parse_recipe
@@ -68,7 +68,9 @@ _value:
 
 def parse_recipe(text: object, model: str = "") -> dict[str, Any]:
     try:
-        recipe = formats.parse(as_text(text, "parse_recipe").encode(errors="replace"), "The recipe", str(model or ""))
+        recipe = recipe_formats.parse(
+            as_text(text, "parse_recipe").encode(errors="replace"), "The recipe", str(model or "")
+        )
     except SparkError as error:
         raise AnsibleFilterError(f"parse_recipe: {error.message}") from None
     return {"model": recipe.model, "args": recipe.args, "env": recipe.env, "needs": recipe.needs}

@@ -17,15 +17,12 @@ from ansible.plugins.action import ActionBase
 from ..module_utils._core import codec, files
 from ..module_utils._core.errors import SparkError
 from ..module_utils._core.terminal import printable
-from ._core import controller, runtime, specs
-from ._core.output import say
-from ._core.progress import Progress
-from ._preflight import cluster
-from ._preflight.planner import ClusterPlan
-from ._recipes import copies
-from ._recipes.resolve import resolve, resolve_for_plan
-from ._settings import extra_vars, values
-from ._settings.settings import Credentials, Problem, Settings, parse_all, unfilled
+from ._config import inventory, recipe_sources, values
+from ._config.recipes import resolve, resolve_for_plan
+from ._config.settings import Credentials, Problem, Settings, parse_all, unfilled
+from ._core import controller, resources, runtime
+from ._core.output import Progress, say
+from ._planner import ClusterPlan
 
 T = TypeVar("T")
 Arguments = TypeVar("Arguments")
@@ -128,8 +125,8 @@ class Action(ActionBase, Generic[Arguments]):  # type: ignore[misc]
         """Return the settings in one host's variables."""
         host = str(variables["inventory_hostname"])
         given, broken = self._filled_in(variables)
-        is_complete = not broken and host not in cluster.hosts(variables["groups"])[1:]
-        given, defaults = self.prepared(given), {name: specs.options()[name]["default"] for name in _ADDRESS}
+        is_complete = not broken and host not in inventory.hosts(variables["groups"])[1:]
+        given, defaults = self.prepared(given), {name: resources.options()[name]["default"] for name in _ADDRESS}
         usual = [name for name in _ADDRESS if given.get(name) == defaults[name]]
         settings, credentials = parse_all(given, unset=usual, is_complete=is_complete)
         # A pasted --port must agree with a variable that the owner set. Only hostvars, which is slow, lacks defaults.
@@ -141,10 +138,10 @@ class Action(ActionBase, Generic[Arguments]):  # type: ignore[misc]
 
     def _filled_in(self, variables: Mapping[str, Any]) -> tuple[dict[str, Any], list[Problem]]:
         """Return our variables with their templates filled in, and a problem for each that did not arrive whole."""
-        given, broken = {}, list(extra_vars.cut_off(context.CLIARGS.get("extra_vars") or ()))
+        given, broken = {}, list(inventory.cut_off(context.CLIARGS.get("extra_vars") or ()))
         cut = {problem.name for problem in broken}
         usual, self._templar.available_variables = self._templar.available_variables, variables
-        for name in (name for name in specs.options() if name in variables and name not in cut):
+        for name in (name for name in resources.options() if name in variables and name not in cut):
             try:
                 given[name] = values.plain(self._templar.template(variables[name]))
             except AnsibleError as error:
@@ -171,7 +168,7 @@ class Action(ActionBase, Generic[Arguments]):  # type: ignore[misc]
     @property
     def recipe_copies(self) -> tuple[Path, Path]:
         """Return where what is fetched for recipes lies during this run, and after it."""
-        return Path(constants.DEFAULT_LOCAL_TMP), self.inventory.with_name(self.inventory.stem + copies.SUFFIX)
+        return Path(constants.DEFAULT_LOCAL_TMP), self.inventory.with_name(self.inventory.stem + recipe_sources.SUFFIX)
 
     @property
     def fingerprinted_settings(self) -> Settings:

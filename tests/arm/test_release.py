@@ -14,8 +14,8 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import fatbin, lock
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import ModelHints, Order
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import gdn_kernels
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import backends
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 from lab import ROOT
 from lab.host import CACHE
 from lab_arm import system

@@ -10,7 +10,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import secr
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import client_view
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Task
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Phase
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._gateway import certificates
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments import certificates
 from lab import certificate
 
 HOST, NAME = "127.0.0.1", "spark.example.org"

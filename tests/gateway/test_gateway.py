@@ -10,7 +10,7 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway_key import backend_key
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Phase
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._gateway import certificates
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments import certificates
 from lab import wait_for
 
 CHAT, LIMIT, GUEST = "/v1/chat/completions", 32 << 20, "a,b\"c'%#$"

@@ -16,7 +16,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.gpu import co
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import argument_check
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import kernel_check, model_check
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import ModelHints, Order, Outcome
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._kernels import verdict
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine.kernels import of_check
 from lab_gpu import machine
 from lab_gpu.pair import Modern, Pair
 
@@ -32,7 +32,7 @@ def check(pair):
     )
     with mock.patch.dict(os.environ, {"LD_LIBRARY_PATH": node.setup.env["LD_LIBRARY_PATH"]}):
         outcome = kernel_check.check(node.layout, order)
-    return verdict.of_check(outcome, driver, fixes)
+    return of_check(outcome, driver, fixes)
 
 
 @pytest.mark.parametrize(("kind", "loaded"), [(Pair, "core"), (Modern, "core, block FP8")], ids=["default", "modern"])

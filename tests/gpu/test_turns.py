@@ -12,7 +12,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store impor
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench_serve
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_runs import Kind, Prompt, Run
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.answers import Judge
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 from lab import wait_for
 from lab_gpu import turns
 from lab_gpu.node import KEY

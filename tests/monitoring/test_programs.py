@@ -18,8 +18,8 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._monitoring import collector, hardware, scrapes, store
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._monitoring.store import Monitored, MonitoringFiles
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._monitoring import contents, owner
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._monitoring.contents import Monitoring, Node
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments import monitoring
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.monitoring import Monitoring, Node
 from lab import described, host, prometheus, wait_for
 
 HOST = "127.0.0.1"
@@ -67,10 +67,10 @@ def test_the_hardwares_panels_have_data_in_our_prometheus_and_in_an_owners(suite
     paths, port, owners_port = MonitoringFiles(layout), free_port(), free_port()
     node = Node(HOST, [], Monitored(prometheus_port=port))
     wanted = Monitoring({ODD_NAME: node}, port, free_port(), [], [f"{HOST}:{free_port()}"], 512, 2048, 30)
-    built = contents.build(wanted, layout, ODD_NAME)
+    built = monitoring.build(wanted, layout, ODD_NAME)
     for name, text in {**built.files, paths.key.name: "key"}.items():
         files.write(paths.folder / name, text.replace("10s", "1s").replace("8s", "1s"))
-    for name, text in owner.texts(replace(wanted, allowed=[HOST]), HOST).items():
+    for name, text in monitoring.owners_files(replace(wanted, allowed=[HOST]), HOST).items():
         files.write(tmp_path / name, text.replace("15s", "1s"))
     described.nvidia_smi(tmp_path, monkeypatch, described.STUCK_GB10)
     rails = {ODD_RAIL: "rocep1s0f0"}

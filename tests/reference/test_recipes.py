@@ -12,10 +12,10 @@ from ansible_collections.dgx_spark.vllm.plugins.filter.parse_recipe import parse
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import harmony
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.facts import ModelFacts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Model
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._fit import answer
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models import plan as models
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._recipes.resolve import resolve
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse_all
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import models
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.recipes import resolve
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse_all
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import fit
 from lab import goal
 
 DATA = Path(os.environ["SPARK_REFERENCE_DATA"])
@@ -82,7 +82,7 @@ REFUSED = {
 def planned(name, **more):
     settings, credentials = parse_all({"spark_recipe": name, "spark_fit_nodes": EXPECTED[name]["ranks"], **more})
     settings, found = resolve(settings, [RECIPES], RECIPES), {}
-    for source in models.request(settings, credentials, leader=True).sources:
+    for source in models.facts_request(settings, credentials, leader=True).sources:
         config, gigabytes = next(known for pattern, known in MODELS.items() if fnmatchcase(source.name, pattern))
         if any(mark in source.name for mark in ("FP8", "int4", "AWQ", "NVFP4")):
             config = {"quantization_config": {"quant_method": "fp8" if "FP8" in source.name else "awq"}, **config}
@@ -90,7 +90,7 @@ def planned(name, **more):
         found[source.key] = Model(source.key, source.name, f"model{len(found)}", [], config=config, **size)
     if any(map(harmony.is_needed, found.values())):
         found[harmony.KEY] = harmony.vocabulary(settings.model_sync_harmony_url)
-    return answer.ask(settings, ModelFacts(found), [], []).rows[0]
+    return fit.ask(settings, ModelFacts(found), [], []).rows[0]
 
 
 @pytest.mark.parametrize("name", FOR_VLLM)
@@ -126,6 +126,6 @@ def test_a_recipe_plans_on_its_own_number_of_nodes(name):
 def test_an_upstream_recipe_gives_its_model_and_flags_that_the_release_knows(name):
     settings = resolve(parse_all({"spark_recipe": name, "spark_fit_nodes": 1})[0], [RECIPES], RECIPES)
     assert (settings.problems, "/" in settings.spark_model.name) == ([], True)
-    (row,) = answer.ask(settings, ModelFacts(), [], []).rows
+    (row,) = fit.ask(settings, ModelFacts(), [], []).rows
     refused = " ".join(one.evidence for one in row.findings if one.id == "flag-refused")
     assert "B12X_MLA_SPARSE" in refused if "DeepSeek-V4" in name else not refused

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import fatbin, probe_models
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._system.environment import cuda_variables
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.environment import cuda_variables
 from lab import ROOT, vllm_cuda
 
 VENV = "/var/tmp/venv"

@@ -9,10 +9,11 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import versions
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import fatbin, source
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import plan, profiles
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import release
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import releases
 from lab import observe, upstream, vllm_cuda
 
-VERSION = profiles.profiles()["modern"].version
+VERSION = releases.profiles()["modern"].version
 # The goal's matrix product, and the one that 12.1a turns into a trap.
 BLOCK_GEMM, OTHER_GEMM = "scaled_mm_blockwise_sm120_fp8.cu", "scaled_mm_sm120_fp8.cu"
 FEW = () if os.environ.get("WHOLE") else (BLOCK_GEMM, "layernorm_kernels.cu")
@@ -70,10 +71,10 @@ def test_the_hungriest_files_fit_side_by_side_in_what_the_plan_allows(lab, built
     rows = [line.split() for line in lab.leader.path(vllm_cuda.COMPILE_LOG).read_text().splitlines()]
     peaks = sorted(((int(peak), int(seconds), Path(name).name) for name, seconds, peak in rows), reverse=True)
     print(f"\n{len(peaks)} files took {sum(seconds for _, seconds, _ in peaks) / 60:.0f} minutes. The hungriest:")
-    print(*(f"{peak / plan.GIB:.1f} GiB, {seconds} s: {name}" for peak, seconds, name in peaks[:5]), sep="\n")
+    print(*(f"{peak / release.GIB:.1f} GiB, {seconds} s: {name}" for peak, seconds, name in peaks[:5]), sep="\n")
     assert BLOCK_GEMM in {name for _, _, name in peaks}
     for jobs, together in enumerate(accumulate(peak for peak, _, _ in peaks), 1):
-        assert together <= plan.compile_memory("cuda", jobs)
+        assert together <= release.compile_memory("cuda", jobs)
 
 
 def test_without_torchvision_the_goal_model_is_refused(lab, packages):

@@ -4,10 +4,10 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import versions
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.context import Context
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.context import Context
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.selection import ROLES
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 from lab.facts import typed
 
 # The tests see the catalog as it was at this release, so that locking another changes none of their expectations.

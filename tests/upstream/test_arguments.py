@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine.arguments import mistakes
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.flags import Flag, Flags
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.flag_checks import mistakes
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.flags import Flag, Flags
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 from lab.host import TOOLS, run
 
 TYPES = {

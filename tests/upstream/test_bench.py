@@ -14,8 +14,8 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store impor
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import SaferChoice, Slots
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.prompts import PromptSet
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._bench import prompts
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import prompts
 from lab import goal
 from lab.host import TOOLS, run
 from lab.scripted_openai import KEY, Script, serving, text_of, tokens_of

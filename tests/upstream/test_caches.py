@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import gdn_kernels
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import runtime
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 from lab import goal
 from lab.host import TOOLS, run
 from lab.later import later_runtime

@@ -5,7 +5,7 @@ import tarfile
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 from lab import prometheus, upstream
 
 MODULES = "vllm/v1/metrics/loggers.py", "vllm/v1/spec_decode/metrics.py"

@@ -11,14 +11,15 @@ import wheel_facts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import versions
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import choose, download, lock
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.uv import Uv
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog, inputs, profiles
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import parsers, remote_code
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import release_inputs
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import remote_code
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog, releases
 from lab import goal, upstream
 
 
 def recipe_of(profile, **variables):
-    return inputs.recipe_of(parse({"vllm_build_profile": profile, **variables}))
+    return release_inputs.recipe_of(parse({"vllm_build_profile": profile, **variables}))
 
 
 @pytest.fixture
@@ -29,7 +30,7 @@ def uv(tmp_path):
 @pytest.fixture(scope="module", params=["legacy", "modern"])
 def compiled(request, tmp_path_factory):
     """A profile that compiles, with its version's source."""
-    return request.param, upstream.source(profiles.profiles()[request.param].version, tmp_path_factory.mktemp("sdist"))
+    return request.param, upstream.source(releases.profiles()[request.param].version, tmp_path_factory.mktemp("sdist"))
 
 
 @pytest.fixture(scope="module")
@@ -59,12 +60,12 @@ def test_what_needs_no_remote_code_is_what_a_locks_wheels_say(wheel):
     assert remote_code_facts.of_release(wheel.version) == remote_code.known()[wheel.version]
 
 
-@pytest.mark.parametrize("version", parsers.known()["releases"])
+@pytest.mark.parametrize("version", releases.parser_facts()["releases"])
 def test_an_old_releases_parsers_are_those_in_its_source(tmp_path, version):
     tree = upstream.source(version, tmp_path) / "vllm"
-    for flag, package in ((parsers.REASONING, "reasoning"), (parsers.TOOLS, "tool_parsers")):
+    for flag, package in ((releases.REASONING, "reasoning"), (releases.TOOLS, "tool_parsers")):
         registered = re.findall(r'^    "([\w-]+)": \(', (tree / package / "__init__.py").read_text(), re.M)
-        assert parsers.names(flag, version) == set(registered)
+        assert releases.parser_names(flag, version) == set(registered)
 
 
 def test_a_compiled_profiles_arguments_are_in_its_source(compiled):

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import flags
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._sizing import config as configs
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._tuning.options import (
-    Situation,
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.tuning_options import (
     applicable,
     conflict,
     known,
 )
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.tuning_traits import Situation
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._sizing import config as configs
 from lab.host import TOOLS, run
 
 SPEC, DEPTH = "speculative-config", "num_speculative_tokens"

@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import fatbin
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build.catalog import GpuCode, Wheel
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge.catalog import GpuCode, Wheel
 
 from . import guarded, options
 from .source import Source, moved

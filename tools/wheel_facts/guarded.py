@@ -1,6 +1,6 @@
 """The flags, keys and variables that might load code, name a path, open the server or log content.
 
-This errs towards too many. A recipe may set none of them until _recipes/rules.yml says that it is harmless.
+This errs towards too many. A recipe may set none of them until _knowledge/recipe_rules.yml says that it is harmless.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ import ast
 import re
 from collections.abc import Iterator, Mapping
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build.catalog import Option
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge.catalog import Option
 
 from . import options
 from .hints import Class, Hint

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build.catalog import Choices
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge.catalog import Choices
 
 from .source import Source, moved
 

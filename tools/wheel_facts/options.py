@@ -7,7 +7,7 @@ import copy
 from dataclasses import replace
 from typing import Any
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build.catalog import Choices, Option, Takes, ValueType
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge.catalog import Choices, Option, Takes, ValueType
 
 from .hints import Class, Hint, literals
 from .source import Source, moved

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import lock
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 from lab import ROOT, goal, mock_hub, observe, vllm_cuda, wait_for
 
 # vLLM's own parser, and its own way to load middleware. Its defaults need a platform, and this node has no GPU.

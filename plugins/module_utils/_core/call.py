@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .layout import Layout
 
@@ -12,6 +12,7 @@ class Call:
     layout: Layout
     run: str
     check_mode: bool = False
+    diff_mode: bool = False
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,10 @@ class Nothing:
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
+    """`diff` is in Ansible's form: `before` and `after`, each with an optional header, for every thing that changes."""
+
     changed: bool = False
+    diff: list[dict[str, str]] = field(default_factory=list)
 
 
 class Pending(Exception):

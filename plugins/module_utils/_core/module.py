@@ -33,7 +33,9 @@ def run_module(
     result: dict[str, Any]
     # An empty invocation keeps the arguments out of -vvv.
     try:
-        call = Call(codec.decode(Layout, module.params["layout"]), module.params["run"], module.check_mode)
+        call = Call(
+            codec.decode(Layout, module.params["layout"]), module.params["run"], module.check_mode, module._diff
+        )
         lease.renew(call.run)
         result = {"result": codec.encode(function(call, codec.decode(kind, module.params)))}
     except Pending as pending:

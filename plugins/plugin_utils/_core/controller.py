@@ -1,4 +1,4 @@
-"""The ansible-playbook process, as the nodes know it."""
+"""The ansible-playbook process: its id, its lifetime and its environment."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import os
 import signal
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from ...module_utils._core import proc
@@ -60,3 +60,9 @@ def repeat_during_run(run: str, call: Callable[[], bool], seconds: float) -> Non
             time.sleep(min(seconds, 1))
     finally:
         os._exit(0)
+
+
+def download_env(given: Mapping[str, str]) -> dict[str, str]:
+    """Return the shell's variables, under spark_download_env. A proxy's variable counts in either case."""
+    named = {name.lower() for name in given}
+    return {**{name: value for name, value in os.environ.items() if value and name.lower() not in named}, **given}

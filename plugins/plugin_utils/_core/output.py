@@ -1,6 +1,8 @@
-"""What a run prints while a task is still at work."""
+"""What a run prints while a task is still at work: lines, findings and the progress of long work."""
 
 from __future__ import annotations
+
+import re
 
 from ansible.utils.display import Display
 
@@ -18,3 +20,22 @@ def say(text: str, color: str | None = None) -> None:
 
 def say_finding(finding: Finding) -> None:
     say(wording.describe(finding), _COLORS[finding.severity])
+
+
+_FIGURE = re.compile(r"\d[\d.]* ?(?:[kMG]?B|s|min|h)?\b")
+_LEAST_PAUSE_S, _LONGEST_PAUSE_S = 30, 180
+
+
+class Progress:
+    """A new phase is told at once. New figures of the same one are told less often, the longer the work lasts."""
+
+    def __init__(self, host: str) -> None:
+        self._host, self._phase, self._told_at = host, "", 0.0
+
+    def line(self, report: str, seconds: float) -> str:
+        """Empty if this one is to be passed over."""
+        phase = _FIGURE.sub("", report)
+        if phase == self._phase and seconds - self._told_at < min(max(seconds / 5, _LEAST_PAUSE_S), _LONGEST_PAUSE_S):
+            return ""
+        self._phase, self._told_at = phase, seconds
+        return f"  {self._host} [{int(seconds) // 60}:{int(seconds) % 60:02}] {report}"

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 
 from ...module_utils._schema.status import Service
-from .._core.specs import ROOT
+from .resources import ROOT
 
 # The entry modules of a deployment's units: the launcher, and the program that it becomes.
 SERVICES = ("_runtime.launcher", *(f"_runtime.{service.value}_service" for service in Service))

@@ -11,16 +11,16 @@ from typing import Any
 from ...module_utils._core.layout import Layout
 from ...module_utils._models.marks import REFUSES_LATER_SYSTEM
 from ...module_utils._schema.deployment import AMENDED_TEMPLATE
-from .._models.plan import ModelPlan
-from .._settings import carried, flags
-from .._settings.flags import Flags
+from .._cluster.models import ModelPlan
+from .._config import flag_files, flags, speculation
+from .._config.flags import Flags
+from .._knowledge.releases import Version
 from .._sizing import cache, fit, parallel
 from .._sizing.config import Config
 from .._sizing.pool import Pool, ceil
-from . import backends, speculation, speedups, workload
-from .releases import Version
+from . import backends, speedups, workload
+from .memory import SAFE_HEADROOM
 from .speedups import Sized
-from .verdicts import SAFE_HEADROOM
 
 # The first that was read, and that lets a lone prompt fill the batch. Earlier ones keep every checkpoint by themselves.
 SINCE = (0, 33)
@@ -143,7 +143,7 @@ def template_flags(model: ModelPlan, given: Flags, layout: Layout) -> Flags:
     if count != 1 or any(flag in given for flag in ("tokenizer", "tokenizer-mode")):
         return Flags()
     (flag,) = flags.parse({"chat-template": AMENDED_TEMPLATE}, "family").flags
-    return Flags((carried.attach(flag, text.encode(), f"The chat template of {model.id}", layout),))
+    return Flags((flag_files.attach(flag, text.encode(), f"The chat template of {model.id}", layout),))
 
 
 def summary(chosen: Sized, given: Flags, release: Version) -> Iterator[tuple[str, str]]:

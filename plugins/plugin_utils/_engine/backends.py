@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils._releases.fatbin import BLOCK_GEMM, CORE, FLASH_ATTENTION, HADAMARD, MARLIN, OTHER_GEMM
-from .._settings.flags import SETTING, Flags
+from .._config import speculation
+from .._config.flags import SETTING, Flags
 from .._sizing import cache, compressed, encoders, media, weights
 from .._sizing.config import Config
 from .._sizing.layers import Layer
-from . import speculation, tasks
+from . import tasks
 
 NAMES = {
     FLASH_ATTENTION: "FlashAttention 2",

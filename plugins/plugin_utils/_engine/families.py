@@ -5,19 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from ...module_utils._core import versions
 from ...module_utils._core.findings import Finding
 from ...module_utils._models.marks import GENERATION_PROMPT
 from ...module_utils._schema.deployment import Task
-from .._core.specs import load_yaml
-from .._models.plan import ModelPlan
-from .._settings.flags import SETTING, Flags
+from .._cluster.models import ModelPlan
+from .._config.flags import SETTING, Flags
+from .._knowledge import data, presets, releases
+from .._knowledge.releases import REASONING, TOOLS
 from .._sizing.config import Config
-from . import parsers, presets, tasks
-from .parsers import REASONING, TOOLS
+from . import tasks
 
 AUTO_CHOICE = "enable-auto-tool-choice"
 
@@ -64,7 +63,7 @@ class Family:
 
 @cache
 def entries() -> dict[str, Entry]:
-    return {item["name"]: Entry(**item) for item in load_yaml(Path(__file__).with_name("families.yml"))}
+    return {item["name"]: Entry(**item) for item in data.load("families")}
 
 
 def of(model: ModelPlan, config: Config, owner: Flags, version: str) -> Family | None:
@@ -79,7 +78,7 @@ def of(model: ModelPlan, config: Config, owner: Flags, version: str) -> Family |
     for flag in (REASONING, TOOLS):
         if not (wanted := entry.parsers(flag)) or _is_owners(flag, wanted[0], owner):
             continue
-        present = parsers.names(flag, version)
+        present = releases.parser_names(flag, version)
         usable = [name for name in wanted if (pinned if present is None else name in present)]
         is_early = flag == REASONING and () < versions.numbers(version) < versions.numbers(entry.reasoning_since)
         if usable and not is_early and not entry.package:
@@ -118,7 +117,7 @@ def _is_owners(flag: str, parser: str, owner: Flags) -> bool:
     if flag in owner or (flag == REASONING and owner.mapping("structured-outputs-config").get("reasoning_parser")):
         return True
     other = owner.value(TOOLS if flag == REASONING else REASONING)
-    return bool(other) and other != parser and not {other, parser}.isdisjoint(parsers.known()["paired"])
+    return bool(other) and other != parser and not {other, parser}.isdisjoint(releases.parser_facts()["paired"])
 
 
 def findings(name: str, family: Family | None, given: Flags, version: str) -> Iterator[Finding]:

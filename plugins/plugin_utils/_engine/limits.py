@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ...module_utils._core.findings import Finding
-from .._settings.flags import Flags
+from .._config.flags import Flags
+from .._knowledge.releases import Version
 from .._sizing import compressed, fit
 from .._sizing.config import Config
-from . import choices, workload
-from .releases import Version
+from . import command_line, workload
 from .workload import BATCH
 
 
@@ -23,7 +23,7 @@ def findings(
 
 
 def _of_batch(name: str, config: Config, given: Flags, work: fit.Workload, release: Version) -> Iterator[Finding]:
-    batch, sequences = work.options.batch_tokens, choices.number(given, "max-num-seqs")
+    batch, sequences = work.options.batch_tokens, command_line.number(given, "max-num-seqs")
     has, fix = f"--{BATCH} is {batch}", f"Set --{BATCH} to {max(work.least_batch, sequences)} or more."
     if (item := workload.whole_item(config, given)) > batch:
         evidence = f"An image or a video takes up to {item} tokens, which {name} needs in one batch, and {has}."
@@ -40,7 +40,7 @@ def _of_batch(name: str, config: Config, given: Flags, work: fit.Workload, relea
 
 def _of_sequences(name: str, given: Flags, nodes: Sequence[fit.Node]) -> Iterator[Finding]:
     """The plan lowers vLLM's default by itself."""
-    asked, sized = choices.number(given, "max-num-seqs"), [node for node in nodes if node.sequence_bytes]
+    asked, sized = command_line.number(given, "max-num-seqs"), [node for node in nodes if node.sequence_bytes]
     if not sized or fit.worst(nodes).verdict == "cannot":
         return
     node = min(sized, key=lambda each: each.blocks)
@@ -60,6 +60,6 @@ def _of_compressed_cache(name: str, given: Flags, work: fit.Workload) -> Iterato
     if not work.options.kv_dtype.startswith("fp8"):
         evidence = f"On a GB10, vLLM keeps the KV cache of {name} only in FP8, and refuses {work.options.kv_dtype}."
         yield Finding("flag-refused", "error", evidence, "Set the KV cache's type to fp8.")
-    if (block := choices.number(given, "block-size")) % compressed.BLOCK:
+    if (block := command_line.number(given, "block-size")) % compressed.BLOCK:
         evidence = f"The kernels of {name} read blocks of {compressed.BLOCK} tokens, and --block-size is {block}."
         yield Finding("flag-refused", "error", evidence, f"Set --block-size to {compressed.BLOCK}.")

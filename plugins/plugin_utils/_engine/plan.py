@@ -1,4 +1,4 @@
-"""How vLLM is to run the model on these nodes, and whether it fits."""
+"""How vLLM is to run a model on some nodes, and whether it fits."""
 
 from __future__ import annotations
 
@@ -8,42 +8,21 @@ from dataclasses import dataclass, field, replace
 from ...module_utils._core.errors import SparkError
 from ...module_utils._core.findings import Finding
 from ...module_utils._schema.deployment import Executor, SaferChoice, Task
-from .._build import catalog
-from .._build.plan import ReleasePlan
-from .._core.context import Context
-from .._fabric import groups
-from .._fabric.plan import FabricPlan
-from .._models.plan import ModelPlan
-from .._monitoring import caps
-from .._settings import flags, values
-from .._settings.flags import Flags
+from .._cluster import caps, fabric_groups
+from .._cluster.context import Context
+from .._cluster.fabric import FabricPlan
+from .._cluster.models import ModelPlan
+from .._cluster.release import ReleasePlan
+from .._config import flags, speculation, values
+from .._config.flags import Flags
+from .._knowledge import catalog, presets, releases
 from .._sizing import cache, fit, layers, parallel, weights
 from .._sizing import config as configs
 from .._sizing.config import Config
 from .._sizing.kinds import MOST_LAYERS
 from .._sizing.layers import Layer
-from . import (
-    agents,
-    backends,
-    choices,
-    derived_flags,
-    executor,
-    families,
-    host_memory,
-    limits,
-    presets,
-    releases,
-    remote_code,
-    safer,
-    speculation,
-    speedups,
-    split,
-    table,
-    tasks,
-    verdicts,
-    workload,
-)
-from .host_memory import HostCaches
+from . import agents, backends, command_line, families, limits, memory, remote_code, safer, speedups, tasks, workload
+from .memory import HostCaches, in_gib, overhead_text
 from .speedups import Sized
 
 
@@ -87,25 +66,25 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
     gpu = ctx.settings.spark_accelerator == "cuda"
     name = model.id.rpartition("/")[2]
 
-    owner = split.suited(choices.from_owner(ctx.settings), len(totals))
-    config = choices.config_of(model, owner)
+    owner = command_line.for_nodes(command_line.from_owner(ctx.settings), len(totals))
+    config = command_line.config_of(model, owner)
     purpose = tasks.detect(model, config, owner)
     generates, config = purpose.task is Task.GENERATE, tasks.with_context(config, purpose, model, owner)
-    given = choices.with_defaults(owner, release, model, config)
+    given = command_line.with_defaults(owner, release, model, config)
     family = families.of(model, config, owner, version)
     model_layers = _layers(ctx, config, given, purpose)
-    valid = split.valid_sizes(config, given, max(len(totals), verdicts.MOST_NODES))
-    ranks, stages = split.choose(given, len(totals), valid)
+    valid = command_line.valid_sizes(config, given, max(len(totals), memory.MOST_NODES))
+    ranks, stages = command_line.choose_split(given, len(totals), valid)
 
     def size(line: Flags) -> Sized:
         work = workload.build(config, model_layers, model, line, (ranks, stages), version, generates=generates)
         if not gpu:
             work = workload.on_cpu(work, owner, ctx.settings.vllm_serve_env)
         work, nodes = _assess(work, config, owner, totals)
-        hangs = derived_flags.fast_loader_hangs(work, line, releases.version(version))
+        hangs = workload.fast_loader_hangs(work, line, releases.version(version))
         # The other tasks' models are small, and the fast loader's buffers would outweigh them.
         may_load_fast = gpu and generates and release.fast_loader and not hangs and "load-format" not in line
-        if may_load_fast and derived_flags.can_load_fast(config, model, work, totals):
+        if may_load_fast and workload.can_load_fast(config, model, work, totals):
             return Sized(line, *_assess(work.loaded(fast=True), config, owner, totals), loads_fast=True)
         return Sized(line, work, nodes)
 
@@ -119,10 +98,10 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
     if generates:
         given = given.over(agents.template_flags(model, given, ctx.layout))
         given = given.over(agents.serving_flags(chosen, config, releases.version(version)))
-    shared = host_memory.caches(config, host_memory.economical(config, given), len(nodes)) if gpu else HostCaches()
-    held = host_memory.caches(config, given, len(nodes)) if gpu else HostCaches()
-    if gpu and (work.kv_bytes or host_memory.is_short(held, nodes)):
-        given, held = host_memory.economical(config, given), shared
+    shared = memory.host_caches(config, memory.economical(config, given), len(nodes)) if gpu else HostCaches()
+    held = memory.host_caches(config, given, len(nodes)) if gpu else HostCaches()
+    if gpu and (work.kv_bytes or memory.is_short(held, nodes)):
+        given, held = memory.economical(config, given), shared
     others = {host: {"monitoring": caps.memory(ctx, host), **held.of_rank(rank)} for rank, host in enumerate(totals)}
 
     refusals = [
@@ -131,26 +110,26 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
         *remote_code.findings(model, config, given, ctx.settings, version),
         *tasks.findings(name, config, purpose, work),
         *tasks.of_release(name, purpose, ctx.settings, version),
-        *groups.refusals(
+        *fabric_groups.refusals(
             fabric,
             ctx.settings.spark_transport,
-            executor=executor.choose(ctx, fabric),
+            executor=choose_executor(ctx, fabric),
             stages=stages,
             ranks=ranks,
             replicas=work.replicas,
             expert_parallel=given.switch("enable-expert-parallel"),
         ),
         *limits.findings(name, config, given, work, nodes, releases.version(version)),
-        *verdicts.of_fit(name, work, nodes, valid),
-        *((*verdicts.of_headroom(nodes, others), *host_memory.findings(given)) if gpu else ()),
+        *memory.of_fit(name, work, nodes, valid),
+        *((*memory.of_headroom(nodes, others), *memory.of_offloading(given)) if gpu else ()),
     ]
     for finding in refusals:
-        ctx.report(verdicts.overrulable(finding, ctx.settings.spark_ignore_fit))
+        ctx.report(memory.overrulable(finding, ctx.settings.spark_ignore_fit))
 
     if "max-model-len" not in owner and tasks.knows_context(config, purpose, model):
         given = flags.parse({"max-model-len": work.tokens}).over(given)
     eager = given.switch("enforce-eager")
-    derived = derived_flags.flags(work, nodes, releases.version(version), gpu, eager)
+    derived = workload.derived_flags(work, nodes, releases.version(version), gpu, eager)
     if chosen.loads_fast:
         derived["load-format"] = release.fast_loader
     given = given.over(flags.parse(derived))
@@ -162,7 +141,7 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
     ceiling, speculative = _ceilings(config, given, work, active) if gpu and sized and active else (None, None)
     traits = safer.traits(config, version, gpu=gpu, generates=generates)
     engine = EnginePlan(
-        executor=executor.choose(ctx, fabric),
+        executor=choose_executor(ctx, fabric),
         tensor_parallel_size=ranks,
         pipeline_parallel_size=stages,
         max_model_len=work.tokens,
@@ -170,7 +149,7 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
         vision=generates and backends.sees_images(config, given) and model.has_chat_template,
         needed_bytes=min(node.budget for node in nodes) + held.offloaded,
         arguments=[model.path, "--served-model-name", *model.names, *given.words()],
-        env=derived_flags.environment(config) if gpu else {},
+        env=workload.derived_env(config) if gpu else {},
         safer_choices=safer.choices(traits, given, owner, ctx.settings.vllm_serve_env, chosen.taken),
         verdict=fit.worst(nodes).verdict,
         longest_context=min(node.longest for node in sized) if sized else None,
@@ -183,9 +162,9 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
         published_tokens_per_second=published,
         published_note=note,
         task=purpose.task,
-        gives_logprobs=choices.gives_logprobs(config, given),
+        gives_logprobs=command_line.gives_logprobs(config, given),
         files=given.files(),
-        origins=list(choices.by_origin(given)),
+        origins=list(command_line.by_origin(given)),
         fixed_bytes=max(int(node.weights * work.growth) for node in plain.nodes)
         + plain.work.overhead_beside_fixed_cache.most
         + shared.media
@@ -194,7 +173,7 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
     )
     *facts, verdict = _summary(engine, model, chosen, held, active, family)
     of_agents = agents.summary(chosen, given, releases.version(version)) if generates else ()
-    return replace(engine, table=table.lines([*facts, *of_agents, verdict], nodes))
+    return replace(engine, table=memory.table([*facts, *of_agents, verdict], nodes))
 
 
 def _ceilings(config: Config, given: Flags, work: fit.Workload, active: int) -> tuple[float, float | None]:
@@ -243,7 +222,7 @@ def _model_findings(
 ) -> Iterator[Finding]:
     if found := releases.obstacle(config.architecture, version):
         yield Finding("model-arch-unknown", "error", f"{found[0]}, so it cannot load {name}.", found[1])
-    if given.value("load-format") == "instanttensor" and derived_flags.fast_loader_hangs(
+    if given.value("load-format") == "instanttensor" and workload.fast_loader_hangs(
         work, given, releases.version(version)
     ):
         evidence = f"vLLM {version} hangs when instanttensor loads a draft model for pipeline stages."
@@ -273,7 +252,7 @@ def _summary(
     engine: EnginePlan, model: ModelPlan, chosen: Sized, held: HostCaches, active: int, family: families.Family | None
 ) -> Iterator[tuple[str, str]]:
     work = chosen.work
-    yield "Model", f"{model.id}, {verdicts.gib(work.weight_bytes)} GiB of weights"
+    yield "Model", f"{model.id}, {in_gib(work.weight_bytes)} GiB of weights"
     if family:
         yield "Family", family.name
     if engine.task is not Task.GENERATE:
@@ -290,7 +269,7 @@ def _summary(
         yield "Drafting", said
     if work.draft.is_estimate:
         yield "Draft", f"its cache is an estimate, of {len(work.draft.layers)} layers: no config.json gives it"
-    yield "Overhead", table.causes(work.overhead)
+    yield "Overhead", overhead_text(work.overhead)
     if str(held):
         yield "Host", f"beside its budget, vLLM caches up to {held}"
     if ceiling := engine.ceiling_tokens_per_second:
@@ -299,7 +278,14 @@ def _summary(
         yield "Speed", f"ceiling {ceiling:g} tokens/s a stream, from {active / 1e9:.1f} GB of active weights{reported}"
         if speculative := engine.speculative_ceiling_tokens_per_second:
             yield "", f"that is without speculation; with it the ceiling is {speculative:g}, if every draft is accepted"
-    memory = (
-        f"a fixed cache of {verdicts.gib(work.kv_bytes)} GiB" if work.kv_bytes else f"utilization {work.utilization}"
-    )
+    memory = f"a fixed cache of {in_gib(work.kv_bytes)} GiB" if work.kv_bytes else f"utilization {work.utilization}"
     yield "Verdict", f"{engine.verdict}, at {memory}"
+
+
+def choose_executor(ctx: Context, fabric: FabricPlan) -> Executor:
+    if not fabric.order[1:]:
+        return Executor.SINGLE
+    if (asked := ctx.settings.spark_executor) != "auto":
+        return Executor(asked)
+    # Ray numbers the ranks its own way, and a ring of four needs them in cable order.
+    return Executor.RAY if fabric_groups.has_diagonals(fabric) else Executor.NATIVE

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from functools import cache
-from pathlib import Path
 
 from ...module_utils._core import versions
 from ...module_utils._core.findings import Finding
-from .._build import inputs
-from .._core.specs import load_yaml
-from .._models.plan import ModelPlan
-from .._settings.flags import Flags
-from .._settings.settings import Settings
+from .._cluster import release_inputs
+from .._cluster.models import ModelPlan
+from .._config.flags import Flags
+from .._config.settings import Settings
+from .._core.resources import load_yaml
+from .._knowledge import data
 from .._sizing.config import Config
 
-PATH = Path(__file__).with_name("remote_code.yml")
+PATH = data.FOLDER / "remote_code.yml"
 # With one of these, vLLM reads other files than those that the plan has seen, or reads them in another way.
 _OTHER_CONFIG = ("config-format", "hf-config-path")
 _OTHER_TOKENIZER = ("skip-tokenizer-init", "tokenizer", "tokenizer-mode")
@@ -45,7 +45,7 @@ def _is_as_locked(settings: Settings) -> bool:
     """Another transformers, or a plugin among the owner's packages, may know more models."""
     overridden = map(versions.package_name, settings.vllm_build_overrides)
     added = settings.vllm_build_packages or settings.vllm_build_requirements
-    return not inputs.compiles(settings) and not added and "transformers" not in overridden
+    return not release_inputs.compiles(settings) and not added and "transformers" not in overridden
 
 
 def _remote_part(model: ModelPlan, config: Config, given: Flags, local: Mapping[str, set[str]]) -> str:

@@ -4,21 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from ...module_utils._schema.deployment import SaferChoice
-from .._build import catalog
-from .._core.specs import load_yaml
-from .._settings import flags
-from .._settings.flags import Flags
+from .._config import flags
+from .._config.flags import Flags
+from .._knowledge import catalog, data
 from .._sizing import encoders, weights
 from .._sizing.config import Config
 
 
 @cache
 def known() -> list[dict[str, Any]]:
-    return list(load_yaml(Path(__file__).with_name("safer.yml")))
+    return list(data.load("safer"))
 
 
 def traits(config: Config, version: str, *, gpu: bool, generates: bool) -> set[str]:

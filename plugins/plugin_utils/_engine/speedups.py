@@ -5,18 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
-from pathlib import Path
 from typing import Any
 
-from .._build.plan import ReleasePlan
-from .._core.specs import load_yaml
-from .._models.plan import ModelPlan
-from .._settings import flags
-from .._settings.flags import Flags
+from .._cluster.models import ModelPlan
+from .._cluster.release import ReleasePlan
+from .._config import flags, speculation
+from .._config.flags import Flags
+from .._knowledge import data, presets, releases
+from .._knowledge.releases import Version
 from .._sizing import fit
 from .._sizing.config import Config
-from . import derived_flags, limits, presets, releases, speculation
-from .releases import Version
+from . import limits, workload
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ class Sized:
 
 @cache
 def known() -> list[Speedup]:
-    return [Speedup(**item) for item in load_yaml(Path(__file__).with_name("speedups.yml"))]
+    return [Speedup(**item) for item in data.load("speedups")]
 
 
 def added(
@@ -107,7 +106,7 @@ def cost(before: Sized, after: Sized, config: Config, release: Version, *, may_t
 
     def sequences(one: Sized) -> Any:
         eager = one.given.switch("enforce-eager")
-        return derived_flags.flags(one.work, one.nodes, release, gpu=True, eager=eager).get("max-num-seqs")
+        return workload.derived_flags(one.work, one.nodes, release, gpu=True, eager=eager).get("max-num-seqs")
 
     if fit.worst(after.nodes).verdict != "fits" or after.work.tokens < before.work.tokens:
         return "the context needs the memory"

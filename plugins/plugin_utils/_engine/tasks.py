@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from ...module_utils._core import versions
@@ -14,14 +13,13 @@ from ...module_utils._core.findings import Finding
 from ...module_utils._models.model import TokenLimits
 from ...module_utils._releases.recipe import AUDIO
 from ...module_utils._schema.deployment import Task
-from .._build import catalog, inputs
-from .._core.specs import load_yaml
-from .._models.plan import ModelPlan
-from .._settings.flags import SETTING, Flags
-from .._settings.settings import Settings
+from .._cluster import release_inputs
+from .._cluster.models import ModelPlan
+from .._config.flags import SETTING, Flags
+from .._config.settings import Settings
+from .._knowledge import catalog, data, releases
 from .._sizing import encoders, fit
 from .._sizing.config import Config
-from . import releases
 
 _POOLER_TASKS = {"embed": Task.EMBED, "token_embed": Task.RERANK}
 _LENGTHS = ("max_position_embeddings", "max_target_positions", "max_seq_length", "seq_len", "max_trained_positions")
@@ -44,7 +42,7 @@ class Purpose:
 
 @cache
 def known() -> dict[str, Any]:
-    return dict(load_yaml(Path(__file__).with_name("tasks.yml")))
+    return dict(data.load("tasks"))
 
 
 def _is(config: Config, patterns: list[str]) -> bool:
@@ -75,7 +73,7 @@ def detect(model: ModelPlan, config: Config, owner: Flags) -> Purpose:
 def _of_architecture(config: Config) -> Purpose | None:
     """None for one that generates unless it is converted."""
     table, name = known(), config.architecture
-    if releases.is_known(name) or _is(config, table["generate"]):
+    if releases.is_generative(name) or _is(config, table["generate"]):
         return None
     for task in (Task.RERANK, Task.EMBED):
         if _is(config, table[task.value]):
@@ -145,7 +143,7 @@ def findings(name: str, config: Config, purpose: Purpose, work: fit.Workload) ->
 
 def of_release(name: str, purpose: Purpose, settings: Settings, version: str) -> Iterator[Finding]:
     """Only a warning, since torchcodec decodes too where the node has an FFmpeg that suits it."""
-    is_locked = bool(catalog.lock(version)) and not inputs.compiles(settings)
+    is_locked = bool(catalog.lock(version)) and not release_inputs.compiles(settings)
     held = {*(AUDIO if is_locked else ()), *map(versions.package_name, settings.vllm_build_packages)}
     if purpose.task is Task.TRANSCRIBE and not {"av", "soundfile"} <= held - set(settings.vllm_build_exclude):
         evidence = f"This release lacks the libraries that read sound, so {name} will probably refuse every recording."

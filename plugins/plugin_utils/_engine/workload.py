@@ -1,4 +1,4 @@
-"""The sizing's view of a command line."""
+"""The sizing's view of a command line, and the flags and variables that follow from the sizing."""
 
 from __future__ import annotations
 
@@ -7,17 +7,17 @@ from dataclasses import replace
 from typing import Any
 
 from ...module_utils._core.errors import SparkError
-from .._build import catalog
-from .._models.plan import ModelPlan
-from .._settings import values
-from .._settings.flags import SETTING, Flags
-from .._sizing import cache, drafts, encoders, fit, media, mtp, weights
+from .._cluster.models import ModelPlan
+from .._config import speculation, values
+from .._config.flags import SETTING, Flags
+from .._knowledge import catalog, releases
+from .._knowledge.releases import Version
+from .._sizing import cache, compressed, drafts, encoders, fit, media, mtp, weights
 from .._sizing import config as configs
 from .._sizing.config import Config, context_limits, dtype_bytes
 from .._sizing.layers import Layer
 from .._sizing.overhead import Profile
-from . import choices, releases, speculation
-from .releases import Version
+from . import command_line
 
 # vLLM's defaults on a GB10. The first is a CPU's too.
 BATCH_TOKENS, SEQUENCES = 2048, 256
@@ -56,14 +56,14 @@ def build(
         draft = drafts.read(speculation.method(asked, own), own, config, layers)
     drafted = values.integer("num_speculative_tokens", asked.get("num_speculative_tokens") or 0, 0, _MOST_DRAFTED)
     old = () < release[:2] <= _LAST_WITHOUT_HYBRID_PREFIX_CACHING
-    batch = choices.number(given, BATCH, BATCH_TOKENS)
+    batch = command_line.number(given, BATCH, BATCH_TOKENS)
     options = cache.Options(
         ranks=ranks,
         kv_dtype=_kv_dtype(config, layers, given, release),
         element=element,
         in_flight_tokens=(stages + given.switch("async-scheduling", True)) * batch,
         batch_tokens=batch,
-        block_size=choices.number(given, "block-size", wheel.block_size if wheel else _OLD_BLOCK),
+        block_size=command_line.number(given, "block-size", wheel.block_size if wheel else _OLD_BLOCK),
         prefix_caching=given.switch("enable-prefix-caching", not old),
         speculative_tokens=drafted,
         windows=not given.switch("disable-hybrid-kv-cache-manager"),
@@ -71,7 +71,7 @@ def build(
     )
     profile = Profile(
         config=config,
-        sequences=choices.number(given, "max-num-seqs", SEQUENCES),
+        sequences=command_line.number(given, "max-num-seqs", SEQUENCES),
         generates=generates,
         graphs=_graph_mode(given) != "NONE",
         full_graphs="FULL" in _graph_mode(given),
@@ -99,8 +99,8 @@ def build(
         utilization=_utilization(given),
         profile=profile,
         growth=1 if weights.quantization(config) in ("", "mxfp4") else weights.MOST_GROWTH,
-        kv_bytes=choices.number(given, "kv-cache-memory-bytes"),
-        replicas=choices.number(given, "data-parallel-size", 1),
+        kv_bytes=command_line.number(given, "kv-cache-memory-bytes"),
+        replicas=command_line.number(given, "data-parallel-size", 1),
         draft=draft,
         draft_bytes=draft_bytes,
     )
@@ -143,7 +143,7 @@ def _with_batch(work: fit.Workload, config: Config, given: Flags, release: Versi
     if item and media.is_unchunked(config) and release >= _FIRST_TO_BATCH_A_WHOLE_VIDEO:
         own = max(own, media.largest_item(config, {}))
     # vLLM cuts its default down to what all sequences together can hold.
-    if work.least_batch > min(own, choices.number(given, "max-num-seqs", SEQUENCES) * work.tokens or own):
+    if work.least_batch > min(own, command_line.number(given, "max-num-seqs", SEQUENCES) * work.tokens or own):
         return replace(work.batched(max(1 << (work.least_batch - 1).bit_length(), BATCH_TOKENS)), sets_batch=True)
     # The least cache of cross-attention grows with the batch, whose default differs between GPUs.
     has_cross = any(layer.attention and layer.attention.kind == "cross" for layer in work.layers)
@@ -163,7 +163,7 @@ def _kv_dtype(config: Config, layers: Sequence[Layer], given: Flags, release: Ve
 
 def on_cpu(work: fit.Workload, owner: Flags, env: Mapping[str, str | None]) -> fit.Workload:
     """The CPU backend would claim the whole utilization of the host's memory, so give it a cache of fixed size."""
-    options = replace(work.options, block_size=choices.number(owner, "block-size", _CPU_BLOCK))
+    options = replace(work.options, block_size=command_line.number(owner, "block-size", _CPU_BLOCK))
     size = work.kv_bytes
     if space := env.get("VLLM_CPU_KVCACHE_SPACE"):
         size = values.integer("VLLM_CPU_KVCACHE_SPACE in vllm_serve_env", space, 1) * fit.GIB
@@ -174,7 +174,7 @@ def on_cpu(work: fit.Workload, owner: Flags, env: Mapping[str, str | None]) -> f
 
 
 def _tokens(given: Flags, declared: int) -> int:
-    tokens = choices.number(given, "max-model-len", declared)
+    tokens = command_line.number(given, "max-model-len", declared)
     if not tokens:
         raise SparkError("The model's config.json names no context length. Set spark_max_model_len.")
     if tokens > values.MOST_TOKENS and "max-model-len" not in given:
@@ -187,3 +187,60 @@ def _utilization(given: Flags) -> float:
     if typed is None:
         raise SparkError(f"{name} is removed. vLLM would then take all of the memory and freeze the host. Keep it.")
     return values.fraction(name, values.number(name, typed))
+
+
+_FAST_LOADER_HEADROOM = 16 * fit.GIB
+# One rank can tune kernels for over half an hour at a first start, while the others wait in a collective.
+_COLLECTIVE_SECONDS = 3600
+_TIMEOUTS_SINCE = {"distributed-timeout-seconds": (0, 19), "cpu-distributed-timeout-seconds": (0, 32)}
+_FIRST_TO_LOAD_A_DRAFT_ALONE = (0, 35)
+
+
+def derived_flags(
+    work: fit.Workload, nodes: Sequence[fit.Node], release: Version, gpu: bool, eager: bool
+) -> dict[str, Any]:
+    found: dict[str, Any] = {"tensor-parallel-size": work.options.ranks}
+    if work.stages > 1:
+        found["pipeline-parallel-size"] = work.stages
+    if work.kv_bytes:
+        found["kv-cache-memory-bytes"] = work.kv_bytes
+    if gpu and len(nodes) > 1:
+        found.update({flag: _COLLECTIVE_SECONDS for flag, since in _TIMEOUTS_SINCE.items() if release >= since})
+    if work.sets_batch:
+        found[BATCH] = work.options.batch_tokens
+    if any(layer.attention and layer.attention.kind == "compressed" for layer in work.layers):
+        # The locked releases choose these by themselves, and earlier ones insist on them.
+        found.update({"kv-cache-dtype": "fp8", "block-size": compressed.BLOCK})
+    if gpu and not eager and any(layer.state for layer in work.layers):
+        # A CUDA graph needs a state block for each sequence, and vLLM finds too few only after loading.
+        blocks = min((node.blocks for node in nodes if node.blocks), default=SEQUENCES)
+        if blocks < min(SEQUENCES, work.options.batch_tokens):
+            found["max-num-seqs"] = 1 << (blocks.bit_length() - 1)
+    return found
+
+
+def fast_loader_hangs(work: fit.Workload, given: Flags, release: Version) -> bool:
+    """Only the last stage loads a draft, and instanttensor waits there for all ranks."""
+    return (
+        work.stages > 1 and speculation.loads_weights(speculation.of(given)) and release < _FIRST_TO_LOAD_A_DRAFT_ALONE
+    )
+
+
+def can_load_fast(config: Config, model: ModelPlan, work: fit.Workload, totals: dict[str, int]) -> bool:
+    """Decided by total memory, not by what is free now, so that a rerun plans the same command."""
+    if not model.safetensors or weights.quantization(config) == "bitsandbytes":
+        return False
+    return all(
+        node.verdict == "fits" and node.total - node.budget >= _FAST_LOADER_HEADROOM
+        for node in fit.assess(work.loaded(fast=True), totals, 0)
+    )
+
+
+def derived_env(config: Config) -> dict[str, str]:
+    # vLLM would ask NVIDIA's server whether it may decode with XQA, though a GB10 compiles that kernel itself.
+    found = {"VLLM_HAS_FLASHINFER_CUBIN": "1"}
+    # DeepGEMM has refused block FP8's scales on SM12x, and vLLM's recipes for those GPUs turn it off.
+    # Sparse attention has no kernels without it.
+    if weights.fp8_block(config) and not config.get("index_topk"):
+        found["VLLM_USE_DEEP_GEMM"] = "0"
+    return found

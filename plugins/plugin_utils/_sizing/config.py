@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ...module_utils._core.errors import SparkError
-from .._core.specs import load_yaml
+from .._core.resources import load_yaml
 
 _NESTS = ("thinker_config", "text_config", "llm_config", "language_config", "transformer_layer_config")
 _LARGEST = 2**40

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from tempfile import mkdtemp
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._reports import tune_text
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import tune
 from lab.targets import Targets
 from lab_gpu import machine
 from lab_gpu.tuning import TunedNode
@@ -20,11 +20,11 @@ SETTINGS = {
 
 
 def measure(node: TunedNode, targets: Targets) -> None:
-    print(tune_text.markdown(prose := node.tune("prose", ["speculation"]), "default"), flush=True)
+    print(tune.markdown(prose := node.tune("prose", ["speculation"]), "default"), flush=True)
     verdicts = [trial.verdict.value for trial in prose.trials[1:]]
     kept = not prose.winner and "slower" in verdicts
     targets.hold(f"On prose, speculation was {', '.join(verdicts)}", "it loses, and the untuned set-up stays", kept)
-    print(tune_text.markdown(edits := node.tune("edits"), "default"), flush=True)
+    print(tune.markdown(edits := node.tune("edits"), "default"), flush=True)
     speedup = edits.winner.speedup if edits.winner else 1
     targets.hold(f"On edits, the winner is {speedup:g} times as fast", "1.5 times", speedup >= 1.5)
 

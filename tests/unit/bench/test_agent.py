@@ -13,7 +13,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import ben
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_runs import Fitter
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.api import Api
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._tune import load
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._bench import causes, prompts
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import bench, prompts
 from lab import facts, goal
 from lab.scripted_openai import KEY, Script, serving, text_of, tokens_of
 
@@ -85,7 +85,7 @@ def test_the_tuners_long_round_fits_a_short_context():
 def likely(watched=(WELL,), arguments=(), safer=(), proof=None, **system):
     nodes = facts.typed(goal.sparks())
     nodes = {host: replace(one, system=replace(one.system, **system), proof=proof) for host, one in nodes.items()}
-    return causes.likely(StoredSetup("id", list(nodes), safer=list(safer)), nodes, arguments, watched)
+    return bench.likely_causes(StoredSetup("id", list(nodes), safer=list(safer)), nodes, arguments, watched)
 
 
 def test_a_sound_spark_has_no_cause_though_its_power_is_capped_or_it_rests():

@@ -4,8 +4,8 @@ import json
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._bench import prompts
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import specs
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import resources
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import prompts
 
 TWO = ["Résumé {{ this }}:\n\n    indented", "Second\u2028one"]
 TEXT = f"---\n{TWO[0]}\n\n-----  \n\n{TWO[1]}\n---\n"
@@ -13,7 +13,7 @@ LINES = "".join(json.dumps({"prompt": text, "id": 1}, ensure_ascii=False) + "\n\
 
 
 def test_the_default_sets():
-    sets = prompts.load(specs.options()["spark_bench_prompts"]["default"], [])
+    sets = prompts.load(resources.options()["spark_bench_prompts"]["default"], [])
     assert [(one.name, one.temperature, len(set(one.prompts))) for one in sets] == [
         ("prose", None, 8),
         ("code", 0, 8),

@@ -25,10 +25,9 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_runs
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_serve import Outcome
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Slots, Task
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Phase
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._bench import history
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._preflight.planner import ClusterPlan
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._reports import bench
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse_all
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse_all
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import bench
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._planner import ClusterPlan
 from lab import goal
 
 PLAN = codec.decode(ClusterPlan, goal.plan(goal.sparks()))
@@ -190,14 +189,14 @@ def test_format_1_opens_as_an_earlier_result_and_its_fields_stay(run, tmp_path):
     now = json.loads(path.read_text())
     assert (FORMAT_1.keys() - now.keys(), FORMAT_1["rows"][0].keys() - now["rows"][0].keys()) == (set(), set())
     assert "of-the-owner" not in path.read_text()
-    assert [report.format for report in history.load(path, [])] == [2, 1]
+    assert [report.format for report in bench.earlier_reports(path, [])] == [2, 1]
 
 
 def test_the_oldest_results_go(run, tmp_path, monkeypatch):
-    monkeypatch.setattr(history, "KEPT", 2)
+    monkeypatch.setattr(bench, "KEPT", 2)
     for name in "abcd":
         run(measured(), name)
-    assert [report.model for report in history.load(tmp_path / "sparks-bench.json", [])] == ["d", "c", "b"]
+    assert [report.model for report in bench.earlier_reports(tmp_path / "sparks-bench.json", [])] == ["d", "c", "b"]
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import (
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_runs import Fitter, Kind, Prompt, Run
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_serve import Outcome
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.api import Api
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._bench import prompts
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import prompts
 from lab import goal
 from lab.scripted_openai import KEY, Script, serving, tokens_of
 

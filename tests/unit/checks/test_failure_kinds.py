@@ -12,10 +12,9 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma import health
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma.interfaces import Interface
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma.ports import Gid, Port
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import verify
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import proof, system
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.selection import ROLES
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._proof import verdict
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._system import packages
 from lab import goal
 
 FIRST = Port(
@@ -146,14 +145,14 @@ def test_what_the_services_are_given(leader):
     assert int(env["MAX_JOBS"]) <= 4
     assert env["TRITON_PTXAS_PATH"] == env["TRITON_PTXAS_BLACKWELL_PATH"] == "/usr/local/cuda-13.0/bin/ptxas"
     assert (env["RAY_AUTH_MODE"], env["RAY_AUTH_TOKEN_PATH"]) == ("token", "/etc/spark-vllm/ray-token")
-    assert {"python3-dev", "libibverbs1"} <= set(packages.wanted(parse({}), ROLES, leader=False, alone=False))
+    assert {"python3-dev", "libibverbs1"} <= set(system.packages(parse({}), ROLES, leader=False, alone=False))
 
 
 @pytest.mark.parametrize(("transport", "severity"), [("socket", "error"), ("ib", "warning")])
 def test_the_all_reduce_has_the_last_word(transport, severity):
     finding = {"id": "nccl-socket-fallback", "severity": "error", "evidence": "", "fix": ""}
     rank = {"findings": [finding], "all_reduce": {"verified": True, "bus_bandwidth_gbs": 20, "transport": transport}}
-    assert [each.severity for each in verdict.weigh({}, {"a": codec.decode(verdict.RankResult, rank)})] == [severity]
+    assert [each.severity for each in proof.weigh({}, {"a": codec.decode(proof.RankResult, rank)})] == [severity]
 
 
 @pytest.mark.parametrize(("profile", "given"), [("release", False), ("modern", True)])

@@ -3,19 +3,20 @@ import socket
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import inventory
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import selection
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._preflight import access, cluster
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import look
 
 
 @pytest.mark.parametrize("group", ["followers", "follower", "workers", "Followers"])
 def test_followers_under_any_usual_name(group):
     groups = {"all": ["nas", "b", "a"], group: ["b"], "leader": ["a"], "storage": ["nas"]}
-    cluster.check(groups, [])
-    assert cluster.hosts(groups) == ["a", "b"]
+    inventory.check(groups, [])
+    assert inventory.hosts(groups) == ["a", "b"]
 
 
 def test_unrelated_workers_are_left_alone():
-    assert cluster.hosts({"leader": ["a"], "followers": [], "workers": ["k8s-1"]}) == ["a"]
+    assert inventory.hosts({"leader": ["a"], "followers": [], "workers": ["k8s-1"]}) == ["a"]
 
 
 @pytest.mark.parametrize(
@@ -31,7 +32,7 @@ def test_unrelated_workers_are_left_alone():
 )
 def test_an_unclear_inventory_names_its_cause(groups, said):
     with pytest.raises(SparkError, match=said):
-        cluster.check(groups, [])
+        inventory.check(groups, [])
 
 
 @pytest.mark.parametrize(("encoding", "said"), [("utf-8-sig", "byte order mark"), ("utf-16", "UTF-16")])
@@ -39,7 +40,7 @@ def test_an_inventory_that_ansible_cannot_read_names_its_cause(tmp_path, encodin
     source = tmp_path / "sparks.ini"
     source.write_text("[leader]\na\n", encoding)
     with pytest.raises(SparkError, match=said):
-        cluster.check({"all": []}, [str(source)])
+        inventory.check({"all": []}, [str(source)])
 
 
 @pytest.mark.parametrize(
@@ -78,19 +79,19 @@ def test_an_owners_tag_stands_for_the_roles_of_their_play():
     ],
 )
 def test_each_refusal_has_its_fix(said, kind, fix):
-    finding = access.explain("spark-02", said, "192.0.2.7", "me", 22)
+    finding = look.login_finding("spark-02", said, "192.0.2.7", "me", 22)
     assert (finding.id, finding.host) == (kind, "spark-02")
     assert fix in finding.fix
 
 
 def test_the_controller_knows_itself_and_takes_no_tunnel_for_itself():
-    assert access.is_controller("127.0.0.1", "22")
-    assert access.is_controller(socket.gethostname())
-    assert not access.is_controller("127.0.0.1", 2222)
+    assert look.is_controller("127.0.0.1", "22")
+    assert look.is_controller(socket.gethostname())
+    assert not look.is_controller("127.0.0.1", 2222)
 
 
 def test_a_refused_password_with_a_comment_is_blamed_and_not_shown():
-    refusal = access.explain("a", "Incorrect sudo password", "a")
-    fix = access.with_password_comment(refusal, {"ansible_become_password": "hunter2  # sudo"}).fix
+    refusal = look.login_finding("a", "Incorrect sudo password", "a")
+    fix = look.with_password_comment(refusal, {"ansible_become_password": "hunter2  # sudo"}).fix
     assert ("ansible_become_password" in fix, "comment" in fix, "hunter2" in fix) == (True, True, False)
-    assert access.with_password_comment(refusal, {"ansible_become_password": "hunter#2"}) == refusal
+    assert look.with_password_comment(refusal, {"ansible_become_password": "hunter#2"}) == refusal

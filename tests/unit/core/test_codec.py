@@ -5,7 +5,7 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Phase
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._preflight.planner import ClusterPlan
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._planner import ClusterPlan
 from lab import goal
 
 

@@ -3,10 +3,10 @@ import re
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import specs
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._preflight import cluster
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.spelling import misspelt
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import inventory
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.inventory import misspelt
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import resources
 from lab import ROOT, examples
 from lab.host import TOOLS, run
 
@@ -27,7 +27,7 @@ def public(folder):
         ("module", public("modules")),
         ("filter", public("filter")),
         ("inventory", public("inventory")),
-        ("role", list(specs.by_role())),
+        ("role", list(resources.by_role())),
     ],
 )
 def test_ansible_doc_renders(kind, names):
@@ -48,7 +48,7 @@ def test_the_examples_that_need_no_hardware_run(tmp_path):
 )
 def test_an_example_inventory_is_sound(path):
     listing = json.loads(ansible("ansible-inventory", "-i", path, "--list"))
-    cluster.check({name: group.get("hosts", []) for name, group in listing.items()}, [])
+    inventory.check({name: group.get("hosts", []) for name, group in listing.items()}, [])
     for variables in listing["_meta"]["hostvars"].values():
         assert (parse(variables).problems, misspelt(variables)) == ([], [])
 
@@ -56,9 +56,9 @@ def test_an_example_inventory_is_sound(path):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_page_names_only_variables_that_exist(page):
     text = page.read_text()
-    prefixes = "|".join(["spark", *specs.by_role()])
+    prefixes = "|".join(["spark", *resources.by_role()])
     named = re.findall(rf"(?<![\w./-])(?<!inet )(?:{prefixes})_[a-z_]*[a-z]\b(?!\.py)", text)
-    assert set(named) <= set(specs.options())
+    assert set(named) <= set(resources.options())
 
 
 def prose(page):

@@ -11,15 +11,13 @@ import yaml
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.secrets import Access
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._bench import prompts
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._gateway import access
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._preflight import cluster
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._serve import client
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._serve.switches import Target
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import flags
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.spelling import misspelt
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._tuning.plan import TunePlan
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.inventory import hosts, misspelt
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.history import Target
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.keys import named_keys
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.tuning import TunePlan
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import clients, prompts
 from lab import ROOT, goal, tuning
 from lab.host import TOOLS, run
 
@@ -55,7 +53,7 @@ def _read(inventory):
     groups = {name: group.get("hosts", []) for name, group in listing.items()}
     variables = listing["_meta"]["hostvars"][groups["leader"][0]]
     assert misspelt(variables) == []
-    return cluster.hosts(groups), variables
+    return hosts(groups), variables
 
 
 def targets(plan):
@@ -81,7 +79,7 @@ def test_chat_with_embeddings():
     assert example.says(f'"model": "{embed.names[0]}"')
     (shares,) = re.findall(r"spark-01 .*: chat ([\d.]+) \+ embed ([\d.]+)", "\n".join(plan["table"]))
     assert example.says("`chat` gets about {:.0f} GiB and `embed` about {:.0f} GiB".format(*map(float, shares)))
-    (model,) = re.findall(r"OPENAI_MODEL=(.*)", client.env_text("http://spark-01/v1", "key", served, {}))
+    (model,) = re.findall(r"OPENAI_MODEL=(.*)", clients.env_text("http://spark-01/v1", "key", served, {}))
     assert example.says(f"`OPENAI_MODEL` is `{model}`")
 
     assert value(plan, "speculative-config", "chat") is None
@@ -110,7 +108,7 @@ def test_a_recipe():
 def test_keys_and_tls():
     example = Example("Keys and TLS", "qwen3.5-122b")
     names = parse(example.variables).vllm_serve_keys
-    assert example.says(", ".join(f"`{client.file_of(Path('sparks.env'), name)}`" for name in names))
+    assert example.says(", ".join(f"`{clients.file_of(Path('sparks.env'), name)}`" for name in names))
     tuning.serve(example.nodes, example.plan(vllm_serve_keys=[], vllm_serve_tls="off", vllm_serve_allowed_origins=[]))
 
     rollout = example.plan()["rollouts"]["vllm_serve"]
@@ -119,9 +117,9 @@ def test_keys_and_tls():
     assert gateway["allowed_origins"] == example.variables["vllm_serve_allowed_origins"]
 
     (revoked,) = re.findall(r"remove `(\w+)` from the list", example.text)
-    keys, kept = access.named_keys(Access(), names, lambda _: ""), [name for name in names if name != revoked]
+    keys, kept = named_keys(Access(), names, lambda _: ""), [name for name in names if name != revoked]
     assert example.plan(vllm_serve_keys=kept)["rollouts"]["vllm_serve"]["steps"] == []
-    assert access.named_keys(Access(keys), kept, lambda _: "") == {name: keys[name] for name in kept} != keys
+    assert named_keys(Access(keys), kept, lambda _: "") == {name: keys[name] for name in kept} != keys
 
 
 def test_tuning():

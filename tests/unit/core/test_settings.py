@@ -6,17 +6,17 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Source
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Policy
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import specs
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import values
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import Settings, parse, parse_all
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.spelling import misspelt
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import values
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.inventory import misspelt
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import Settings, parse, parse_all
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import resources
 
 
-@pytest.mark.parametrize("role", specs.by_role())
+@pytest.mark.parametrize("role", resources.by_role())
 def test_defaults_agree_with_the_spec(role):
-    path = specs.ROOT / "roles" / role / "defaults/main.yml"
+    path = resources.ROOT / "roles" / role / "defaults/main.yml"
     defaults = (yaml.safe_load(path.read_text()) if path.exists() else None) or {}
-    options = specs.by_role()[role].get("options") or {}
+    options = resources.by_role()[role].get("options") or {}
     assert defaults == {name: option["default"] for name, option in options.items()}
     assert all(name.startswith("spark_" if role == "preflight" else f"{role}_") for name in options)
 

@@ -5,8 +5,9 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import gpu, h
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.facts import SystemFacts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.memory import Memory
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.tenants import Process
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._system import checks, environment
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import environment, system
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.system import _driver_findings, _toolkit_findings
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
 
 GIB = 2**30
 BANNER = "| NVIDIA-SMI 580.95.05    Driver Version: 580.95.05    CUDA Version: 13.0 |"
@@ -39,12 +40,12 @@ def test_a_gb10_that_hides_its_figures():
     ],
 )
 def test_driver_and_toolkit(system, kinds):
-    found = [*checks.driver(system, parse({})), *checks.toolkit(system, parse({}), will_install=False)]
+    found = [*_driver_findings(system, parse({})), *_toolkit_findings(system, parse({}), will_install=False)]
     assert [finding.id for finding in found] == kinds
 
 
 def test_a_toolkit_that_will_be_installed_is_not_missed():
-    assert list(checks.toolkit(spark(nvcc=""), parse({}), will_install=True)) == []
+    assert list(system._toolkit_findings(spark(nvcc=""), parse({}), will_install=True)) == []
 
 
 def test_other_servers_are_named_with_the_command_that_stops_them():
@@ -89,11 +90,11 @@ def test_listeners_say_whose_they_are():
 
 def test_memory_blocks_only_the_start_and_ours_counts_as_free():
     rival = tenants.Rival("llama.cpp", "llama-server", 20, 60 * GIB, "sudo kill 20")
-    (short,) = checks.memory(spark(memory=Memory(available=50 * GIB), rivals=[rival]), 97 * GIB)
+    (short,) = system._memory_findings(spark(memory=Memory(available=50 * GIB), rivals=[rival]), 97 * GIB)
     assert (short.id, short.blocks) == ("free-memory-startup", ("start",))
     assert "llama-server" in short.evidence
     assert "sudo kill 20" in short.fix
-    assert list(checks.memory(spark(memory=Memory(available=15 * GIB, ours=97 * GIB)), 97 * GIB)) == []
+    assert list(system._memory_findings(spark(memory=Memory(available=15 * GIB, ours=97 * GIB)), 97 * GIB)) == []
 
 
 def test_management_is_the_default_route_or_else_the_way_in():

@@ -12,12 +12,12 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.findings impo
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.secrets import Access, Secrets, fingerprint
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._fabric.survey import Traced
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.cluster_secrets import Held
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.recipes import resolve
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse_all
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.selection import ROLES
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._gateway import certificates
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._preflight.look import Look
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._recipes.resolve import resolve
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._serve import client
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse_all
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments import certificates
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import clients
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations.look import Look
 from lab import facts, goal
 
 PAIR, SWAPPED = ["spark-01", "spark-02"], ["spark-02", "spark-01"]
@@ -180,7 +180,7 @@ def test_any_other_run_without_a_node_stops(owner, first, variables, options):
 @pytest.mark.parametrize("hosts", [PAIR, SWAPPED, ["spark-02"]])
 def test_a_followers_stale_copy_brings_no_key_back(owner, first, hosts):
     revoked = owner.run({**NO_GUEST, "vllm_serve_rotate_key": True}, off=["spark-02"])
-    assert client.key_in(owner.folder / "sparks.env") == revoked.key != first.key
+    assert clients.key_in(owner.folder / "sparks.env") == revoked.key != first.key
     owner.stop()
     if "spark-01" in hosts:  # it needs no help from this controller
         (owner.folder / "sparks.env").unlink()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._reports import doctor, status
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import doctor, status
 from lab import facts
 
 CHANGED = {"id": "model-files-bad", "severity": "error", "evidence": "A file differs.", "fix": "Run site.yml."}

@@ -1,6 +1,6 @@
 """What is told and planned of a server that is past its restart limit."""
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._reports import status
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import status
 from lab import facts
 
 SMALL = "qwen2.5-7b"

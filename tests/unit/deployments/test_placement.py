@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import flags
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags
 from lab import goal
 
 GIB = 2**30

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._reports import doctor, reach, status
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import doctor, reach, status
 from lab import certificate, facts
 
 DAY = 86400

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._serve.rollout import Rollout
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.rollout import Rollout
 from lab import ROOT
 
 SMALL, LARGE = "qwen2.5-7b", "qwen3.5-35b"

@@ -3,8 +3,8 @@
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._preflight.planner import ClusterPlan
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._reports import status
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import status
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._planner import ClusterPlan
 
 SMALL = "qwen2.5-7b"
 

@@ -4,7 +4,7 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
 
 
 @pytest.mark.parametrize(

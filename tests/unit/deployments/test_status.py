@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Policy
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._recipes.resolve import resolve
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._reports import drift, status, status_text
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.recipes import resolve
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import drift, status, status_text
 from lab import facts, goal
 
 SMALL = "qwen2.5-7b"

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ansible_collections.dgx_spark.vllm.plugins.filter.explain_log import explain_log
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._logs import kinds, scan
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._logs.explain import explain
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import failures, log_scan
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge.failures import explain
 
 LOGS = yaml.safe_load(Path(__file__).with_name("logs.yml").read_text())
 FAILING = [(kind, log) for kind, logs in LOGS["failing"].items() for log in logs]
@@ -121,7 +121,7 @@ def test_a_missing_rank_comes_below_the_reason_for_it():
 def test_each_variable_that_a_kind_names_exists():
     defaults = Path(__file__).parents[3].glob("roles/*/defaults/main.yml")
     variables = {name for path in defaults for name in yaml.safe_load(path.read_text()) or ()}
-    texts = " ".join(f"{kind.cause} {kind.fix} {kind.prevented} {kind.detected}" for kind in kinds.load())
+    texts = " ".join(f"{kind.cause} {kind.fix} {kind.prevented} {kind.detected}" for kind in failures.kinds())
     named = set(re.findall(r"\b(?:spark|vllm)_\w+", texts))
     assert "spark_trust_remote_code" in named
     assert named - variables == set()
@@ -131,19 +131,19 @@ def test_each_variable_that_a_kind_names_exists():
 @given(st.sampled_from(FAILING), st.integers(24, 120), st.sampled_from(["", "> ", "[rank1]: ", "vllm-1  | "]))
 def test_a_line_may_be_cut_anywhere(case, width, prefix):
     kind, log = case
-    if not any(sign.below or sign.rising for known in kinds.load() if known.id == kind for sign in known.signs):
+    if not any(sign.below or sign.rising for known in failures.kinds() if known.id == kind for sign in known.signs):
         assert ids(prefixed(cut(log, width), prefix))[:1] == [kind]
 
 
 def test_every_kind_with_signs_has_a_log():
-    assert {kind.id for kind in kinds.load() if kind.signs} == set(LOGS["failing"])
+    assert {kind.id for kind in failures.kinds() if kind.signs} == set(LOGS["failing"])
 
 
 def test_kinds_are_well_formed():
-    names = [kind.id for kind in kinds.load()]
+    names = [kind.id for kind in failures.kinds()]
     assert len(names) == len(set(names))
-    for kind in kinds.load():
-        assert kind.rank in kinds.RANKS
+    for kind in failures.kinds():
+        assert kind.rank in failures.RANKS
         assert kind.signs or kind.detected
         assert {sign.with_kind for sign in kind.signs} <= {"", *names}
         assert set(kind.follows) <= set(names)
@@ -183,7 +183,7 @@ def test_evidence_from_an_endless_line_is_short():
 
 @pytest.mark.parametrize("shift", range(0, 120, 17))
 def test_the_end_of_a_chunk_neither_hides_nor_doubles_a_line(shift):
-    padding = "x" * (scan.CHUNK - shift)
+    padding = "x" * (log_scan.CHUNK - shift)
     assert ids(padding + " Error in memory\n> profiling\n" + FILLER * 100) == ["memory-profiling-assert"]
     assert ids(padding + WAITING + FILLER * 100) == []
 

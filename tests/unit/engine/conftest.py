@@ -4,10 +4,10 @@ import pytest
 import yaml
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Mtp, TokenLimits
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build.plan import ReleasePlan
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.fabric import FabricNode, FabricPlan, Rail
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.models import ModelPlan
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import ReleasePlan
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import plan as engine
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._fabric.plan import FabricNode, FabricPlan, Rail
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models.plan import ModelPlan
 
 MODELS = yaml.safe_load(Path(__file__).with_name("models.yml").read_text())
 

@@ -8,7 +8,7 @@ import pytest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Tokenizer
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import deployment_facts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Slots, with_safer
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import flags
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags
 from lab import goal
 
 GOAL, ONE, MIB = "qwen3.5-122b", (121.7,), 1 << 20

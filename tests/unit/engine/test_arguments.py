@@ -5,11 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import arguments, releases
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine.arguments import mistakes, retired
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import flags
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.flags import Flag, Flags
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flag_checks, flags
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.flag_checks import mistakes, retired
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.flags import Flag, Flags
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 
 OLD, NEW = catalog.wheels()["0.33.0"], catalog.wheels()["0.35.0"]
 
@@ -100,7 +99,7 @@ def test_a_mistake_names_its_cause_and_its_fix(line, kind, what, fix):
 @pytest.mark.parametrize("line", ["-sc.method mine", "-sc.moe_backend mine", "--moe-backend mine"])
 def test_a_name_is_looked_up_also_in_a_release_where_a_plugin_could_add_it(line):
     typed = flags.parse(line)
-    assert list(releases.lacks(OLD, typed)) == []
+    assert list(flag_checks.lacks(OLD, typed)) == []
     counts = [len(mistakes(typed, wheel, plugins=plugins)) for wheel in (OLD, NEW) for plugins in (False, True)]
     assert counts == [1, 1, 1, 0]
 
@@ -143,9 +142,9 @@ def test_any_words_get_an_answer(word, tail, values):
 def test_a_retired_flag_is_gone_and_a_renamed_ones_successor_is_there():
     assert "KV cache" in retired("swap-space") == retired("--swap_space")
     assert [retired(name) for name in ("max-num-seqs", "mxfp4-layers", "task")] == ["", "", ""]
-    for name in (*arguments.known()["retired"], *arguments.known()["renamed"]):
+    for name in (*flag_checks.known()["retired"], *flag_checks.known()["renamed"]):
         assert [each.unknown for each in mistakes(one(f"--{name}"), NEW)] == [f"--{name}"]
-    for successor in arguments.known()["renamed"].values():
+    for successor in flag_checks.known()["renamed"].values():
         for word in re.findall(r"--\S+", successor):
             assert [each for each in mistakes(one(f"{word} auto"), NEW) if each.unknown and "." in word] == []
             assert word.partition(".")[0] in NEW.spellings
@@ -157,12 +156,12 @@ def test_a_release_lacks_the_flags_keys_and_values_that_only_another_has():
     backend = min(set(NEW.options["moe-backend"].choices.names) - set(OLD.options["moe-backend"].choices.names))
     line = f"-sc.{key} 1 --moe_backend {backend} --mamba-cache-mode align --never-was --dtype mine --max-num-seqs x"
     typed = flags.parse(line)
-    assert list(releases.lacks(OLD, typed)) == [
+    assert list(flag_checks.lacks(OLD, typed)) == [
         (what, version) for what in (f"-sc {key}", f"--moe-backend {backend}") for version in ("0.36.0", "0.35.0")
     ]
-    assert list(releases.lacks(NEW, typed)) == [("--mamba-cache-mode", "0.33.0")]
+    assert list(flag_checks.lacks(NEW, typed)) == [("--mamba-cache-mode", "0.33.0")]
     # The release that has the flag lacks this value, and the other lacks the flag.
-    assert list(releases.lacks(OLD, flags.parse("--mamba-cache-mode all"))) == []
+    assert list(flag_checks.lacks(OLD, flags.parse("--mamba-cache-mode all"))) == []
 
 
 @pytest.mark.parametrize("wheel", catalog.wheels().values(), ids=lambda wheel: wheel.version)

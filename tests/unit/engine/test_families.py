@@ -9,12 +9,12 @@ import yaml
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import contents, marks
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest import Entry
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build.plan import ReleasePlan
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import choices, families, parsers, remote_code
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine.parsers import REASONING, TOOLS
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models.plan import ModelPlan
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.models import ModelPlan
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import ReleasePlan
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import command_line, families, remote_code
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog, releases
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge.releases import REASONING, TOOLS
 
 ENTRIES = list(families.entries().values())
 LOCKED = [wheel.version for wheel in catalog.locked()]
@@ -47,9 +47,9 @@ def model(architecture, template=None, *, tokens=(), name="acme/Tuned", tokenize
 
 def planned(served, version=LOCKED[0], **variables):
     settings = parse(variables)
-    owner = choices.from_owner(settings)
-    config = choices.config_of(served, owner)
-    given = choices.with_defaults(owner, ReleasePlan("r", "/r", "/r/venv", version), served, config)
+    owner = command_line.from_owner(settings)
+    config = command_line.config_of(served, owner)
+    given = command_line.with_defaults(owner, ReleasePlan("r", "/r", "/r/venv", version), served, config)
     found = [
         *families.findings("Tuned", families.of(served, config, owner, version), given, version),
         *remote_code.findings(served, config, given, settings, version),
@@ -92,7 +92,10 @@ def test_each_parser_of_a_locked_release_has_a_family_or_a_reason(flag):
 
 @pytest.mark.parametrize("flag", [TOOLS, REASONING])
 def test_each_parser_that_is_named_is_a_locked_releases_and_is_named_once(flag, whole_catalog):
-    used, unused = {name for entry in ENTRIES for name in entry.parsers(flag)}, set(parsers.known()["unused"][flag])
+    used, unused = (
+        {name for entry in ENTRIES for name in entry.parsers(flag)},
+        set(releases.parser_facts()["unused"][flag]),
+    )
     assert used | unused <= {name for wheel in catalog.locked() for name in wheel.choices[flag]}
     assert not used & unused
 

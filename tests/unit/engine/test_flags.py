@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import choices
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import flags, pasted
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags, pasted
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import command_line
 
 JSON = '{"method": "mtp", "note": "50% of $HOME"}'
 
@@ -102,7 +102,7 @@ def test_mistakes_are_named(given, said):
 
 @pytest.mark.parametrize(("typed", "count"), [("4096", 4096), ("4K", 4096), ("4k", 4000), ("1.5m", 1500000)])
 def test_numbers_are_read_as_vllm_reads_them(typed, count):
-    assert choices.count("it", typed) == count
+    assert command_line.count("it", typed) == count
 
 
 @pytest.mark.parametrize(

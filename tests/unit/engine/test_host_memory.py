@@ -2,7 +2,7 @@
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import flags
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags
 from lab import goal
 
 GOAL, MEDIA, GIB = "qwen3.5-122b", "mm-processor-cache-gb", 2**30

@@ -6,9 +6,9 @@ from statistics import mean
 import pytest
 import yaml
 
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.models import ModelPlan
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import workload
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models.plan import ModelPlan
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import flags
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._sizing import layers
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._sizing.config import read
 from lab.goal import MODELS

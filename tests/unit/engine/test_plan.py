@@ -4,7 +4,7 @@ import re
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import flags
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags
 
 ONE = (121.7,)
 SMALL_CPUS = {"memory": (23, 23), "spark_accelerator": "cpu", "vllm_serve_args": "--dtype float32"}

@@ -7,11 +7,11 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Mtp
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import faults
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Failure, Flaw, with_safer
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import choices, speculation, speedups
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models import plan as models
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import flags
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.entries import Imported
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse, parse_all
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import models
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags, speculation
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.model_spec import Imported
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse, parse_all
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import command_line, speedups
 from lab import goal
 
 GOAL, BATCH = "qwen3.5-122b", "max-num-batched-tokens"
@@ -234,7 +234,7 @@ def test_a_mapping_is_the_owners_flag_and_never_given_up(planned, value):
 @pytest.mark.parametrize(("value", "expected"), [("off", {}), ("False", {}), (False, {}), (NGRAM, NGRAM)])
 def test_the_setting_replaces_a_recipes(recipe, value, expected):
     settings = replace(parse({"spark_speculation": value}), imported=Imported(args=flags.parse(recipe, "recipe")))
-    assert speculation.of(choices.from_owner(settings)) == expected
+    assert speculation.of(command_line.from_owner(settings)) == expected
 
 
 @pytest.mark.parametrize("value", [True, "on", "mtp", 2, {}, ["mtp"]])
@@ -273,5 +273,5 @@ def test_a_depth_alone_is_refused(planned):
 def test_an_entrys_draft_is_fetched_and_the_flat_setting_does_not_reach_it():
     entry = {"model": "acme/Other", "speculation": {"method": "eagle3", "model": "acme/Draft"}}
     given = {"spark_model": "acme/Main", "spark_speculation": "off", "spark_models": {"other": entry}}
-    sources = models.request(*parse_all(given), leader=True).sources
+    sources = models.facts_request(*parse_all(given), leader=True).sources
     assert [source.name for source in sources] == ["acme/Main", "acme/Other", "acme/Draft"]

@@ -7,8 +7,8 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model impor
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import lock
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import AUDIO
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest import Entry
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import flags
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 
 ONE = (121.7,)
 GPU = {

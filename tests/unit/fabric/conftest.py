@@ -1,6 +1,6 @@
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._fabric import plan as fabric
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import fabric
 from lab import facts
 
 

@@ -6,10 +6,13 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Executor
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._fabric import groups
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._fabric import plan as fabric
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._proof import plan as proof
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._transfer import routes
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import fabric, fabric_groups, proof, transfers
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.transfers import (
+    Transfer,
+    forwards_of,
+    offer,
+    offer_urls,
+)
 from lab import facts
 
 # a is opposite b, and c opposite d.
@@ -29,7 +32,7 @@ def test_the_ranks_follow_the_cables_from_the_leader(make_context, hosts):
     nodes = facts.cabled(FOUR)
     plan = fabric.plan(make_context({host: nodes[host] for host in hosts}))
     assert (plan.order[0], sorted(plan.order), list(plan.nodes)) == (hosts[0], list("abcd"), plan.order)
-    assert all(groups.address_for(plan, *pair) for pair in pairwise([*plan.order, hosts[0]]))
+    assert all(fabric_groups.address_for(plan, *pair) for pair in pairwise([*plan.order, hosts[0]]))
     assert hosts.index(plan.order[1]) < hosts.index(plan.order[3])
     assert len({rail.address.rpartition(".")[0] for node in plan.nodes.values() for rail in node.rails}) == 8
 
@@ -60,37 +63,37 @@ def test_the_proof_has_its_ranks_in_cable_order_and_measures_neighbours(ring):
 
 
 def test_all_hosts_and_one(ring, make_context):
-    assert groups.of(ring, set("abcd"), "roce") is ring
-    assert groups.of(ring, ["b"], "roce") == fabric.plan(make_context({"b": facts.cabled(FOUR)["b"]}))
+    assert fabric_groups.of(ring, set("abcd"), "roce") is ring
+    assert fabric_groups.of(ring, ["b"], "roce") == fabric.plan(make_context({"b": facts.cabled(FOUR)["b"]}))
 
 
 def test_two_neighbours_are_a_pair(planned, ring):
-    group, pair = groups.of(ring, ["d", "a"], "roce"), planned([["d:0", "a:1"]])[0]
-    assert (group.layout, group.order, groups.has_diagonals(group)) == ("pair", ["a", "d"], True)
+    group, pair = fabric_groups.of(ring, ["d", "a"], "roce"), planned([["d:0", "a:1"]])[0]
+    assert (group.layout, group.order, fabric_groups.has_diagonals(group)) == ("pair", ["a", "d"], True)
     assert [node.env for node in group.nodes.values()] == [node.env for node in pair.nodes.values()]
-    assert group.nodes["d"].address == groups.address_for(ring, "d", "a")
+    assert group.nodes["d"].address == fabric_groups.address_for(ring, "d", "a")
 
 
 def test_some_nodes_of_a_switch(planned):
     whole = planned(SWITCH)[0]
-    group = groups.of(whole, ["d", "c", "b"], "roce")
+    group = fabric_groups.of(whole, ["d", "c", "b"], "roce")
     assert (group.order, group.nodes["c"].env) == (["b", "c", "d"], whole.nodes["c"].env)
     assert [list(rail.peers) for rail in group.nodes["c"].rails] == [["b", "d"]] * 2
-    assert list(groups.candidates(whole, 2, "dcba")) == [["d", "c"]]
-    assert list(groups.candidates(whole, 5, "dcba")) == []
+    assert list(fabric_groups.candidates(whole, 2, "dcba")) == [["d", "c"]]
+    assert list(fabric_groups.candidates(whole, 5, "dcba")) == []
 
 
 @pytest.mark.parametrize("hosts", ["ab", "abc"])
 def test_opposite_nodes_have_a_path_only_over_tcp(planned, ring, hosts):
     with pytest.raises(SparkError, match=r"joins a and b\..*a and c; a and d; c and b; b and d") as refusal:
-        groups.of(ring, hosts, "roce")
+        fabric_groups.of(ring, hosts, "roce")
     assert refusal.value.details["id"] == "ring-no-path"
-    group = groups.of(planned(FOUR, spark_transport="tcp")[0], hosts, "tcp")
+    group = fabric_groups.of(planned(FOUR, spark_transport="tcp")[0], hosts, "tcp")
     assert [node.interface for node in group.nodes.values()] == ["enP7s7"] * len(hosts)
 
 
 def test_the_candidates_of_a_ring(ring):
-    found = {size: ["".join(hosts) for hosts in groups.candidates(ring, size, "badc")] for size in (1, 2, 3, 4)}
+    found = {size: ["".join(hosts) for hosts in fabric_groups.candidates(ring, size, "badc")] for size in (1, 2, 3, 4)}
     assert found == {1: ["b", "a", "d", "c"], 2: ["bd", "bc", "ad", "ac"], 3: [], 4: ["badc"]}
 
 
@@ -104,11 +107,11 @@ def test_the_candidates_of_a_ring(ring):
     ],
 )
 def test_what_a_ring_of_four_refuses(planned, ring, asked, fix):
-    (finding,) = groups.refusals(ring, "roce", **PLAIN | asked)
+    (finding,) = fabric_groups.refusals(ring, "roce", **PLAIN | asked)
     assert (finding.id, fix in finding.fix) == ("ring-no-path", True)
-    assert not list(groups.refusals(ring, "roce", **PLAIN))
-    assert not list(groups.refusals(ring, "tcp", **PLAIN | asked))
-    assert not list(groups.refusals(planned(SWITCH)[0], "roce", **PLAIN | asked))
+    assert not list(fabric_groups.refusals(ring, "roce", **PLAIN))
+    assert not list(fabric_groups.refusals(ring, "tcp", **PLAIN | asked))
+    assert not list(fabric_groups.refusals(planned(SWITCH)[0], "roce", **PLAIN | asked))
 
 
 def test_no_fixed_address(planned, ring):
@@ -117,15 +120,15 @@ def test_no_fixed_address(planned, ring):
             node["fabric"]["rails"][0]["ipv4"] = [f"169.254.1.{number}/16"]
 
     pair = planned([["a:0", "b:0"]], picked)[0]
-    assert (groups.address_for(ring, "a", "b"), groups.address_for(pair, "a", "b")) == ("", "")
+    assert (fabric_groups.address_for(ring, "a", "b"), fabric_groups.address_for(pair, "a", "b")) == ("", "")
 
 
 @pytest.mark.parametrize(("source", "target"), ["ab", "ba", "dc"])
 def test_a_copy_to_the_opposite_node_goes_through_both_neighbours(ring, source, target):
-    nodes, transfers = ring.nodes, [routes.Transfer("/m", [target], source)]
-    _, offered, admitted = routes.offer(nodes, transfers, source)
+    nodes, transfers = ring.nodes, [Transfer("/m", [target], source)]
+    _, offered, admitted = offer(nodes, transfers, source)
     offers = {source: dict.fromkeys(offered, 7000)}
-    forwards = {host: own for host in nodes if (own := routes.forwards(nodes, transfers, host, offers))}
+    forwards = {host: own for host in nodes if (own := forwards_of(nodes, transfers, host, offers))}
     everyone = [forward for own in forwards.values() for forward in own]
 
     assert set(forwards) == set("abcd") - {source, target}
@@ -133,11 +136,11 @@ def test_a_copy_to_the_opposite_node_goes_through_both_neighbours(ring, source, 
     assert admitted == sorted(address for rail in nodes[source].rails for address in rail.peers.values())
     assert {forward.peer for forward in everyone} == {rail.address for rail in nodes[target].rails}
     relayed = {host: {forward.address: 8000 for forward in own} for host, own in forwards.items()}
-    urls = routes.urls(nodes, source, target, offers, relayed)
+    urls = offer_urls(nodes, source, target, offers, relayed)
     assert urls == [f"http://{forward.address}:8000" for forward in everyone]
     relayed.popitem()
-    assert routes.urls(nodes, source, target, offers, relayed) == urls[:2]
+    assert offer_urls(nodes, source, target, offers, relayed) == urls[:2]
 
 
 def test_neighbours_need_no_relay(ring):
-    assert not any(routes.hops(ring.nodes, [routes.Transfer("/m", ["c", "d"], "a")], host) for host in ring.nodes)
+    assert not any(transfers.hops(ring.nodes, [transfers.Transfer("/m", ["c", "d"], "a")], host) for host in ring.nodes)

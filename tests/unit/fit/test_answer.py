@@ -4,15 +4,8 @@ import shlex
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._fit import (
-    answer,
-    invocation,
-    models,
-    record,
-    relative,
-    text,
-)
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse, parse_all
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse, parse_all
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import fit, fit_inputs
 from lab import goal
 from lab.facts import cabled
 from lab.fit import stand_in
@@ -22,12 +15,12 @@ CABLES = {1: [["spark-01:0"]], 2: goal.CROSSED, 3: RING, 4: [[f"spark-0{number}:
 
 
 def ask(model, hosts=(), **variables):
-    settings, credentials = parse_all(relative.made_absolute({"spark_model": str(model), **variables}))
-    return answer.ask(settings, models.look_up(settings, credentials), hosts, [])
+    settings, credentials = parse_all(fit_inputs.made_absolute({"spark_model": str(model), **variables}))
+    return fit.ask(settings, fit_inputs.look_up(settings, credentials), hosts, [])
 
 
 def report(model, nodes=1, **variables):
-    return json.loads(json.dumps(record.of(ask(model, spark_fit_nodes=nodes, **variables))))
+    return json.loads(json.dumps(fit.record(ask(model, spark_fit_nodes=nodes, **variables))))
 
 
 def verdicts(answered, name="default"):
@@ -57,7 +50,7 @@ def small(tmp_path):
 def test_it_is_the_plan_of_real_nodes(tmp_path, name, nodes):
     folder = stand_in(tmp_path, name)
     # The same files on both sides, so that only the nodes differ.
-    found = models.look_up(*parse_all({"spark_model": str(folder)}))
+    found = fit_inputs.look_up(*parse_all({"spark_model": str(folder)}))
     facts = cabled(CABLES[nodes])
     for node in facts.values():
         node["models"] = {**codec.encode(found), "free": 2**41}
@@ -73,7 +66,7 @@ def test_it_is_the_plan_of_real_nodes(tmp_path, name, nodes):
 def test_the_table_has_a_row_for_each_count_and_a_line_to_paste(tmp_path):
     folder = stand_in(tmp_path / "my models", "qwen3.5-122b")
     answered = ask(folder, vllm_serve_args={"default-chat-template-kwargs": {"enable_thinking": False}})
-    lines = list(text.summary(answered))
+    lines = list(fit.summary(answered))
     rows = [" ".join(line.split()) for line in lines if line[:1].isdigit()]
     starts = ["1 none cannot TP 1 ", "2 pair fits TP 2 ", "3 ring fits TP 1 x PP 3 ", "4 switch fits TP 4 "]
     assert [row[: len(start)] for row, start in zip(rows, starts, strict=True)] == starts
@@ -81,7 +74,7 @@ def test_the_table_has_a_row_for_each_count_and_a_line_to_paste(tmp_path):
     words = shlex.split(lines[lines.index("With 2 Sparks:") + 1])
     planned = answered.rows[1].deployments["default"].engine.arguments
     assert words[words.index("serve") + 1 :] == [str(folder), *planned[1:]]
-    assert [(one.id, one.host) for one in text.findings(answered)] == [("kv-cache-too-small", "With 1 Spark")]
+    assert [(one.id, one.host) for one in fit.findings(answered)] == [("kv-cache-too-small", "With 1 Spark")]
 
 
 def test_memory_decides(tmp_path):
@@ -108,20 +101,20 @@ def test_memory_decides(tmp_path):
 def test_no_finding_is_about_the_described_machines(small, variables):
     answered = ask(small, **variables)
     assert all(row.is_planned for row in answered.rows)
-    assert {one.id for one in text.findings(answered)} <= {"kv-cache-too-small", "kv-cache-tight", "uma-host-wedge"}
+    assert {one.id for one in fit.findings(answered)} <= {"kv-cache-too-small", "kv-cache-tight", "uma-host-wedge"}
 
 
 def test_a_split_that_suits_other_counts_is_an_answer(small):
     answered = ask(small, spark_tensor_parallel_size=2)
     assert verdicts(answered) == ["cannot", "fits", "cannot", "fits"]
-    assert [one.host for one in text.findings(answered)] == ["With 1 Spark", "With 3 Sparks"]
+    assert [one.host for one in fit.findings(answered)] == ["With 1 Spark", "With 3 Sparks"]
     alone = report(small, spark_tensor_parallel_size=2)
     assert (alone["deployments"]["default"]["verdict"], ids(alone)) == ("cannot", ["setting-invalid"])
 
 
 def test_an_error_comes_once_and_beside_the_plan(small):
     variables = {"vllm_serve_args": "--tool-call-parser hermes", "spark_max_model_len": "64K"}
-    assert [(one.id, one.host) for one in text.findings(ask(small, **variables))] == [("context-too-long", "")]
+    assert [(one.id, one.host) for one in fit.findings(ask(small, **variables))] == [("context-too-long", "")]
     own = report(small, 2, **variables)["deployments"]["default"]
     assert (own["verdict"], own["tensor_parallel_size"], own["max_model_len"]) == ("fits", 2, 65536)
     assert "--tool-call-parser hermes" in " ".join(own["arguments"])
@@ -141,7 +134,7 @@ def test_an_error_comes_once_and_beside_the_plan(small):
 )
 def test_what_has_no_answer(small, variables, kind, said):
     answered = ask(small, spark_fit_nodes=2, **variables)
-    (finding,) = record.of(answered)["findings"]
+    (finding,) = fit.record(answered)["findings"]
     assert (answered.is_answered, finding["id"], finding["hosts"]) == (False, kind, [])
     assert said in finding["evidence"] + finding["fix"]
 
@@ -153,18 +146,18 @@ def test_deployments_that_fit_alone_and_not_together(tmp_path):
     )
     assert verdicts(answered) == verdicts(answered, "other") == ["cannot", "fits"]
     assert answered.rows[1].deployments["default"].hosts == ["left", "spark-01", "spark-02", "spark-03"]
-    assert ("node-overfull", "With 1 Spark, on left") in [(one.id, one.host) for one in text.findings(answered)]
+    assert ("node-overfull", "With 1 Spark, on left") in [(one.id, one.host) for one in fit.findings(answered)]
 
 
 def test_a_draft_is_sized_and_named_as_the_owner_named_it(small):
     answered = ask(small, model_sync_draft_model="acme/Tiny", spark_fit_nodes=1)
     assert sorted(model.weight_bytes < 10**6 for model in answered.models.values()) == [False, True]
-    assert '"model": "acme/Tiny"' in "".join(text.summary(answered))
+    assert '"model": "acme/Tiny"' in "".join(fit.summary(answered))
 
 
 def test_the_hub_is_asked_for_metadata_alone(hub):
     commit = next(iter(ask("acme/Tiny").models.values())).commit
-    assert f"--revision {commit}" in "".join(text.summary(ask("acme/Tiny", spark_model_revision=commit)))
+    assert f"--revision {commit}" in "".join(fit.summary(ask("acme/Tiny", spark_model_revision=commit)))
     assert hub.requests("config.json")
     assert [one for one in hub.requests() if one["path"].endswith(".safetensors")] == []
 
@@ -242,5 +235,5 @@ def test_an_unclear_description_is_refused(name, typed):
 
 def test_the_command_in_the_hint_has_no_secret():
     given = ["spark_model=a/b", "model_sync_hf_token=abc", '{"ansible_become_pass": "abc"}', "@my vars.yml"]
-    words = shlex.split(invocation.command(["/a b/sparks.ini"], given))
+    words = shlex.split(fit.command(["/a b/sparks.ini"], given))
     assert words[2:] == ["-i", "/a b/sparks.ini", "-e", "spark_model=a/b", "-e", "@my vars.yml"]

@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._gateway import certificates
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments import certificates
 
 NAMES = ["spark_01", "Spark-01.local.", "192.0.2.1", "fe80::1%eth0"]
 AUTHORITY = certificates.new_authority(NAMES)

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._gateway import certificates
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments import certificates
 
 GIVEN = ["spark-01", "ai", "spark.tail1234.ts.net", "203.0.113.7", "2001:db8::7", "net"]
 PRIVATE = ["10.1.2.3", "172.31.0.1", "192.168.1.5", "169.254.0.9", "100.100.1.1", "fd7a:115c:a1e0::1", "fe80::1", "::1"]

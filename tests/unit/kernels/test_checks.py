@@ -10,11 +10,10 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import model_check, store
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import ModelHints, Order, Outcome
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import inputs
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import backends
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._kernels import model_code, verdict
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import flags
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import release_inputs
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import backends, kernels, release_choice
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._sizing import config as configs
 from lab import facts, goal
 
@@ -29,7 +28,12 @@ def sparks(**config):
 
 def test_each_node_imports_an_architecture_once_for_each_release():
     nodes = goal.sparks()
-    record = {"key": inputs.recipe_of(parse({})).key(), "platform": "aarch64-cp312", "contents": "c", "intact": True}
+    record = {
+        "key": release_inputs.recipe_of(parse({})).key(),
+        "platform": "aarch64-cp312",
+        "contents": "c",
+        "intact": True,
+    }
     nodes["spark-01"]["build"]["releases"] = {"r": {**record, "imported": ["Other", GOAL]}}
     nodes["spark-02"]["build"]["releases"] = {"r": {**record, "imported": ["Other"]}}
     ((host, (model,)),) = goal.plan(nodes, BUILD)["unimported"].items()
@@ -59,7 +63,7 @@ def test_each_model_is_imported_with_its_own_variables():
         "plain": {"model": goal.MODELS["deepseek-v2-lite"]["id"]},
     }
     planned = goal.plan(nodes, BUILD, spark_models=models, vllm_serve_env={"LANG": "C"})["unimported"]["spark-01"]
-    groups = model_code.by_env(codec.decode(list[model_code.ModelCode], planned))
+    groups = release_choice.by_env(codec.decode(list[release_choice.ModelCode], planned))
     assert [([model.architecture for model in group], group[0].env) for group in groups] == [
         ([GOAL, "DeepseekV2ForCausalLM"], {"LANG": "C"}),
         (["Qwen2ForCausalLM"], {"PYTHONPATH": "/srv/own"}),
@@ -70,7 +74,9 @@ def test_each_model_is_imported_with_its_own_variables():
 @pytest.mark.parametrize(("error", "kind"), [("unknown", "model-arch-unknown"), ("No timm", "model-code-broken")])
 def test_a_failed_import_stops_the_run_unless_it_is_overruled(overruled, severity, error, kind):
     planned = goal.plan(goal.sparks(), BUILD, spark_ignore_fit=overruled)["unimported"]["spark-01"]
-    (finding,) = model_code.findings(codec.decode(list[model_code.ModelCode], planned), {GOAL: error, "Other": "?"})
+    (finding,) = release_choice.import_findings(
+        codec.decode(list[release_choice.ModelCode], planned), {GOAL: error, "Other": "?"}
+    )
     assert (finding.id, finding.severity, "Qwen3.5-122B-A10B-FP8" in finding.evidence) == (kind, severity, True)
 
 
@@ -117,7 +123,7 @@ def test_a_source_build_is_searched_for_the_traps_that_the_model_would_run_into(
     assert {family for family in fixes if "gemm" in family} == gemms
     for family in gemms:
         with pytest.raises(SparkError, match=r"^\[sm121-kernel-gap\] .* traps.*\nRemove TORCH_CUDA_ARCH_LIST"):
-            verdict.of_check(Outcome(traps=[family]), "580", fixes)
+            kernels.of_check(Outcome(traps=[family]), "580", fixes)
 
 
 def test_a_quantized_draft_does_not_hide_what_vllm_quantizes_as_it_loads():
@@ -129,13 +135,16 @@ def test_a_quantized_draft_does_not_hide_what_vllm_quantizes_as_it_loads():
 @pytest.mark.parametrize(("own", "home"), [({}, "/opt/cuda"), ({"CUDA_HOME": "/other"}, "/other")])
 def test_vllm_and_torch_compile_with_one_toolkit(own, home):
     settings = parse({"vllm_build_profile": "modern", "spark_cuda_home": "/opt/cuda", "vllm_build_env": own})
-    env = inputs.recipe_of(settings).build_env
+    env = release_inputs.recipe_of(settings).build_env
     assert (env["CUDA_HOME"], env["CUDA_PATH"]) == (home, home)
 
 
 @pytest.mark.parametrize(("asked", "installed"), [("auto", ""), ("3.6.0", "3.6.0"), ("latest", "latest")])
 def test_legacy_keeps_its_torchs_triton_unless_another_is_asked_for(asked, installed):
-    assert inputs.recipe_of(parse({"vllm_build_profile": "legacy", "vllm_build_triton": asked})).triton == installed
+    assert (
+        release_inputs.recipe_of(parse({"vllm_build_profile": "legacy", "vllm_build_triton": asked})).triton
+        == installed
+    )
 
 
 @pytest.mark.parametrize(

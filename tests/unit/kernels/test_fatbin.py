@@ -4,8 +4,7 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import fatbin, load_kernels, lock
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.fatbin import Targets
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import presets
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog, presets
 
 FAMILY, SPECIFIC = 1 << 21, 1 << 20
 

@@ -11,9 +11,9 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.secrets imp
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import journal
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.journal import Request
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import selection
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._reports import logs
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import logs
 from lab import goal
 
 HOSTS = LEADER, FOLLOWER = "spark-01", "spark-02"

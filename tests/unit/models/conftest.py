@@ -12,9 +12,9 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import down
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import facts as model_facts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Model
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import manifest
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import model_files, models
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse_all
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.selection import ROLES
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models import files, plan
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse_all
 from lab.mock_hub import MockHub, make_model, tree
 
 
@@ -44,7 +44,7 @@ class Machine:
         (self.home / "models").mkdir(parents=True)
 
     def look(self, spark_model="acme/Tiny-1.5", **settings):
-        request = plan.request(*parse_all({"spark_model": spark_model, **settings}), self.leader)
+        request = models.facts_request(*parse_all({"spark_model": spark_model, **settings}), self.leader)
         return codec.encode(model_facts.read(self.layout, request, self.login, self.env))
 
     def resolve(self, spark_model="acme/Tiny-1.5", **settings):
@@ -117,10 +117,10 @@ def planned(make_context, leader, follower):
         if free is not None:
             facts["spark-02"]["models"]["free"] = free
         ctx = make_context(facts, selected, **settings)
-        if not (served := plan.plan(ctx)):
+        if not (served := models.plan(ctx)):
             return None, ctx.findings
         model = served["default"]
-        work = files.plan(ctx, {host: model.keys if host in hosts else () for host in facts})
+        work = model_files.plan(ctx, {host: model.keys if host in hosts else () for host in facts})
         return SimpleNamespace(**vars(model), **vars(work)), ctx.findings
 
     return make

@@ -15,8 +15,8 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.progress import Meter
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.receive import Order, receive
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.server import Offer, listening
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._fabric.plan import FabricNode, Rail
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._transfer import routes
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.fabric import FabricNode, Rail
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.transfers import Transfer, offer
 
 FILES = {"a.whl": os.urandom(3_000_000), 'it\'s 100% "b"?.whl': os.urandom(5000), "sub/c": b"c", "empty": b""}
 CLIENT = web.Client({}, "secret", timeout=20, patience=20)
@@ -194,6 +194,6 @@ def test_routes_take_every_shared_rail():
         return FabricNode(f"192.0.2.{number}", "", rails=rails)
 
     nodes = {"a": node(1, "b"), "b": node(2, "a")}
-    transfers = [routes.Transfer("/m", ["b"], "a"), routes.Transfer("/nobody", [], "b")]
-    assert routes.offer(nodes, transfers, "a") == (["/m"], ["10.0.0.1", "10.0.1.1"], ["10.0.0.2", "10.0.1.2"])
-    assert routes.offer(nodes, transfers, "b") == ([], [], [])
+    transfers = [Transfer("/m", ["b"], "a"), Transfer("/nobody", [], "b")]
+    assert offer(nodes, transfers, "a") == (["/m"], ["10.0.0.1", "10.0.1.1"], ["10.0.0.2", "10.0.1.2"])
+    assert offer(nodes, transfers, "b") == ([], [], [])

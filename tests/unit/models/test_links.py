@@ -16,7 +16,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import ma
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.assembly import PART, staging_of
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.receive import Order, receive
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.server import Offer, listening
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models import transfers
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import transfers
 from lab.mock_hub import make_model, tree
 
 SHARD, SECOND = "model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"

@@ -7,8 +7,8 @@ import pytest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import store
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Source
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._models import transfers
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import sources
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import transfers
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import values
 from lab.mock_hub import CONFIG, make_model
 
 
@@ -127,7 +127,7 @@ def test_the_leader_gathers_each_file_from_one_follower():
     ],
 )
 def test_ways_to_name_a_model(text, name, revision):
-    assert sources.parse("spark_model", text) == Source(name, revision)
+    assert values.source("spark_model", text) == Source(name, revision)
 
 
 @pytest.mark.parametrize(
@@ -144,4 +144,4 @@ def test_ways_to_name_a_model(text, name, revision):
 )
 def test_what_names_no_model_is_refused(text, revision):
     with pytest.raises(SparkError, match="spark_model"):
-        sources.at_revision(sources.parse("spark_model", text), revision)
+        values.at_revision(values.source("spark_model", text), revision)

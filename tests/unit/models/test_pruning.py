@@ -7,10 +7,11 @@ import pytest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import disk_use, store
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.assembly import staging_of
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._preflight import planner
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._reports import models
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.sources import Prune
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils import _planner
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import model_store
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.values import Prune
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import stored_models
 from lab.mock_hub import make_model
 
 HOSTS = ("spark-01", "spark-02")
@@ -43,7 +44,7 @@ def report(make_context, leader, follower):
         ctx = make_context(facts, ["models"], **settings)
         for host in down:
             del ctx.facts[host]
-        return models.gather(ctx), ctx.findings
+        return model_store.report(ctx), ctx.findings
 
     return make
 
@@ -80,7 +81,7 @@ def test_each_model_is_listed_with_its_nodes_size_and_use(report, add, leader, h
         "acme/Old-0.5": [],
         "acme/Serving": ["deployment default", "the inventory"],
     }
-    rows = [" ".join(line.split()) for line in models.lines(found)]
+    rows = [" ".join(line.split()) for line in stored_models.lines(found)]
     assert "acme/Half 0123456789ab partial, 2.0 MB - nothing" in rows
     assert f"spark-02: removes acme/Old-0.5@{old.commit[:12]}, which frees 3.0 MB." in rows
     assert found.public()["prune"]["spark-01"]["folders"] == ["acme--Half-0123456789ab", old.folder]
@@ -162,7 +163,7 @@ def test_one_refused_name_keeps_everything(report, add, name, said):
     stored = {one: add(one) for one in ("acme/Old", "acme/Serving", "acme/Before", "acme/Twin", "other/Twin")}
     slots = {"active": stored["acme/Serving"], "previous": stored["acme/Before"]}
     found, (finding,) = report(slots, spark_model="acme/Twin", model_sync_prune=["acme/Old", name])
-    assert (found.removals, planner.blocking([finding], ["model_sync"])) == ({}, [finding])
+    assert (found.removals, _planner.blocking([finding], ["model_sync"])) == ({}, [finding])
     assert said in str(finding)
 
 
@@ -206,7 +207,7 @@ def test_with_the_hub_down_only_a_model_that_was_never_fetched_leaves_a_doubt(re
     assert removed(report(spark_model="acme/Used")[0]) == [old.folder]
     found = report(spark_model="acme/Old@v2")[0]
     assert (uses(found)["acme/Old"], found.removals) == (["perhaps the inventory"], {})
-    assert "cannot be told now" in list(models.lines(found))[-1]
+    assert "cannot be told now" in list(stored_models.lines(found))[-1]
 
 
 @pytest.mark.parametrize(("value", "unused"), [(True, True), ("yes", True), ("False", False), ("", False), ([], False)])

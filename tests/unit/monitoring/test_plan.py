@@ -3,8 +3,8 @@ import yaml
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._monitoring.store import COLLECTOR, EXPORTER, PROMETHEUS
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._monitoring import contents
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._preflight.planner import ClusterPlan
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments import monitoring
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._planner import ClusterPlan
 from lab import goal
 
 GIB = 2**30
@@ -16,7 +16,7 @@ def plan(nodes=None, **settings):
 
 
 def stored(planned):
-    return {host: contents.build(planned.monitoring.wanted, planned.layout, host) for host in planned.hosts}
+    return {host: monitoring.build(planned.monitoring.wanted, planned.layout, host) for host in planned.hosts}
 
 
 def converged(**settings):

@@ -1,4 +1,4 @@
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._recipes import places
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import recipe_sources
 
 
 def test_an_address_brings_its_template_but_no_code_and_is_asked_once(site, recipe, planned, write):
@@ -27,5 +27,5 @@ def test_an_address_that_fails_is_named_with_the_cause(site, planned, monkeypatc
 
 
 def test_a_page_of_github_stands_for_its_file(folder):
-    place = places.of("https://github.com/acme/recipes/blob/main/a/b.yaml", [], folder)
+    place = recipe_sources.place("https://github.com/acme/recipes/blob/main/a/b.yaml", [], folder)
     assert place.url == "https://raw.githubusercontent.com/acme/recipes/main/a/b.yaml"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._recipes import resolve
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import recipes
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
 from lab import fit, goal
 from lab.host import run
 
@@ -54,9 +54,9 @@ def test_an_update_is_kept_only_once_it_serves(publish, folder, tmp_path_factory
     def read(failed=None, **more):
         """One run, which with `failed` gets as far as the switch."""
         cache, settings = tmp_path_factory.mktemp("run"), parse({**given, **more})
-        found = resolve.resolve(settings, [], cache, kept).imported.args
+        found = recipes.resolve(settings, [], cache, kept).imported.args
         if failed is not None:
-            resolve.keep_updates(settings, failed, cache, kept)
+            recipes.keep_updates(settings, failed, cache, kept)
         return found.value("max-num-seqs"), *found.files().values()
 
     given, first, second = publish(), ("3", "{{ first }}"), ("5", "{{ zweite Größe }}")
@@ -71,7 +71,7 @@ def test_an_update_is_kept_only_once_it_serves(publish, folder, tmp_path_factory
 
 def test_a_recipe_that_cannot_be_used_is_not_kept_and_a_damaged_copy_is_named(publish, write, folder, tmp_path_factory):
     def problems():
-        found = resolve.resolve(parse(given), [], tmp_path_factory.mktemp("run"), folder / "sparks-recipes.json")
+        found = recipes.resolve(parse(given), [], tmp_path_factory.mktemp("run"), folder / "sparks-recipes.json")
         return " ".join(one.message for one in found.problems)
 
     given = publish()

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ansible_collections.dgx_spark.vllm.plugins.filter.parse_recipe import parse_recipe
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._recipes import formats
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import recipe_formats
 
 DOUBLED = r"""
 recipe_version: "1"
@@ -96,7 +96,7 @@ def test_a_variant_is_chosen_by_its_model_and_takes_the_sparks_settings():
     ],
 )
 def test_a_recipe_as_editors_save_it_is_the_same(saved):
-    assert formats.parse(saved, "it") == formats.parse(DOUBLED.encode(), "it")
+    assert recipe_formats.parse(saved, "it") == recipe_formats.parse(DOUBLED.encode(), "it")
 
 
 def test_what_a_shell_would_run_stays_text():

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Executor
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse, parse_all
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse, parse_all
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 from lab import facts, goal
 
 GOAL = goal.MODELS["qwen3.5-122b"]["id"]

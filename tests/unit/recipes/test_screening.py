@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 from lab import goal
 
 HARMFUL_FLAGS = [

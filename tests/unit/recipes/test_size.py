@@ -10,8 +10,8 @@ from lab.host import ROOT
 
 READ = """
 import sys
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._recipes import formats
-formats.parse(sys.stdin.buffer.read(), "mine.yaml")
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import recipe_formats
+recipe_formats.parse(sys.stdin.buffer.read(), "mine.yaml")
 """
 MERGED = [f"k{at}: &k{at} {{<<: [{', '.join([f'*k{at - 1}'] * 30)}]}}" for at in range(1, 9)]
 BOMBS = {"list": f"x: &a [{','.join(['*a'] * 20_000)}]", "merge": "\n".join(["k0: &k0 {a: 1}", *MERGED])}

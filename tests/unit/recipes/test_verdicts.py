@@ -1,13 +1,13 @@
-"""What each locked release might do harm with has a verdict in rules.yml."""
+"""What each locked release might do harm with has a verdict in recipe_rules.yml."""
 
 from dataclasses import replace
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._recipes import screening
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import recipe_screening
 
 
 def test_all_that_a_release_guards_has_a_verdict(locked_wheel):
-    assert screening.unreviewed(locked_wheel) == []
-    assert screening.unreviewed(replace(locked_wheel, guarded=["--heron", "--heron-path"])) == ["--heron"]
+    assert recipe_screening.unreviewed(locked_wheel) == []
+    assert recipe_screening.unreviewed(replace(locked_wheel, guarded=["--heron", "--heron-path"])) == ["--heron"]
 
 
 def test_the_wheel_alone_shows_each_kind_of_harm(locked_wheel):

@@ -10,7 +10,7 @@ import pytest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import lock, store
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import gdn_kernels
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.gdn_kernels import KeptKernels, WorkerExtension
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 from lab import goal
 from lab.later import later_runtime
 

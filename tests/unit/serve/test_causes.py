@@ -5,7 +5,7 @@ import pytest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.deployment_log import Logged
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.log_errors import ErrorFinder, WorkerLogs
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Failure
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._serve import failure
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import failed_start
 
 HOSTS = {"192.168.100.2": "b"}
 ENGINE = "(EngineCore pid=7) ERROR 01-02 03:04:05 [core.py:1] "
@@ -70,7 +70,7 @@ def test_only_new_and_whole_lines_of_rays_workers_are_read(tmp_path):
 def test_a_known_kind_is_laid_at_the_node_that_logged_it():
     said = "fatal error: Python.h: No such file or directory"
     logs = {"a": Logged(f"{REMOTE}{said}\n{WRAPPER}\n"), "b": Logged()}
-    text = failure.describe(
+    text = failed_start.describe(
         Failure("vLLM on a exited.", incident="/logs/incident.txt"), "a", logs, HOSTS, is_change=True
     ).cause
     assert "\n[python-h-missing] b: " in text
@@ -82,7 +82,7 @@ def test_a_followers_cause_comes_before_the_leaders_wait_for_it():
         "a": Logged("DistStoreError: Timed out after 601 seconds waiting for clients. 1/2 clients joined.\n", []),
         "b": Logged("torch.AcceleratorError: CUDA error: out of memory\n", []),
     }
-    text = failure.describe(Failure("vLLM on a exited."), "a", logs, HOSTS, is_change=True).cause
+    text = failed_start.describe(Failure("vLLM on a exited."), "a", logs, HOSTS, is_change=True).cause
     assert text.index("[cuda-out-of-memory] b") < text.index("[rank-never-joined] a")
 
 
@@ -94,7 +94,7 @@ def test_the_cause_and_its_fix_are_short_however_much_was_logged():
     ]
     logs = {host: Logged("\n".join(f"fatal error: {sign}" for sign in signs), ["waiting for a"]) for host in "abcdef"}
     failed = Failure("vLLM on a exited.", "b", "OSError: boom", "\n".join(f"frame {n}" for n in range(40)), "/x.txt")
-    account = failure.describe(failed, "a", logs, HOSTS, is_change=True)
+    account = failed_start.describe(failed, "a", logs, HOSTS, is_change=True)
     # The run adds up to three lines on what became of the services.
     assert len(account.cause.splitlines()) <= 12
     assert account.cause.startswith("b: OSError: boom\n")
@@ -105,4 +105,4 @@ def test_the_cause_and_its_fix_are_short_however_much_was_logged():
 
 def test_an_error_of_no_known_kind_still_gets_a_next_step():
     for is_change, step in ((True, "undo what this run changed"), (False, "--tags doctor")):
-        assert step in failure.describe(Failure("vLLM on a exited."), "a", {}, HOSTS, is_change=is_change).cause
+        assert step in failed_start.describe(Failure("vLLM on a exited."), "a", {}, HOSTS, is_change=is_change).cause

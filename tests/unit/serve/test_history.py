@@ -3,7 +3,7 @@
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.secrets import Secrets
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._serve import keys
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments import keys
 from lab import goal
 
 PAIR, THREE = ["spark-01", "spark-02"], ["spark-01", "spark-02", "spark-03"]

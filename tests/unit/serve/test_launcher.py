@@ -14,7 +14,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import firewa
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import launcher
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.recorder import Recorder
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Service
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._serve import unit_files
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments import setups
 from lab import goal
 
 UID, GID = 4321, 8765
@@ -91,7 +91,7 @@ def test_the_recorder_takes_one_report_and_only_stored_set_ups(cluster, stored, 
 @pytest.mark.parametrize("service", ["ray", "vllm"])
 def test_the_units_say_what_the_launcher_expects(service):
     layout = Layout(**goal.plan(goal.sparks())["layout"])
-    lines = unit_files.texts(layout, "default")[f"spark-{service}.service"].replace("\\\n", "").splitlines()
+    lines = setups.unit_texts(layout, "default")[f"spark-{service}.service"].replace("\\\n", "").splitlines()
     (start,) = (line.removeprefix("ExecStart=!").split() for line in lines if line.startswith("ExecStart"))
     assert start == layout.command("_runtime.launcher", service, "default", *astuple(layout))
     assert {"LimitMEMLOCK=infinity", f"RestartPreventExitStatus={units.NO_RESTART}"} <= set(lines)

@@ -4,11 +4,12 @@ import re
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._build import catalog, inputs
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import runtime, specs
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import release_inputs
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import resources, runtime
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import safer
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import flags
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 from lab import ROOT, facts, goal
 
 
@@ -145,7 +146,7 @@ def test_the_tasks_get_a_setting_as_the_planner_has_read_it():
     node = goal.plan(goal.sparks(), spark_cuda_home="/usr/local/cuda-13.0  # mine")["system"]["nodes"]["spark-01"]
     assert node["cuda_home"] == "/usr/local/cuda-13.0"
     tasks = "".join(path.read_text() for path in ROOT.glob("roles/*/tasks/*.yml"))
-    assert [name for name in specs.options() if re.search(rf"\b{name}\b", tasks)] == []
+    assert [name for name in resources.options() if re.search(rf"\b{name}\b", tasks)] == []
 
 
 @pytest.mark.parametrize(("setting", "trusted"), [("auto", False), (False, False), (True, True)])
@@ -178,7 +179,7 @@ def test_a_leader_without_the_wheels_says_that_it_compiles():
     settings = {"vllm_build_profile": "modern"}
     nodes = goal.sparks()
     release = goal.plan(nodes, **settings)["release"]["id"]
-    record = {"key": inputs.recipe_of(parse(settings)).key(), "platform": "aarch64-cp312", "intact": True}
+    record = {"key": release_inputs.recipe_of(parse(settings)).key(), "platform": "aarch64-cp312", "intact": True}
     for has_wheels, said in ((False, "to compile and install on spark-02"), (True, "to install on spark-02")):
         nodes["spark-01"]["build"]["releases"] = {release: {**record, "has_wheels": has_wheels}}
         assert goal.plan(nodes, **settings)["release"]["summary"].endswith(said)

@@ -17,8 +17,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench impo
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.api import Api
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.tasks import probe_of
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Policy, Task
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._reports import bench, bench_text
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._serve import examples
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import bench, bench_text, clients
 from lab import goal
 
 
@@ -122,6 +121,8 @@ def test_the_benchmark_counts_whole_requests(server, status, failed, said):
 def test_the_example_runs_in_a_shell(server, tmp_path, task, chats, path):
     (tmp_path / "speech.wav").write_bytes(b"sound")
     model, env = "@it's $mine;type=x", {"OPENAI_API_KEY": "key"}
-    subprocess.run(["/bin/sh", "-c", examples.curl(server.url, model, task, chats)], cwd=tmp_path, env=env, check=True)
+    subprocess.run(
+        ["/bin/sh", "-c", clients.first_request(server.url, model, task, chats)], cwd=tmp_path, env=env, check=True
+    )
     named = form(server)["model"].decode() if task is Task.TRANSCRIBE else json.loads(server.body)["model"]
     assert (server.path, server.headers["Authorization"], named) == (f"/v1/{path}", "Bearer key", model)

@@ -18,7 +18,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.api
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.generation import GenerationProbe
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Failure, Policy
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import FaultKind, Restarts
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._reports import bench
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import bench
 from lab import goal
 
 

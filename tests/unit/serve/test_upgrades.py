@@ -23,10 +23,10 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.deployment_fac
 )
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.facts import NodeFacts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import gdn_kernels
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.context import Context
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import runtime
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.context import Context
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._serve.switches import History
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.history import History
 from lab import goal
 
 IMPORT_ALL = """

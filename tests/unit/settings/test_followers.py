@@ -2,14 +2,14 @@
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.context import Context
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._preflight import agreement
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import system
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.context import Context
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
 
 
 def findings(leaders, followers):
     ctx = Context(["a", "b"], {"a": parse(leaders), "b": parse(followers)}, {}, frozenset())
-    agreement.check_settings(ctx)
+    system.check_settings(ctx)
     return ctx.findings
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings.settings import parse, parse_all
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse, parse_all
 from lab import goal
 
 KIMI, SMALL = goal.MODELS["kimi-dev"]["id"], goal.MODELS["qwen2.5-7b"]["id"]

@@ -4,17 +4,15 @@ from pathlib import Path
 import pytest
 import yaml
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import speculation
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine.arguments import mistakes
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._settings import flags
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._sizing import config as configs
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._tuning.options import (
-    Situation,
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags, speculation
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.flag_checks import mistakes
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.tuning_options import (
     applicable,
     conflict,
     known,
 )
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._tuning.situation import traits
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.tuning_traits import Situation, traits
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._sizing import config as configs
 
 MODELS = yaml.safe_load((Path(__file__).parents[1] / "engine/models.yml").read_text())
 SPEC, DEPTH = "speculative-config", "num_speculative_tokens"

@@ -1,0 +1,198 @@
+"""What a deployment takes of its nodes' memory, and its command line within that share, tuned or not."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from ...module_utils._core.errors import SparkError
+from ...module_utils._core.findings import Finding
+from ...module_utils._schema.deployment import Task
+from ...module_utils._schema.tuning import Candidate
+from .._cluster import caps, fabric_groups
+from .._cluster.context import Context
+from .._cluster.fabric import FabricPlan
+from .._cluster.models import ModelPlan
+from .._cluster.release import ReleasePlan
+from .._config import flags
+from .._config.flags import Flags
+from .._config.model_spec import Entry
+from .._engine import command_line, kernels, release_choice, workload
+from .._engine import plan as engine
+from .._engine.memory import SAFE_HEADROOM
+from .._engine.plan import EnginePlan
+from .._sizing.fit import GIB
+
+CACHE_STEP = GIB // 4
+_CACHE, _UTILIZATION = "kv-cache-memory-bytes", "gpu-memory-utilization"
+# A cache that could not be sized gets the first at least, and the second if there is room.
+_UNKNOWN_CACHE = 4 * GIB, 16 * GIB
+# vLLM's overhead leaves out what its processes hold before it measures. A Spark has one memory for both.
+_PROCESSES = 3 * GIB
+_REQUESTS, _USUAL_CACHE, _MOST_SPARE = 4, 8 * GIB, 32 * GIB
+
+
+@dataclass(frozen=True)
+class MemoryNeed:
+    """Bytes on each node. Beside `fixed`, the KV cache needs `least`, and is worth growing up to `wanted`."""
+
+    fixed: int
+    least: int = 0
+    wanted: int = 0
+    is_possible: bool = True  # with the nodes to itself
+    fills_node: bool = False  # with the nodes to itself, it does best to let vLLM measure its cache
+
+
+@dataclass(frozen=True)
+class Sizer:
+    """One entry, with the release's flags for its model."""
+
+    ctx: Context
+    fabric: FabricPlan
+    entry: Entry
+    release: ReleasePlan
+    model: ModelPlan
+
+    def group(self, hosts: Sequence[str]) -> FabricPlan:
+        return fabric_groups.of(self.fabric, hosts, self.ctx.settings.spark_transport)
+
+    def engine(self, hosts: Sequence[str], cache: int = 0, fixed: int = 0, *, reports: bool = False) -> EnginePlan:
+        """With a `cache`, vLLM takes a share of `fixed` and that."""
+        with self.ctx.about(self.entry, hosts) as ctx:
+            try:
+                group = self.group(hosts)
+                if not cache:
+                    return engine.plan(ctx, group, self.release, self.model)
+                planned = engine.plan(_with_share(ctx, cache, fixed), group, self.release, self.model)
+                return replace(planned, needed_bytes=fixed + cache)
+            finally:
+                if not reports:
+                    ctx.findings.clear()
+
+    def appetite(self, hosts: Sequence[str]) -> MemoryNeed:
+        alone = self.engine(hosts)
+        owner = command_line.from_owner(self.ctx.settings.of(self.entry))
+        is_possible = alone.verdict != "cannot"
+        if self.ctx.settings.spark_accelerator == "cpu" or not is_possible:  # a CPU's cache is always fixed
+            return MemoryNeed(max(node.budget for node in alone.nodes), is_possible=is_possible)
+        sequences, generates = command_line.number(owner, "max-num-seqs"), alone.task is Task.GENERATE
+        need = max(max(node.need, sequences * node.sequence_bytes) for node in alone.plain_nodes)
+        fixed = alone.fixed_bytes + _PROCESSES * generates  # the others need less than the overhead
+        if given := command_line.number(owner, _CACHE):
+            return MemoryNeed(fixed, given, given, fills_node=True)
+        if alone.verdict == "unknown" or workload.leaves_context_to_vllm(owner):
+            least, wanted = _UNKNOWN_CACHE
+        else:
+            least = (need // CACHE_STEP + 2) * CACHE_STEP  # vLLM keeps some blocks for itself
+            wanted = min(max(_REQUESTS * least, _USUAL_CACHE), least + _MOST_SPARE) if generates else 2 * least
+        if _UTILIZATION in owner:
+            left = int(alone.utilization * _total(self.ctx, hosts)) - fixed
+            least = wanted = max(least, left // CACHE_STEP * CACHE_STEP)
+        return MemoryNeed(fixed, least, wanted, fills_node=generates or _UTILIZATION in owner)
+
+
+def _total(ctx: Context, hosts: Sequence[str]) -> int:
+    """In whole GiB, since it differs a little from boot to boot."""
+    return max(min(ctx.facts[host].system.memory.total for host in hosts) // GIB, 1) * GIB
+
+
+def _with_share(ctx: Context, cache: int, fixed: int) -> Context:
+    """Given a cache's size, vLLM measures nothing. It still wants its utilization to be free at the start."""
+    share: dict[str, object] = {_CACHE: cache}
+    if _UTILIZATION not in command_line.from_owner(ctx.settings):
+        share[_UTILIZATION] = min(max(math.floor(100 * (fixed + cache) / _total(ctx, ctx.hosts)), 1), 99) / 100
+    settings = replace(ctx.settings, vllm_serve_args=ctx.settings.vllm_serve_args.over(flags.parse(share)))
+    return replace(ctx, node_settings=dict.fromkeys(ctx.hosts, settings))
+
+
+def flags_of(layer: Candidate) -> Flags:
+    """In one order, however they were stored, since another would restart a server."""
+    return flags.parse(json.loads(json.dumps(layer.flags, sort_keys=True)), "tuned")
+
+
+class Share:
+    """A deployment's hosts and memory. `cache` and `fixed` are as for `Sizer.engine`."""
+
+    def __init__(self, sizer: Sizer, hosts: Sequence[str], cache: int, fixed: int) -> None:
+        self._sizer, self._hosts, self._cache, self._fixed = sizer, hosts, cache, fixed
+        self.untuned, self.findings = self._plan(sizer, cache, fixed)
+
+    def tuned(self, layer: Candidate) -> tuple[EnginePlan, list[Finding]]:
+        """Raises with the reason where the layer does not hold."""
+        entry, untuned = self._sizer.entry, self.untuned
+        imported = replace(entry.imported, args=flags_of(layer).over(entry.imported.args))
+        executor = layer.executor if layer.executor and entry.executor == "auto" else entry.executor
+        sizer = replace(self._sizer, entry=replace(entry, imported=imported, executor=executor))
+        engine, findings = self._plan(sizer, self._cache, self._fixed)
+        if self._cache and (more := engine.fixed_bytes - untuned.fixed_bytes) > 0:
+            # vLLM measures nothing beside a fixed cache, so the cache must give way.
+            if (taken := math.ceil(more / CACHE_STEP) * CACHE_STEP) >= self._cache:
+                raise SparkError("It needs more memory than the model's share has.")
+            engine, findings = self._plan(sizer, self._cache - taken, self._fixed + taken)
+            if engine.fixed_bytes - untuned.fixed_bytes > taken or not _has_cache(engine, self._cache - taken):
+                raise SparkError("It needs more memory than the model's share has.")
+        usual = {(one.id, one.severity) for one in self.findings}
+        own = self._sizer.ctx.narrowed(sizer.entry, self._hosts)
+        kernels.plan(own, sizer.release, release_choice.demand_of(own, sizer.model))
+        refused = (one for one in own.findings if one.id == kernels.KIND)
+        news = (one for one in findings if one.severity != "info" and (one.id, one.severity) not in usual)
+        if found := next(news, None) or next(refused, None):
+            raise SparkError(found.evidence)
+        if engine.max_model_len < untuned.max_model_len or engine.verdict not in ("fits", untuned.verdict):
+            raise SparkError(f"It leaves too little memory for a context of {untuned.max_model_len} tokens.")
+        return engine, findings
+
+    def _plan(self, sizer: Sizer, cache: int, fixed: int) -> tuple[EnginePlan, list[Finding]]:
+        ctx = replace(sizer.ctx, findings=[])
+        return replace(sizer, ctx=ctx).engine(self._hosts, cache, fixed, reports=True), ctx.findings
+
+
+def _has_cache(engine: EnginePlan, cache: int) -> bool:
+    """False where the owner has sized the cache, which then cannot give way."""
+    return command_line.number(flags.from_words(engine.arguments[1:], "plan"), "kv-cache-memory-bytes") <= cache
+
+
+@dataclass
+class Placement:
+    """`cache` is that of its fixed share, or 0 if it has the nodes to itself. `why` explains hosts that we chose."""
+
+    name: str
+    sizer: Sizer
+    hosts: list[str]
+    appetite: MemoryNeed
+    why: str = ""
+    cache: int = 0
+    is_sharing: bool = False
+    tuned: Candidate | None = None
+
+    def share(self, cache: int) -> Share:
+        return Share(self.sizer, self.hosts, cache, self.appetite.fixed)
+
+    def engine(self, cache: int) -> tuple[EnginePlan, list[Finding], str]:
+        """Its command line, what is to be said of that, and why its tuned layer does not hold, if so."""
+        share = self.share(cache)
+        try:
+            return (*share.tuned(self.tuned), "") if self.tuned else (share.untuned, share.findings, "")
+        except SparkError as error:
+            return share.untuned, share.findings, error.message
+
+    @property
+    def least(self) -> int:
+        return self.appetite.fixed + self.appetite.least
+
+
+def on(host: str, tenants: Iterable[Placement]) -> list[Placement]:
+    return [tenant for tenant in tenants if host in tenant.hosts]
+
+
+def limit(ctx: Context, host: str) -> int:
+    """The most that a node's tenants may take together. A Spark that runs out of memory freezes."""
+    headroom = SAFE_HEADROOM if ctx.settings.spark_accelerator == "cuda" else 0
+    return ctx.facts[host].system.memory.total - headroom - caps.memory(ctx, host)
+
+
+def room(ctx: Context, host: str, tenants: Iterable[Placement]) -> int:
+    """What is left beside the least that these need there."""
+    return limit(ctx, host) - sum(tenant.least for tenant in on(host, tenants))

@@ -1,0 +1,223 @@
+"""A benchmark's report, its verdict, the likely causes of a slow one, and the earlier reports."""
+
+from __future__ import annotations
+
+import json
+import re
+import statistics
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ...module_utils._core import codec, records
+from ...module_utils._core.errors import SparkError
+from ...module_utils._host import gpu
+from ...module_utils._host.gpu import Activity
+from ...module_utils._nccl.stored_proof import StoredProof
+from ...module_utils._ops.deployment_facts import StoredSetup
+from ...module_utils._ops.facts import NodeFacts
+from ...module_utils._runtime.bench_agent import Wait
+from ...module_utils._runtime.bench_flags import public_arguments
+from ...module_utils._runtime.bench_rows import Row
+from ...module_utils._schema.deployment import Task
+from .._core.wording import gib
+
+FORMAT = 2
+# Of the published speed. Owners' figures for one model spread about this far.
+_NEAR_PUBLISHED = 0.75
+# Of the memory ceiling. Dense models come close to it, and mixtures of experts to a third or so.
+_NEAR_CEILING = 0.25
+
+
+@dataclass(frozen=True)
+class NodeReport:
+    proof: StoredProof | None
+    fabric: list[str]
+
+
+@dataclass(frozen=True)
+class Report:
+    """As sparks-bench.json has it. The ceiling and the published figure are without speculation."""
+
+    date: str
+    model: str
+    rows: list[Row]
+    input_tokens: int
+    output_tokens: int
+    ceiling_tokens_per_second: float | None
+    published_tokens_per_second: float | None
+    published_note: str
+    arguments: list[str]
+    nodes: dict[str, NodeReport]
+    versions: dict[str, str]
+    verdict: str
+    format: int = FORMAT
+    time: str = ""
+    sets: list[Row] = field(default_factory=list)
+    documents: list[Row] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    variables: dict[str, str] = field(default_factory=dict)
+    speculative_ceiling_tokens_per_second: float | None = None
+    waits: list[Wait] = field(default_factory=list)
+    causes: list[str] = field(default_factory=list)  # of a speed that is far below what it should be
+
+    @property
+    def task(self) -> Task:
+        return _task(self.rows)
+
+    @property
+    def when(self) -> str:
+        return f"{self.date} {self.time}".strip()
+
+
+def _task(rows: Sequence[Row]) -> Task:
+    return rows[0].task if rows else Task.GENERATE
+
+
+def one_stream(rows: Sequence[Row], sets: Sequence[Row]) -> float:
+    """Tokens a second, or zero."""
+    speeds = [sample.decode_speed for row in sets for sample in row.samples if sample.decode_speed]
+    alone = (row.stream_tokens_per_second for row in rows if row.concurrency == 1)
+    return next(alone, round(statistics.median(speeds or [0]), 1))
+
+
+def is_far_below(speed: float, published: float | None, ceiling: float | None) -> bool:
+    return 0 < speed < (_NEAR_PUBLISHED * published if published else _NEAR_CEILING * (ceiling or 0))
+
+
+def verdict(
+    rows: Sequence[Row],
+    published: float | None,
+    ceiling: float | None,
+    *,
+    sets: Sequence[Row] = (),
+    documents: Sequence[Row] = (),
+    waits: Sequence[Wait] = (),
+) -> str:
+    # The mix at one stream is the sets' requests over again.
+    distinct = [*(row for row in rows if row.concurrency > 1 or not sets), *sets, *documents]
+    if failed := sum(row.failed for row in distinct) + sum(not wait.whole_ms for wait in waits):
+        return f"This is not as it should be: {failed} requests failed. Run --tags doctor."
+    if _task(rows) is not Task.GENERATE:
+        best = max(rows, key=lambda row: row.requests_per_second)
+        return (
+            f"Every request was answered, at best {best.requests_per_second:g} a second with {best.concurrency} at "
+            "once. There is no ceiling or published figure to judge that by."
+        )
+    if not (single := one_stream(rows, sets)):
+        return "Every request was answered, but too briefly for a speed. Use prompts that draw longer answers."
+    if not (reference := published or ceiling):
+        return (
+            f"Every request was answered, and one stream gets {single:g} tokens/s. There is no ceiling or published "
+            "figure for this set-up to judge that by."
+        )
+    speculates = any(row.acceptance_rate is not None for row in distinct)
+    share = single / reference
+    what = (
+        f"the {reference:g} that owners report"
+        if published
+        else f"the ceiling of {reference:g} that memory bandwidth sets"
+    )
+    part = f"{share:.1f} times" if share >= 1.1 else f"{share:.0%} of"
+    said = f"one stream gets {single:g} tokens/s, {part} {what}{' without speculation' if speculates else ''}"
+    if is_far_below(single, published, ceiling):
+        return f"This is slower than it should be: {said}. Run --tags doctor." + (
+            " Speculation can lose, so measure with spark_speculation=off too." if speculates else ""
+        )
+    if speculates and published and share < 1:
+        return f"Speculation may not pay here: {said}. Measure with spark_speculation=off, or run --tags tune."
+    return f"This is as it should be: {said}."
+
+
+# Owners lose about 1% at the first. A busy GB10 runs near 2400 MHz, where its power cap holds it.
+_HARMLESS_CAP_MHZ, _LOW_MHZ = 2200, 1800
+_THROTTLES = {
+    "sw_thermal_slowdown": "heat",
+    "hw_thermal_slowdown": "heat",
+    "hw_power_brake_slowdown": "its power supply",
+}
+
+
+def likely_causes(
+    setup: StoredSetup, facts: Mapping[str, NodeFacts], arguments: Sequence[str], watched: Sequence[Activity]
+) -> list[str]:
+    """Return a sentence with its fix for each. `watched` has samples of the first node's GPU, taken under the load."""
+    first, nodes = setup.hosts[0], {host: facts[host] for host in setup.hosts if host in facts}
+    busy = [now for now in watched if gpu.is_busy(now)]
+    return [
+        *(f"{first}: {cause}" for cause in _of_gpu(busy, nodes[first].system.clock_cap_mhz)),
+        *(f"{host}: {cause}" for host, node in nodes.items() for cause in _of_node(node, len(setup.hosts) > 1)),
+        *_of_setup(setup, flags(arguments)),
+    ]
+
+
+def _of_gpu(busy: Sequence[Activity], cap: int) -> Iterator[str]:
+    clock = statistics.median([now.clock_mhz for now in busy if now.clock_mhz] or [0])
+    held = {why for now in busy for reason, why in _THROTTLES.items() if now.throttles.get(reason)}
+    if 2 * sum(map(gpu.is_stuck, busy)) > len(busy):
+        yield f"the GPU is stuck at {clock:.0f} MHz. Shut down, unplug the power supply for a minute, and start."
+    elif held:
+        hottest = max(now.temperature_c or 0 for now in busy)
+        fix = f"Give it more air, or set spark_gpu_clock_mhz={_HARMLESS_CAP_MHZ}."
+        yield f"the GPU was slowed by {' and '.join(sorted(held))}, at up to {hottest:.0f} C. {fix}"
+    elif 0 < clock < min(_LOW_MHZ, 0.9 * (cap or _HARMLESS_CAP_MHZ)):
+        yield f"the GPU ran at {clock:.0f} MHz. If another program has capped it, `sudo nvidia-smi -rgc` lifts that."
+
+
+def _of_node(node: NodeFacts, uses_fabric: bool) -> Iterator[str]:
+    if 0 < (cap := node.system.clock_cap_mhz) < _HARMLESS_CAP_MHZ:
+        yield f"spark_gpu_clock_mhz caps the GPU at {cap} MHz. Raise it to {_HARMLESS_CAP_MHZ}."
+    for rival in node.system.rivals:
+        yield f"{rival.kind} (pid {rival.pid}) holds {gib(rival.memory)}, and may be at work. To stop it: {rival.stop}"
+    if uses_fabric and node.proof:
+        if node.proof.all_reduce.transport == "socket":
+            yield "the ranks talk over TCP, and not RDMA. Set spark_transport=roce."
+        yield from (f"the fabric's last proof warned: {warning}" for warning in node.proof.warnings)
+
+
+def _of_setup(setup: StoredSetup, given: Mapping[str, str]) -> Iterator[str]:
+    for choice in setup.safer:
+        yield f"After a failed start, it runs {choice.description}. --tags logs has that failure."
+    if "--enforce-eager" in given and not any(choice.flag == "--enforce-eager" for choice in setup.safer):
+        yield "It runs in eager mode, which costs a third or more. --tags plan shows who asks for --enforce-eager."
+    if given.get("--pipeline-parallel-size", "1") != "1":
+        yield "Its pipeline stages take turns on one stream. --tags tune tries tensor parallelism."
+
+
+KEPT = 20
+
+
+def earlier_reports(path: Path, secrets: Sequence[str]) -> list[Report]:
+    """Newest first. Format 1 has one result, whose flags are not redacted."""
+    try:
+        if (data := records.load(path, dict[str, Any], FORMAT)) is None:
+            return []
+        latest = replace(codec.decode(Report, data), format=FORMAT if "earlier" in data else 1)
+        found = [latest, *codec.decode(list[Report], data.get("earlier", []))]
+    except codec.CodecError as error:
+        raise records.DamagedFileError(path, error.message) from None
+    except OSError as error:
+        raise SparkError(f"{path} cannot be read: {error.strerror}. Move it away, or set spark_report_dir.") from None
+    return [replace(report, arguments=public_arguments(report.arguments, secrets)) for report in found]
+
+
+def history_text(report: Report, earlier: Sequence[Report]) -> str:
+    return json.dumps({**codec.encode(report), "earlier": codec.encode(earlier[:KEPT])}, indent=1) + "\n"
+
+
+_FLAG = re.compile(r"(--?[A-Za-z][^\s=]*)(?:=(.*))?", re.DOTALL)
+
+
+def flags(words: Sequence[str]) -> dict[str, str]:
+    """Each flag with its values, which are empty for a switch."""
+    values: dict[str, list[str]] = {}
+    name = ""
+    for word in words:
+        if flag := _FLAG.fullmatch(word):
+            head, dot, keys = flag[1].partition(".")
+            name = head.replace("_", "-") + dot + keys
+            values.setdefault(name, []).extend(filter(None, [flag[2]]))
+        else:
+            values.setdefault(name, []).append(word)
+    return {name: " ".join(each) for name, each in values.items()}
