@@ -10,7 +10,7 @@ from ansible.errors import AnsibleFilterError
 from ..module_utils._core.errors import SparkError
 from ..plugin_utils._config import values
 from ..plugin_utils._sizing import config as configs
-from ..plugin_utils._sizing import parallel
+from ..plugin_utils._sizing import fit
 
 DOCUMENTATION = r"""
 name: tensor_parallel_sizes
@@ -54,7 +54,7 @@ _value:
 
 def tensor_parallel_sizes(config: Any, up_to: Any = 8) -> list[int]:
     try:
-        return parallel.tensor_sizes(configs.read(config), values.integer("up_to", up_to, 1, 1024))
+        return fit.tensor_sizes(configs.read(config), values.integer("up_to", up_to, 1, 1024))
     except SparkError as error:
         raise AnsibleFilterError(f"tensor_parallel_sizes: {error.message}") from None
 

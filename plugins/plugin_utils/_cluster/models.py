@@ -13,7 +13,7 @@ from .._config import speculation, values
 from .._config.model_spec import Entry
 from .._config.settings import Credentials, Settings, hub_token
 from .._sizing import config as configs
-from .._sizing.mtp import is_loadable
+from .._sizing.weights import is_mtp_loadable
 from .context import Context
 
 
@@ -41,7 +41,7 @@ class ModelPlan:
     @property
     def has_mtp(self) -> bool:
         """Whether the checkpoint holds weights for multi-token prediction, in a form that its config accounts for."""
-        return is_loadable(configs.read(self.config), self.mtp)
+        return is_mtp_loadable(configs.read(self.config), self.mtp)
 
 
 def _served(entry: Entry) -> Source:

@@ -12,8 +12,8 @@ from .._config import speculation
 from .._config.flags import Flags
 from .._engine import backends
 from .._knowledge import catalog, releases
-from .._sizing import cache, encoders, layers, weights
-from .._sizing.config import Config
+from .._sizing import cache, layers, weights
+from .._sizing.config import Config, is_encoder, is_whisper
 
 # The first that was read. Its model runner V2 is the default wherever there is Triton.
 _FIRST_RECENT = (0, 32)
@@ -86,9 +86,9 @@ def traits(situation: Situation) -> dict[str, bool]:
 def _of_speculation(situation: Situation) -> dict[str, bool]:
     config, planned = situation.config, method(situation.given)
     has_draft = situation.has_draft or planned not in ("", "mtp", "ngram", "suffix")
-    is_seq2seq = encoders.is_whisper(config) or bool(config.get("is_encoder_decoder"))
+    is_seq2seq = is_whisper(config) or bool(config.get("is_encoder_decoder"))
     return {
-        "decoder": not (is_seq2seq or encoders.is_encoder(config) or config.whole.get("canvas_length")),
+        "decoder": not (is_seq2seq or is_encoder(config) or config.whole.get("canvas_length")),
         "speculates": bool(planned),
         "staged-draft": situation.has_draft,
         "draft": has_draft,

@@ -15,9 +15,9 @@ from .._cluster.models import ModelPlan
 from .._config import flag_files, flags, speculation
 from .._config.flags import Flags
 from .._knowledge.releases import Version
-from .._sizing import cache, fit, parallel
+from .._sizing import cache, fit
+from .._sizing.cache import Pool, ceil
 from .._sizing.config import Config
-from .._sizing.pool import Pool, ceil
 from . import backends, speedups, workload
 from .memory import SAFE_HEADROOM
 from .speedups import Sized
@@ -101,7 +101,7 @@ def checkpoints(chosen: Sized) -> Checkpoints | None:
     work, options = chosen.work, chosen.work.options
     if not (work.layers and options.prefix_caching):
         return None
-    stages = parallel.stages(work.layers, work.stages)
+    stages = fit.stage_layers(work.layers, work.stages)
     pools = [cache.pool_of(layers, options) for layers in (*stages[:-1], [*stages[-1], *work.draft.layers])]
     whole = cache.pool_of([*work.layers, *work.draft.layers], options)
     if not whole.checkpoint_blocks(work.tokens) or any(flag in chosen.given for flag in _WITH_OTHER_GROUPS):

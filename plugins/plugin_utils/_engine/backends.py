@@ -9,8 +9,8 @@ from typing import Any
 from ...module_utils._releases.fatbin import BLOCK_GEMM, CORE, FLASH_ATTENTION, HADAMARD, MARLIN, OTHER_GEMM
 from .._config import speculation
 from .._config.flags import SETTING, Flags
-from .._sizing import cache, compressed, encoders, media, weights
-from .._sizing.config import Config
+from .._sizing import cache, overhead, weights
+from .._sizing.config import Config, has_compressed_cache, is_bert
 from .._sizing.layers import Layer
 from . import tasks
 
@@ -79,7 +79,7 @@ def defaults(
     special = _cache_type(owner).startswith(("nvfp4", "turboquant")) or "backend" in owner.mapping("attention-config")
     if special or _has_own_attention(config):
         found.pop(_TEXT, None)
-    elif _TEXT in found and encoders.is_bert(config) and _has_small_heads(config):
+    elif _TEXT in found and is_bert(config) and _has_small_heads(config):
         found[_TEXT] = "flex_attention"
     return found
 
@@ -91,7 +91,7 @@ def sees_images(config: Config, given: Flags) -> bool:
 
 
 def is_sparse(config: Config) -> bool:
-    return bool(config.get("index_topk")) or compressed.applies(config)
+    return bool(config.get("index_topk")) or has_compressed_cache(config)
 
 
 def has_plain_attention(config: Config, layers: Sequence[Layer], given: Flags) -> bool:
@@ -108,7 +108,7 @@ def can_take_flashinfer(config: Config, layers: Sequence[Layer], given: Flags) -
         and all(layer.attention.width / 2 in _FLASHINFER_HEADS for layer in layers if layer.attention)
         and given.value("dtype") not in ("float", "float32")
         # Its mask is causal, and the tokens of these models' images look both ways.
-        and not (media.is_unchunked(config) and sees_images(config, given))
+        and not (overhead.has_unchunked_media(config) and sees_images(config, given))
     )
 
 

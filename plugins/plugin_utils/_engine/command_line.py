@@ -16,7 +16,7 @@ from .._config.flags import SETTING, Flags, Origin
 from .._config.settings import Settings
 from .._knowledge import catalog, presets
 from .._sizing import config as configs
-from .._sizing import parallel
+from .._sizing import fit
 from .._sizing.config import Config
 from . import backends, families
 
@@ -116,7 +116,7 @@ def for_nodes(given: Flags, nodes: int) -> Flags:
 def valid_sizes(config: Config, given: Flags, up_to: int) -> list[int]:
     """Empty for a model that does not say how many heads it has."""
     try:
-        return parallel.tensor_sizes(config, up_to, given.switch("enable-expert-parallel"))
+        return fit.tensor_sizes(config, up_to, given.switch("enable-expert-parallel"))
     except SparkError:
         return []
 

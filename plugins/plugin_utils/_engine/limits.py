@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from ...module_utils._core.findings import Finding
 from .._config.flags import Flags
 from .._knowledge.releases import Version
-from .._sizing import compressed, fit
-from .._sizing.config import Config
+from .._sizing import cache, fit
+from .._sizing.config import Config, has_compressed_cache
 from . import command_line, workload
 from .workload import BATCH
 
@@ -18,7 +18,7 @@ def findings(
 ) -> Iterator[Finding]:
     yield from _of_batch(name, config, given, work, release)
     yield from _of_sequences(name, given, nodes)
-    if compressed.applies(config):
+    if has_compressed_cache(config):
         yield from _of_compressed_cache(name, given, work)
 
 
@@ -60,6 +60,6 @@ def _of_compressed_cache(name: str, given: Flags, work: fit.Workload) -> Iterato
     if not work.options.kv_dtype.startswith("fp8"):
         evidence = f"On a GB10, vLLM keeps the KV cache of {name} only in FP8, and refuses {work.options.kv_dtype}."
         yield Finding("flag-refused", "error", evidence, "Set the KV cache's type to fp8.")
-    if (block := command_line.number(given, "block-size")) % compressed.BLOCK:
-        evidence = f"The kernels of {name} read blocks of {compressed.BLOCK} tokens, and --block-size is {block}."
-        yield Finding("flag-refused", "error", evidence, f"Set --block-size to {compressed.BLOCK}.")
+    if (block := command_line.number(given, "block-size")) % cache.COMPRESSED_BLOCK:
+        evidence = f"The kernels of {name} read blocks of {cache.COMPRESSED_BLOCK} tokens, and --block-size is {block}."
+        yield Finding("flag-refused", "error", evidence, f"Set --block-size to {cache.COMPRESSED_BLOCK}.")

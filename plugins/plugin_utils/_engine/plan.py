@@ -16,11 +16,10 @@ from .._cluster.release import ReleasePlan
 from .._config import flags, speculation, values
 from .._config.flags import Flags
 from .._knowledge import catalog, presets, releases
-from .._sizing import cache, fit, layers, parallel, weights
+from .._sizing import cache, fit, layers, weights
 from .._sizing import config as configs
 from .._sizing.config import Config
-from .._sizing.kinds import MOST_LAYERS
-from .._sizing.layers import Layer
+from .._sizing.layers import MOST_LAYERS, Layer
 from . import agents, backends, command_line, families, limits, memory, remote_code, safer, speedups, tasks, workload
 from .memory import HostCaches, in_gib, overhead_text
 from .speedups import Sized
@@ -233,7 +232,7 @@ def _model_findings(
         yield Finding("flag-refused", "error", evidence, fix)
     ranks = work.options.ranks
     if valid and ranks not in valid:
-        why = parallel.obstacle(config, ranks, given.switch("enable-expert-parallel"))
+        why = fit.split_obstacle(config, ranks, given.switch("enable-expert-parallel"))
         sizes = ", ".join(map(str, valid))
         evidence = f"{name} cannot run with tensor parallel size {ranks}: {why}. Its valid sizes are {sizes}."
         fix = "Leave spark_tensor_parallel_size and spark_pipeline_parallel_size at auto, for pipeline parallelism."

@@ -10,8 +10,8 @@ from ...module_utils._schema.deployment import SaferChoice
 from .._config import flags
 from .._config.flags import Flags
 from .._knowledge import catalog, data
-from .._sizing import encoders, weights
-from .._sizing.config import Config
+from .._sizing import weights
+from .._sizing.config import Config, is_encoder, is_whisper
 
 
 @cache
@@ -21,15 +21,15 @@ def known() -> list[dict[str, Any]]:
 
 def traits(config: Config, version: str, *, gpu: bool, generates: bool) -> set[str]:
     """Return the names that an entry's `when` can ask for, as far as they hold."""
-    is_cross = encoders.is_whisper(config) or config.get("is_encoder_decoder")
+    is_cross = is_whisper(config) or config.get("is_encoder_decoder")
     wheel = catalog.nearest(version)
     found = {
         "gpu": gpu,
         "generates": generates,
         "recent": wheel,  # earlier releases may lack the flag
         "extensible-cache": wheel and "enable-extensible-kv-cache" in wheel.flags,
-        "decoder": not (is_cross or encoders.is_encoder(config)),
-        "encoder": not is_cross and encoders.is_encoder(config),
+        "decoder": not (is_cross or is_encoder(config)),
+        "encoder": not is_cross and is_encoder(config),
         "gdn": config.get("linear_key_head_dim"),
         "block-fp8": weights.fp8_block(config),
         # Triton has the experts' kernels for plain and FP8 weights.

@@ -18,8 +18,8 @@ from .._cluster.models import ModelPlan
 from .._config.flags import SETTING, Flags
 from .._config.settings import Settings
 from .._knowledge import catalog, data, releases
-from .._sizing import encoders, fit
-from .._sizing.config import Config
+from .._sizing import fit
+from .._sizing.config import Config, is_bert, is_encoder, is_whisper
 
 _POOLER_TASKS = {"embed": Task.EMBED, "token_embed": Task.RERANK}
 _LENGTHS = ("max_position_embeddings", "max_target_positions", "max_seq_length", "seq_len", "max_trained_positions")
@@ -115,12 +115,12 @@ def with_context(config: Config, purpose: Purpose, model: ModelPlan, owner: Flag
 def knows_context(config: Config, purpose: Purpose, model: ModelPlan) -> bool:
     """If not, vLLM derives it. An old record lacks the limits, and a speech model's may be nested anywhere."""
     if purpose.task is Task.TRANSCRIBE:
-        return encoders.is_whisper(config)
+        return is_whisper(config)
     return not purpose.pools or model.limits is not None
 
 
 def has_no_cache(config: Config, purpose: Purpose) -> bool:
-    return purpose.pools and encoders.is_encoder(config)
+    return purpose.pools and is_encoder(config)
 
 
 def findings(name: str, config: Config, purpose: Purpose, work: fit.Workload) -> Iterator[Finding]:
@@ -132,7 +132,7 @@ def findings(name: str, config: Config, purpose: Purpose, work: fit.Workload) ->
         fix = f"Choose another model. If this one is of those kinds, say so with --runner or --convert in {SETTING}."
         yield Finding("model-task-unsupported", "error", evidence, fix)
     is_encoder = has_no_cache(config, purpose)
-    if work.stages > 1 and (encoders.is_whisper(config) or (is_encoder and encoders.is_bert(config))):
+    if work.stages > 1 and (is_whisper(config) or (is_encoder and is_bert(config))):
         evidence = f"vLLM cannot split {name} into the {work.stages} pipeline stages that these nodes would take."
         fix = "Set spark_hosts to one node, or to a number of nodes that is a valid tensor-parallel size."
         yield Finding("pipeline-too-long", "error", evidence, fix)

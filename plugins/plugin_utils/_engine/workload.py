@@ -12,10 +12,10 @@ from .._config import speculation, values
 from .._config.flags import SETTING, Flags
 from .._knowledge import catalog, releases
 from .._knowledge.releases import Version
-from .._sizing import cache, compressed, drafts, encoders, fit, media, mtp, weights
+from .._sizing import cache, fit, overhead, weights
 from .._sizing import config as configs
-from .._sizing.config import Config, context_limits, dtype_bytes
-from .._sizing.layers import Layer
+from .._sizing.config import Config, context_limits, dtype_bytes, is_encoder
+from .._sizing.layers import Draft, Layer, read_draft
 from .._sizing.overhead import Profile
 from . import command_line
 
@@ -50,10 +50,10 @@ def build(
 ) -> fit.Workload:
     (ranks, stages), release, wheel = split, releases.version(version), catalog.nearest(version)
     element = dtype_bytes(given.value("dtype"), 2)
-    asked, draft = speculation.of(given), drafts.Draft()
+    asked, draft = speculation.of(given), Draft()
     if speculation.has_layers(asked):
         own = configs.read(model.draft_config)
-        draft = drafts.read(speculation.method(asked, own), own, config, layers)
+        draft = read_draft(speculation.method(asked, own), own, config, layers)
     drafted = values.integer("num_speculative_tokens", asked.get("num_speculative_tokens") or 0, 0, _MOST_DRAFTED)
     old = () < release[:2] <= _LAST_WITHOUT_HYBRID_PREFIX_CACHING
     batch = command_line.number(given, BATCH, BATCH_TOKENS)
@@ -83,7 +83,7 @@ def build(
         flashinfer=(given.value("attention-backend") or "").lower() == "flashinfer",
     )
     # vLLM passes over a checkpoint's MTP weights, unless it drafts with them. The bound is for a stand-in's config.
-    of_mtp = min(mtp.file_bytes(config, layers, model.mtp), model.weight_bytes // 4)
+    of_mtp = min(weights.mtp_file_bytes(config, layers, model.mtp), model.weight_bytes // 4)
     loaded, draft_bytes = _loaded(config, given, model.weight_bytes - of_mtp, element), model.draft_bytes
     if speculation.is_mtp(asked) and not draft_bytes:
         # The embedding table is on the first stage, so a later one needs a copy.
@@ -120,8 +120,8 @@ def _graph_mode(given: Flags) -> str:
 
 def whole_item(config: Config, given: Flags) -> int:
     """The tokens of an image or a video that must fit in one batch, or 0."""
-    is_whole = media.is_unchunked(config) or given.switch("disable-chunked-mm-input")
-    return media.largest_item(config, _media_limits(given)) if is_whole else 0
+    is_whole = overhead.has_unchunked_media(config) or given.switch("disable-chunked-mm-input")
+    return overhead.largest_media_item(config, _media_limits(given)) if is_whole else 0
 
 
 def whole_block(work: fit.Workload, release: Version) -> int:
@@ -134,14 +134,14 @@ def _with_batch(work: fit.Workload, config: Config, given: Flags, release: Versi
     """With the batch that vLLM takes by itself, or else a larger one that it can start with."""
     item, is_chunked = (
         whole_item(config, given),
-        given.switch("enable-chunked-prefill", not encoders.is_encoder(config)),
+        given.switch("enable-chunked-prefill", not is_encoder(config)),
     )
     work = replace(work, least_batch=max(item, whole_block(work, release), 0 if is_chunked else work.tokens))
     if BATCH in given:
         return work
     own = BATCH_TOKENS if is_chunked else max(BATCH_TOKENS, work.tokens)
-    if item and media.is_unchunked(config) and release >= _FIRST_TO_BATCH_A_WHOLE_VIDEO:
-        own = max(own, media.largest_item(config, {}))
+    if item and overhead.has_unchunked_media(config) and release >= _FIRST_TO_BATCH_A_WHOLE_VIDEO:
+        own = max(own, overhead.largest_media_item(config, {}))
     # vLLM cuts its default down to what all sequences together can hold.
     if work.least_batch > min(own, command_line.number(given, "max-num-seqs", SEQUENCES) * work.tokens or own):
         return replace(work.batched(max(1 << (work.least_batch - 1).bit_length(), BATCH_TOKENS)), sets_batch=True)
@@ -210,7 +210,7 @@ def derived_flags(
         found[BATCH] = work.options.batch_tokens
     if any(layer.attention and layer.attention.kind == "compressed" for layer in work.layers):
         # The locked releases choose these by themselves, and earlier ones insist on them.
-        found.update({"kv-cache-dtype": "fp8", "block-size": compressed.BLOCK})
+        found.update({"kv-cache-dtype": "fp8", "block-size": cache.COMPRESSED_BLOCK})
     if gpu and not eager and any(layer.state for layer in work.layers):
         # A CUDA graph needs a state block for each sequence, and vLLM finds too few only after loading.
         blocks = min((node.blocks for node in nodes if node.blocks), default=SEQUENCES)

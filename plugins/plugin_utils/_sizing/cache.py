@@ -6,15 +6,72 @@ one page for each layer of a group. See v1/core/kv_cache_utils.py, which is kv_c
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ...module_utils._core.errors import SparkError
-from . import compressed, pool
-from .config import Config
-from .layers import Attention, Layer
-from .pool import Pool, Span, ceil
+from .config import Config, has_compressed_cache
+from .layers import COMPRESSORS, Attention, Layer
+
+
+def ceil(count: int, size: int) -> int:
+    return -(-count // size)
+
+
+@dataclass(frozen=True)
+class Span:
+    """The tokens of a request that a group of layers holds, in blocks of `block`."""
+
+    block: int
+    # Full attention has no limit, and a window holds the tokens in flight besides its own.
+    limit: int = 0
+    # Blocks that are held at any length.
+    constant: int = 0
+    # Blocks that a hit needs at its end, of a window or a state. Such a span caches no others.
+    checkpoint: int = 0
+
+    def blocks(self, tokens: int) -> int:
+        held = min(tokens, self.limit or tokens)
+        return self.constant + (ceil(held, self.block) if self.block else 0)
+
+
+def _sliding_span(block: int, window: int, in_flight_tokens: int) -> Span:
+    """A window seldom starts where a block does."""
+    return Span(block, max(window - 1 + in_flight_tokens, 1), constant=1, checkpoint=ceil(window - 1, block))
+
+
+@dataclass(frozen=True)
+class Pool:
+    """`groups` counts the groups of layers with each span. Each group takes blocks of its own."""
+
+    block_bytes: int
+    groups: Mapping[Span, int]
+
+    def request_blocks(self, tokens: int) -> int:
+        return sum(count * span.blocks(tokens) for span, count in self.groups.items())
+
+    def request_bytes(self, tokens: int) -> int:
+        return self.block_bytes * self.request_blocks(tokens)
+
+    def checkpoint_blocks(self, interval: int) -> int:
+        """Return those of one checkpoint. Windows that overlap share theirs."""
+        return sum(n * min(span.checkpoint, ceil(interval, span.block or 1)) for span, n in self.groups.items())
+
+    def growing_blocks(self, tokens: int) -> float:
+        """Return those of a cached prompt, without its checkpoints."""
+        return sum(n * tokens / span.block for span, n in self.groups.items() if span.block and not span.checkpoint)
+
+    def cached_tokens(self, room: int, interval: int) -> int:
+        """Return the tokens of prompts that fit in `room` bytes, with a checkpoint after each `interval` of them."""
+        each = self.block_bytes * (self.growing_blocks(interval) + self.checkpoint_blocks(interval))
+        return int(room * interval / max(each, 1))
+
+    def longest_request(self, room: int, limit: int) -> int:
+        """The most tokens, up to `limit`, whose cache fits in `room` bytes."""
+        return bisect_right(range(1, limit + 1), room, key=self.request_bytes)
+
 
 _KV_BYTES = {"fp8": 1, "fp8_e4m3": 1, "fp8_e5m2": 1, "fp8_ds_mla": 1, "float16": 2, "bfloat16": 2, "nvfp4": 9 / 16}
 _SPARSE_MLA_BYTES = {"fp8": 656, "fp8_e4m3": 656, "fp8_ds_mla": 656, "nvfp4_ds_mla": 352}
@@ -44,7 +101,7 @@ def kv_dtype(config: Config, asked: str) -> str:
     """`auto` follows a checkpoint that was calibrated for a quantized cache."""
     if asked != "auto":
         return asked
-    if compressed.applies(config):
+    if has_compressed_cache(config):
         return "fp8"
     outer = config.part("quantization_config")
     quantization = outer.part("quantization") if outer.section("quantization") else outer
@@ -86,24 +143,24 @@ def _span(attention: Attention, block: int, options: Options) -> Span:
         return Span(block)
     if attention.kind == "chunked":
         return Span(block, attention.window + options.in_flight_tokens)
-    return pool.sliding(block, attention.window, options.in_flight_tokens)
+    return _sliding_span(block, attention.window, options.in_flight_tokens)
 
 
 def _packed_pages(attention: Attention, options: Options) -> Iterator[tuple[Span, int]]:
     if attention.kind != "compressed":
-        yield _span(attention, compressed.BLOCK, options), compressed.BLOCK * _token_bytes(attention, options)
+        yield _span(attention, COMPRESSED_BLOCK, options), COMPRESSED_BLOCK * _token_bytes(attention, options)
         return
     if not options.kv_dtype.startswith("fp8") or options.kv_dtype not in _KV_BYTES:
         raise SparkError(f"The size of a {options.kv_dtype} KV cache is unknown for this model. Known: auto, fp8.")
     sizes = attention.width, attention.rope, attention.index_width, attention.window, attention.ratio
-    for span, page in compressed.pages(*sizes, options.in_flight_tokens):
+    for span, page in _compressed_pages(*sizes, options.in_flight_tokens):
         yield span if options.windows else Span(span.block), page
 
 
 def pool_of(layers: Sequence[Layer], options: Options) -> Pool:
     attentions = Counter(layer.attention for layer in layers if layer.attention)
     if any(attention.kind == "compressed" for attention in attentions):
-        return compressed.packed(page for one in attentions.elements() for page in _packed_pages(one, options))
+        return _packed_pool(page for one in attentions.elements() for page in _packed_pages(one, options))
     block, states = block_size(layers, options), sum(layer.state is not None for layer in layers)
     pages = {attention: block * _token_bytes(attention, options) for attention in attentions}
     spans = {_span(attention, block, options) for attention in attentions}
@@ -134,3 +191,51 @@ def pool_of(layers: Sequence[Layer], options: Options) -> Pool:
 
 def request_bytes(layers: Sequence[Layer], tokens: int, options: Options) -> int:
     return pool_of(layers, options).request_bytes(tokens)
+
+
+COMPRESSED_BLOCK = 256
+_WINDOW_BLOCK = 64
+_INDEXED = 4
+_ALIGNMENT = 576
+_FLOAT = 4
+
+
+def _compressed_pages(
+    head: int, rope: int, index: int, window: int, ratio: int, in_flight: int
+) -> Iterator[tuple[Span, int]]:
+    """Yield each cache of one layer of DeepSeek-V4, with the bytes of its page in the FP8 layout that a GB10 takes.
+
+    Every layer keeps a sliding window. Most also keep one entry for each 4 or 128 tokens, and the state of the
+    compressor that makes those. A layer with a ratio of 4 has an index too, with a compressor of its own. Every rank
+    holds them whole. See vLLM's models/deepseek_v4.
+    """
+
+    def aligned(size: int) -> int:
+        return ceil(size, _ALIGNMENT) * _ALIGNMENT
+
+    # The rotary part stays at 16 bits, and each 64 elements have a scale of one byte.
+    entry = head + rope + ceil(head, 64)
+    yield _sliding_span(_WINDOW_BLOCK, window, in_flight), aligned(_WINDOW_BLOCK * entry)
+    if not ratio:
+        return
+    reach, block = COMPRESSORS[ratio]
+    for size, entry_bytes in [(head, entry), (index, index + index // 128 * _FLOAT)][: 1 + (ratio == _INDEXED)]:
+        yield Span(COMPRESSED_BLOCK), aligned(COMPRESSED_BLOCK // ratio * entry_bytes)
+        # A value and a score for each element.
+        yield _sliding_span(block, reach, in_flight), aligned(block * 2 * reach // ratio * size * _FLOAT)
+
+
+def _packed_pool(caches: Iterable[tuple[Span, int]]) -> Pool:
+    """A block holds a group's pages side by side, whatever their sizes. See vLLM's _get_packed_kv_cache_groups."""
+    buckets: dict[Span, Counter[int]] = defaultdict(Counter)
+    for span, page in caches:
+        buckets[span][page] += 1
+    # Only a bucket with as many pages of each size can be split.
+    repeats = {span: max(sizes.values()) for span, sizes in buckets.items() if len(set(sizes.values())) == 1}
+    groups = dict.fromkeys(buckets, 1)
+    if least := max((count for span, count in repeats.items() if len(buckets[span]) > 1), default=0):
+        choices = range(max(repeats.values()), least - 1, -1)
+        each = min(choices, key=lambda size: sum(-count % size for count in repeats.values()))
+        groups |= {span: ceil(count, each) for span, count in repeats.items()}
+    widths = (sum(ceil(count, groups[span]) * page for page, count in sizes.items()) for span, sizes in buckets.items())
+    return Pool(max(widths), groups)

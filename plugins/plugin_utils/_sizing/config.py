@@ -1,7 +1,8 @@
-"""A model's config.json, read by one set of field names wherever it nests them."""
+"""A model's config.json, read by one set of field names wherever it nests them, and the kind of model that it shows."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -129,3 +130,25 @@ def context_limits(config: Config) -> tuple[int, int]:
     # Older releases take YaRN's length from its factor, and newer ones from the declared length.
     scaled = int(factor * (rope.hint("original_max_position_embeddings") or declared)) or declared
     return min(declared, scaled), max(declared, scaled)
+
+
+_BERTS = re.compile(r"Bert|BERT(?!Lfm)|Roberta|^Gte|^BgeM3")
+_BIDIRECTIONAL = re.compile(r"(Llama|Qwen3)Bidirectional")
+
+
+def is_bert(config: Config) -> bool:
+    return bool(_BERTS.search(config.architecture))
+
+
+def is_encoder(config: Config) -> bool:
+    """Also true of a decoder that was retrained to look both ways."""
+    is_turned = config.get("is_causal") is False or config.get("use_bidirectional_attention") is True
+    return is_bert(config) or is_turned or bool(_BIDIRECTIONAL.search(config.architecture))
+
+
+def is_whisper(config: Config) -> bool:
+    return config.architecture == "WhisperForConditionalGeneration"
+
+
+def has_compressed_cache(config: Config) -> bool:
+    return config.word("model_type") == "deepseek_v4"

@@ -1,15 +1,18 @@
-"""Whether a model and its longest request fit in each node's memory."""
+"""How vLLM can split a model, and whether its parts and its longest request fit in each node's memory."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Literal
 
-from . import cache, overhead, parallel
-from .drafts import Draft
-from .layers import Layer
+from ...module_utils._core.errors import SparkError
+from . import cache, overhead, weights
+from .config import Config
+from .layers import Attention, Draft, Layer
+from .layers import read as read_layers
 from .overhead import Overhead, Profile
 
 GIB = 2**30
@@ -91,7 +94,7 @@ class Node:
 
 def assess(work: Workload, totals: dict[str, int], limit: int) -> list[Node]:
     """`totals` has each node's memory, in rank order. Contexts are searched up to `limit` tokens."""
-    stages = parallel.stages(work.layers, work.stages)
+    stages = stage_layers(work.layers, work.stages)
     alike: dict[tuple[int, int], Node] = {}
     nodes = []
     for rank, (host, total) in enumerate(totals.items()):
@@ -126,3 +129,77 @@ def _node(work: Workload, layers: Sequence[Layer], is_last: bool, total: int, li
     blocks, most_blocks = (max(need, space) // block if block else 0 for space in (least, best))
     each = block if work.profile and work.profile.full_graphs and any(layer.state for layer in layers) else 0
     return Node("", total, budget, weights, usual, room, need, verdict, longest, safe, blocks, most_blocks, each)
+
+
+_VOCABULARY_PADDING = 64
+
+
+def split_obstacle(config: Config, ranks: int, expert_parallel: bool = False) -> str:
+    """Why vLLM refuses this tensor-parallel size, or nothing if it accepts it."""
+    return next(_split_obstacles(config, _distinct_layers(config), ranks, expert_parallel), "") if ranks > 1 else ""
+
+
+def tensor_sizes(config: Config, up_to: int, expert_parallel: bool = False) -> list[int]:
+    distinct = _distinct_layers(config)
+    return [
+        1,
+        *(
+            ranks
+            for ranks in range(2, up_to + 1)
+            if not any(_split_obstacles(config, distinct, ranks, expert_parallel))
+        ),
+    ]
+
+
+def stage_layers(layers: Sequence[Layer], count: int) -> list[Sequence[Layer]]:
+    """The layers of each pipeline stage. vLLM gives the odd ones to the stages before the last."""
+    each, odd = divmod(len(layers), count)
+    sizes = [each + (count - 1 - odd <= stage < count - 1) for stage in range(count)]
+    return [layers[start:end] for start, end in pairwise([0, *accumulate(sizes)])]
+
+
+def _distinct_layers(config: Config) -> list[Layer]:
+    """The heads decide the split even where the cache is unknown. Raises SparkError if they are unknown too."""
+    try:
+        return list(dict.fromkeys(read_layers(config)))
+    except SparkError:
+        heads = config.number("num_attention_heads")
+        return [Layer(Attention("full", heads, config.hint("num_key_value_heads") or heads, 0))]
+
+
+def _split_obstacles(config: Config, layers: Sequence[Layer], ranks: int, expert_parallel: bool) -> Iterator[str]:
+    for layer in layers:
+        if attention := layer.attention:
+            if attention.heads % ranks:
+                yield f"its {attention.heads} attention heads do not divide by {ranks}"
+            if attention.kv_heads % ranks and ranks % attention.kv_heads:
+                yield f"its {attention.kv_heads} KV heads neither divide by {ranks} nor into it"
+        for heads in layer.state.heads if layer.state else ():
+            if heads % ranks:
+                yield f"the {heads} heads or groups of its recurrent layers do not divide by {ranks}"
+    for name, step in _feed_forward(config, expert_parallel):
+        if config.hint(name) % (ranks * step):
+            blocks = f" into whole quantization blocks of {step}" if step > 1 else ""
+            yield f"its {name} of {config.hint(name)} does not divide by {ranks}{blocks}"
+    if config.hint("o_groups") % ranks:
+        yield f"the {config.hint('o_groups')} groups of its attention's output do not divide by {ranks}"
+    vocabulary = config.hint("vocab_size")
+    if (vocabulary + -vocabulary % _VOCABULARY_PADDING) % ranks:
+        yield f"its vocabulary of {vocabulary} does not divide by {ranks}"
+
+
+def _feed_forward(config: Config, expert_parallel: bool) -> Iterator[tuple[str, int]]:
+    """The sizes that are cut between ranks, each with the step that its pieces must come in."""
+    quantization = config.part("quantization_config")
+    step = weights.fp8_block(config) or 1
+    if not config.hint("num_experts"):
+        # Only vLLM's expert kernels can shrink the groups of GPTQ and AWQ to suit a rank.
+        grouped = quantization.get("quant_method") in ("gptq", "awq") and not quantization.get("desc_act")
+        yield "intermediate_size", max(step, quantization.hint("group_size")) if grouped else step
+        return
+    own_size = config.hint("moe_intermediate_size")
+    if not expert_parallel:
+        yield "moe_intermediate_size" if own_size else "intermediate_size", step
+    yield "shared_expert_intermediate_size", step
+    if own_size and (config.get("first_k_dense_replace") or config.get("mlp_only_layers")):
+        yield "intermediate_size", step

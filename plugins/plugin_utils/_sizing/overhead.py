@@ -10,8 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from . import media
-from .config import Config
+from .config import Config, families
 from .layers import Layer
 
 GIB = 2**30
@@ -70,7 +69,7 @@ def estimate(
     sequences = min(profile.sequences, batch)
     forward = element * (batch * _forward_width(config, distinct, ranks) + _mla_context(config, ranks, tokens))
     forward += _SCORED * min(_SCORED_ROWS, batch) * vocabulary * profile.extensible
-    encoder = element * media.profiled_tokens(config, profile.media_limits, batch) * _encoder_width(config)
+    encoder = element * _profiled_media_tokens(config, profile.media_limits, batch) * _encoder_width(config)
     captured = min(2 * sequences * (1 + profile.speculative_tokens), _LARGEST_GRAPH) / _LARGEST_GRAPH
     attention = _index_bytes(config, distinct, tokens) + _flashinfer_bytes(distinct, ranks, batch) * profile.flashinfer
     shaped = {
@@ -137,3 +136,36 @@ def _index_bytes(config: Config, layers: set[Layer], tokens: int) -> int:
         return 0
     ratio = min((layer.attention.ratio for layer in layers if layer.attention and layer.attention.ratio), default=1)
     return _INDEX_LOGITS + (40 if tokens <= 2**18 else 16) * tokens * 132 // ratio
+
+
+# The largest image of Qwen's processors. No config.json says what a processor allows.
+_ASSUMED_TOKENS = 16384
+
+
+def has_unchunked_media(config: Config) -> bool:
+    """The tokens of an image attend to each other both ways, so all must be in one batch."""
+    whole = Config(config.whole, config.whole)
+    is_listed = whole.word("model_type") in families()["unchunked_media"] or whole.get("is_mm_prefix_lm") is True
+    return is_listed or config.word("use_bidirectional_attention") == "vision"
+
+
+def largest_media_item(config: Config, limits: Mapping[str, Any]) -> int:
+    """In tokens, or 0 if the config does not tell. `limits` is --limit-mm-per-prompt."""
+    vision, whole = config.part("vision_config"), Config(config.whole, config.whole)
+    image = vision.hint("default_output_length") or whole.hint("mm_tokens_per_image") or vision.hint("num_image_tokens")
+    video = families()["videos"].get(whole.word("model_type"), {})
+    frames = min(Config({}, limits).part("video").hint("num_frames") or video.get("frames", 0), video.get("frames", 0))
+    sizes = {"image": image, "video": frames * video.get("frame_tokens", 0)}
+    return int(max(size * _allows(limits, name) for name, size in sizes.items()))
+
+
+def _profiled_media_tokens(config: Config, limits: Mapping[str, Any], batch: int) -> int:
+    """What vLLM passes through the vision encoder at a start: a batch of the largest items, and at least one."""
+    if not config.section("vision_config") or not (_allows(limits, "image") or _allows(limits, "video")):
+        return 0
+    return max(largest_media_item(config, limits) or _ASSUMED_TOKENS, batch)
+
+
+def _allows(limits: Mapping[str, Any], name: str) -> bool:
+    limit = limits.get(name)
+    return (limit.get("count") if isinstance(limit, Mapping) else limit) != 0

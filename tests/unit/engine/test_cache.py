@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from ansible_collections.dgx_spark.vllm.plugins.filter.kv_cache_gib import kv_cache_gib
 from ansible_collections.dgx_spark.vllm.plugins.filter.tensor_parallel_sizes import tensor_parallel_sizes
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._sizing import cache, kinds, layers, parallel
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._sizing import cache, fit, layers
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._sizing.config import context_limits, read
 
 GIB = 2**30
@@ -124,7 +124,7 @@ def test_a_checkpoint_calibrated_for_fp8_gets_it_by_default():
     ],
 )
 def test_layer_kinds(fields, expected):
-    assert kinds.read(read({"text_config": {**PLAIN, **fields}})) == expected.split()
+    assert layers.layer_kinds(read({"text_config": {**PLAIN, **fields}})) == expected.split()
 
 
 def test_a_model_without_attention_needs_the_same_at_any_length():
@@ -227,7 +227,7 @@ def test_sizes_stop_at_up_to_and_need_heads():
 
 @pytest.mark.parametrize(("count", "sizes"), [(1, [10]), (3, [3, 4, 3]), (4, [2, 3, 3, 2])])
 def test_stages_are_cut_as_in_vllm(count, sizes):
-    assert [len(stage) for stage in parallel.stages([layers.Layer()] * 10, count)] == sizes
+    assert [len(stage) for stage in fit.stage_layers([layers.Layer()] * 10, count)] == sizes
 
 
 @pytest.mark.parametrize(
