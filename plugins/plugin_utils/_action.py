@@ -18,8 +18,9 @@ from ..module_utils._core import codec, files
 from ..module_utils._core.errors import SparkError
 from ..module_utils._core.terminal import printable
 from ._config import inventory, recipe_sources, values
+from ._config.parsing import parse_all, unfilled
 from ._config.recipes import resolve, resolve_for_plan
-from ._config.settings import Credentials, Problem, Settings, parse_all, unfilled
+from ._config.settings import ClusterSettings, Credentials, HostSettings, Problem, Settings
 from ._core import controller, resources, runtime
 from ._core.output import Progress, say
 from ._planner import ClusterPlan
@@ -130,11 +131,13 @@ class Action(ActionBase, Generic[Arguments]):  # type: ignore[misc]
         usual = [name for name in _ADDRESS if given.get(name) == defaults[name]]
         settings, credentials = parse_all(given, unset=usual, is_complete=is_complete)
         # A pasted --port must agree with a variable that the owner set. Only hostvars, which is slow, lacks defaults.
-        moved = [name for name in usual if getattr(settings, name) != defaults[name]]
+        moved = [name for name in usual if getattr(settings.cluster, name) != defaults[name]]
         if own := [name for name in moved if name in variables["hostvars"][host]]:
             settings, credentials = parse_all(given, unset=set(usual) - set(own), is_complete=is_complete)
         digests = {**settings.digests, **{problem.name: "unread" for problem in broken}}
-        return replace(settings, problems=[*broken, *settings.problems], digests=digests), credentials
+        return replace(
+            settings.with_cluster(problems=[*broken, *settings.cluster.problems]), digests=digests
+        ), credentials
 
     def _filled_in(self, variables: Mapping[str, Any]) -> tuple[dict[str, Any], list[Problem]]:
         """Return our variables with their templates filled in, and a problem for each that did not arrive whole."""
@@ -154,15 +157,23 @@ class Action(ActionBase, Generic[Arguments]):  # type: ignore[misc]
         return variables
 
     @property
-    def settings(self) -> Settings:
-        """As this task sees them, so with the variables of its own role."""
+    def all_settings(self) -> Settings:
+        """Return them as this task sees them, so with the variables of its own role."""
         return self._variables[0]
+
+    @property
+    def settings(self) -> ClusterSettings:
+        return self.all_settings.cluster
+
+    @property
+    def host_settings(self) -> HostSettings:
+        return self.all_settings.host
 
     @cached_property
     def resolved_settings(self) -> Settings:
-        """With the recipes and the files that they name."""
+        """Return the settings with the recipes and the files that they name."""
         return resolve_for_plan(
-            self.settings, self.credentials, [self.inventory.parent, Path.cwd()], *self.recipe_copies
+            self.all_settings, self.credentials, [self.inventory.parent, Path.cwd()], *self.recipe_copies
         )
 
     @property
@@ -171,10 +182,9 @@ class Action(ActionBase, Generic[Arguments]):  # type: ignore[misc]
         return Path(constants.DEFAULT_LOCAL_TMP), self.inventory.with_name(self.inventory.stem + recipe_sources.SUFFIX)
 
     @property
-    def fingerprinted_settings(self) -> Settings:
-        """As the owner gave them, with the fingerprints that can be had without the network."""
-        found = resolve(self.settings, [self.inventory.parent, Path.cwd()], None)
-        return replace(self.settings, fingerprints=found.fingerprints, problems=found.problems)
+    def offline_settings(self) -> Settings:
+        """Return the settings with those of their files that can be read without the network."""
+        return resolve(self.all_settings, [self.inventory.parent, Path.cwd()], None)
 
     @property
     def credentials(self) -> Credentials:

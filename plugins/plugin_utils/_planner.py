@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -11,37 +11,47 @@ from ..module_utils._core.findings import Finding
 from ..module_utils._core.layout import Layout
 from ..module_utils._models.facts import ModelFacts
 from ..module_utils._ops.facts import NodeFacts
-from ._cluster import fabric, model_files, model_store, models, proof, release, system
-from ._cluster.context import Context
+from ._cluster import fabric, model_files, model_store, models, proof, system
+from ._cluster import release as releases
+from ._cluster.cluster import Cluster
 from ._cluster.fabric import FabricPlan
 from ._cluster.model_files import FilesPlan
 from ._cluster.model_store import ModelsReport
 from ._cluster.models import ModelPlan
 from ._cluster.proof import ProofPlan
-from ._cluster.release import ReleasePlan, plan_release
+from ._cluster.release import ReleasePlan
 from ._cluster.system import SystemPlan
+from ._config.settings import ModelSpec
 from ._core import selection
-from ._deployments import history, keys, monitoring, placement, rollout, tuning
-from ._deployments import plan as serve
+from ._deployments import drift, keys, monitoring, placement, rollout, tuning
+from ._deployments import plan as deployments
+from ._deployments.history import ServingCluster
 from ._deployments.monitoring import MonitoringPlan
-from ._deployments.plan import ClusterBase, DeploymentPlan, inputs_of, plan_deployments
+from ._deployments.plan import ClusterBase, DeploymentPlan
 from ._deployments.rollout import Rollout
 from ._deployments.sizing import Placement, Sizer, on
 from ._deployments.tuning import TunePlan
-from ._engine import checks, kernels, release_choice
+from ._engine import checks, kernels, recipe_checks, release_choice
 from ._engine.kernels import KernelPlan
 from ._engine.plan import EnginePlan
-from ._engine.recipe_checks import vetted
 from ._engine.release_choice import Demand, ModelCode
 
 Part = TypeVar("Part")
 _PART_OF_SUBJECT = {"fabric": "fabric", "build": "release", "proof": "release", "models": "model", "serve": "serve"}
 _OPERATIONS_OF_PART = {"bench": ("bench", "tune"), "tune": ("tune",), "logs": ("logs",)}
+_NAME_A_MODEL = ("spark_model", "spark_recipe", "spark_models")
+_MODEL_UNSET = Finding(
+    "model-unset",
+    "error",
+    "spark_model is not set.",
+    "Add a line such as spark_model=Qwen/Qwen2.5-7B-Instruct under [all:vars].",
+    blocks=selection.NEED_MODEL,
+)
 
 
 @dataclass
 class ClusterPlan:
-    """`facts` has the hosts that answered. `chosen` has the deployments that operations are for."""
+    """All that a run has decided. `facts` has the hosts that answered. `chosen` has the deployments that operations are for."""
 
     leader: str
     followers: list[str]
@@ -66,165 +76,183 @@ class ClusterPlan:
     chosen: list[str] = field(default_factory=list)
     rollouts: dict[str, Rollout] = field(default_factory=dict)  # by role or operation
     tunes: dict[str, TunePlan] = field(default_factory=dict)
+    drift: list[str] | None = None  # for status: how what serves differs from the inventory
     is_report: bool = False  # so the callback adds no closing line
 
 
-def make(ctx: Context) -> ClusterPlan:
-    ctx.facts = history.with_present_names(ctx.facts)
-    parts = selection.parts(ctx.selected) - _unreadable_parts(ctx)
-    system.check_settings(ctx)
-    system.check_machines(ctx)
+def make(seen: Cluster, earlier: Iterable[Finding] = (), given_key: str = "") -> ClusterPlan:
+    """Return the plan. `earlier` has what the look has found, and `given_key` vllm_serve_api_key's fingerprint."""
+    cluster = ServingCluster.of(seen)
+    unreadable = list(_unreadable(cluster))
+    parts = selection.parts(cluster.selected) - {part for part, _ in unreadable}
+    (systems, of_systems), stored = system.plan(cluster), deployments.stored(cluster)
     plan = ClusterPlan(
-        leader=ctx.leader,
-        followers=ctx.followers,
-        hosts=ctx.hosts,
-        selected=sorted(ctx.selected),
-        operations=selection.operations(ctx.selected),
-        layout=ctx.layout,
+        leader=cluster.leader,
+        followers=cluster.followers,
+        hosts=cluster.hosts,
+        selected=sorted(cluster.selected),
+        operations=selection.operations(cluster.selected),
+        layout=cluster.layout,
         # Every task is handed the plan, and none needs the long lists of files.
-        facts={host: replace(facts, models=ModelFacts()) for host, facts in ctx.facts.items()},
-        system=system.plan(ctx),
-        key_holders=keys.holders(ctx),
-        deployments=serve.stored(ctx),
-        is_report=not selection.changes_nodes(ctx.selected),
+        facts={host: replace(facts, models=ModelFacts()) for host, facts in cluster.facts.items()},
+        system=systems,
+        key_holders=keys.holders(cluster),
+        deployments=stored,
+        drift=drift.differences(cluster, given_key) if "status" in cluster.selected else None,
+        is_report=not selection.changes_nodes(cluster.selected),
     )
-    _plan_operations(ctx, plan)
-    has_model = ctx.settings.entries or {"spark_model", "spark_recipe", "spark_models"} & {
-        one.name for one in ctx.settings.problems
-    }
+    plan.findings += (*earlier, *(finding for _, finding in unreadable))
+    plan.findings += (*system.differing_settings(cluster), *system.duplicate_machines(cluster), *of_systems)
+    plan.findings += (finding for name in stored for finding in deployments.node_findings(cluster, name))
+    _plan_operations(cluster, plan)
+    has_model = bool(cluster.settings.models) or any(one.name in _NAME_A_MODEL for one in cluster.settings.problems)
     if not has_model:
         parts.discard("model")
-        if ctx.selected & set(selection.NEED_MODEL):
-            fix = "Add a line such as spark_model=Qwen/Qwen2.5-7B-Instruct under [all:vars]."
-            ctx.report(Finding("model-unset", "error", "spark_model is not set.", fix, blocks=selection.NEED_MODEL))
-    if len(ctx.facts) == len(ctx.hosts):
-        _plan_parts(ctx, plan, parts, bool(has_model))
-    if "models" in ctx.selected:
-        plan.stored_models = model_store.report(ctx)
-    if "doctor" in ctx.selected and "release" in parts:
-        ctx.findings += release.audit(ctx)
+        if cluster.selected & set(selection.NEED_MODEL):
+            plan.findings.append(_MODEL_UNSET)
+    if len(cluster.facts) == len(cluster.hosts):
+        _plan_parts(cluster, plan, parts, has_model)
+    if "models" in cluster.selected:
+        plan.stored_models, findings = model_store.report(cluster)
+        plan.findings += findings
+    if "doctor" in cluster.selected and "release" in parts:
+        plan.findings += releases.audit(cluster)
     if "serve" in parts:
-        system.check_memory(ctx, [setup for one in plan.deployments.values() for setup in one.setups.values()])
-    plan.findings = list(dict.fromkeys(ctx.findings))
+        overfull = {one.host for one in plan.findings if (one.id, one.severity) == ("node-overfull", "error")}
+        setups = [setup for one in plan.deployments.values() for setup in one.setups.values()]
+        plan.findings += system.memory_findings(cluster, setups, overfull)
+    plan.findings = list(dict.fromkeys(plan.findings))
     return plan
 
 
-def _plan_operations(ctx: Context, plan: ClusterPlan) -> None:
-    """These go by what the nodes have stored."""
+def _plan_operations(cluster: ServingCluster, plan: ClusterPlan) -> None:
+    """Add the operations to the plan. They go by what the nodes have stored."""
     try:
-        if ctx.settings.spark_only and ctx.selected & {*selection.ROLES, "uninstall"}:
+        if cluster.settings.spark_only and cluster.selected & {*selection.ROLES, "uninstall"}:
             raise SparkError(
                 f"spark_only narrows only --tags {', '.join(selection.NARROWED)}. "
                 "Remove it: a run leaves alone every deployment that has not changed."
             )
-        plan.chosen = rollout.chosen(ctx, plan.deployments)
+        plan.chosen = rollout.chosen(cluster, plan.deployments)
     except SparkError as error:
         blocks = (*selection.ROLES, *selection.NARROWED, "uninstall")
-        ctx.report(Finding("setting-invalid", "error", error.message, "", blocks=blocks))
-    for name in ctx.selected & {"restart", "rollback"} if plan.chosen else ():
-        plan.rollouts[name] = rollout.of_operation(ctx, plan.deployments, name, plan.chosen)
+        plan.findings.append(Finding("setting-invalid", "error", error.message, "", blocks=blocks))
+    for name in cluster.selected & {"restart", "rollback"} if plan.chosen else ():
+        plan.rollouts[name] = rollout.of_operation(cluster, plan.deployments, name, plan.chosen)
 
 
-def _unreadable_parts(ctx: Context) -> set[str]:
-    """Report every bad setting, and all that a node could not read. Returns the parts that this holds up."""
-    parts = set()
-    for problem in (problem for settings in ctx.node_settings.values() for problem in settings.problems):
-        parts.add(problem.part)
+def _unreadable(cluster: Cluster) -> Iterator[tuple[str, Finding]]:
+    """Yield an error for every bad setting, and for all that a node could not read, with the part that it holds up."""
+    for problem in (problem for settings in cluster.node_settings.values() for problem in settings.cluster.problems):
         blocks = _OPERATIONS_OF_PART.get(problem.part) or selection.needing(problem.part)
-        ctx.report(Finding("setting-invalid", "error", problem.message, f"Correct {problem.name}.", blocks=blocks))
-    for host, facts in ctx.facts.items():
+        fix = f"Correct {problem.name}."
+        yield problem.part, Finding("setting-invalid", "error", problem.message, fix, blocks=blocks)
+    for host, facts in cluster.facts.items():
         for subject, fault in facts.faults.items():
-            parts.add(part := _PART_OF_SUBJECT[subject])
+            part = _PART_OF_SUBJECT[subject]
             operations = set(selection.BRIEF) - {"stop", "logs", "models"} if part in ("fabric", "serve") else set()
             blocks = (*selection.needing(part), "bench", "tune", *sorted(operations))
-            ctx.report(Finding("look-failed", "error", fault, "", host, blocks))
-    return parts
+            yield part, Finding("look-failed", "error", fault, "", host, blocks)
 
 
-def _plan_parts(ctx: Context, plan: ClusterPlan, parts: set[str], has_model: bool) -> None:
-    def attempt(part: str, function: Callable[[], Part | None]) -> Part | None:
+def _plan_parts(cluster: ServingCluster, plan: ClusterPlan, parts: set[str], has_model: bool) -> None:
+    """Add each of these parts to the plan, as far as those that it builds on could be planned."""
+
+    def attempt(part: str, planner: Callable[[], tuple[Part | None, Iterable[Finding]]]) -> Part | None:
         if part not in parts:
             return None
-        known = len(ctx.findings)
         try:
-            return function()
+            result, findings = planner()
         except SparkError as error:
-            ctx.report(Finding(error.details.get("id", "setting-invalid"), "error", error.message, ""))
-            return None
-        finally:
-            blocks = selection.needing(part)
-            ctx.findings[known:] = [replace(new, blocks=new.blocks or blocks) for new in ctx.findings[known:]]
+            result, findings = None, [Finding(error.details.get("id", "setting-invalid"), "error", error.message, "")]
+        plan.findings += (replace(one, blocks=one.blocks or selection.needing(part)) for one in findings)
+        return result
 
-    network = plan.fabric = attempt("fabric", lambda: fabric.plan(ctx))
-    served = attempt("model", lambda: vetted(ctx, models.plan(ctx))) or {}
-    entries = [entry for entry in ctx.settings.entries if entry.name in served]
-    wanted = {
-        entry.name: release_choice.demand_of(ctx.narrowed(entry, ctx.hosts), served[entry.name]) for entry in entries
-    }
-    release, routes = attempt("release", lambda: _plan_release(ctx, wanted)) or (None, {})
+    network = plan.fabric = attempt("fabric", lambda: fabric.plan(cluster))
+    served = attempt("model", lambda: _plan_models(cluster)) or {}
+    specs, leader = [spec for spec in cluster.settings.models if served], cluster.host_settings(cluster.leader)
+    demands = {spec.name: release_choice.demand_of(spec, served[spec.name], leader) for spec in specs}
+    release, routes = attempt("release", lambda: _plan_release(cluster, specs, demands)) or (None, {})
     if release:
         plan.release, plan.kernels = release, kernels.merged(list(routes.values()))
-        plan.unimported = release_choice.unimported(
-            ctx, release, [code for one in wanted.values() for code in one.code]
-        )
-        checks.check(ctx, release.vllm_version)
+        code = [code for demand in demands.values() for code in demand.code]
+        plan.unimported = release_choice.unimported(cluster, release, code)
+        for spec in cluster.settings.models:
+            plan.findings += spec.about(checks.of_flags(spec, release.vllm_version))
     if not (network and release and plan.kernels):
         return
-    ground = ClusterBase(network, release, plan.kernels)
-    if "vllm_build" in ctx.selected:
-        plan.proof = proof.plan(ctx, network, release, ground.envs(ctx, network))
-    tenants, engines = attempt("engine", lambda: _place(ctx, ground, served, routes)) or ([], {})
-    if tenants:
-        plan.table = list(placement.table(ctx, tenants, engines))
-        loads = {host: {key for one in on(host, tenants) for key in one.sizer.model.keys} for host in ctx.hosts}
-        plan.files = attempt("model", lambda: model_files.plan(ctx, loads))
+    base = ClusterBase(network, release, plan.kernels)
+    if "vllm_build" in cluster.selected:
+        plan.proof = proof.plan(cluster, network, release, base.envs(cluster, network))
+
+    own = {name: replace(release, flags={**release.flags, **route.flags}) for name, route in routes.items()}
+    sizers = [Sizer(cluster, network, spec, own[spec.name], served[spec.name]) for spec in specs]
+    placements, engines = attempt("engine", lambda: _place(cluster, sizers)) or ([], {})
+    if placements:
+        plan.table = list(placement.table(cluster, placements, engines))
+        loads = {host: {key for one in on(host, placements) for key in one.sizer.model.keys} for host in cluster.hosts}
+        plan.files = attempt("model", lambda: model_files.plan(cluster, loads))
     elif has_model:
         return
-    inputs = attempt("serve", lambda: inputs_of(ctx, plan.deployments, ground, tenants, engines))
-    if inputs and (planned := attempt("serve", lambda: plan_deployments(ctx, plan.deployments, inputs))):
+
+    inputs = deployments.inputs_of(cluster, plan.deployments, base, placements, engines)
+    if planned := attempt("serve", lambda: deployments.plan_deployments(cluster, plan.deployments, inputs)):
         plan.deployments = planned
-        plan.rollouts["ray_cluster"] = rollout.of_ray(ctx, planned)
-        plan.rollouts["vllm_serve"] = rollout.of_inventory(ctx, planned)
-        plan.monitoring = attempt("serve", lambda: monitoring.plan(ctx, network))
-        if "tune" in ctx.selected:
-            plan.tunes = tuning.plan(ctx, plan.chosen, tenants, planned, inputs)
+        plan.rollouts["ray_cluster"] = rollout.of_ray(cluster, planned)
+        plan.rollouts["vllm_serve"] = rollout.of_inventory(cluster, planned)
+        plan.monitoring = attempt("serve", lambda: monitoring.plan(cluster, network))
+        if "tune" in cluster.selected:
+            plan.tunes = tuning.plan(cluster, plan.chosen, placements, planned, inputs)
             replicas = [name for tune in plan.tunes.values() for name in tune.others]
-            plan.rollouts["tune"] = rollout.of_replicas(ctx, planned, replicas)
+            plan.rollouts["tune"] = rollout.of_replicas(cluster, planned, replicas)
 
 
-def _plan_release(ctx: Context, wanted: Mapping[str, Demand]) -> tuple[ReleasePlan, dict[str, KernelPlan]] | None:
-    """The one release, and the kernels that each entry takes from it."""
-    chosen = release_choice.choose(ctx, list(wanted.values()))
-    if not (release := plan_release(ctx, chosen.version, chosen.why)):
-        return None
+def _plan_models(cluster: Cluster) -> tuple[dict[str, ModelPlan] | None, list[Finding]]:
+    """Return each spec's model, or None if a recipe is not the one for its model, so that nothing is planned with it."""
+    (served, findings), is_sound = models.plan(cluster), True
+    for spec in (spec for spec in cluster.settings.models if served and spec.imported.label):
+        suits, found = recipe_checks.findings(cluster, spec, served[spec.name])
+        findings += spec.about(found)
+        is_sound &= suits
+    return served if is_sound else None, findings
+
+
+def _plan_release(
+    cluster: Cluster, specs: Sequence[ModelSpec], demands: Mapping[str, Demand]
+) -> tuple[tuple[ReleasePlan, dict[str, KernelPlan]], list[Finding]]:
+    """Return the one release, and the kernels that each spec takes from it."""
+    chosen = release_choice.choose(cluster, list(demands.values()))
+    release, findings = releases.plan_release(cluster, chosen.version, chosen.why)
     routes = {}
-    for entry in (entry for entry in ctx.settings.entries if entry.name in wanted):
-        with ctx.about(entry, ctx.hosts) as own:
-            routes[entry.name] = kernels.plan(own, release, wanted[entry.name])
-    return release, routes or {"": kernels.plan(ctx, release, Demand())}
+    for spec in specs:
+        routes[spec.name], found = kernels.plan(cluster, spec.release, release, demands[spec.name])
+        findings += spec.about(found)
+    if not specs:
+        routes[""], found = kernels.plan(cluster, cluster.settings.release, release, Demand())
+        findings += found
+    return (release, routes), findings
 
 
 def _place(
-    ctx: Context, ground: ClusterBase, served: Mapping[str, ModelPlan], routes: Mapping[str, KernelPlan]
-) -> tuple[list[Placement], dict[str, EnginePlan]]:
-    """Each deployment's hosts and share, and its command line under them."""
-    sizers = []
-    for entry in ctx.settings.entries if served else ():
-        release = replace(ground.release, flags={**ground.release.flags, **routes[entry.name].flags})
-        sizers.append(Sizer(ctx, ground.fabric, entry, release, served[entry.name]))
-    tenants = placement.place(ctx, sizers)
-    tuning.assign_layers(ctx, tenants)
-    placement.assign_shares(ctx, tenants)
-    for one in (one for one in tenants if one.sizer.entry.recipe):
-        with ctx.about(entry := one.sizer.entry, one.hosts) as own:
-            own.report(
-                checks.recipe_summary(own.settings, {**ctx.settings.vllm_serve_env, **entry.env}, len(one.hosts))
-            )
-    return tenants, {one.name: tuning.final_engine(ctx, one) for one in tenants}
+    cluster: ServingCluster, sizers: Sequence[Sizer]
+) -> tuple[tuple[list[Placement], dict[str, EnginePlan]], list[Finding]]:
+    """Return each deployment's hosts and share, and its command line under them."""
+    placements, engines = placement.place(cluster, sizers), {}
+    findings = tuning.assign_layers(cluster, placements)
+    placement.assign_shares(cluster, placements)
+    findings += placement.overfull(cluster, placements)
+    for one in placements:
+        if (spec := one.sizer.spec).recipe:
+            own_env = {**cluster.host_settings(cluster.leader).vllm_serve_env, **spec.env}
+            findings += spec.about([checks.recipe_summary(spec, own_env, len(one.hosts))])
+    for one in placements:
+        engines[one.name], found = tuning.final_engine(one)
+        findings += found
+    return (placements, engines), findings
 
 
 def blocking(findings: Iterable[Finding], names: Iterable[str]) -> list[Finding]:
-    """The errors that stop any of these roles or operations. One that names none stops all but the doctor."""
+    """Return the errors that stop any of these roles or operations. One that names none stops all but the doctor."""
     asked = set(names)
     return [
         finding

@@ -79,6 +79,7 @@ class StoredSetup:
     needed_bytes: int = 0
     arguments_digest: str = ""
     runtime: str = ""
+    planner_digest: str = ""
     fingerprints: dict[str, str] = field(default_factory=dict)
     model_folders: list[str] = field(default_factory=list)
     rank: int | None = None  # this node's
@@ -253,6 +254,7 @@ def summary(setup: Setup, slots: Slots) -> StoredSetup:
         needed_bytes=setup.needed_bytes,
         arguments_digest=digest(setup.arguments),
         runtime=setup.runtime,
+        planner_digest=setup.planner_digest,
         fingerprints=setup.fingerprints,
         model_folders=setup.model_folders,
         rank=setup.rank,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...module_utils._core.digest import digest
@@ -19,7 +19,7 @@ from .._core import selection
 from . import addressing, cabling, netplan
 from .addressing import Addresses
 from .cabling import Cabling
-from .context import Context
+from .cluster import Cluster
 
 
 @dataclass
@@ -74,33 +74,31 @@ def digest_of(layout: str, nodes: Mapping[str, FabricNode]) -> str:
     return digest(layout, shape)[:16]
 
 
-def plan(ctx: Context) -> FabricPlan | None:
-    if not ctx.followers:
-        return single(ctx.leader)
-    facts = {host: ctx.facts[host].fabric for host in ctx.hosts}
-    if not _have_cards(ctx, facts):
-        return None
-    surveys = {host: _survey(ctx.facts[host]) for host in ctx.hosts}
-    if not (cables := _trace(ctx, facts, surveys)):
-        return None
+def plan(cluster: Cluster) -> tuple[FabricPlan | None, list[Finding]]:
+    if not cluster.followers:
+        return single(cluster.leader), []
+    facts = {host: cluster.facts[host].fabric for host in cluster.hosts}
+    if findings := list(_absent_cards(facts)):
+        return None, findings
+    surveys = {host: _survey(cluster.facts[host]) for host in cluster.hosts}
+    cables, findings = _trace(facts, surveys)
+    if not cables:
+        return None, findings
     if cables.spare:
         evidence = "More cables are plugged in than are used. One already carries all that a node's PCIe lanes can."
-        ctx.report(Finding("cable-spare", "info", evidence, ""))
-
-    adopted = ctx.settings.cx7_netplan_existing == "adopt" and bool(addressing.owners(cables, facts))
-    addresses = addressing.adopt(cables, facts) if adopted else _own_addresses(ctx, cables)
-    for finding in addressing.adoption_findings(cables, addresses, facts) if adopted else ():
-        ctx.report(finding)
-    nodes = _nodes(ctx, cables, addresses, adopted)
+        findings.append(Finding("cable-spare", "info", evidence, ""))
+    adopted = cluster.settings.cx7_netplan_existing == "adopt" and bool(addressing.owners(cables, facts))
+    addresses = addressing.adopt(cables, facts) if adopted else _own_addresses(cluster, cables)
+    findings += addressing.adoption_findings(cables, addresses, facts) if adopted else ()
+    nodes = _nodes(cluster, cables, addresses, adopted)
     for host, node in nodes.items():
         node.survey = surveys[host]
     name = digest_of(cables.layout, nodes)
     proven = all(
         own.holds and own.record and own.record.digest == name and not nodes[host].change for host, own in facts.items()
     )
-    _check_set_up(ctx, nodes)
-    _check_arp(ctx, nodes)
-    return FabricPlan(cables.layout, cables.order, nodes, name, adopted, proven)
+    findings += (*_unapplied_changes(cluster, nodes), *_shared_arp(cluster, nodes))
+    return FabricPlan(cables.layout, cables.order, nodes, name, adopted, proven), findings
 
 
 def _survey(facts: NodeFacts) -> Survey:
@@ -108,61 +106,55 @@ def _survey(facts: NodeFacts) -> Survey:
     return facts.survey or (facts.fabric.record.survey if facts.fabric.record else Survey())
 
 
-def _trace(ctx: Context, facts: Mapping[str, FabricFacts], surveys: Mapping[str, Survey]) -> Cabling | None:
-    """Nothing if a bond is in the way. One on a port that the fabric does not need is the owner's affair."""
+def _trace(facts: Mapping[str, FabricFacts], surveys: Mapping[str, Survey]) -> tuple[Cabling | None, list[Finding]]:
+    """Return the cabling, or else the bonds in its way. One on a port that the fabric does not need is the owner's."""
     rails = {host: own.rails for host, own in facts.items()}
     try:
         cables = cabling.trace(rails, surveys)
     except SparkError:
-        if _are_bonded(ctx, rails):  # a bond can swallow the frames that trace a cable
-            return None
+        if bonds := list(_bonds(facts, rails)):  # a bond can swallow the frames that trace a cable
+            return None, bonds
         raise
-    used = {host: [lane[host] for lane in cables.lanes if host in lane] for host in facts}
-    return None if _are_bonded(ctx, used) else cables
+    bonds = list(_bonds(facts, {host: [lane[host] for lane in cables.lanes if host in lane] for host in facts}))
+    return None if bonds else cables, bonds
 
 
-def _are_bonded(ctx: Context, rails: Mapping[str, list[Link]]) -> bool:
-    found = [
-        finding
-        for host, links in rails.items()
-        for finding in cabling.bond_findings(host, ctx.facts[host].fabric, [link.netdev for link in links])
-    ]
-    ctx.findings += found
-    return bool(found)
+def _bonds(facts: Mapping[str, FabricFacts], rails: Mapping[str, list[Link]]) -> Iterator[Finding]:
+    for host, links in rails.items():
+        yield from cabling.bond_findings(host, facts[host], [link.netdev for link in links])
 
 
-def _have_cards(ctx: Context, facts: Mapping[str, FabricFacts]) -> bool:
-    for host in (absent := [host for host, own in facts.items() if not own.rails]):
+def _absent_cards(facts: Mapping[str, FabricFacts]) -> Iterator[Finding]:
+    for host in (host for host, own in facts.items() if not own.rails):
         evidence = "It has no RDMA device. A Spark powers its ConnectX card off while no cable is plugged in."
-        ctx.report(Finding("cx7-absent", "error", evidence, "Plug in the QSFP cable, and reboot.", host))
-    return not absent
+        yield Finding("cx7-absent", "error", evidence, "Plug in the QSFP cable, and reboot.", host)
 
 
-def _own_addresses(ctx: Context, cables: Cabling) -> Addresses:
-    typed = {host: ctx.node_settings[host].cx7_netplan_addresses for host in ctx.hosts}
-    if ctx.settings.cx7_netplan_mode == "link_local":
+def _own_addresses(cluster: Cluster, cables: Cabling) -> Addresses:
+    typed = {host: cluster.host_settings(host).cx7_netplan_addresses for host in cluster.hosts}
+    if cluster.settings.cx7_netplan_mode == "link_local":
         if cables.layout == "ring" or any(typed.values()):
             raise SparkError(
                 "cx7_netplan_mode=link_local has one subnet, and suits neither a ring nor given addresses."
             )
         return [{} if index else dict.fromkeys(lane, LINK_LOCAL) for index, lane in enumerate(cables.lanes)]
     routes: dict[str, str] = {}
-    for host in ctx.hosts:
-        own = ctx.facts[host].fabric
+    for host in cluster.hosts:
+        own = cluster.facts[host].fabric
         rails = {*(lane[host].netdev for lane in cables.lanes if host in lane), *addressing.our_addresses(own)}
         for network, netdev in own.routes.items():
             if netdev not in rails:
                 routes.setdefault(network, f"{host} routes over {netdev}")
     if any(typed.values()):
         return addressing.given(cables.lanes, typed, routes)
-    return addressing.assign(cables.lanes, _held(ctx, cables), routes, ctx.settings.cx7_netplan_pool)
+    return addressing.assign(cables.lanes, _held(cluster, cables), routes, cluster.settings.cx7_netplan_pool)
 
 
-def _held(ctx: Context, cables: Cabling) -> Addresses:
+def _held(cluster: Cluster, cables: Cabling) -> Addresses:
     """The addresses to keep: our own, also where the cable has moved to the other port, and the one in use for SSH."""
     held: Addresses = [{} for _ in cables.lanes]
-    for host in ctx.hosts:
-        facts = ctx.facts[host].fabric
+    for host in cluster.hosts:
+        facts = cluster.facts[host].fabric
         ours = {netdev: one for netdev, one in addressing.our_addresses(facts).items() if one != LINK_LOCAL}
         links = {index: lane[host] for index, lane in enumerate(cables.lanes) if host in lane}
         moved = [one for netdev, one in ours.items() if netdev not in [link.netdev for link in links.values()]]
@@ -173,11 +165,11 @@ def _held(ctx: Context, cables: Cabling) -> Addresses:
     return held
 
 
-def _nodes(ctx: Context, cables: Cabling, addresses: Addresses, adopted: bool) -> dict[str, FabricNode]:
-    mtu = ctx.settings.cx7_netplan_mtu
-    patience = ctx.settings.cx7_netplan_revert_after
-    rails: dict[str, list[Rail]] = {host: [] for host in ctx.hosts}
-    wanted: dict[str, dict[str, str]] = {host: {} for host in ctx.hosts}
+def _nodes(cluster: Cluster, cables: Cabling, addresses: Addresses, adopted: bool) -> dict[str, FabricNode]:
+    mtu = cluster.settings.cx7_netplan_mtu
+    patience = cluster.settings.cx7_netplan_revert_after
+    rails: dict[str, list[Rail]] = {host: [] for host in cluster.hosts}
+    wanted: dict[str, dict[str, str]] = {host: {} for host in cluster.hosts}
     for index, (lane, planned) in enumerate(zip(cables.lanes, addresses, strict=True)):
         ends = {
             host: next(filter(is_link_local, lane[host].ipv4), "/16") if one == LINK_LOCAL else one
@@ -189,9 +181,9 @@ def _nodes(ctx: Context, cables: Cabling, addresses: Addresses, adopted: bool) -
             prefix, size = int(one.partition("/")[2]), link.mtu if adopted else mtu
             rails[host].append(Rail(link.device, link.netdev, bare[host], prefix, size, peers, link.mac, index))
             wanted[host][link.netdev] = planned[host]
-    nodes = {host: _node(ctx, host, rails[host], cables.layout == "ring") for host in cables.order}
+    nodes = {host: _node(cluster, host, rails[host], cables.layout == "ring") for host in cables.order}
     for host, node in nodes.items() if not adopted else ():
-        node.change = netplan.plan(host, ctx.facts[host], wanted[host], mtu, patience)
+        node.change = netplan.plan(host, cluster.facts[host], wanted[host], mtu, patience)
     return nodes
 
 
@@ -203,38 +195,38 @@ def on_rails(rails: list[Rail], transport: str) -> FabricNode:
     return FabricNode(first.address, first.netdev, dynamic, env, rails, first.mac)
 
 
-def _node(ctx: Context, host: str, rails: list[Rail], ring: bool) -> FabricNode:
-    transport = ctx.settings.spark_transport
+def _node(cluster: Cluster, host: str, rails: list[Rail], ring: bool) -> FabricNode:
+    transport = cluster.settings.spark_transport
     if not ring:
         return on_rails(rails, transport)
     # No rail of a ring reaches every node, so the ranks find each other over the management network.
-    management = ctx.facts[host].system.management
+    management = cluster.facts[host].system.management
     devices = [rail.device for rail in rails]
-    env = _nccl_variables(management.interface, devices, transport, ring_size=len(ctx.hosts))
+    env = _nccl_variables(management.interface, devices, transport, ring_size=len(cluster.hosts))
     return FabricNode(management.address, management.interface, env=env, rails=rails)
 
 
-def _check_set_up(ctx: Context, nodes: Mapping[str, FabricNode]) -> None:
-    """A run that leaves out cx7_netplan needs the rails as that role would leave them."""
-    if {"cx7_netplan", "plan"} & ctx.selected:
+def _unapplied_changes(cluster: Cluster, nodes: Mapping[str, FabricNode]) -> Iterator[Finding]:
+    """Yield an error for each node that is not as cx7_netplan would leave it, if the run leaves that role out."""
+    if {"cx7_netplan", "plan"} & cluster.selected:
         return
     for host, node in nodes.items():
         if node.change:
             evidence = f"{', '.join(node.change.touches or node.change.rails)}: not addressed as planned."
             blocks = (*selection.needing("fabric"), "bench", "tune")
-            ctx.report(Finding("fabric-ip-lost", "error", evidence, "Run with --tags cx7_netplan.", host, blocks))
+            yield Finding("fabric-ip-lost", "error", evidence, "Run with --tags cx7_netplan.", host, blocks)
 
 
-def _check_arp(ctx: Context, nodes: Mapping[str, FabricNode]) -> None:
-    """Both rails share one wire. DGX OS sets arp_ignore, and plain Ubuntu and Debian do not."""
+def _shared_arp(cluster: Cluster, nodes: Mapping[str, FabricNode]) -> Iterator[Finding]:
+    """Yield a warning where rails on one wire lack arp_ignore. DGX OS sets it, and plain Ubuntu and Debian do not."""
     for host, node in nodes.items():
-        loose = [rail.netdev for rail in node.rails if rail.netdev in ctx.facts[host].fabric.answers_arp_for_others]
+        loose = [rail.netdev for rail in node.rails if rail.netdev in cluster.facts[host].fabric.answers_arp_for_others]
         if loose and len(node.rails) > 1:
             evidence = (
                 f"arp_ignore is 0 for {', '.join(loose)}, so one rail can answer for the other, and RDMA then fails."
             )
             fix = "Put net.ipv4.conf.all.arp_ignore=1 in a file under /etc/sysctl.d, and run: sudo sysctl --system"
-            ctx.report(Finding("rail-arp-shared", "warning", evidence, fix, host))
+            yield Finding("rail-arp-shared", "warning", evidence, fix, host)
 
 
 _RING = {"NCCL_IB_SUBNET_AWARE_ROUTING": "1", "NCCL_IB_MERGE_NICS": "0", "NCCL_NET_PLUGIN": "none"}

@@ -10,6 +10,7 @@ from ...module_utils._core.errors import SparkError
 from ...module_utils._core.findings import Finding
 from ...module_utils._fabric.resolve import is_link_local
 from ...module_utils._schema.deployment import Executor
+from .._config.values import VariableNames
 from .fabric import FabricNode, FabricPlan, digest_of, on_rails, single
 
 _NO_PATH = "ring-no-path"
@@ -69,6 +70,7 @@ def has_diagonals(fabric: FabricPlan) -> bool:
 def refusals(
     fabric: FabricPlan,
     transport: str,
+    variables: VariableNames,
     *,
     executor: Executor,
     stages: int,
@@ -85,7 +87,8 @@ def refusals(
         return Finding(_NO_PATH, "error", evidence, f"{fix}. Or use a switch, or {_TCP}.")
 
     if executor is Executor.RAY:
-        yield refusal("Ray does not number the ranks in cable order", "Set spark_executor=native, or leave it at auto")
+        fix = f"Set {variables['executor']}=native, or leave it at auto"
+        yield refusal("Ray does not number the ranks in cable order", fix)
     if (ranks, stages, replicas) != (len(fabric.order), 1, 1):
         yield refusal(
             "only tensor parallelism over all four is known to stay between neighbours, while this model would get "

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
@@ -15,8 +15,8 @@ from ...module_utils._ops.facts import NodeFacts
 from ...module_utils._transfer.manifest import Entry
 from ...module_utils._transfer.progress import amount
 from .._config.values import Prune
-from . import caps, model_store
-from .context import Context
+from . import model_store
+from .cluster import Cluster
 from .model_store import Removal
 
 
@@ -132,87 +132,91 @@ class FilesPlan:
     no_room: dict[str, list[str]] = field(default_factory=dict)
 
 
-def plan(ctx: Context, loads: Mapping[str, Collection[str]]) -> FilesPlan:
-    """`loads` has, by host, the keys of the models that its ranks load.
+def plan(cluster: Cluster, loads: Mapping[str, Collection[str]]) -> tuple[FilesPlan, list[Finding]]:
+    """Plan the files. `loads` has, by host, the keys of the models that its ranks load.
 
     A follower gets those and the extra models. The leader gets all, since it is the one that downloads.
     """
-    models = ctx.facts[ctx.leader].models.models
-    extra = {source.key for source in ctx.settings.model_sync_extra_models}
+    models = cluster.facts[cluster.leader].models.models
+    extra = {source.key for source in cluster.settings.model_sync_extra_models}
     if any(harmony.is_needed(models[key]) for key in extra):
         extra.add(harmony.KEY)
-    stored = model_store.stored_models(ctx)
-    removals, findings = model_store.pruning(stored, ctx.settings.model_sync_prune)
+    stored = model_store.stored_models(cluster)
+    removals, findings = model_store.pruning(stored, cluster.settings.model_sync_prune)
     unused = model_store.pruning(stored, Prune(unused=True))[0]
-    ctx.findings += findings
-    pruned = {host: [PurePosixPath(ctx.layout.models, name) for name in one.labels] for host, one in removals.items()}
-    nodes = {host: NodeModels(found, pruned.get(host, ())) for host, found in ctx.facts.items()}
+    pruned = {
+        host: [PurePosixPath(cluster.layout.models, name) for name in one.labels] for host, one in removals.items()
+    }
+    nodes = {host: NodeModels(found, pruned.get(host, ())) for host, found in cluster.facts.items()}
     hosts = {
-        key: [host for host in nodes if host == ctx.leader or key in extra or key in loads[host]] for key in models
+        key: [host for host in nodes if host == cluster.leader or key in extra or key in loads[host]] for key in models
     }
     kept = {
-        host: {name: one for name, one in node.store.items() if ctx.layout.models / name not in pruned.get(host, ())}
+        host: {
+            name: one for name, one in node.store.items() if cluster.layout.models / name not in pruned.get(host, ())
+        }
         for host, node in nodes.items()
     }
     whole = {host: [name for name, one in own.items() if one.whole] for host, own in kept.items()}
-    likely = {key: nodes[ctx.leader].with_likely_hashes(model) for key, model in models.items()}
+    likely = {key: nodes[cluster.leader].with_likely_hashes(model) for key, model in models.items()}
     work, no_room = {}, {}
     for host, node in nodes.items():
         own = [model for key, model in likely.items() if host in hosts[key]]
         givers = {key: [nodes[one] for one in hosts[key] if one != host] for key in models}
         freed, unused_bytes = (one[host].frees if host in one else 0 for one in (removals, unused))
         free = node.free + freed
-        needed = _need(ctx, host, node, own, givers if host == ctx.leader else None, free)
+        needed, of_links = _need(cluster, host, node, own, givers if host == cluster.leader else None, free)
         others = {name: one for name, one in kept[host].items() if name not in {model.folder for model in own}}
         room = free - needed.disk - needed.unshare - _RESERVE
-        restored, no_room[host] = _restores(ctx, host, others, whole, room)
+        restored, no_room[host], of_damage = _restores(cluster, host, others, whole, room)
+        findings += (*of_links, *of_damage)
         needed.copy += sum(restored)
         needed.disk += sum(restored)
         is_whole = all(map(node.has, own)) and not restored and not node.shared
         is_held = all(node.held.get(model.key) == model.folder for model in own)
-        if not (is_whole and is_held) or ctx.settings.model_sync_verify:
-            work[host] = NodeWork(needed, is_whole, needed.disk + caps.disk_to_come(ctx, host))
-            _report_space(ctx, host, work[host], free, unused_bytes - freed)
-        _report_absent(ctx, host, [model for model in own if model.key in loads[host] and not node.has(model)])
+        if not (is_whole and is_held) or cluster.host_settings(cluster.leader).model_sync_verify:
+            work[host] = NodeWork(needed, is_whole, needed.disk + cluster.monitoring_growth(host))
+            findings += _space_findings(cluster, host, work[host], free, unused_bytes - freed)
+        findings += _absent_findings(
+            cluster, host, [model for model in own if model.key in loads[host] and not node.has(model)]
+        )
     summary = _summary([item.need for item in work.values()])
-    return FilesPlan(summary, work, list(models.values()) if work else [], hosts, removals, whole, no_room)
+    return FilesPlan(summary, work, list(models.values()) if work else [], hosts, removals, whole, no_room), findings
 
 
 def _need(
-    ctx: Context,
+    cluster: Cluster,
     host: str,
     node: NodeModels,
     models: Sequence[Model],
     givers: Mapping[str, Sequence[NodeModels]] | None,
     free: int,
-) -> FileNeed:
+) -> tuple[FileNeed, list[Finding]]:
     """Return what a node needs. The inventory's models come first, and links to an owner's files wait for space."""
     needed = file_need(node, models, givers)
     if not node.shared:
-        return needed
-    short = needed.disk + needed.unshare + caps.disk_to_come(ctx, host) + node.shared.reserve - free
+        return needed, []
+    short = needed.disk + needed.unshare + cluster.monitoring_growth(host) + node.shared.reserve - free
     evidence = "Stored model files are hard links to files of yours, and are lost if you overwrite those."
     if needed.unshare and short > 0:
-        evidence += f" Their copies need {amount(needed.unshare)} in {ctx.layout.models}, and not all fit."
+        evidence += f" Their copies need {amount(needed.unshare)} in {cluster.layout.models}, and not all fit."
         fix = f"Free {amount(short)} there (--tags models shows what pruning would free), and run again."
-        ctx.report(Finding("model-files-shared", "warning", evidence, fix, host))
-        return file_need(node, models, givers, stays_shared=True)
-    if ctx.selected & {"model_sync", "plan"}:
+        needed = file_need(node, models, givers, stays_shared=True)
+        return needed, [Finding("model-files-shared", "warning", evidence, fix, host)]
+    if cluster.selected & {"model_sync", "plan"}:
         evidence += f" The run replaces them with copies, which take {amount(needed.unshare)}."
-        ctx.report(Finding("model-files-shared", "info", evidence, "", host))
-    else:
-        ctx.report(Finding("model-files-shared", "warning", evidence, "Run with --tags model_sync.", host))
-    return needed
+        return needed, [Finding("model-files-shared", "info", evidence, "", host)]
+    return needed, [Finding("model-files-shared", "warning", evidence, "Run with --tags model_sync.", host)]
 
 
 def _restores(
-    ctx: Context, host: str, stored: Mapping[str, Stored], whole: Mapping[str, Collection[str]], room: int
-) -> tuple[list[int], list[str]]:
+    cluster: Cluster, host: str, stored: Mapping[str, Stored], whole: Mapping[str, Collection[str]], room: int
+) -> tuple[list[int], list[str], list[Finding]]:
     """Return the bytes of each damaged folder that another node restores, and the folders that have no room for it.
 
     `stored` are those that the inventory does not name, so none of them stops a run.
     """
-    sizes, no_room = [], []
+    sizes, no_room, findings = [], [], []
     for name, one in stored.items():
         if not one.lost:
             continue
@@ -220,7 +224,7 @@ def _restores(
         if has_copy and size <= room:
             sizes.append(size)
             room -= size
-            if ctx.selected & {"model_sync", "plan"}:
+            if cluster.selected & {"model_sync", "plan"}:
                 continue
             fix = "Run with --tags model_sync, which restores it from another node."
         elif has_copy:
@@ -231,34 +235,34 @@ def _restores(
                 "No other node has it whole. Run with -e model_sync_verify=true, which hashes it and looks for a "
                 "sound copy in ~/models. Or prune the model, once no rollback needs it."
             )
-        evidence = f"{ctx.layout.models / name / min(one.lost)} is missing or differs from its manifest."
-        ctx.report(Finding("model-files-bad", "warning", evidence, fix, host))
-    return sizes, no_room
+        evidence = f"{cluster.layout.models / name / min(one.lost)} is missing or differs from its manifest."
+        findings.append(Finding("model-files-bad", "warning", evidence, fix, host))
+    return sizes, no_room, findings
 
 
-def _report_space(ctx: Context, host: str, work: NodeWork, free: int, unused: int) -> None:
-    history = caps.disk_to_come(ctx, host)
+def _space_findings(cluster: Cluster, host: str, work: NodeWork, free: int, unused: int) -> Iterator[Finding]:
+    history = cluster.monitoring_growth(host)
     if not work.need.disk or work.need.disk + history + _RESERVE <= free:
         return
     fix = f"Free {amount(work.need.disk + history + _RESERVE - free)} there, or set spark_data_dir to a larger disk."
     if unused:
         fix += f" model_sync_prune=true frees {amount(unused)} of models that are no longer used."
-    evidence = f"The model files need {amount(work.need.disk)} in {ctx.layout.models}, and {amount(free)} is free."
+    evidence = f"The model files need {amount(work.need.disk)} in {cluster.layout.models}, and {amount(free)} is free."
     if work.need.local_copy:
         evidence += f" That includes copies of {amount(work.need.local_copy)} of local files, which cannot be linked."
     evidence += f" Monitoring's history may take {amount(history)} of that." if history else ""
-    ctx.report(Finding("model-disk-full", "error", evidence, fix, host, blocks=("model_sync",)))
+    yield Finding("model-disk-full", "error", evidence, fix, host, blocks=("model_sync",))
 
 
-def _report_absent(ctx: Context, host: str, absent: Sequence[Model]) -> None:
-    """A run that brings no files must find them there."""
-    if ctx.selected & {"model_sync", "plan"} or not ctx.selected & {"vllm_serve", "doctor"}:
+def _absent_findings(cluster: Cluster, host: str, absent: Sequence[Model]) -> Iterator[Finding]:
+    """Yield an error for each absent model, in a run that brings no files."""
+    if cluster.selected & {"model_sync", "plan"} or not cluster.selected & {"vllm_serve", "doctor"}:
         return
     for model in absent:
         kind = "harmony-vocab" if model.key == harmony.KEY else "model-files-bad"
-        folder = ctx.layout.models / model.folder
+        folder = cluster.layout.models / model.folder
         evidence = f"{folder} is missing or differs from its manifest, so no rank starts on it."
-        ctx.report(Finding(kind, "error", evidence, "Run with --tags model_sync.", host, ("vllm_serve",)))
+        yield Finding(kind, "error", evidence, "Run with --tags model_sync.", host, ("vllm_serve",))
 
 
 def _summary(needs: Sequence[FileNeed]) -> str:

@@ -18,7 +18,7 @@ from ...module_utils._models.model import Source, folder_name
 from ...module_utils._ops.facts import NodeFacts
 from ...module_utils._transfer.progress import amount
 from .._config.values import Prune
-from .context import Context
+from .cluster import Cluster
 from .models import loaded_by
 
 INVENTORY = "the inventory"
@@ -76,12 +76,12 @@ def stem_of(name: str) -> str:
     return stem(folder_name(name, "0"))
 
 
-def stored_models(ctx: Context) -> StoredModels:
-    missing = {host: fault for host in ctx.hosts if (fault := _fault(ctx.facts.get(host)))}
-    nodes = {host: ctx.facts[host] for host in ctx.hosts if host not in missing}
+def stored_models(cluster: Cluster) -> StoredModels:
+    missing = {host: fault for host in cluster.hosts if (fault := _fault(cluster.facts.get(host)))}
+    nodes = {host: cluster.facts[host] for host in cluster.hosts if host not in missing}
     labels = [label for facts in nodes.values() for label in facts.models.labels]
     ids = {stem(label.folder): label.id for label in reversed(labels)}
-    uses = {host: [*_of_deployments(facts), *_of_inventory(ctx, host)] for host, facts in nodes.items()}
+    uses = {host: [*_of_deployments(facts), *_of_inventory(cluster, host)] for host, facts in nodes.items()}
     items = []
     for folder in {*(label.folder for label in labels), *(name for own in nodes.values() for name in own.models.store)}:
         copies = {host: _copy(own, folder, uses[host]) for host, own in nodes.items() if folder in own.models.store}
@@ -94,7 +94,7 @@ def stored_models(ctx: Context) -> StoredModels:
         disks={host: facts.models.disk for host, facts in nodes.items()},
         free={host: facts.models.free for host, facts in nodes.items()},
         missing=missing,
-        doubt=next(_doubts(ctx, missing), ""),
+        doubt=next(_doubts(cluster, missing), ""),
     )
 
 
@@ -126,26 +126,26 @@ def _of_deployments(facts: NodeFacts) -> Iterator[tuple[str, str]]:
     yield from ((folder, "a stored set-up") for folder in kept if folder not in named)
 
 
-def _wanted(ctx: Context, host: str) -> Iterator[tuple[Source, str]]:
+def _wanted(cluster: Cluster, host: str) -> Iterator[tuple[Source, str]]:
     """The leader has every model. Without `hosts`, an entry may be placed on any node."""
-    for entry in ctx.settings.entries:
-        if entry.model.name and (host == ctx.leader or host in (entry.hosts or ctx.hosts)):
+    for entry in cluster.settings.models:
+        if entry.model.name and (host == cluster.leader or host in (entry.hosts or cluster.hosts)):
             with suppress(SparkError):  # a doubt
                 served, *drafts = loaded_by(entry)
                 yield served, INVENTORY
                 yield from ((draft, f"{INVENTORY}, as a draft") for draft in drafts if draft != served)
-    yield from ((source, INVENTORY) for source in ctx.settings.model_sync_extra_models)
+    yield from ((source, INVENTORY) for source in cluster.settings.model_sync_extra_models)
 
 
-def _of_inventory(ctx: Context, host: str) -> Iterator[tuple[str, str]]:
-    own = ctx.facts[host].models
-    resolved = ctx.facts[ctx.leader].models.models if ctx.leader in ctx.facts else {}
-    for source, use in _wanted(ctx, host):
+def _of_inventory(cluster: Cluster, host: str) -> Iterator[tuple[str, str]]:
+    own = cluster.facts[host].models
+    resolved = cluster.facts[cluster.leader].models.models if cluster.leader in cluster.facts else {}
+    for source, use in _wanted(cluster, host):
         if model := resolved.get(source.key):
             yield model.folder, use
             if harmony.is_needed(model):
                 yield resolved[harmony.KEY].folder, use
-            if (origin := PurePosixPath(model.origin)).parent == PurePosixPath(ctx.layout.models):
+            if (origin := PurePosixPath(model.origin)).parent == PurePosixPath(cluster.layout.models):
                 yield origin.name, use
         elif source.key in own.held:
             yield own.held[source.key], use
@@ -153,13 +153,13 @@ def _of_inventory(ctx: Context, host: str) -> Iterator[tuple[str, str]]:
             yield from ((name, f"perhaps {INVENTORY}") for name in own.store if stem(name) == stem_of(source.name))
 
 
-def _doubts(ctx: Context, missing: Mapping[str, str]) -> Iterator[str]:
+def _doubts(cluster: Cluster, missing: Mapping[str, str]) -> Iterator[str]:
     yield from (f"The models of {host} cannot be read." for host in missing)
-    yield from (problem.message for problem in ctx.settings.problems if problem.part in ("model", "engine"))
-    if not ctx.settings.entries:
+    yield from (problem.message for problem in cluster.settings.problems if problem.part in ("model", "engine"))
+    if not cluster.settings.models:
         yield "The inventory names no model."
-    yield from (problem.evidence for problem in ctx.facts[ctx.leader].models.problems)
-    for entry in ctx.settings.entries:
+    yield from (problem.evidence for problem in cluster.facts[cluster.leader].models.problems)
+    for entry in cluster.settings.models:
         try:
             loaded_by(entry)
         except SparkError as error:
@@ -300,11 +300,10 @@ def _public(copy: Copy) -> dict[str, Any]:
     return {"bytes": copy.size, "frees_bytes": copy.frees, "whole": copy.is_whole, "used_by": copy.uses}
 
 
-def report(ctx: Context) -> ModelsReport:
-    """Of pruning all that is unused, unless model_sync_prune names models that are still there."""
-    found, names = stored_models(ctx), ctx.settings.model_sync_prune.names
+def report(cluster: Cluster) -> tuple[ModelsReport, list[Finding]]:
+    """Report on pruning all that is unused, unless model_sync_prune names models that are still there."""
+    found, names = stored_models(cluster), cluster.settings.model_sync_prune.names
     removals, findings = pruning(found, Prune(unused=not names, names=names))
-    ctx.findings += findings
     if names and not removals and all(finding.severity != "error" for finding in findings):
         names, removals = [], pruning(found, Prune(unused=True))[0]
-    return ModelsReport(found, removals, ",".join(name.key for name in names) or "true")
+    return ModelsReport(found, removals, ",".join(name.key for name in names) or "true"), findings

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...module_utils._core.errors import SparkError
+from ...module_utils._core.findings import Finding
 from ...module_utils._models import harmony
 from ...module_utils._models.facts import ModelRequest
 from ...module_utils._models.model import Model, Mtp, Source, Tokenizer, TokenLimits
 from .._config import speculation, values
-from .._config.model_spec import Entry
-from .._config.settings import Credentials, Settings, hub_token
+from .._config.settings import ClusterSettings, Credentials, ModelSpec, Settings
 from .._sizing import config as configs
 from .._sizing.weights import is_mtp_loadable
-from .context import Context
+from .cluster import Cluster
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,11 @@ class ModelPlan:
         return is_mtp_loadable(configs.read(self.config), self.mtp)
 
 
-def _served(entry: Entry) -> Source:
-    try:
-        return values.at_revision(entry.model, entry.revision)
-    except SparkError as error:
-        raise SparkError(entry.reworded(error.message)) from None
+def _served(entry: ModelSpec) -> Source:
+    return values.at_revision(entry.model, entry.revision, entry.variables)
 
 
-def _draft(entry: Entry) -> Source | None:
+def _draft(entry: ModelSpec) -> Source | None:
     """vLLM runs offline, so a draft that the flags name by its Hub id is fetched like model_sync_draft_model."""
     try:
         draft = speculation.of(entry.all_args)
@@ -62,54 +59,52 @@ def _draft(entry: Entry) -> Source | None:
     return _served(entry) if name == entry.model.name else Source(name, str(draft.get("revision") or "main"))
 
 
-def loaded_by(entry: Entry) -> list[Source]:
+def loaded_by(entry: ModelSpec) -> list[Source]:
     """Its model, and its draft if it has one."""
     return [source for source in (_served(entry), _draft(entry)) if source]
 
 
-def _sources(settings: Settings) -> list[Source]:
-    known = [entry for entry in settings.entries if entry.model.name]  # not so where a recipe cannot be read
+def _sources(settings: ClusterSettings) -> list[Source]:
+    known = [entry for entry in settings.models if entry.model.name]  # not so where a recipe cannot be read
     loaded = (source for entry in known for source in loaded_by(entry))
     return list(dict.fromkeys([*loaded, *settings.model_sync_extra_models]))
 
 
 def facts_request(settings: Settings, credentials: Credentials, leader: bool) -> ModelRequest:
     try:
-        wanted = _sources(settings)
+        wanted = _sources(settings.cluster)
     except SparkError:
         wanted = []  # `plan` reports it, among the other findings
     return ModelRequest(
         sources=wanted,
         leader=leader,
-        token=hub_token(credentials) if leader else "",
+        token=credentials.hub_token if leader else "",
         token_is_given=bool(credentials.model_sync_hf_token),
-        update=settings.model_sync_update,
-        search_dirs=settings.model_sync_search_dirs,
-        harmony_url=settings.model_sync_harmony_url,
+        update=settings.cluster.model_sync_update,
+        search_dirs=settings.host.model_sync_search_dirs,
+        harmony_url=settings.cluster.model_sync_harmony_url,
     )
 
 
-def plan(ctx: Context) -> dict[str, ModelPlan] | None:
-    """By entry. None unless all are known."""
-    wanted, entries = _sources(ctx.settings), ctx.settings.entries
-    if not entries or ctx.leader not in ctx.facts:
-        return None
-    facts = ctx.facts[ctx.leader].models
+def plan(cluster: Cluster) -> tuple[dict[str, ModelPlan], list[Finding]]:
+    """Return each spec's model by its name, or none unless all are known."""
+    wanted, entries = _sources(cluster.settings), cluster.settings.models
+    facts, findings = cluster.facts[cluster.leader].models, []
     drafts = [draft.name for entry in entries if not entry.draft_model and (draft := _draft(entry))]
     for problem in facts.problems:
         is_draft = any(name in problem.evidence for name in set(drafts) - {entry.model.name for entry in entries})
         hint = " It is the draft that --speculative-config names. model_sync_draft_model can name another copy."
-        ctx.report(replace(problem, host=ctx.leader, fix=problem.fix + hint * is_draft))
+        findings.append(replace(problem, host=cluster.leader, fix=problem.fix + hint * is_draft))
     if any(source.key not in facts.models for source in wanted):
-        return None
+        return {}, findings
     served = {entry.name: facts.models[_served(entry).key] for entry in entries}
     names = _names(entries, served)
-    return {entry.name: _model(ctx, entry, served[entry.name], names[entry.name]) for entry in entries}
+    return {entry.name: _model(cluster, entry, served[entry.name], names[entry.name]) for entry in entries}, findings
 
 
-def _names(entries: list[Entry], served: dict[str, Model]) -> dict[str, list[str]]:
+def _names(entries: list[ModelSpec], served: dict[str, Model]) -> dict[str, list[str]]:
     """A name that the owner gave must be one entry's alone. One from a Hub id goes to the first entry that has it."""
-    owners: dict[str, Entry] = {}
+    owners: dict[str, ModelSpec] = {}
     for entry in entries:
         for name in filter(None, (entry.key, *entry.names)):
             if (first := owners.setdefault(name, entry)) is not entry:
@@ -120,8 +115,8 @@ def _names(entries: list[Entry], served: dict[str, Model]) -> dict[str, list[str
     return {one.name: [name for name, owner in owners.items() if owner is one] or [one.name] for one in entries}
 
 
-def _model(ctx: Context, entry: Entry, served: Model, names: list[str]) -> ModelPlan:
-    models, store = ctx.facts[ctx.leader].models.models, ctx.layout.models
+def _model(cluster: Cluster, entry: ModelSpec, served: Model, names: list[str]) -> ModelPlan:
+    models, store = cluster.facts[cluster.leader].models.models, cluster.layout.models
     draft = models[source.key] if (source := _draft(entry)) else None
     vocabulary = models[harmony.KEY] if harmony.is_needed(served) else None
     loaded = [model for model in (served, draft, vocabulary) if model]

@@ -15,7 +15,7 @@ from ...module_utils._ops.fabric import Checked
 from ...module_utils._ops.facts import NodeFacts
 from ...module_utils._rdma.measure import Measurement
 from .._knowledge.failures import explain
-from .context import Context
+from .cluster import Cluster
 from .fabric import FabricPlan, Rail
 from .release import ReleasePlan
 
@@ -71,12 +71,12 @@ class ProofPlan:
     time_limit: int = TIME_LIMIT_S
 
 
-def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, envs: Mapping[str, dict[str, str]]) -> ProofPlan:
+def plan(cluster: Cluster, fabric: FabricPlan, release: ReleasePlan, envs: Mapping[str, dict[str, str]]) -> ProofPlan:
     """`envs` has the environment of each node's services."""
-    settings = ctx.settings
-    if settings.spark_fabric_proof == "never" or not ctx.followers:
+    settings = cluster.settings
+    if settings.spark_fabric_proof == "never" or not cluster.followers:
         return ProofPlan()
-    gpus = settings.spark_accelerator == "cuda" and all(facts.system.gpu.name for facts in ctx.facts.values())
+    gpus = settings.spark_accelerator == "cuda" and all(facts.system.gpu.name for facts in cluster.facts.values())
     backend, rdma = "nccl" if gpus else "gloo", settings.spark_transport == "roce"
     # The rest of the environment follows the model, and the tags of the run.
     network = {
@@ -85,9 +85,9 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, envs: Mapping[s
     }
     key = digest(fabric.digest, release.id, network, backend, rdma)[:16]
     if settings.spark_fabric_proof == "auto":
-        if all(facts.proof and facts.proof.key == key for facts in ctx.facts.values()):
+        if all(facts.proof and facts.proof.key == key for facts in cluster.facts.values()):
             return ProofPlan()
-        if busy := [f"{server} runs on {host}" for host, facts in ctx.facts.items() if (server := _server(facts))]:
+        if busy := [f"{server} runs on {host}" for host, facts in cluster.facts.items() if (server := _server(facts))]:
             return ProofPlan(
                 note=f"This fabric and release are not proven together yet, because {', '.join(busy)}. "
                 "The first run with no server does it, or one with -e spark_fabric_proof=always."

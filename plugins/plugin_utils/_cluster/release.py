@@ -21,7 +21,7 @@ from .._config.settings import Settings
 from .._core.wording import gib
 from .._knowledge import catalog, releases
 from . import release_inputs
-from .context import Context
+from .cluster import Cluster
 
 GIB = 2**30
 # The GiB that compiling the hungriest files takes, and last any other file. `make test-source WHOLE=1` measures them.
@@ -50,30 +50,34 @@ class ReleasePlan:
     stall_advice: str = ""
 
 
+def recipe_of(settings: Settings, chosen: str = "") -> Recipe:
+    """Return the recipe of the cluster's release, given the leader's settings."""
+    cluster = settings.cluster
+    return release_inputs.recipe_of(cluster.release, cluster.spark_accelerator, settings.host.spark_cuda_home, chosen)
+
+
 def request(settings: Settings, leader: bool) -> ReleaseRequest:
     try:
-        recipe = release_inputs.recipe_of(settings) if leader else None
+        recipe = recipe_of(settings) if leader else None
     except SparkError:
         recipe = None  # the plan reports it
     if not recipe or not recipe.repo:
         return ReleaseRequest()
-    return ReleaseRequest(recipe.key(), recipe.repo, recipe.ref, settings.vllm_build_update)
+    return ReleaseRequest(recipe.key(), recipe.repo, recipe.ref, settings.cluster.vllm_build_update)
 
 
-def plan_release(ctx: Context, chosen: str = "", why: str = "") -> ReleasePlan | None:
-    """`chosen` is the version to take where the settings name none."""
-    recipe = release_inputs.recipe_of(ctx.settings, chosen)
-    if ctx.leader not in ctx.facts:
-        return None
-    facts = {host: found.build for host, found in ctx.facts.items()}
-    release_id, commit = _identify(recipe, facts[ctx.leader])
-    original = facts[ctx.leader].releases.get(release_id)
-    nodes = {host: _has(facts.get(host), release_id, original) for host in ctx.hosts}
+def plan_release(cluster: Cluster, chosen: str = "", why: str = "") -> tuple[ReleasePlan, list[Finding]]:
+    """Plan the release. `chosen` is the version to take where the settings name none."""
+    recipe = recipe_of(cluster.node_settings[cluster.leader], chosen)
+    facts = {host: found.build for host, found in cluster.facts.items()}
+    release_id, commit = _identify(recipe, facts[cluster.leader])
+    original = facts[cluster.leader].releases.get(release_id)
+    nodes = {host: _has(facts.get(host), release_id, original) for host in cluster.hosts}
     # A leader that was a follower has the release, but not the wheels to install it from.
     has_wheels = bool(original and original.has_wheels) or all(nodes.values())
-    series = releases.series(recipe.version or release_inputs.profile_of(ctx.settings).version)
+    series = releases.series(recipe.version or release_inputs.profile_of(cluster.settings.release).version)
     cuda = recipe.accelerator == "cuda"
-    path = ctx.layout.releases / release_id
+    path = cluster.layout.releases / release_id
     release = ReleasePlan(
         id=release_id,
         path=str(path),
@@ -81,20 +85,18 @@ def plan_release(ctx: Context, chosen: str = "", why: str = "") -> ReleasePlan |
         vllm_version=recipe.version,
         summary=_summary(recipe, nodes, made=has_wheels),
         why=why or ("" if recipe.repo else "vllm_build_version names it"),
-        change=_change(recipe, facts[ctx.leader]),
+        change=_change(recipe, facts[cluster.leader]),
         is_from_wheels=not recipe.repo,
         nodes=nodes,
-        current={host: facts[host].current if host in facts else "" for host in ctx.hosts},
+        current={host: facts[host].current if host in facts else "" for host in cluster.hosts},
         commit=commit,
-        jobs=_jobs(ctx, recipe),
+        jobs=_jobs(cluster, recipe),
         flags=series.flags if cuda else {},
         vision_flags=series.vision_flags if cuda else {},
         fast_loader=series.fast_loader if cuda and recipe.version and series.fast_loader not in recipe.exclude else "",
         stall_advice=_stall_advice(series),
     )
-    for finding in (*_obstacles(ctx, release), *_cautions(ctx, recipe, release, made=has_wheels)):
-        ctx.report(finding)
-    return release
+    return release, [*_obstacles(cluster, release), *_cautions(cluster, recipe, release, made=has_wheels)]
 
 
 def _identify(recipe: Recipe, leader: ReleaseFacts) -> tuple[str, str]:
@@ -152,22 +154,22 @@ def compile_memory(accelerator: str, jobs: int) -> int:
     return (sum(peaks[:jobs]) + peaks[-1] * max(jobs - len(peaks), 0)) * GIB
 
 
-def _jobs(ctx: Context, recipe: Recipe) -> int:
-    system = ctx.facts[ctx.leader].system
+def _jobs(cluster: Cluster, recipe: Recipe) -> int:
+    system = cluster.facts[cluster.leader].system
     fitting = (n for n in range(system.cores, 1, -1) if compile_memory(recipe.accelerator, n) <= memory_cap(system))
-    return ctx.settings.vllm_build_jobs or next(fitting, 1)
+    return cluster.settings.vllm_build_jobs or next(fitting, 1)
 
 
-def _compile_cautions(ctx: Context, recipe: Recipe, jobs: int) -> Iterator[Finding]:
-    system = ctx.facts[ctx.leader].system
+def _compile_cautions(cluster: Cluster, recipe: Recipe, jobs: int) -> Iterator[Finding]:
+    system = cluster.facts[cluster.leader].system
     room, needed = memory_cap(system), compile_memory(recipe.accelerator, jobs)
     if room < needed:
         evidence = f"The compile can take {gib(needed)} with {jobs} at once, and is killed past the free {gib(room)}."
         fix = "Lower vllm_build_jobs, or run --tags stop first." if jobs > 1 else "Run --tags stop first."
-        yield Finding("build-memory-low", "warning", evidence, fix, ctx.leader)
-    elif not ctx.settings.vllm_build_jobs and jobs * 4 <= system.cores:
+        yield Finding("build-memory-low", "warning", evidence, fix, cluster.leader)
+    elif not cluster.settings.vllm_build_jobs and jobs * 4 <= system.cores:
         evidence = f"Free memory allows {jobs} compile jobs on {system.cores} cores, so it can take hours."
-        yield Finding("build-slow", "warning", evidence, "To compile faster, run --tags stop first.", ctx.leader)
+        yield Finding("build-slow", "warning", evidence, "To compile faster, run --tags stop first.", cluster.leader)
 
 
 def _stall_advice(series: releases.Series) -> str:
@@ -179,28 +181,28 @@ def _stall_advice(series: releases.Series) -> str:
     )
 
 
-def _obstacles(ctx: Context, release: ReleasePlan) -> Iterator[Finding]:
-    leader = ctx.facts[ctx.leader].build
+def _obstacles(cluster: Cluster, release: ReleasePlan) -> Iterator[Finding]:
+    leader = cluster.facts[cluster.leader].build
     if leader.upstream and (error := leader.upstream.error):
         fix = "Check vllm_build_repo and vllm_build_ref. A proxy belongs in spark_download_env."
-        yield Finding("source-unreadable", "error", error, fix, ctx.leader, _ROLE)
-    for host, facts in ctx.facts.items():
+        yield Finding("source-unreadable", "error", error, fix, cluster.leader, _ROLE)
+    for host, facts in cluster.facts.items():
         if (platform := facts.build.platform) != leader.platform:
             evidence = f"Its processor and Python are {platform}, and the leader's wheels are for {leader.platform}."
             yield Finding("release-platform", "error", evidence, "Give all nodes the same DGX OS.", host, _ROLE)
-        if "vllm_build" not in ctx.selected and not release.nodes[host]:
-            needing = tuple(sorted(ctx.selected & {"ray_cluster", "vllm_serve"}))
+        if "vllm_build" not in cluster.selected and not release.nodes[host]:
+            needing = tuple(sorted(cluster.selected & {"ray_cluster", "vllm_serve"}))
             if needing:
                 evidence = f"Release {release.id} is not installed, or no longer as it was verified."
                 yield Finding("release-missing", "error", evidence, "Run with --tags vllm_build first.", host, needing)
 
 
-def _cautions(ctx: Context, recipe: Recipe, release: ReleasePlan, made: bool) -> Iterator[Finding]:
-    if not ctx.selected & {"vllm_build", "plan"}:
+def _cautions(cluster: Cluster, recipe: Recipe, release: ReleasePlan, made: bool) -> Iterator[Finding]:
+    if not cluster.selected & {"vllm_build", "plan"}:
         return
     if not recipe.repo and recipe.version not in catalog.wheels():
         yield _unknown_version(recipe.version)
-    for host, facts in ctx.facts.items():
+    for host, facts in cluster.facts.items():
         record = facts.build.releases.get(release.id)
         if record and not record.intact:
             yield _drifted(host, release.id, record)
@@ -211,9 +213,9 @@ def _cautions(ctx: Context, recipe: Recipe, release: ReleasePlan, made: bool) ->
             )
             yield Finding("release-disk-low", "warning", evidence, store.DISK_FIX, host)
     if recipe.repo and not made:
-        yield from _compile_cautions(ctx, recipe, release.jobs)
+        yield from _compile_cautions(cluster, recipe, release.jobs)
     sound = releases.build_facts()["nccl"]["first_sound"]
-    if ctx.followers and () < versions.numbers(recipe.nccl) < versions.numbers(sound):
+    if cluster.followers and () < versions.numbers(recipe.nccl) < versions.numbers(sound):
         evidence = f"vllm_build_nccl is {recipe.nccl}, and NCCL before {sound} stalls across nodes."
         yield Finding("nccl-arm-deadlock", "warning", evidence, "Leave vllm_build_nccl at auto.")
 
@@ -237,16 +239,16 @@ def _drifted(host: str, release_id: str, record: StoredRelease) -> Finding:
     )
 
 
-def audit(ctx: Context) -> list[Finding]:
+def audit(cluster: Cluster) -> list[Finding]:
     """What is wrong with the release that each node has as its current one."""
     findings = []
-    for host, facts in ctx.facts.items():
+    for host, facts in cluster.facts.items():
         current = facts.build.current
         record = facts.build.releases.get(current)
         if not record:
             continue
         if not record.intact:
             findings.append(_drifted(host, current, record))
-        for found in check_library(record.versions["nccl"], facts.system.arch, {}) if ctx.followers else ():
+        for found in check_library(record.versions["nccl"], facts.system.arch, {}) if cluster.followers else ():
             findings.append(Finding(found.id, found.severity, found.evidence, "Leave vllm_build_nccl at auto.", host))
     return findings

@@ -11,11 +11,11 @@ from ...module_utils._host.facts import PROFILE, SystemFacts
 from ...module_utils._host.gpu import CLOCK_UNIT, is_stuck
 from ...module_utils._host.host import FIRST_ORDINARY_UID
 from ...module_utils._schema.deployment import Setup
-from .._config.settings import Settings
+from .._config.settings import ClusterSettings, HostSettings, Settings, variables_of
 from .._core.selection import ROLES
 from .._core.wording import gib
-from . import caps, environment
-from .context import Context
+from . import environment
+from .cluster import Cluster
 
 TOOLKIT = "cuda-toolkit-13-0"
 
@@ -41,43 +41,48 @@ class SystemPlan:
     clock_unit: str = CLOCK_UNIT
 
 
-def plan(ctx: Context) -> SystemPlan:
-    return SystemPlan({host: _node(ctx, host, facts.system) for host, facts in ctx.facts.items()})
+def plan(cluster: Cluster) -> tuple[SystemPlan, list[Finding]]:
+    nodes, findings = {}, []
+    for host, facts in cluster.facts.items():
+        system, own = facts.system, cluster.host_settings(host)
+        node = nodes[host] = _node(system, own, cluster.selected)
+        found = [
+            *_platform_findings(system, cluster.settings),
+            *_driver_findings(system, cluster.settings),
+            *_toolkit_findings(system, own, node.needs_toolkit),
+            *_mismatches(system, cluster.facts.get(cluster.leader, facts).system),
+            *(_header_findings(system) if cluster.selected == {"doctor"} else ()),  # a role would install them
+        ]
+        findings += (replace(finding, host=host) for finding in found)
+    return SystemPlan(nodes), findings
 
 
-def _node(ctx: Context, host: str, system: SystemFacts) -> SystemNode:
-    settings = ctx.node_settings[host]
-    install = settings.cuda_env_install_toolkit and "cuda_env" in ctx.selected and not system.nvcc
-    findings = [
-        *_platform_findings(system, settings),
-        *_driver_findings(system, settings),
-        *_toolkit_findings(system, settings, install),
-        *_mismatches(system, ctx.facts.get(ctx.leader, ctx.facts[host]).system),
-        *(_header_findings(system) if ctx.selected == {"doctor"} else ()),  # a role would install them
-    ]
-    for finding in findings:
-        ctx.report(replace(finding, host=host))
+def _node(system: SystemFacts, settings: HostSettings, selected: Collection[str]) -> SystemNode:
     profile, clock = environment.profile(settings.spark_cuda_home), settings.spark_gpu_clock_mhz or 0
     return SystemNode(
         packages=system.missing_packages,
         needs_account=not system.account,
         needs_runtime=not system.is_prepared,
-        needs_toolkit=install,
+        needs_toolkit=settings.cuda_env_install_toolkit and "cuda_env" in selected and not system.nvcc,
         cuda_home=settings.spark_cuda_home,
         download_env=settings.spark_download_env,
         profile="" if system.profile == profile else profile,
         clock_mhz=clock,
-        changes_clock=clock != system.clock_cap_mhz if clock else system.has_clock_unit,
+        changes_clock=changes_clock(system, settings),
     )
 
 
-def check_memory(ctx: Context, setups: Sequence[Setup]) -> None:
-    # No closed program would make room there.
-    overfull = {one.host for one in ctx.findings if (one.id, one.severity) == ("node-overfull", "error")}
-    for host, facts in ctx.facts.items():
+def changes_clock(system: SystemFacts, settings: HostSettings) -> bool:
+    clock = settings.spark_gpu_clock_mhz
+    return clock != system.clock_cap_mhz if clock else system.has_clock_unit
+
+
+def memory_findings(cluster: Cluster, setups: Sequence[Setup], overfull: Collection[str]) -> Iterator[Finding]:
+    """Yield what keeps these set-ups from their memory. On an `overfull` host no closed program would make room."""
+    for host, facts in cluster.facts.items():
         needed = 0 if host in overfull else sum(one.needed_bytes for one in setups if one.host == host)
-        for finding in _memory_findings(facts.system, needed and needed + caps.memory(ctx, host)):
-            ctx.report(replace(finding, host=host))
+        for finding in _memory_findings(facts.system, needed and needed + cluster.monitoring_memory(host)):
+            yield replace(finding, host=host)
 
 
 # Triton and FlashInfer compile while serving, so every node needs a compiler and Python's headers.
@@ -97,8 +102,8 @@ _BY_ROLE = {
 def packages(settings: Settings, selected: Collection[str], leader: bool, alone: bool) -> list[str]:
     names = {name for role in selected for name in _BY_ROLE.get(role, ())}
     if "vllm_build" in selected:
-        names.update(settings.vllm_build_apt_packages, ("ccache", "git") if leader else ())
-    if not alone and settings.spark_transport == "roce" and {"vllm_build", "vllm_serve"} & set(selected):
+        names.update(settings.host.vllm_build_apt_packages, ("ccache", "git") if leader else ())
+    if not alone and settings.cluster.spark_transport == "roce" and {"vllm_build", "vllm_serve"} & set(selected):
         names.update(_RDMA)
     if leader and {"vllm_serve", "restart", "rollback", "tune"} & set(selected):
         names.update(_GATEWAY)
@@ -115,7 +120,7 @@ def _release(version: str) -> tuple[int, ...]:
     return versions.numbers(version)[:2]
 
 
-def _platform_findings(system: SystemFacts, settings: Settings) -> Iterator[Finding]:
+def _platform_findings(system: SystemFacts, settings: ClusterSettings) -> Iterator[Finding]:
     if not (system.has_systemd and system.has_apt):
         evidence = f"It runs {system.os}, and the roles need systemd and apt."
         yield Finding("os-unsupported", "error", evidence, "Use DGX OS, Ubuntu or Debian.", blocks=ROLES)
@@ -130,7 +135,7 @@ def _platform_findings(system: SystemFacts, settings: Settings) -> Iterator[Find
         )
 
 
-def _driver_findings(system: SystemFacts, settings: Settings) -> Iterator[Finding]:
+def _driver_findings(system: SystemFacts, settings: ClusterSettings) -> Iterator[Finding]:
     gpu = system.gpu
     if settings.spark_accelerator != "cuda":
         return
@@ -156,7 +161,7 @@ def _driver_findings(system: SystemFacts, settings: Settings) -> Iterator[Findin
         )
 
 
-def _toolkit_findings(system: SystemFacts, settings: Settings, will_install: bool) -> Iterator[Finding]:
+def _toolkit_findings(system: SystemFacts, settings: HostSettings, will_install: bool) -> Iterator[Finding]:
     nvcc = f"{settings.spark_cuda_home}/bin/nvcc"
     if not system.nvcc and not will_install:
         yield Finding(
@@ -205,32 +210,25 @@ def _memory_findings(system: SystemFacts, needed: int) -> Iterator[Finding]:
         yield Finding("other-server", "warning", evidence, f"To stop it: {'; '.join(stops)}")
 
 
-_FOR_EACH_NODE = (
-    *("spark_download_env", "spark_cuda_home", "spark_gpu_clock_mhz", "cuda_env_install_toolkit"),
-    *("cx7_netplan_addresses", "vllm_build_apt_packages", "vllm_build_keep"),
-    *("model_sync_search_dirs", "model_sync_verify", "vllm_serve_env"),
-)
-
-
-def check_settings(ctx: Context) -> None:
-    """Report what a follower has of its own, where only the leader's value counts."""
-    for host in ctx.followers:
-        own = ctx.node_settings[host]
+def differing_settings(cluster: Cluster) -> Iterator[Finding]:
+    """Yield an error for what a follower has of its own, where only the leader's value counts."""
+    for host in cluster.followers:
+        own = cluster.node_settings[host]
         for name, digest in own.digests.items():
-            if name not in _FOR_EACH_NODE and digest != ctx.settings.digests.get(name):
+            if name not in variables_of(HostSettings) and digest != cluster.node_settings[cluster.leader].digests.get(
+                name
+            ):
                 evidence = f"{name} has another value here than on the leader, and only the leader's counts."
-                ctx.report(Finding("setting-differs", "error", evidence, "Set it once, under [all:vars].", host))
-        if host in ctx.facts and own.layout != ctx.layout:
+                yield Finding("setting-differs", "error", evidence, "Set it once, under [all:vars].", host)
+        if host in cluster.facts and own.cluster.layout != cluster.layout:
             evidence = "The account or the folders differ from the leader's, and every rank needs the same paths."
-            ctx.report(Finding("setting-differs", "error", evidence, "Set them once, under [all:vars].", host))
+            yield Finding("setting-differs", "error", evidence, "Set them once, under [all:vars].", host)
 
 
-def check_machines(ctx: Context) -> None:
+def duplicate_machines(cluster: Cluster) -> Iterator[Finding]:
     first_name: dict[str, str] = {}
-    for host, facts in ctx.facts.items():
+    for host, facts in cluster.facts.items():
         twin = first_name.setdefault(facts.system.identity, host)
         if twin != host:
             evidence = f"This is the same machine as {twin}."
-            ctx.report(
-                Finding("node-duplicate", "error", evidence, "Name each Spark once, and check ansible_host.", host)
-            )
+            yield Finding("node-duplicate", "error", evidence, "Name each Spark once, and check ansible_host.", host)

@@ -1,59 +1,76 @@
-"""Short digests of the settings that shape a set-up, by which status sees a changed inventory without planning."""
+"""Short digests of all that the inventory says about a set-up. Each set-up stores those that it was planned from."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cache
-from typing import Any
 
-from .._core import resources
-from .model_spec import FLAT, Entry
-from .settings import Settings, parse, short_digest
+from ...module_utils._core import codec
+from ...module_utils._core.digest import digest
+from . import settings
+from .settings import RULES, ClusterSettings, HostSettings, ModelSpec, ReleaseSpec
+from .values import VariableNames
 
 NODES, FILES = "the nodes", "the content of a recipe or template"
+FETCHED = "the recipe at its address"  # its parts, each as PART=DIGEST
 UNKNOWN = "?"
-_OF_THE_CLUSTER = (
-    *("spark_transport", "spark_accelerator", "spark_cuda_", "spark_use_tuned", "ray_cluster_", "vllm_build_"),
-    *("cx7_netplan_mode", "cx7_netplan_pool", "cx7_netplan_addresses"),
-    *("vllm_serve_backend_port", "vllm_serve_cluster_port", "vllm_serve_firewall", "vllm_serve_media_domains"),
-)
-_OF_ONE_RUN = ("vllm_build_update", "vllm_build_jobs", "vllm_build_keep", "vllm_build_apt_packages")
+_ENV = "env"
+_default = cache(settings.default)
 
 
-def of(settings: Settings, given: Entry, resolved: Entry | None) -> dict[str, str]:
-    """Those that differ from their default. `resolved` is the entry with its files read, if they could be."""
-    values, defaults = _values(settings.of(given)), _defaults()
-    found = {name: short_digest(value) for name, value in values.items() if value != defaults[name]}
+def short_digest(value: object) -> str:
+    """Return a digest that tells a change, and is too short to confirm a guess at a secret."""
+    return digest(codec.encode(value))[:6]
+
+
+def of_model(given: ModelSpec, resolved: ModelSpec | None) -> dict[str, str]:
+    """Return those of a spec as it was written, and of its files. `resolved` has these read, if they could be."""
+    found = _of(replace(given, args=replace(given.args, variables=VariableNames())))
+    found |= {_ENV: short_digest(given.env)} if given.env else {}
     if resolved != given:
         found[FILES] = short_digest(list(_contents(resolved))) if resolved else UNKNOWN
+    if not resolved or resolved.imported.fetched:
+        parts = resolved.imported.fetched.items() if resolved else ()
+        found[FETCHED] = " ".join(f"{part}={content}" for part, content in parts) or UNKNOWN
     return found
 
 
-def with_nodes(fingerprints: Mapping[str, str], hosts: Sequence[str]) -> dict[str, str]:
-    return {**fingerprints, NODES: short_digest(list(hosts))}
+def of_setup(spec: ModelSpec | None, cluster: ClusterSettings, hosts: Mapping[str, HostSettings]) -> dict[str, str]:
+    """Return all of one set-up. `hosts` has the leader first, and a follower's count where they differ from its."""
+    release = spec.release if spec else cluster.release
+    # A patch's name says nothing about the release.
+    found = _of(replace(release, patches=[patch[1:] for patch in release.patches])) | _of(cluster)
+    leader, *followers = hosts
+    found |= (usual := _of(hosts[leader]))
+    for host in followers:
+        own = _of(hosts[host])
+        found |= {f"{name} of {host}": own.get(name, "unset") for name in differing(usual, own)}
+    return {**(spec.fingerprints if spec else {}), **found, NODES: short_digest(list(hosts))}
 
 
 def differing(stored: Mapping[str, str], wanted: Mapping[str, str]) -> list[str]:
     return [name for name in {**wanted, **stored} if wanted.get(name) not in (stored.get(name), UNKNOWN)]
 
 
-def _values(settings: Settings) -> dict[str, Any]:
-    names = (name for name in resources.options() if name.startswith(_OF_THE_CLUSTER) and name not in _OF_ONE_RUN)
-    values = {name: getattr(settings, name) for name in (*FLAT.values(), "vllm_serve_env", *names)}
-    return {**values, "vllm_build_patches": [content for _, content in settings.vllm_build_patches]}
+def written_as(name: str, spec: ModelSpec) -> str:
+    """Return what the owner of this spec calls the variable that a fingerprint is of."""
+    fields = {flat: field for field, flat in settings.variables_of(ModelSpec).items()}
+    fields[_ENV] = _ENV if spec.variables.entry else "args"
+    return spec.variables[fields[name]] if name in fields else name
 
 
-@cache
-def _defaults() -> dict[str, Any]:
-    return _values(parse({}))
+def _of(part: ClusterSettings | HostSettings | ModelSpec | ReleaseSpec) -> dict[str, str]:
+    """Return a digest of each value that shapes a set-up and is not its default, so a new variable changes none."""
+    return {
+        variable: short_digest(value)
+        for name, variable in settings.variables_of(type(part)).items()
+        if RULES[variable].effect == "setup" and (value := getattr(part, name)) != _default(variable)
+    }
 
 
-def _contents(entry: Entry) -> Iterator[object]:
-    """A recipe gives flags and variables, and may also fill in the entry's own fields."""
-    yield entry.args.files()
-    if entry.recipe:
-        yield from (entry.imported.args, entry.imported.env, entry.imported.taken, entry.model)
-
-
-# Among a set-up's fingerprints: the parts of a recipe from an address, each as PART=DIGEST.
-FETCHED = "the recipe at its address"
+def _contents(spec: ModelSpec) -> Iterator[object]:
+    """Yield what its files say. A recipe gives flags and variables, and may also fill in the spec's own fields."""
+    yield spec.args.files()
+    if spec.recipe:
+        yield from ({"flags": spec.imported.args.flags}, spec.imported.env, spec.imported.taken, spec.model)

@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 from ...module_utils._core.errors import SparkError
 from .._knowledge import data
+from .values import VariableNames
 
 _QUOTED = r"""('[^']*'|"(?:\\.|[^"\\])*")"""
 # A comment, a no-break space, and a line's continuation, also where pasting has made one line of them all.
@@ -55,7 +56,7 @@ def serve_command(words: list[str], what: str) -> Command | None:
     return Command(own[1:], own[0], env) if own and not own[0].startswith("-") else Command(own, "", env)
 
 
-SETTING = "vllm_serve_args"
+_FLAT_ARGS = VariableNames()["args"]
 _FLAG = re.compile(r"--?[A-Za-z][^\s=]*(=.*)?", re.DOTALL)
 _FLAG_AND_VALUE = re.compile(r"(--?[A-Za-z][^\s=]*)\s+(.*)", re.DOTALL)
 _SHORTEST_ABBREVIATION = 10
@@ -85,10 +86,27 @@ class Flag:
     origin: Origin = "plan"
     content: str | None = None
 
+    @property
+    def values(self) -> list[str]:
+        return [] if self.value is None else [self.value, *self.words[1 if "=" in self.words[0] else 2 :]]
+
 
 @dataclass(frozen=True)
 class Flags:
+    """A command line. `variables` says where its owner changes it, so that a message about it names the right one."""
+
     flags: tuple[Flag, ...] = ()
+    variables: VariableNames = field(default_factory=VariableNames)
+
+    @property
+    def setting(self) -> str:
+        return self.variables["args"]
+
+    def removal(self, name: str) -> str:
+        """Return what the owner is to remove, and where, to be rid of a flag."""
+        if self.origin(name) == "recipe":
+            return f"the recipe's flag with {name}: null in {self.setting}"
+        return f"--{name} from {self.setting}"
 
     def __contains__(self, name: str) -> bool:
         return any(flag.name == name for flag in self.flags)
@@ -98,7 +116,8 @@ class Flags:
 
     def over(self, defaults: Flags) -> Flags:
         """These flags, after the defaults that they do not replace."""
-        return Flags((*(flag for flag in defaults.flags if flag.name not in self), *self.flags))
+        kept = (flag for flag in defaults.flags if flag.name not in self)
+        return Flags((*kept, *self.flags), self.variables if self.variables.entry else defaults.variables)
 
     def amending(self, defaults: Flags) -> Flags:
         """As `over`, but --flag.key changes that one key of a default's mapping."""
@@ -109,7 +128,7 @@ class Flags:
 
     def without(self, names: Iterable[str]) -> Flags:
         unwanted = set(names)
-        return Flags(tuple(flag for flag in self.flags if flag.name not in unwanted))
+        return replace(self, flags=tuple(flag for flag in self.flags if flag.name not in unwanted))
 
     def origin(self, name: str) -> Origin:
         return next((flag.origin for flag in self.flags if flag.name == name), "plan")
@@ -122,7 +141,7 @@ class Flags:
         """The last one counts, as in vLLM."""
         flag = next((flag for flag in reversed(self.flags) if flag.name == name and flag.words), None)
         if flag and flag.value is None:
-            raise SparkError(f"{SETTING} has {flag.words[0]} without a value. Give it one.")
+            raise SparkError(f"{self.setting} has {flag.words[0]} without a value. Give it one.")
         return flag.value if flag else None
 
     def switch(self, name: str, default: bool = False) -> bool:
@@ -145,25 +164,25 @@ def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     return {**base, **over, **{key: merged(base[key], over[key]) for key in both}}
 
 
-def parse(given: Any, origin: Origin = "plan") -> Flags:
+def parse(given: Any, origin: Origin = "plan", setting: str = _FLAT_ARGS) -> Flags:
     """A mapping of flag to value, a list of words, or a command line."""
-    found = items_or_words(given)
+    found = items_or_words(given, setting)
     if isinstance(found, list):
-        return from_words(found, origin)
-    items = (flag for key, value in found.items() for flag in _from_item(str(key).strip(), value))
+        return from_words(found, origin, setting)
+    items = (flag for key, value in found.items() for flag in _from_item(str(key).strip(), value, setting))
     return Flags(tuple(replace(flag, origin=origin) for flag in items))
 
 
-def items_or_words(given: Any) -> Mapping[str, Any] | list[str]:
+def items_or_words(given: Any, setting: str) -> Mapping[str, Any] | list[str]:
     if isinstance(given, str) and given.lstrip().startswith(("{", "[")):
-        given = _json(given, SETTING)
+        given = _json(given, setting)
     if isinstance(given, Mapping):
         return given
     if isinstance(given, str):
-        return split_words(given, SETTING)
+        return split_words(given, setting)
     if isinstance(given, (list, tuple)):
-        return [word for item in given for word in _item_words(item)]
-    raise SparkError(f"{SETTING} is {given!r}. It must be a mapping of flag to value, a list, or a command line.")
+        return [word for item in given for word in _item_words(item, setting)]
+    raise SparkError(f"{setting} is {given!r}. It must be a mapping of flag to value, a list, or a command line.")
 
 
 def among(flag: Flag, names: Iterable[str]) -> str:
@@ -208,19 +227,19 @@ def _text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _item_words(item: Any) -> list[str]:
+def _item_words(item: Any, setting: str) -> list[str]:
     """An item is one word, unless it holds a flag and its value, as a line of a pasted command does."""
     pair = _FLAG_AND_VALUE.fullmatch(item.strip()) if isinstance(item, str) else None
     if not pair:
         is_program = isinstance(item, str) and item.lstrip().startswith("vllm serve")
-        return split_words(item, SETTING) if is_program else [_text(item)]
-    return [pair[1], pair[2]] if pair[2].startswith(("{", "[")) else split_words(item, SETTING)
+        return split_words(item, setting) if is_program else [_text(item)]
+    return [pair[1], pair[2]] if pair[2].startswith(("{", "[")) else split_words(item, setting)
 
 
-def _from_item(key: str, value: Any) -> list[Flag]:
+def _from_item(key: str, value: Any, setting: str) -> list[Flag]:
     word = key if key.startswith("-") else f"--{key}"
     if "=" in word or not _FLAG.fullmatch(word):
-        raise SparkError(f"{SETTING} has the key {key[:80]!r}. A key is one flag, such as max-num-seqs.")
+        raise SparkError(f"{setting} has the key {key[:80]!r}. A key is one flag, such as max-num-seqs.")
     flag = _flag([word])
     if isinstance(value, str) and value.lower() in ("true", "false", "yes", "no") and not flag.keys:
         value = value.lower() in ("true", "yes")
@@ -234,14 +253,14 @@ def _from_item(key: str, value: Any) -> list[Flag]:
     return [_flag([word, _text(value)])]
 
 
-def from_words(words: list[str], origin: Origin) -> Flags:
+def from_words(words: list[str], origin: Origin, setting: str = _FLAT_ARGS) -> Flags:
     groups: list[list[str]] = []
     for word in words:
         if _FLAG.fullmatch(word):
             groups.append([])
         elif not groups:
             raise SparkError(
-                f"{SETTING} has {word[:80]!r} first, which is not a flag. "
+                f"{setting} has {word[:80]!r} first, which is not a flag. "
                 "Give a line that starts with `vllm serve`, or only flags, such as --max-num-seqs 8."
             )
         groups[-1].append(word)

@@ -139,7 +139,7 @@ def _from_command(document: dict[str, Any]) -> Recipe:
     given = flags.from_words(command.words, "recipe")
     # A command may name the model by a folder in its container.
     named = command.model or given.value("model") or ""
-    left_out = {f"--{_EXECUTOR}": "the plan chooses it, or spark_executor"} if _EXECUTOR in given else {}
+    left_out = {f"--{_EXECUTOR}": "the plan chooses it, or $executor"} if _EXECUTOR in given else {}
     left_out.update({"its overrides": "only sparkrun can tell when they hold"} if document.get("overrides") else {})
     is_solo = document.get("solo_only") is True or document.get("mode") == "solo"
     return Recipe(
@@ -217,8 +217,8 @@ def _from_variants(document: dict[str, Any], wanted: str) -> Recipe:
     chosen = ids.get(name) or str(model.get("model_id") or "")
     others = ", ".join(dict.fromkeys(one for one in ids.values() if one != chosen))
     left_out = {f"the feature {key}": "the recipe has it off" for key in features if key in optional}
-    left_out.update({f"the variants {others}": "spark_model chooses one"} if others and name else {})
-    left_out.update({} if name or not ids else {"its variants' arguments": "spark_model is none of them"})
+    left_out.update({f"the variants {others}": "$model chooses one"} if others and name else {})
+    left_out.update({} if name or not ids else {"its variants' arguments": "$model is none of them"})
     images = [one.get("docker_image") for one in (model, *extras) if isinstance(one.get("docker_image"), str)]
     steps = ["dependencies"] if document.get("dependencies") else []
     return Recipe(chosen, args.words(), env, image=special(next(reversed(images), "")), steps=steps, left_out=left_out)

@@ -9,32 +9,20 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
+from string import Template
 from typing import Any
 
 from ...module_utils._core.digest import digest
 from ...module_utils._core.errors import SparkError
 from ...module_utils._core.layout import Layout
 from ...module_utils._models import hub
-from ...module_utils._schema.deployment import DEFAULT
 from ...module_utils._transfer import web
 from .._core import controller
-from . import (
-    fingerprints,
-    flag_files,
-    flags,
-    model_spec,
-    pasted,
-    readers,
-    recipe_formats,
-    recipe_screening,
-    recipe_sources,
-    values,
-)
+from . import fingerprints, flag_files, flags, readers, recipe_formats, recipe_screening, recipe_sources, values
 from .flags import Flag, Flags
-from .model_spec import Entry, Imported
 from .recipe_formats import Recipe
 from .recipe_sources import Address, Copies, Place
-from .settings import Credentials, Problem, Settings, hub_token
+from .settings import ClusterSettings, Credentials, Imported, ModelSpec, Problem, Settings, variables_of
 
 
 def resolve(settings: Settings, folders: Sequence[Path], cache: Path | None, kept: Path | None = None) -> Settings:
@@ -42,36 +30,27 @@ def resolve(settings: Settings, folders: Sequence[Path], cache: Path | None, kep
 
     `cache` and `kept` are where `Copies` has what is fetched. With no `cache`, a recipe at an address stays unread.
     """
-    copies = Copies(cache or Path(), kept, settings.model_sync_update)
-    found, problems, prints = [], list(settings.problems), {}
-
-    def note(entry: Entry, setting: str, error: SparkError, part: str) -> None:
-        name = setting if entry.name == DEFAULT else model_spec.SETTING
-        problems.append(Problem(name, entry.reworded(error.message), part))
-
-    for entry in settings.entries:
+    copies, layout = Copies(cache or Path(), kept, settings.cluster.model_sync_update), settings.cluster.layout
+    models, problems = [], list(settings.cluster.problems)
+    for given in settings.cluster.models:
         own = []
-        for flag in entry.args.flags:
+        for flag in given.args.flags:
             try:
-                own.append(_carried(flag, folders, settings.layout))
+                own.append(_carried(flag, folders, layout))
             except SparkError as error:
-                note(entry, flags.SETTING, error, "engine")
-        found.append(replace(entry, args=Flags(tuple(own))))
-        is_unread = not cache and entry.recipe.startswith("https://")
+                problems.append(Problem(given.variables.outermost("args"), error.message, "engine"))
+        spec = replace(given, args=replace(given.args, flags=tuple(own)))
+        is_unread = not cache and spec.recipe.startswith("https://")
         try:
-            if entry.recipe and not is_unread:
-                place = recipe_sources.place(entry.recipe, folders, copies)
-                recipe = recipe_formats.parse(place.read(), place.label, entry.model.name)
-                found[-1] = adopt(found[-1], recipe, place, settings.layout)
-                if isinstance(place, recipe_sources.Address):
+            if spec.recipe and not is_unread:
+                place = recipe_sources.place(spec.recipe, folders, copies)
+                spec = adopt(spec, recipe_formats.parse(place.read(), place.label, spec.model.name), place, layout)
+                if isinstance(place, Address):
                     copies.keep(place.url)
         except SparkError as error:
-            note(entry, "spark_recipe", error, "model")
-        prints[entry.name] = fingerprints.of(settings, entry, None if is_unread else found[-1])
-        if is_unread or found[-1].imported.fetched:
-            parts = " ".join(f"{part}={content}" for part, content in found[-1].imported.fetched.items())
-            prints[entry.name][fingerprints.FETCHED] = parts or fingerprints.UNKNOWN
-    return replace(settings.with_entries(found), problems=problems, fingerprints=prints)
+            problems.append(Problem(given.variables.outermost("recipe"), error.message, "model"))
+        models.append(replace(spec, fingerprints=fingerprints.of_model(given, None if is_unread else spec)))
+    return settings.with_cluster(models=models, problems=problems)
 
 
 def resolve_for_plan(
@@ -82,12 +61,12 @@ def resolve_for_plan(
     try:
         return _with_architectures(found, credentials, Copies(cache, kept))
     except SparkError as error:
-        return replace(found, problems=[*found.problems, Problem("spark_recipe", error.message, "model")])
+        return found.with_cluster(problems=[*found.cluster.problems, Problem("spark_recipe", error.message, "model")])
 
 
-def keep_updates(settings: Settings, failed: Collection[str], cache: Path, kept: Path) -> None:
+def keep_updates(settings: ClusterSettings, failed: Collection[str], cache: Path, kept: Path) -> None:
     """Keep the recipes that model_sync_update has fetched again, but for those of the entries that failed to start."""
-    addresses = [entry.recipe for entry in settings.entries if entry.recipe and entry.name not in failed]
+    addresses = [spec.recipe for spec in settings.models if spec.recipe and spec.name not in failed]
     if settings.model_sync_update and addresses:
         Copies(cache, kept).renew(map(recipe_sources.url_of, addresses))
 
@@ -104,13 +83,13 @@ _OF_THE_ENTRY = ("served-model-name", "revision", "model")
 _PARSER_OF = {"reasoning-parser-plugin": "reasoning-parser", "tool-parser-plugin": "tool-call-parser"}
 
 
-def adopt(entry: Entry, recipe: Recipe, place: Place, layout: Layout) -> Entry:
+def adopt(spec: ModelSpec, recipe: Recipe, place: Place, layout: Layout) -> ModelSpec:
     imported = Imported(place.label, most_nodes=recipe.most_nodes, left_out=dict(recipe.left_out))
-    given = flags.from_words(recipe.args, "recipe")
-    entry = _with_variables(entry, recipe, given, imported)
+    given = replace(flags.from_words(recipe.args, "recipe", spec.args.setting), variables=spec.variables)
+    spec = _with_variables(spec, recipe, given, imported)
     kept = recipe_screening.flags_of(given.without(_OF_THE_ENTRY), imported.label, imported.left_out)
-    kept = _with_whole_speculation(entry, kept, imported).without(_OF_THE_ENTRY)
-    args, served_by, template = _with_files(entry, kept, recipe, place, layout, imported)
+    kept = _with_whole_speculation(spec, kept, imported).without(_OF_THE_ENTRY)
+    args, served_by, template = _with_files(spec, kept, recipe, place, layout, imported)
     for name, value in recipe.env.items():
         if reason := recipe_screening.why_not_variable(name, value):
             imported.left_out[name] = reason
@@ -120,12 +99,16 @@ def adopt(entry: Entry, recipe: Recipe, place: Place, layout: Layout) -> Entry:
     imported.lacks.extend([f"the image {recipe.image}"] if recipe.image else [])
     imported.lacks.extend(f"its {step}" for step in recipe.steps)
     _note_fetched(imported, place, "recipe", place.read())
-    replaced = recipe.model.partition("@")[0] if _is_replaced(entry, recipe) else ""
-    return replace(entry, imported=replace(imported, args=args, model=replaced, missing_template=template))
+    replaced = recipe.model.partition("@")[0] if _is_replaced(spec, recipe) else ""
+    # A reason says $FIELD for the variable that this spec has for that field.
+    names = {name: spec.variables[name] for name in variables_of(ModelSpec)}
+    reasons = {what: Template(why).safe_substitute(names) for what, why in imported.left_out.items()}
+    imported = replace(imported, args=args, model=replaced, missing_template=template, left_out=reasons)
+    return replace(spec, imported=imported)
 
 
-def _is_replaced(entry: Entry, recipe: Recipe) -> bool:
-    return bool(recipe.model) and entry.model.name.lower() != recipe.model.partition("@")[0].lower()
+def _is_replaced(spec: ModelSpec, recipe: Recipe) -> bool:
+    return bool(recipe.model) and spec.model.name.lower() != recipe.model.partition("@")[0].lower()
 
 
 def _note_fetched(imported: Imported, place: Place, part: str, content: bytes | None) -> None:
@@ -133,51 +116,51 @@ def _note_fetched(imported: Imported, place: Place, part: str, content: bytes | 
         imported.fetched[f"{digest(place.url)[:12]}/{part}"] = digest(content and content.hex())[:32]
 
 
-def _with_variables(entry: Entry, recipe: Recipe, given: Flags, imported: Imported) -> Entry:
+def _with_variables(spec: ModelSpec, recipe: Recipe, given: Flags, imported: Imported) -> ModelSpec:
     """The model, its revision and its names, as far as the owner has not given them."""
-    if not entry.model.name:
+    if not spec.model.name:
         if not recipe.model or recipe.model.startswith(("/", "~", ".")):
-            raise SparkError(f"{imported.label} names no model on the Hub. Set spark_model.")
-        entry = replace(entry, model=values.source(f"The model of {imported.label}", recipe.model))
-    if _is_replaced(entry, recipe):
-        imported.replaced[f"the model {recipe.model}"] = "spark_model"
+            raise SparkError(f"{imported.label} names no model on the Hub. Set {spec.variables['model']}.")
+        spec = replace(spec, model=values.source(f"The model of {imported.label}", recipe.model))
+    if _is_replaced(spec, recipe):
+        imported.replaced[f"the model {recipe.model}"] = spec.variables["model"]
     else:
-        imported.taken.append(f"the model {entry.model.name}")
+        imported.taken.append(f"the model {spec.model.name}")
         revision = given.value("revision") or recipe.revision
-        if revision and entry.revision in ("", "auto", "main") and entry.model.revision == "main":
-            entry = replace(entry, revision=revision)
+        if revision and spec.revision in ("", "auto", "main") and spec.model.revision == "main":
+            spec = replace(spec, revision=revision)
             imported.taken.append(f"its revision {revision}")
-    if names := [name for flag in given.flags if flag.name == "served-model-name" for name in pasted.values_of(flag)]:
-        if entry.names:
-            imported.replaced["--served-model-name"] = "vllm_serve_model_names"
+    if names := [name for flag in given.flags if flag.name == "served-model-name" for name in flag.values]:
+        if spec.names:
+            imported.replaced["--served-model-name"] = spec.variables["names"]
         else:
-            own = [] if not entry.model.revision else [entry.model.name, entry.model.name.rpartition("/")[2]]
-            entry = replace(entry, names=readers.read("vllm_serve_model_names", list(dict.fromkeys(names + own))))
+            own = [] if not spec.model.revision else [spec.model.name, spec.model.name.rpartition("/")[2]]
+            spec = replace(spec, names=readers.model_names(spec.variables["names"], list(dict.fromkeys(names + own))))
             imported.taken.append(f"the name {', '.join(names)}")
-    return entry
+    return spec
 
 
-def _with_whole_speculation(entry: Entry, given: Flags, imported: Imported) -> Flags:
+def _with_whole_speculation(spec: ModelSpec, given: Flags, imported: Imported) -> Flags:
     """A method that has lost its draft cannot start, unless the owner names another."""
-    if entry.draft_model or not {"--spec-model", "--speculative-config.model"} & set(imported.left_out):
+    if spec.draft_model or not {"--spec-model", "--speculative-config.model"} & set(imported.left_out):
         return given
-    imported.left_out["its speculation"] = "it has no draft, which model_sync_draft_model can name"
+    imported.left_out["its speculation"] = "it has no draft, which $draft_model can name"
     return given.without(flags.SPECULATIVE)
 
 
 def _with_files(
-    entry: Entry, given: Flags, recipe: Recipe, place: Place, layout: Layout, imported: Imported
+    spec: ModelSpec, given: Flags, recipe: Recipe, place: Place, layout: Layout, imported: Imported
 ) -> tuple[Flags, set[str], str]:
     """Return the flags whose files are there, the mods that these stand for, and the name of a missing template."""
     served_by: set[str] = set()
     template = ""
     for flag in (flag for flag in given.flags if flag.name in _PARSER_OF or flag_files.names_file(flag)):
-        if flag.name in entry.args:
+        if flag.name in spec.args:
             served_by |= {mod for mod in recipe.mods if flag.name in mod}
             continue
         name = PurePosixPath(flag.value or "").name
-        why = "it is the recipe's own code, which takes spark_trust_remote_code=true"
-        if flag.name not in _PARSER_OF or entry.trust_remote_code:
+        why = f"it is the recipe's own code, which takes {spec.variables['trust_remote_code']}=true"
+        if flag.name not in _PARSER_OF or spec.trust_remote_code:
             if not flag_files.names_file(flag):
                 continue  # a module of the release
             content, mod = next(_found(flag, recipe, place), (None, ""))
@@ -220,20 +203,20 @@ _MOST_BYTES = 16 * 2**20
 def _with_architectures(settings: Settings, credentials: Credentials, copies: Copies) -> Settings:
     """Return the settings with the architecture of each recipe's replaced model, where the Hub tells it."""
 
-    def completed(entry: Entry) -> Entry:
-        if not values.is_hub_id(model := entry.imported.model):
-            return entry
+    def completed(spec: ModelSpec) -> ModelSpec:
+        if not values.is_hub_id(model := spec.imported.model):
+            return spec
         names = copies.architecture(model, partial(_ask_hub, settings, credentials))
-        return replace(entry, imported=replace(entry.imported, architecture=names))
+        return replace(spec, imported=replace(spec.imported, architecture=names))
 
-    return settings.with_entries([completed(entry) for entry in settings.entries])
+    return settings.with_cluster(models=[completed(spec) for spec in settings.cluster.models])
 
 
 def _ask_hub(settings: Settings, credentials: Credentials, model: str) -> list[str]:
     """One short try for one file, since a cluster with no network must not wait for it."""
-    env = controller.download_env(settings.spark_download_env)
+    env = controller.download_env(settings.host.spark_download_env)
     try:
-        token = hub.find_token(hub_token(credentials), env, os.path.expanduser("~"))
+        token = hub.find_token(credentials.hub_token, env, os.path.expanduser("~"))
         client = web.Client(env, token, timeout=_PATIENCE_S, patience=0, optional=True)
         with client.open(f"{hub.files_url(env, model, 'main')}/config.json") as answer:
             config = json.loads(answer.read(_MOST_BYTES))

@@ -1,313 +1,329 @@
-"""One host's variables, each read once into its type. The roles' argument specs have their defaults and meanings."""
+"""The types that an inventory is read into. The roles' argument specs have each variable's default and meaning.
+
+None stands for `auto`. A variable with a bad value has its default, so that planning goes on and finds more.
+"""
 
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields, replace
+from functools import cache, partial
 from typing import Any, Literal
 
-from ...module_utils._core import codec
-from ...module_utils._core.digest import digest
 from ...module_utils._core.errors import SparkError
+from ...module_utils._core.findings import Finding
 from ...module_utils._core.layout import Layout
 from ...module_utils._models.model import Source
-from ...module_utils._schema.deployment import DEFAULT
+from ...module_utils._ops.log_excerpt import MOST_LINES
 from .._core import resources, runtime
-from . import flags, model_spec, pasted, reach, readers, values
-from .flags import Flags
+from . import build_readers as build
+from . import gateway_readers, readers, values
+from .flags import SPECULATIVE, Flags
 from .gateway_readers import Tls, TlsMode
-from .model_spec import Entry, Imported
-from .values import Prune
+from .readers import Reader, between, each, or_auto
+from .values import Prune, VariableNames
 
-# Under [all:vars], Ansible takes a comment for part of the value. One with quotes or braces may be inside JSON.
-_COMMENT = re.compile(r"\s+[#;]\s[^\"{}\[\]\n]*$")
-# Ansible leaves the outer quotes on a value that has the same kind inside: a mapping, a list, or flags with JSON.
-_QUOTED = re.compile(r"""\s*(["'])(\{.*\}|\[.*\]|(?:--[\w.-]+[ =]|vllm ).*'\{".*)\1(?:\s+[#;].*)?\s*""")
-_SECRETS = ("model_sync_hf_token", "vllm_serve_api_key")
+# What holds a variable's effect: the set-ups, a record of its own on the nodes, or nothing once the run has ended.
+Effect = Literal["setup", "record", "run"]
+WantedState = Literal["always", "on_demand", "never"]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """How a variable is read, if not by its type alone. A bad value holds up `part` of the plan, or all of it."""
+
+    reader: Reader | None = None
+    part: str = ""
+    effect: Effect = "setup"
+
+
+def _rule(reader: Reader | None = None, part: str = "", effect: Effect = "setup") -> Any:
+    return field(metadata={"rule": Rule(reader, part, effect)})
 
 
 @dataclass(frozen=True)
 class Problem:
-    """A value that cannot be read. `part` of the plan is held up by it, or all if that is empty."""
+    """A variable that cannot be read. It holds up `part` of the plan, or all of it if that is empty."""
 
     name: str
     message: str
     part: str
 
 
-@dataclass(frozen=True)
-class Credentials:
-    """Apart from the settings, which verbose output shows."""
+@dataclass(frozen=True, kw_only=True)
+class ReleaseSpec:
+    """Which vLLM is wanted: the vllm_build_ variables that make one release differ from another."""
 
-    model_sync_hf_token: str = field(repr=False)
-    vllm_serve_api_key: str = field(repr=False)
-    vllm_serve_tls: Tls = field(repr=False)
+    profile: str = _rule(build.profile, "release")
+    version: str = _rule(build.version, "release")
+    repo: str = _rule(build.repo, "release")
+    ref: str = _rule(build.ref, "release")
+    patches: list[list[str]] = _rule(build.patches, "release")
+    torch: str = _rule(build.torch_version, "release")
+    torchvision: str = _rule(build.version, "release")
+    torchaudio: str = _rule(build.version, "release")
+    torch_index: str = _rule(build.index, "release")
+    triton: str = _rule(build.upgrade, "release")
+    nccl: str = _rule(build.upgrade, "release")
+    ray: str = _rule(build.version, "release")
+    packages: list[str] = _rule(build.requirements, "release")
+    overrides: list[str] = _rule(build.requirements, "release")
+    exclude: list[str] = _rule(build.excluded, "release")
+    resolve_before: str = _rule(build.date, "release")
+    requirements: list[str] = _rule(build.requirements, "release")
+    env: dict[str, str] = _rule(build.env, "release")
+
+
+@dataclass(frozen=True)
+class Imported:
+    """What a model takes from its recipe. `replaced` and `left_out` have a reason for each thing that it does not."""
+
+    label: str = ""
+    args: Flags = field(default_factory=Flags)
+    env: dict[str, str] = field(default_factory=dict)
+    most_nodes: int = 0
+    taken: list[str] = field(default_factory=list)  # besides flags and variables
+    replaced: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+    lacks: list[str] = field(default_factory=list)
+    missing_template: str = ""
+    model: str = ""  # the recipe's own, if the spec serves another
+    architecture: list[str] = field(default_factory=list)  # of that model, if the Hub has told
+    fetched: dict[str, str] = field(default_factory=dict)  # a digest of each part that comes from an address
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSpec:
+    """One model to serve, from an entry of spark_models or from the flat variables.
+
+    `name` is its first deployment's, and `key` the owner's name for it, if they gave one. `variables` has the name under
+    which the owner writes each field, and each flag knows whether it is the owner's or the recipe's.
+    """
+
+    model: Source = _rule(readers.model, "model")  # it may have no name until the recipe has been read
+    recipe: str = _rule(readers.recipe, "model")
+    hosts: list[str] = _rule(readers.distinct, "model")
+    max_model_len: int | None = _rule(or_auto(values.tokens), "engine")
+    gpu_memory_utilization: float | None = _rule(or_auto(values.fraction), "engine")
+    tensor_parallel_size: int | None = _rule(or_auto(between(1, 1024)), "engine")
+    pipeline_parallel_size: int | None = _rule(or_auto(between(1, 1024)), "engine")
+    kv_cache_dtype: str | None = _rule(or_auto(readers.kv_dtype), "engine")
+    speculation: Flags = _rule(readers.speculation, "engine")
+    executor: Literal["auto", "ray", "native"] = _rule()
+    trust_remote_code: bool | None = _rule(or_auto(values.flag), "engine")
+    ignore_fit: bool = _rule()
+    revision: str = _rule()
+    names: list[str] = _rule(readers.model_names, "model")
+    args: Flags = _rule(readers.args, "engine")
+    draft_model: Source | None = _rule(readers.optional_model, "model")
+    name: str
+    key: str
+    variables: VariableNames
+    release: ReleaseSpec
+    start: WantedState = "always"
+    env: dict[str, str | None] = field(default_factory=dict)
+    replicas: int = 1
+    imported: Imported = field(default_factory=Imported)
+    fingerprints: dict[str, str] = field(default_factory=dict)  # once its files have been read
 
     @property
-    def texts(self) -> list[str]:
-        return list(filter(None, (self.model_sync_hf_token, self.vllm_serve_api_key)))
+    def deployments(self) -> list[str]:
+        """Return its replicas' names. The first has no number, so that adding a replica leaves it running."""
+        return [self.name, *(f"{self.name}-{number}" for number in range(2, self.replicas + 1))]
+
+    @property
+    def args_with_speculation(self) -> Flags:
+        """Return the owner's flags. Where both speak of speculation they must agree, which the engine's plan checks."""
+        has_own = any(flag.words for flag in self.args.flags if flag.name in SPECULATIVE)
+        return self.args if has_own else self.args.over(self.speculation)
+
+    @property
+    def all_args(self) -> Flags:
+        """Return the owner's flags over the recipe's."""
+        return self.args_with_speculation.amending(self.imported.args)
+
+    def env_on(self, host: HostSettings) -> dict[str, str | None]:
+        """Return the variables for its rank on one node: the recipe's, under the node's, under its own."""
+        return {**self.imported.env, **host.vllm_serve_env, **self.env}
+
+    def about(self, findings: Iterable[Finding]) -> list[Finding]:
+        """Return the findings, each headed by this model's name unless it is `default`."""
+        return [replace(one, evidence=self._heading + one.evidence) for one in findings]
+
+    @contextmanager
+    def naming_errors(self) -> Iterator[None]:
+        """Head an error in the same way."""
+        try:
+            yield
+        except SparkError as error:
+            raise SparkError(self._heading + error.message, **error.details) from None
+
+    @property
+    def _heading(self) -> str:
+        return f"{self.variables.entry}: " if self.variables.entry else ""
 
 
-@dataclass(frozen=True)
-class Settings:
-    """None stands for `auto`. In place of a bad value it has the default, so that planning goes on."""
+@dataclass(frozen=True, kw_only=True)
+class HostSettings:
+    """The variables that may differ from node to node."""
 
-    spark_model: Source | None
-    spark_recipe: str
-    spark_models: list[Entry]
-    spark_hosts: list[str]
-    spark_only: str
-    spark_model_revision: str
-    spark_max_model_len: int | None
-    spark_gpu_memory_utilization: float | None
-    spark_tensor_parallel_size: int | None
-    spark_pipeline_parallel_size: int | None
-    spark_kv_cache_dtype: str | None
-    spark_speculation: Flags
-    spark_executor: Literal["auto", "ray", "native"]
-    spark_trust_remote_code: bool | None
-    spark_ignore_fit: bool
-    spark_transport: Literal["roce", "tcp"]
-    spark_fabric_proof: Literal["auto", "always", "never"]
-    spark_accelerator: Literal["cuda", "cpu"]
-    spark_cuda_home: str
-    spark_cuda_compat: str
-    spark_gpu_clock_mhz: int | None
-    spark_download_env: dict[str, str]
-    spark_user: str
-    spark_install_dir: str
-    spark_data_dir: str
-    spark_config_dir: str
-    spark_report_format: Literal["text", "json"]
-    spark_report_dir: str
-    spark_logs_since: int  # seconds
-    spark_logs_lines: int
-    spark_logs_all: bool
-    spark_purge_models: bool
-    spark_bench_prompts: list[str]
-    spark_bench_concurrency: list[int]
-    spark_bench_input_tokens: int
-    spark_bench_output_tokens: int
-    spark_tune_minutes: int
-    spark_tune_for: Literal["stream", "throughput", "agents"]
-    spark_tune_lossy: bool
-    spark_use_tuned: bool
-    spark_monitoring: bool
-    spark_monitoring_allow: list[str]
-    spark_monitoring_alertmanagers: list[str]
-    spark_monitoring_port: int
-    spark_monitoring_exporter_port: int
-    spark_monitoring_memory_mib: int
-    spark_monitoring_disk_mib: int
-    spark_monitoring_days: int
-    spark_fit_nodes: list[int]
-    spark_fit_memory_gib: float
+    spark_download_env: dict[str, str] = _rule(effect="run")
+    spark_cuda_home: str = _rule(readers.path)
+    spark_gpu_clock_mhz: int | None = _rule(or_auto(between(1000, 4000)), effect="record")  # less looks stuck
+    cuda_env_install_toolkit: bool = _rule(effect="run")
+    cx7_netplan_addresses: list[str] = _rule(each(readers.rail_network), "fabric")
+    vllm_build_apt_packages: list[str] = _rule(effect="run")
+    vllm_build_keep: int = _rule(between(1), "release", "run")
+    model_sync_search_dirs: list[str] = _rule(effect="run")
+    model_sync_verify: bool = _rule(effect="run")
+    vllm_serve_env: dict[str, str | None] = _rule(readers.server_env, "serve")
 
-    cuda_env_install_toolkit: bool
 
-    cx7_netplan_mode: Literal["static", "link_local"]
-    cx7_netplan_pool: str | None
-    cx7_netplan_addresses: list[str]
-    cx7_netplan_mtu: int
-    cx7_netplan_existing: Literal["adopt", "replace"]
-    cx7_netplan_revert_after: int
+@dataclass(frozen=True, kw_only=True)
+class ClusterSettings:
+    """The variables of which only the leader's count. `models` has `default` first."""
 
-    vllm_build_profile: str
-    vllm_build_version: str
-    vllm_build_repo: str
-    vllm_build_ref: str
-    vllm_build_update: bool
-    vllm_build_patches: list[list[str]]
-    vllm_build_torch: str
-    vllm_build_torchvision: str
-    vllm_build_torchaudio: str
-    vllm_build_torch_index: str
-    vllm_build_triton: str
-    vllm_build_nccl: str
-    vllm_build_ray: str
-    vllm_build_packages: list[str]
-    vllm_build_overrides: list[str]
-    vllm_build_exclude: list[str]
-    vllm_build_resolve_before: str
-    vllm_build_requirements: list[str]
-    vllm_build_env: dict[str, str]
-    vllm_build_apt_packages: list[str]
-    vllm_build_jobs: int
-    vllm_build_keep: int
-
-    model_sync_draft_model: Source | None
-    model_sync_extra_models: list[Source]
-    model_sync_search_dirs: list[str]
-    model_sync_update: bool
-    model_sync_verify: bool
-    model_sync_prune: Prune
-    model_sync_harmony_url: str
-
-    ray_cluster_port: int
-    ray_cluster_object_store_mib: int
-
-    vllm_serve_host: str
-    vllm_serve_port: int
-    vllm_serve_backend_port: int
-    vllm_serve_keys: list[str] | None  # None: not mentioned
-    vllm_serve_tls: TlsMode
-    vllm_serve_hostnames: list[str]
-    vllm_serve_media_domains: list[str]
-    vllm_serve_allowed_origins: list[str]
-    vllm_serve_drain_seconds: int
-    vllm_serve_model_names: list[str]
-    vllm_serve_args: Flags
-    vllm_serve_env: dict[str, str | None]
-    vllm_serve_rotate_key: bool
-    vllm_serve_require_key: bool
-    vllm_serve_open_metrics: bool
-    vllm_serve_judge_answers: bool
-    vllm_serve_env_file: str
-    vllm_serve_firewall: bool
-    vllm_serve_cluster_port: int
-    vllm_serve_hang_seconds: int
-    vllm_serve_load_stall_seconds: int
-    vllm_serve_peer_seconds: int
-    vllm_serve_wait_seconds: int
-    vllm_serve_restart_limit: int
-    vllm_serve_restart_delay_seconds: int
-    vllm_serve_memory_floor_mib: int
-
+    spark_only: str = _rule(effect="run")
+    spark_transport: Literal["roce", "tcp"] = _rule()
+    spark_fabric_proof: Literal["auto", "always", "never"] = _rule(effect="run")
+    spark_accelerator: Literal["cuda", "cpu"] = _rule()
+    spark_cuda_compat: str = _rule(readers.cuda_compat, "release")
+    spark_user: str = _rule(readers.account)
+    spark_install_dir: str = _rule(readers.own_folder)
+    spark_data_dir: str = _rule(readers.own_folder)
+    spark_config_dir: str = _rule(readers.own_folder)
+    spark_report_format: Literal["text", "json"] = _rule(effect="run")
+    spark_report_dir: str = _rule(effect="run")
+    spark_logs_since: int = _rule(partial(values.seconds, most_days=90), "logs", "run")
+    spark_logs_lines: int = _rule(between(20, MOST_LINES), "logs", "run")
+    spark_logs_all: bool = _rule(None, "logs", "run")
+    spark_purge_models: bool = _rule(effect="run")
+    spark_bench_prompts: list[str] = _rule(each(values.text), "bench", "run")
+    spark_bench_concurrency: list[int] = _rule(readers.concurrencies, "bench", "run")
+    spark_bench_input_tokens: int = _rule(between(2), "bench", "run")
+    spark_bench_output_tokens: int = _rule(between(2), "bench", "run")
+    spark_tune_minutes: int = _rule(between(1, 1440), "tune", "run")
+    spark_tune_for: Literal["stream", "throughput", "agents"] = _rule(None, "tune", "run")
+    spark_tune_lossy: bool = _rule(None, "tune", "run")
+    spark_use_tuned: bool = _rule()
+    spark_monitoring: bool = _rule(None, "serve", "record")
+    spark_monitoring_allow: list[str] = _rule(each(readers.allowed_network), "serve")
+    spark_monitoring_alertmanagers: list[str] = _rule(each(readers.alertmanager), "serve")
+    spark_monitoring_port: int = _rule(between(1024, 65535), "serve")
+    spark_monitoring_exporter_port: int = _rule(between(1024, 65535), "serve")
+    spark_monitoring_memory_mib: int = _rule(between(256, 65536), "serve")
+    spark_monitoring_disk_mib: int = _rule(between(512, 2**22), "serve")
+    spark_monitoring_days: int = _rule(between(1, 3650), "serve")
+    spark_fit_nodes: list[int] = _rule(readers.node_counts, effect="run")
+    spark_fit_memory_gib: float = _rule(readers.node_memory, effect="run")
+    cx7_netplan_mode: Literal["static", "link_local"] = _rule()
+    cx7_netplan_pool: str | None = _rule(or_auto(readers.rail_network), "fabric")
+    cx7_netplan_mtu: int = _rule(between(1280, 9978), "fabric")
+    cx7_netplan_existing: Literal["adopt", "replace"] = _rule(effect="run")
+    cx7_netplan_revert_after: int = _rule(between(5, 3600), "fabric", "run")
+    vllm_build_update: bool = _rule(effect="run")
+    vllm_build_jobs: int = _rule(between(0, 1024), "release", "run")
+    model_sync_extra_models: list[Source] = _rule(readers.models, "model", "run")
+    model_sync_update: bool = _rule(effect="run")
+    model_sync_prune: Prune = _rule(values.prune, "model", "run")
+    model_sync_harmony_url: str = _rule(effect="run")
+    ray_cluster_port: int = _rule(between(1024, 65534), "serve")
+    ray_cluster_object_store_mib: int = _rule(between(80, 65536), "serve")
+    vllm_serve_host: str = _rule(readers.address, "serve", "record")
+    vllm_serve_port: int = _rule(between(1024, 65535), "serve", "record")
+    vllm_serve_backend_port: int = _rule(between(1024, 65000), "serve")
+    vllm_serve_keys: list[str] | None = _rule(gateway_readers.key_names, "serve", "record")  # None: not mentioned
+    vllm_serve_tls: TlsMode = _rule(gateway_readers.tls, "serve", "record")
+    vllm_serve_hostnames: list[str] = _rule(gateway_readers.hosts, "serve", "record")
+    vllm_serve_media_domains: list[str] = _rule(gateway_readers.hosts, "serve")
+    vllm_serve_allowed_origins: list[str] = _rule(gateway_readers.origins, "serve", "record")
+    vllm_serve_drain_seconds: int = _rule(between(0, 86400), "serve", "record")
+    vllm_serve_rotate_key: bool = _rule(effect="run")
+    vllm_serve_require_key: bool = _rule(effect="record")
+    vllm_serve_open_metrics: bool = _rule(effect="record")
+    vllm_serve_judge_answers: bool = _rule(effect="record")
+    vllm_serve_env_file: str = _rule(effect="run")
+    vllm_serve_firewall: bool = _rule()
+    vllm_serve_cluster_port: int = _rule(between(1024, 65534), "serve")
+    vllm_serve_hang_seconds: int = _rule(between(0, 86400), "serve", "record")
+    vllm_serve_load_stall_seconds: int = _rule(between(10, 86400), "serve", "record")
+    vllm_serve_peer_seconds: int = _rule(between(3, 3600), "serve", "record")
+    vllm_serve_wait_seconds: int = _rule(between(5, 86400), "serve", "record")
+    vllm_serve_restart_limit: int = _rule(between(0, 1000), "serve", "record")
+    vllm_serve_restart_delay_seconds: int = _rule(between(0, 300), "serve", "record")
+    vllm_serve_memory_floor_mib: int = _rule(between(0, 2**20), "serve", "record")
+    models: list[ModelSpec]
+    release: ReleaseSpec
+    executor: str  # spark_executor, for Ray alone where there is no model
+    forbids_remote_code: bool  # spark_trust_remote_code=false, which also holds for what the nodes have stored
     problems: list[Problem]
-    # Of `default`: the variables before its pasted command, and its recipe once that has been read.
-    pasted_env: dict[str, str | None] = field(default_factory=dict)
-    imported: Imported = field(default_factory=Imported)
-    fingerprints: dict[str, dict[str, str]] = field(default_factory=dict)  # by entry, once its files have been read
-    # Of each variable that is not at its default, secrets too: by these a later role sees that it was given others.
-    digests: dict[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def layout(self) -> Layout:
         folders = self.spark_install_dir, self.spark_data_dir, self.spark_config_dir
         return Layout(self.spark_user, *folders, runtime_id=runtime.digest())
 
-    @property
-    def entries(self) -> list[Entry]:
-        """All models to serve, `default` first."""
-        flat = {name: getattr(self, variable) for name, variable in model_spec.FLAT.items()}
-        flat.update(model=self.spark_model or Source(""), env=self.pasted_env, imported=self.imported)
-        return [*([Entry(DEFAULT, "", **flat)] if self.spark_model or self.spark_recipe else []), *self.spark_models]
 
-    def with_entries(self, found: list[Entry]) -> Settings:
-        settings = next((self._with_default(entry) for entry in found if entry.name == DEFAULT), self)
-        return replace(settings, spark_models=[entry for entry in found if entry.name != DEFAULT])
+@dataclass(frozen=True)
+class Settings:
+    """All that one host's variables say, but for the secrets.
 
-    def of(self, entry: Entry) -> Settings:
-        """As if that entry were the one model."""
-        env = {**entry.imported.env, **self.vllm_serve_env, **entry.env}
-        return replace(self._with_default(entry), vllm_serve_env=env, spark_models=[])
-
-    def _with_default(self, entry: Entry) -> Settings:
-        flat = {variable: getattr(entry, name) for name, variable in model_spec.FLAT.items()}
-        return replace(self, **flat, pasted_env=entry.env, imported=entry.imported)
-
-
-def parse_all(
-    given: Mapping[str, Any], unset: Collection[str] = (), *, is_complete: bool = True
-) -> tuple[Settings, Credentials]:
-    """Return the settings and the secrets. `unset` names those in `given` that have only their role's default.
-
-    `is_complete` is false where `given` may lack a model that is served, as a follower's variables may.
+    `digests` has each variable that is not at its default, secrets too: by these two hosts or roles are compared.
     """
-    given = {name: value if name in _SECRETS else _unquoted(value) for name, value in given.items()}
-    found: dict[str, Any] = {model_spec.SETTING: []}
-    own: dict[str, Any] = {}
-    problems, unusual = [], {}
-    for name, option in resources.options().items():
-        if name != model_spec.SETTING:
-            found[name] = readers.read(name, option["default"])
-        if (value := given.get(name)) is None:
-            continue
-        if name in (model_spec.SETTING, flags.SETTING):
-            unusual.update({name: values.plain(value)} if value else {})
-            continue
-        try:
-            read = readers.read(name, value if option.get("no_log") else _uncommented(value))
-            unusual.update({} if read == found[name] else {name: read})
-            own.update({} if name in unset else {name: read})
-            found[name] = read
-        except SparkError as error:
-            unusual[name] = values.plain(value)
-            problems.append(Problem(name, error.message, readers.part_of(name)))
-    line = pasted.read({} if given.get(flags.SETTING) is None else given[flags.SETTING])
-    problems += _read_command_lines(given, line, own, found)
-    may_have_default = {"spark_model", "spark_recipe"} & set(unusual) or found["spark_model"] or line.mistakes
-    if is_complete and found[model_spec.SETTING] and not may_have_default:
-        problems += [Problem(*one, "engine") for one in reach.unreached(own, line, found[model_spec.SETTING])]
-    tls = found["vllm_serve_tls"]
-    found["vllm_serve_tls"] = tls.mode
-    credentials = Credentials(found.pop("model_sync_hf_token"), found.pop("vllm_serve_api_key"), tls)
-    if credentials.vllm_serve_api_key and found["vllm_serve_rotate_key"]:
-        said = "vllm_serve_api_key and vllm_serve_rotate_key are both set. To rotate a given key, change it."
-        problems.append(Problem("vllm_serve_api_key", said, "serve"))
-    digests = {name: short_digest(value) for name, value in unusual.items()}
-    return _with_distrust(Settings(**found, problems=problems, digests=digests)), credentials
+
+    cluster: ClusterSettings
+    host: HostSettings
+    digests: dict[str, str] = field(default_factory=dict, compare=False)
+
+    def with_cluster(self, **changes: Any) -> Settings:
+        return replace(self, cluster=replace(self.cluster, **changes))
 
 
-def short_digest(value: object) -> str:
-    """Return a digest that tells a change, and is too short to confirm a guess at a secret."""
-    return digest(codec.encode(value))[:6]
+@dataclass(frozen=True, repr=False)
+class Credentials:
+    """The secrets. They are apart from the settings, which verbose output shows."""
+
+    model_sync_hf_token: str = _rule(readers.secret, "model", "run")
+    vllm_serve_api_key: str = _rule(readers.api_key, "serve", "record")
+    vllm_serve_tls: Tls = _rule(gateway_readers.tls, "serve", "record")
+
+    @property
+    def texts(self) -> list[str]:
+        return list(filter(None, (self.model_sync_hf_token, self.vllm_serve_api_key)))
+
+    @property
+    def hub_token(self) -> str:
+        """Return the token that the controller has. The leader may have another."""
+        return self.model_sync_hf_token or os.environ.get("HF_TOKEN", "")
 
 
-def _with_distrust(settings: Settings) -> Settings:
-    """Return the settings with spark_trust_remote_code=false in every entry, and a problem for what defies a false."""
-    trusted, listed = settings.spark_trust_remote_code, settings.spark_models
-    problems = [
-        Problem(flags.SETTING if entry.name == DEFAULT else model_spec.SETTING, said, "engine")
-        for entry in settings.entries
-        for said in reach.against_distrust(entry, trusted)
-    ]
-    if trusted is False:
-        listed = [replace(entry, trust_remote_code=False) for entry in listed]
-    return replace(settings, spark_models=listed, problems=[*settings.problems, *problems])
+@cache
+def variables_of(kind: type) -> dict[str, str]:
+    """Return the flat variable that gives each field of one of these types."""
+    names = [one.name for one in fields(kind) if one.metadata]
+    if kind is ModelSpec:
+        return {name: VariableNames()[name] for name in names}
+    return {name: f"vllm_build_{name}" if kind is ReleaseSpec else name for name in names}
 
 
-def unfilled(name: str, value: Any, why: str) -> Problem:
-    """A variable that Ansible could not template."""
-    said = f"Ansible cannot fill in the template or vault in {name}."
-    if not resources.options()[name].get("no_log"):
-        is_json = re.search(r'\{\{\s*\\?"', str(value))
-        said += " Its JSON has doubled braces, which only a recipe's file needs. Make them single." if is_json else ""
-        said += f"\n{why.rstrip('.')}."
-    return Problem(name, said, "")
+RULES: Mapping[str, Rule] = {
+    variables_of(kind)[one.name]: one.metadata["rule"]
+    for kind in (ClusterSettings, HostSettings, ModelSpec, ReleaseSpec, Credentials)
+    for one in fields(kind)
+    if one.metadata
+}
 
 
-def _unquoted(value: Any) -> Any:
-    return match[2] if isinstance(value, str) and (match := _QUOTED.fullmatch(value)) else value
+def read(variable: str, value: Any, written_as: str = "") -> Any:
+    """Return a value in the type of a flat variable. An error names it as the owner has written it."""
+    option, name = resources.options()[variable], written_as or variable
+    found = (RULES[variable].reader or readers.BY_TYPE[option["type"]])(name, value)
+    if "choices" in option and found not in option["choices"]:
+        raise SparkError(f"{name} is {found!r}. It must be one of {', '.join(option['choices'])}.")
+    return found
 
 
-def _uncommented(value: Any) -> Any:
-    return _COMMENT.sub("", value) if isinstance(value, str) else value
-
-
-def _read_command_lines(
-    given: Mapping[str, Any], line: pasted.Pasted, own: Mapping[str, Any], found: dict[str, Any]
-) -> list[Problem]:
-    """Adds to `found` the two settings that hold command lines, and the variables that their flags give."""
-    problems, claims = [], line.claims
-    try:
-        listed = {} if given.get(model_spec.SETTING) is None else _uncommented(given[model_spec.SETTING])
-        found[model_spec.SETTING], of_entries, mistakes = model_spec.read(listed)
-        claims = claims + of_entries
-        problems += [Problem(model_spec.SETTING, mistake, "engine") for mistake in mistakes]
-    except SparkError as error:
-        problems.append(Problem(model_spec.SETTING, error.message, "model"))
-    taken, disagreements = pasted.settle(claims, own)
-    found.update(taken, vllm_serve_args=line.args, pasted_env=line.env)
-    return problems + [Problem(flags.SETTING, mistake, "engine") for mistake in line.mistakes + disagreements]
-
-
-def parse(given: Mapping[str, Any]) -> Settings:
-    return parse_all(given)[0]
-
-
-def hub_token(credentials: Credentials) -> str:
-    """The token that the controller has. The leader may have another."""
-    return credentials.model_sync_hf_token or os.environ.get("HF_TOKEN", "")
+def default(variable: str) -> Any:
+    return read(variable, resources.options()[variable]["default"])

@@ -9,8 +9,8 @@ from typing import Any
 from ...module_utils._core.errors import SparkError
 from .._sizing.config import Config
 from . import flags, values
-from .flags import SETTING, Flags
-from .settings import Settings
+from .flags import Flags
+from .settings import ModelSpec
 
 _MAPPING = "speculative-config"
 _TOKENS = "num_speculative_tokens"
@@ -26,21 +26,23 @@ def of(given: Flags) -> dict[str, Any]:
     for flag, key in _KEYS.items():
         if (value := given.value(flag)) is not None:
             if key in found:
-                raise SparkError(f"{SETTING} has --{flag}, and {key} in --{_MAPPING}. vLLM refuses both. Keep one.")
-            found[key] = values.integer(f"--{flag} in {SETTING}", value, 1) if key == _TOKENS else value
+                raise SparkError(
+                    f"{given.setting} has --{flag}, and {key} in --{_MAPPING}. vLLM refuses both. Keep one."
+                )
+            found[key] = values.integer(f"--{flag} in {given.setting}", value, 1) if key == _TOKENS else value
     return found
 
 
-def contradictions(settings: Settings) -> Iterator[str]:
-    """Between spark_speculation and the other settings that speak of it."""
-    if not settings.spark_speculation.flags:
+def contradictions(spec: ModelSpec) -> Iterator[str]:
+    """Yield those between a spec's speculation and its other fields that speak of it."""
+    if not spec.speculation.flags:
         return
-    asked, typed = of(settings.spark_speculation), settings.vllm_serve_args
-    said = f"spark_speculation is {json.dumps(asked) if asked else 'off'}"
+    asked, typed = of(spec.speculation), spec.args
+    said = f"{spec.variables['speculation']} is {json.dumps(asked) if asked else 'off'}"
     if (named := [flag for flag in flags.SPECULATIVE if flag in typed]) and of(typed) != asked:
-        yield f"{said}, but {SETTING} {'has another' if of(typed) else 'removes'} --{named[0]}. Keep one of them."
-    if settings.model_sync_draft_model and not loads_weights(asked):
-        yield f"{said}, which loads no draft, but model_sync_draft_model names one. Keep one of them."
+        yield f"{said}, but {typed.setting} {'has another' if of(typed) else 'removes'} --{named[0]}. Keep one of them."
+    if spec.draft_model and not loads_weights(asked):
+        yield f"{said}, which loads no draft, but {spec.variables['draft_model']} names one. Keep one of them."
 
 
 def is_mtp(draft: Mapping[str, Any]) -> bool:

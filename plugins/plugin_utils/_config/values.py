@@ -19,6 +19,28 @@ from ...module_utils._models.model import Source
 _YES = ("yes", "y", "true", "t", "on", "1")
 NO = ("no", "n", "false", "f", "off", "0")
 MOST_TOKENS = 2**24
+LISTED = "spark_models"
+# The flat variables that are not called spark_FIELD.
+_FLAT_NAMES = {
+    "revision": "spark_model_revision",
+    "names": "vllm_serve_model_names",
+    "args": "vllm_serve_args",
+    "draft_model": "model_sync_draft_model",
+}
+
+
+@dataclass(frozen=True)
+class VariableNames:
+    """Where an owner writes the fields of one model: in this `entry` of spark_models, or else as flat variables."""
+
+    entry: str = ""
+
+    def __getitem__(self, name: str) -> str:
+        return f"{LISTED}.{self.entry}.{name}" if self.entry else _FLAT_NAMES.get(name, f"spark_{name}")
+
+    def outermost(self, name: str) -> str:
+        """Return the inventory's variable that holds this field."""
+        return LISTED if self.entry else self[name]
 
 
 def plain(value: Any) -> Any:
@@ -28,35 +50,35 @@ def plain(value: Any) -> Any:
     )
 
 
-def _refuse(name: str, value: Any, wanted: str) -> NoReturn:
+def refuse(name: str, value: Any, wanted: str) -> NoReturn:
     raise SparkError(f"{name} is {str(value)[:80]!r}. It must be {wanted}.")
 
 
 def text(name: str, value: Any) -> str:
     if isinstance(value, (dict, list)):
-        _refuse(name, value, "text")
+        refuse(name, value, "text")
     return str(value).strip()
 
 
 def flag(name: str, value: Any) -> bool:
     word = str(value).strip().lower()
     if word not in _YES + NO:
-        _refuse(name, value, "true or false")
+        refuse(name, value, "true or false")
     return word in _YES
 
 
 def integer(name: str, value: Any, low: int = 0, high: int = 2**63) -> int:
     match = re.fullmatch(r"(-?\d{1,19})(\.0+)?", str(value).strip())
     if not match:
-        _refuse(name, value, "a whole number")
+        refuse(name, value, "a whole number")
     if not low <= int(match[1]) <= high:
-        _refuse(name, value, f"{low} or more" if high == 2**63 else f"from {low} to {high}")
+        refuse(name, value, f"{low} or more" if high == 2**63 else f"from {low} to {high}")
     return int(match[1])
 
 
 def number(name: str, value: Any) -> float:
     if not re.fullmatch(r"-?(\d{1,19}\.?\d*|\.\d+)", str(value).strip()):
-        _refuse(name, value, "a number, with a point for decimals")
+        refuse(name, value, "a number, with a point for decimals")
     return float(value)
 
 
@@ -74,10 +96,10 @@ def tokens(name: str, value: Any) -> int:
         word = re.sub(r"\D", "", word)
     match = re.fullmatch(r"(\d{1,12})(?:\.0)?|(\d{1,9}(?:\.\d{1,9})?) ?([kmKM])", word)
     if not match:
-        _refuse(name, word, "a number of tokens, such as 262144 or 256K")
+        refuse(name, word, "a number of tokens, such as 262144 or 256K")
     count = scaled(match[1] or match[2], match[3] or "")
     if not 1 <= count <= MOST_TOKENS:
-        _refuse(name, word, f"from 1 to {MOST_TOKENS} tokens")
+        refuse(name, word, f"from 1 to {MOST_TOKENS} tokens")
     return count
 
 
@@ -85,7 +107,7 @@ def seconds(name: str, value: Any, most_days: int) -> int:
     match = re.fullmatch(r"(\d{1,9}) ?(s|m|min|h|d)", str(value).strip())
     count = int(match[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86400}[match[2][0]] if match else 0
     if not 0 < count <= most_days * 86400:
-        _refuse(name, value, f"a time with its unit, such as 90s, 30m, 2h or 7d, of up to {most_days}d")
+        refuse(name, value, f"a time with its unit, such as 90s, 30m, 2h or 7d, of up to {most_days}d")
     return count
 
 
@@ -93,7 +115,7 @@ def fraction(name: str, value: Any) -> float:
     match = re.fullmatch(r"(\d{1,3}\.?\d*|\.\d+) ?(%?)", str(value).strip())
     share = float(match[1]) / (100 if match[2] else 1) if match else 0
     if not 0 < share <= 1:
-        _refuse(name, value, "a share above 0 and up to 1, such as 0.8 or 80%")
+        refuse(name, value, "a share above 0 and up to 1, such as 0.8 or 80%")
     return round(share, 6)
 
 
@@ -101,7 +123,7 @@ def _structure(name: str, value: str, wanted: str) -> Any:
     try:
         return yaml.safe_load(value)
     except yaml.YAMLError:
-        _refuse(name, value, wanted)
+        refuse(name, value, wanted)
 
 
 def items(name: str, value: Any) -> list[Any]:
@@ -111,7 +133,7 @@ def items(name: str, value: Any) -> list[Any]:
     elif isinstance(value, (str, int, float)):
         value = [part.strip() for part in str(value).split(",") if part.strip()]
     if not isinstance(value, list):
-        _refuse(name, value, wanted)
+        refuse(name, value, wanted)
     return value
 
 
@@ -119,7 +141,7 @@ def mapping(name: str, value: Any) -> dict[str, Any]:
     wanted = 'a mapping, such as {"name": "value"}'
     found = (_structure(name, value, wanted) or {}) if isinstance(value, str) else value
     if not isinstance(found, dict):
-        _refuse(name, value, wanted)
+        refuse(name, value, wanted)
     return found
 
 
@@ -177,17 +199,16 @@ def prune(variable: str, value: Any) -> Prune:
     return Prune(names=[Source(one.name) if one.revision == "main" and "@" not in text else one for text, one in named])
 
 
-def at_revision(source: Source, revision: str) -> Source:
-    """spark_model, with spark_model_revision."""
+def at_revision(model: Source, revision: str, variables: VariableNames) -> Source:
+    """Return a spec's model at its `revision`, where the two agree."""
     if revision in ("", "auto", "main"):
-        return source
-    if not source.revision:
-        raise SparkError("spark_model is a folder, which has no revisions. Remove spark_model_revision.")
-    if source.revision not in ("main", revision):
-        raise SparkError(
-            f"spark_model names the revision {source.revision}, and spark_model_revision is {revision}. Keep one."
-        )
-    return Source(source.name, revision)
+        return model
+    if not model.revision:
+        raise SparkError(f"{variables['model']} is a folder, which has no revisions. Remove {variables['revision']}.")
+    if model.revision not in ("main", revision):
+        said = f"{variables['model']} names the revision {model.revision}, and {variables['revision']} is {revision}."
+        raise SparkError(f"{said} Keep one.")
+    return Source(model.name, revision)
 
 
 def as_text(value: object, filter_name: str) -> str:

@@ -19,12 +19,13 @@ from ...module_utils._runtime.guard import NO_KEY, WRONG_KEY
 from ...module_utils._schema import gateway as schema
 from ...module_utils._schema.deployment import DEFAULT, LOOPBACK, Policy
 from ...module_utils._schema.gateway import Backend, Gateway
-from .._cluster.context import Context
+from .._cluster.cluster import Cluster
 from .._config.gateway_readers import has_tls
 from .._core.resources import render
 from . import certificates, keys
 from .certificates import PRIVATE
 from .history import Target
+from .setups import policy_of
 
 Targets = Mapping[str, Target]
 
@@ -44,9 +45,11 @@ class GatewayPlan:
     is_port_held: bool = False
 
 
-def planned(ctx: Context, targets: Targets, fallbacks: Targets, policy: Policy, during: Policy) -> GatewayPlan:
-    settings, own_networks = ctx.settings, certificates.public_networks(ctx.facts[ctx.leader].system.networks)
-    final = Gateway(
+def record_of(cluster: Cluster) -> Gateway:
+    """Return the gateway that the inventory asks for, without its back ends."""
+    settings, policy = cluster.settings, policy_of(cluster.settings)
+    own_networks = certificates.public_networks(cluster.facts[cluster.leader].system.networks)
+    return Gateway(
         host=settings.vllm_serve_host,
         port=settings.vllm_serve_port,
         backends=[],
@@ -56,41 +59,45 @@ def planned(ctx: Context, targets: Targets, fallbacks: Targets, policy: Policy, 
         allowed_origins=settings.vllm_serve_allowed_origins,
         own_networks=own_networks if settings.vllm_serve_tls == "unset" else None,
     )
+
+
+def planned(cluster: Cluster, targets: Targets, fallbacks: Targets, during: Policy) -> GatewayPlan:
+    final = record_of(cluster)
     meanwhile = replace(final, require_key=during.require_key, open_metrics=during.open_metrics)
-    return _plan(ctx, ctx.leader, meanwhile, final, targets, fallbacks)
+    return _plan(cluster, cluster.leader, meanwhile, final, targets, fallbacks)
 
 
-def stored(ctx: Context, targets: Targets, fallbacks: Targets) -> GatewayPlan | None:
+def stored(cluster: Cluster, targets: Targets, fallbacks: Targets) -> GatewayPlan | None:
     """The gateway that these set-ups were planned for, with the rules now in force. None before there is one."""
     if not (hosts := {target.gateway for target in targets.values()} - {""}):
         return None
     host, *more = hosts
-    record = ctx.facts[host].serve.gateway.record if host in ctx.facts else None
+    record = cluster.facts[host].serve.gateway.record if host in cluster.facts else None
     if more or not record:
         raise SparkError(
             f"These set-ups need the gateway as it was on {' and '.join(sorted(hosts))}, so nothing was changed. "
             "Run site.yml without tags."
         )
     # An earlier leader's record may be from before HTTPS or a key was asked for.
-    latest = ctx.facts.get(keys.last_leader(ctx), ctx.facts[host]).serve.gateway.record or record
+    latest = cluster.facts.get(keys.last_leader(cluster), cluster.facts[host]).serve.gateway.record or record
     record = replace(latest, host=record.host, port=record.port)
-    return _plan(ctx, host, record, record, targets, fallbacks)
+    return _plan(cluster, host, record, record, targets, fallbacks)
 
 
-def _plan(ctx: Context, host: str, during: Gateway, final: Gateway, targets: Targets, back: Targets) -> GatewayPlan:
-    port = ctx.settings.vllm_serve_backend_port
+def _plan(cluster: Cluster, host: str, during: Gateway, final: Gateway, targets: Targets, back: Targets) -> GatewayPlan:
+    port = cluster.settings.vllm_serve_backend_port
 
     def backends(listed: Targets) -> list[Backend]:
         return [found for name, target in listed.items() if (found := _backend(host, name, target, port))]
 
     new, old = backends(targets), backends(back)
-    holders = [one for one in ctx.facts[host].system.listeners if one.port == final.port and one.ours]
+    holders = [one for one in cluster.facts[host].system.listeners if one.port == final.port and one.ours]
     return GatewayPlan(
         host=host,
         during=replace(during, backends=[*new, *(one for one in old if one not in new)]),
         final=replace(final, backends=new),
         backend_port=port,
-        others=[other for other, facts in ctx.facts.items() if other != host and facts.serve.gateway.is_on],
+        others=[other for other, facts in cluster.facts.items() if other != host and facts.serve.gateway.is_on],
         is_port_held=any(one.name != "haproxy" for one in holders),
     )
 

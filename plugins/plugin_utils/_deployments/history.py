@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 
 from ...module_utils._ops.deployment_facts import StoredSetup
 from ...module_utils._ops.facts import NodeFacts
 from ...module_utils._schema.deployment import Policy, Setup, Task
 from ...module_utils._schema.status import Phase
-from .._cluster.context import Context
+from .._cluster.cluster import Cluster
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Target:
 
     @classmethod
     def of(cls, setup: Setup | StoredSetup) -> Target:
-        own = {field.name: getattr(setup, field.name) for field in fields(cls) if hasattr(setup, field.name)}
+        own = {one.name: getattr(setup, one.name) for one in fields(cls) if hasattr(setup, one.name)}
         return cls(**own, leader=setup.hosts[0])
 
 
@@ -43,7 +43,7 @@ class SwitchPlan:
 
     target: Target | None = None
     refusal: str = ""
-    is_void: bool = False  # the refusal is only that no such set-up has served
+    has_never_served: bool = False  # the refusal is only that no such set-up has served
     fallback: Target | None = None
     no_way_back: str = ""
     policy: Policy | None = None  # while it lasts; None keeps the stored one
@@ -58,9 +58,9 @@ class SwitchPlan:
 class History:
     """What has served as one deployment. The nodes that it has left know an older part of that, and new ones none."""
 
-    def __init__(self, ctx: Context, name: str) -> None:
-        self._nodes = {host: facts.serve.of(name) for host, facts in ctx.facts.items()}
-        self._settings = ctx.settings
+    def __init__(self, cluster: Cluster, name: str) -> None:
+        self._nodes = {host: facts.serve.of(name) for host, facts in cluster.facts.items()}
+        self._settings = cluster.settings
         knowing = [own for own in self._nodes.values() if own.slots.good]
         knowing.sort(key=lambda own: (not own.vllm.enabled, -own.slots.served_at))
         known = self._known = next(iter(knowing), None)
@@ -114,11 +114,11 @@ class History:
     def _to(self, candidates: list[StoredSetup | None], nothing: str) -> SwitchPlan:
         if not (stored := [setup for setup in candidates if setup]):
             refusal = f"{nothing} has served here, so nothing was changed. Run site.yml without tags."
-            return SwitchPlan(refusal=refusal, is_void=True)
+            return SwitchPlan(refusal=refusal, has_never_served=True)
         if not (setup := next((setup for setup in stored if not self.lacking(setup)), None)):
             return SwitchPlan(refusal=f"{self._needs(stored[0], 'That set-up')} Run site.yml without tags.")
-        own = (entry.trust_remote_code for entry in self._settings.entries if entry.name == setup.entry)
-        if setup.trusts_remote_code and next(own, self._settings.spark_trust_remote_code) is False:
+        own = (entry.trust_remote_code for entry in self._settings.models if entry.name == setup.entry)
+        if setup.trusts_remote_code and next(own, not self._settings.forbids_remote_code) is False:
             said = f"That set-up runs the code that comes with {setup.model}, which the inventory forbids."
             return SwitchPlan(refusal=f"{said} Nothing was changed. Run site.yml without tags, or allow remote code.")
         obstacles = [
@@ -136,7 +136,23 @@ class History:
         )
 
 
-def with_present_names(facts: Mapping[str, NodeFacts]) -> dict[str, NodeFacts]:
+@dataclass(frozen=True)
+class ServingCluster(Cluster):
+    """The cluster with each deployment's history, which is read once."""
+
+    _histories: dict[str, History] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, cluster: Cluster) -> ServingCluster:
+        return cls(cluster.hosts, cluster.node_settings, _with_present_names(cluster.facts), cluster.selected)
+
+    def history(self, name: str) -> History:
+        if name not in self._histories:
+            self._histories[name] = History(self, name)
+        return self._histories[name]
+
+
+def _with_present_names(facts: Mapping[str, NodeFacts]) -> dict[str, NodeFacts]:
     """Return the facts, with each stored set-up's hosts under the names that those machines have now."""
     names = _Names(facts)
 
@@ -185,3 +201,11 @@ class _Names:
             return setup.gateway
         host = self._machines.get(setup.gateway, setup.gateway)
         return host if host in self._gateways else next(iter(self._gateways), host)
+
+
+def leader_of(hosts: Sequence[str], facts: Mapping[str, NodeFacts], name: str) -> str:
+    """Return the host on which a deployment's vLLM listens, by the node that has switched it last."""
+    knowing = [own for host in hosts if host in facts and (own := facts[host].serve.of(name)).setups]
+    knowing.sort(key=lambda own: (not own.is_on, -own.slots.switch.began))
+    setup = next(filter(None, (own.setups.get(own.slots.active) for own in knowing)), None)
+    return setup.hosts[0] if setup and setup.hosts[0] in hosts else hosts[0]

@@ -10,9 +10,9 @@ from pathlib import Path
 from ...module_utils._deploy.secrets import Access, Secrets, fingerprint
 from ...module_utils._host.facts import SystemFacts
 from ...module_utils._ops.deployment_facts import ServingFacts
-from .._cluster.context import Context
+from .._cluster.cluster import Cluster
 from .._config.gateway_readers import Tls, has_tls
-from .._config.settings import Settings
+from .._config.settings import ClusterSettings
 from . import certificates
 
 
@@ -24,12 +24,12 @@ class Keys:
     wanted: Secrets
 
 
-def last_leader(ctx: Context) -> str:
+def last_leader(cluster: Cluster) -> str:
     """Return the host whose gateway clients have used last, even if it did not answer, or "" before there was one.
 
     Its keys are the newest, since only it can have a key revoked without the other nodes.
     """
-    nodes = {host: facts.serve for host, facts in ctx.facts.items()}
+    nodes = {host: facts.serve for host, facts in cluster.facts.items()}
     gateways = [host for host, node in nodes.items() if node.gateway.is_on]
     # A node that joins from another cluster has another token, and a history that does not count.
     kin = {host: node for host, node in nodes.items() if not gateways or node.token == nodes[gateways[0]].token}
@@ -44,23 +44,27 @@ def last_leader(ctx: Context) -> str:
     return next(iter([*gateways, *(host for host, node in nodes.items() if node.gateway.record)]), "")
 
 
-def _by_precedence(ctx: Context) -> dict[str, ServingFacts]:
-    gateways = [host for host, facts in ctx.facts.items() if facts.serve.gateway.is_on]
-    return {host: ctx.facts[host].serve for host in (last_leader(ctx), *gateways, *ctx.hosts) if host in ctx.facts}
+def _by_precedence(cluster: Cluster) -> dict[str, ServingFacts]:
+    gateways = [host for host, facts in cluster.facts.items() if facts.serve.gateway.is_on]
+    return {
+        host: cluster.facts[host].serve
+        for host in (last_leader(cluster), *gateways, *cluster.hosts)
+        if host in cluster.facts
+    }
 
 
-def holders(ctx: Context) -> list[str]:
+def holders(cluster: Cluster) -> list[str]:
     """The hosts to read them from. Clients have the key of the node that last led, whatever others have stored."""
-    nodes = _by_precedence(ctx)
+    nodes = _by_precedence(cluster)
     with_key = [host for host, node in nodes.items() if node.key]
     with_token = [host for host, node in nodes.items() if node.token]
     with_access = [host for host, node in nodes.items() if node.access]
-    return list(dict.fromkeys([*with_key[:1], *with_token[:1], *with_access[:1], ctx.leader]))
+    return list(dict.fromkeys([*with_key[:1], *with_token[:1], *with_access[:1], cluster.leader]))
 
 
-def in_force(ctx: Context) -> ServingFacts:
+def in_force(cluster: Cluster) -> ServingFacts:
     """Return the cluster's keys and certificates as the holders show them, and nothing else of the facts."""
-    nodes = _by_precedence(ctx).values()
+    nodes = _by_precedence(cluster).values()
     holder = next((node for node in nodes if node.access), ServingFacts())
     key = next((node.key for node in nodes if node.key), "")
     return ServingFacts(key=key, key_names=holder.key_names, public=holder.public)
@@ -126,7 +130,7 @@ class ServerNames:
         return certificates.new_authority([*self.needed, *self.usual, *self.spare])
 
 
-def server_names(hosts: Sequence[str], address: str, system: SystemFacts, settings: Settings) -> ServerNames:
+def server_names(hosts: Sequence[str], address: str, system: SystemFacts, settings: ClusterSettings) -> ServerNames:
     """Return the names of the first host. `address` is the one that Ansible takes."""
     leader, *followers = hosts
     listens_on, managed = settings.vllm_serve_host, system.management.address

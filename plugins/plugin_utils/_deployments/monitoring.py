@@ -5,6 +5,7 @@ from __future__ import annotations
 import ipaddress
 import json
 import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -16,8 +17,7 @@ from ...module_utils._monitoring import store
 from ...module_utils._monitoring.services import Contents
 from ...module_utils._monitoring.store import COLLECTOR, EXPORTER, PROMETHEUS, Monitored, MonitoringFiles
 from ...module_utils._schema.gateway import ANONYMOUS, MAIN_KEY
-from .._cluster import caps
-from .._cluster.context import Context
+from .._cluster.cluster import COLLECTOR_MIB, EXPORTER_MIB, MIB, Cluster
 from .._cluster.fabric import FabricPlan
 from .._core import resources
 from .._core.resources import ROOT
@@ -52,9 +52,7 @@ class Monitoring:
 
 def build(wanted: Monitoring, layout: Layout, host: str) -> Contents:
     node, paths = wanted.nodes[host], MonitoringFiles(layout)
-    render = partial(
-        resources.render, wanted=wanted, node=node, layout=layout, paths=paths, store=store, caps=caps, quote=_quote
-    )
+    render = partial(resources.render, wanted=wanted, node=node, layout=layout, paths=paths, store=store, quote=_quote)
     readers = {wanted.exporter_port: node.readers}
     texts = {}
     if is_leader := bool(node.monitored.prometheus_port):
@@ -66,8 +64,13 @@ def build(wanted: Monitoring, layout: Layout, host: str) -> Contents:
     folders = layout.user, layout.install_dir, layout.data_dir, layout.config_dir, layout.run_dir
     command = layout.command("_monitoring.collector", *folders)
     units = {
-        COLLECTOR: render("metrics.service.j2", command=command, edition=digest(codec.encode(node.monitored))[:16]),
-        EXPORTER: render("node-exporter.service.j2", edition=digest(node.readers)[:16]),
+        COLLECTOR: render(
+            "metrics.service.j2",
+            command=command,
+            memory_mib=COLLECTOR_MIB,
+            edition=digest(codec.encode(node.monitored))[:16],
+        ),
+        EXPORTER: render("node-exporter.service.j2", memory_mib=EXPORTER_MIB, edition=digest(node.readers)[:16]),
     }
     if is_leader:
         units[PROMETHEUS] = render("prometheus.service.j2", edition=digest(texts)[:16])
@@ -75,7 +78,7 @@ def build(wanted: Monitoring, layout: Layout, host: str) -> Contents:
 
 
 def _quote(text: str) -> str:
-    """For YAML, which takes neither JSON's surrogate pairs nor unprintable characters as they are."""
+    """Quote a text for YAML, which takes neither JSON's surrogate pairs nor unprintable characters as they are."""
     escaped = (one if one.isprintable() else f"\\U{ord(one):08x}" for one in json.dumps(text, ensure_ascii=False))
     return "".join(escaped)
 
@@ -90,14 +93,14 @@ class MonitoringPlan:
     needs_proof: bool = False
 
 
-def plan(ctx: Context, fabric: FabricPlan) -> MonitoringPlan | None:
-    """None where it is off, and no node has it."""
-    settings = ctx.settings
+def plan(cluster: Cluster, fabric: FabricPlan) -> tuple[MonitoringPlan | None, list[Finding]]:
+    """Return the plan, or None where monitoring is off and no node has it."""
+    settings = cluster.settings
     if not settings.spark_monitoring:
-        present = [host for host, facts in ctx.facts.items() if facts.monitoring.is_present]
-        return MonitoringPlan("off, so its services are removed. The history stays.", present) if present else None
+        present = [host for host, facts in cluster.facts.items() if facts.monitoring.is_present]
+        return MonitoringPlan("off, so its services are removed. The history stays.", present) if present else None, []
     wanted = Monitoring(
-        nodes={host: _node(ctx, fabric, host) for host in ctx.hosts},
+        nodes={host: _node(cluster, fabric, host) for host in cluster.hosts},
         port=settings.spark_monitoring_port,
         exporter_port=settings.spark_monitoring_exporter_port,
         allowed=sorted(set(settings.spark_monitoring_allow)),
@@ -106,21 +109,20 @@ def plan(ctx: Context, fabric: FabricPlan) -> MonitoringPlan | None:
         disk_mib=settings.spark_monitoring_disk_mib,
         days=settings.spark_monitoring_days,
     )
-    _check_disk(ctx)
     # Prometheus's key comes from the token, which this run replaces where the nodes disagree.
-    keeps_token = len({facts.serve.token for facts in ctx.facts.values()}) == 1
+    keeps_token = len({facts.serve.token for facts in cluster.facts.values()}) == 1
     outdated = [
         host
-        for host, facts in ctx.facts.items()
-        if not (keeps_token and facts.monitoring.stamp == build(wanted, ctx.layout, host).stamp)
+        for host, facts in cluster.facts.items()
+        if not (keeps_token and facts.monitoring.stamp == build(wanted, cluster.layout, host).stamp)
     ]
-    needs_proof = bool(outdated) or not ctx.facts[ctx.leader].monitoring.is_scraping
-    return MonitoringPlan(_summary(ctx), outdated, wanted, needs_proof)
+    needs_proof = bool(outdated) or not cluster.facts[cluster.leader].monitoring.is_scraping
+    return MonitoringPlan(_summary(cluster), outdated, wanted, needs_proof), list(_disk_findings(cluster))
 
 
-def _node(ctx: Context, fabric: FabricPlan, host: str) -> Node:
-    settings, leader = ctx.settings, fabric.nodes[ctx.leader]
-    address, leaders_own = way_from_leader(ctx, fabric, host)
+def _node(cluster: Cluster, fabric: FabricPlan, host: str) -> Node:
+    settings, leader = cluster.settings, fabric.nodes[cluster.leader]
+    address, leaders_own = way_from_leader(cluster, fabric, host)
     readers = (
         [leaders_own] if leaders_own else sorted({leader.address, *(rail.address for rail in leader.rails)} - {""})
     )
@@ -130,31 +132,33 @@ def _node(ctx: Context, fabric: FabricPlan, host: str) -> Node:
         keys=sorted(
             [MAIN_KEY, *(settings.vllm_serve_keys or []), *([] if settings.vllm_serve_require_key else [ANONYMOUS])]
         ),
-        prometheus_port=settings.spark_monitoring_port if host == ctx.leader else 0,
+        prometheus_port=settings.spark_monitoring_port if host == cluster.leader else 0,
     )
-    return Node(address, [] if host == ctx.leader else readers, monitored)
+    return Node(address, [] if host == cluster.leader else readers, monitored)
 
 
-def _check_disk(ctx: Context) -> None:
-    more, free = caps.disk_to_come(ctx, ctx.leader), ctx.facts[ctx.leader].models.free
-    if ctx.settings.entries and more > free:
-        evidence = f"Monitoring's history may grow by {gib(more)} in {ctx.layout.data_dir}, and {gib(free)} is free."
+def _disk_findings(cluster: Cluster) -> Iterator[Finding]:
+    more, free = cluster.monitoring_growth(cluster.leader), cluster.facts[cluster.leader].models.free
+    if cluster.settings.models and more > free:
+        evidence = (
+            f"Monitoring's history may grow by {gib(more)} in {cluster.layout.data_dir}, and {gib(free)} is free."
+        )
         fix = "Free some space there, or lower spark_monitoring_disk_mib."
         # A full disk is no reason to refuse a change to a cluster that has monitoring already.
-        is_new = not ctx.facts[ctx.leader].monitoring.is_present
-        ctx.report(Finding("disk-full", "error" if is_new else "warning", evidence, fix, ctx.leader, ("vllm_serve",)))
+        is_new = not cluster.facts[cluster.leader].monitoring.is_present
+        yield Finding("disk-full", "error" if is_new else "warning", evidence, fix, cluster.leader, ("vllm_serve",))
 
 
-def _summary(ctx: Context) -> str:
-    memory, disk = caps.memory(ctx, ctx.leader) // caps.MIB, ctx.settings.spark_monitoring_disk_mib
+def _summary(cluster: Cluster) -> str:
+    memory, disk = cluster.monitoring_memory(cluster.leader) // MIB, cluster.settings.spark_monitoring_disk_mib
     return (
         f"up to {memory} MiB of memory and {disk} MiB of disk on the leader, and "
-        f"{caps.EXPORTER_MIB + caps.COLLECTOR_MIB} MiB of memory on any follower. The plan counts them."
+        f"{EXPORTER_MIB + COLLECTOR_MIB} MiB of memory on any follower. The plan counts them."
     )
 
 
 def owners_files(wanted: Monitoring, address: str) -> dict[str, str]:
-    """By the file's name. `address` is the leader's."""
+    """Return what an owner's own Prometheus and Grafana need, by the file's name. `address` is the leader's."""
     return {
         "scrape.yml": resources.render("scrape.yml.j2", wanted=wanted, address=address, store=store),
         **{name: (FILES / name).read_text(encoding="utf-8") for name in ("alerts.yml", "dashboard.json")},

@@ -6,9 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 
 from ...module_utils._ops.deployment_facts import StoredSetup
 from ...module_utils._schema.deployment import Setup
-from .._cluster.context import Context
 from .._config import fingerprints
-from .history import History
+from .history import ServingCluster
 from .plan import DeploymentPlan
 from .sizing import limit
 
@@ -16,13 +15,13 @@ Deployments = Mapping[str, DeploymentPlan]
 Outgoing = Mapping[str, StoredSetup]
 
 
-def outgoing(ctx: Context, deployments: Deployments) -> dict[str, StoredSetup]:
+def outgoing(cluster: ServingCluster, deployments: Deployments) -> dict[str, StoredSetup]:
     """Return the set-ups of those that are on, or that are off only for a switch which has not ended."""
-    everywhere = (own for facts in ctx.facts.values() for own in facts.serve.deployments.values())
+    everywhere = (own for facts in cluster.facts.values() for own in facts.serve.deployments.values())
     displaced = {name for own in everywhere for name in own.slots.switch.displaced}
     found = {}
     for name in (name for name, one in deployments.items() if not one.target):
-        history = History(ctx, name)
+        history = cluster.history(name)
         good = history.good
         if good and not history.lacking(good) and (name in displaced or set(good.hosts) <= set(history.running)):
             found[name] = good
@@ -45,14 +44,14 @@ def successors(deployments: Deployments, leaving: Outgoing, changing: Sequence[s
 
 
 def displaced(
-    ctx: Context, deployments: Deployments, leaving: Outgoing, order: Sequence[str], stopped: Collection[str]
+    cluster: ServingCluster, deployments: Deployments, leaving: Outgoing, order: Sequence[str], stopped: Collection[str]
 ) -> dict[str, list[str]]:
     """Return, for each deployment that switches in this order, those that must stop for it: as few as will do.
 
     `stopped` has the deployments that are stopped before the first switch.
     """
     staying = {name: one for name, one in deployments.items() if one.target}
-    taken = {name: _needs(one) if name not in order else held(ctx, name) for name, one in staying.items()}
+    taken = {name: _needs(one) if name not in order else held(cluster, name) for name, one in staying.items()}
     taken |= {name: {} for name in stopped if name in order}
     taken |= {name: dict.fromkeys(old.hosts, old.needed_bytes) for name, old in leaving.items()}
     largest_first = sorted(leaving, key=lambda name: -leaving[name].needed_bytes)
@@ -61,16 +60,16 @@ def displaced(
         taken[name] = _needs(deployments[name])
         for host, new in deployments[name].setups.items():
             for other in (other for other in largest_first if host in taken[other]):
-                is_full = sum(one.get(host, 0) for one in taken.values()) > _room(ctx, host)
+                is_full = sum(one.get(host, 0) for one in taken.values()) > _room(cluster, host)
                 if is_full or _may_share_a_port(leaving[other], new):
                     found[name].append(other)
                     taken[other] = {}
     return found
 
 
-def held(ctx: Context, name: str) -> dict[str, int]:
+def held(cluster: ServingCluster, name: str) -> dict[str, int]:
     """Return the memory that a deployment has now, by host."""
-    history = History(ctx, name)
+    history = cluster.history(name)
     good = history.good
     return {host: good.needed_bytes for host in good.hosts if host in history.running} if good else {}
 
@@ -79,9 +78,9 @@ def _needs(deployment: DeploymentPlan) -> dict[str, int]:
     return {host: setup.needed_bytes for host, setup in deployment.setups.items()}
 
 
-def _room(ctx: Context, host: str) -> int:
-    memory = ctx.facts[host].system.memory
-    return min(limit(ctx, host), memory.available + memory.ours)
+def _room(cluster: ServingCluster, host: str) -> int:
+    memory = cluster.facts[host].system.memory
+    return min(limit(cluster, host), memory.available + memory.ours)
 
 
 def _may_share_a_port(old: StoredSetup, new: Setup) -> bool:

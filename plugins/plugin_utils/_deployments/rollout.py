@@ -9,12 +9,12 @@ from dataclasses import dataclass, field, replace
 
 from ...module_utils._core.errors import SparkError
 from ...module_utils._ops.deployment import State
-from .._cluster.context import Context
 from . import gateway, removals
 from .gateway import GatewayPlan, planned
-from .history import History, SwitchPlan, Target
-from .plan import during_a_switch, policy_of
+from .history import History, ServingCluster, SwitchPlan, Target
+from .plan import during_a_switch
 from .removals import Deployments, Outgoing
+from .setups import policy_of
 from .sizing import limit
 
 
@@ -81,11 +81,11 @@ class Rollout:
         return [target for name in dict.fromkeys([*routed, *found]) if (target := found.get(name))]
 
 
-def chosen(ctx: Context, deployments: Deployments) -> list[str]:
+def chosen(cluster: ServingCluster, deployments: Deployments) -> list[str]:
     """Those that an operation is for."""
-    if not (only := ctx.settings.spark_only):
+    if not (only := cluster.settings.spark_only):
         return list(deployments)
-    entry = next((entry.name for entry in ctx.settings.entries if only in (entry.key, entry.model.name)), only)
+    entry = next((entry.name for entry in cluster.settings.models if only in (entry.key, entry.model.name)), only)
     if found := [name for name, one in deployments.items() if entry in (name, one.entry)]:
         return found
     near = difflib.get_close_matches(only, deployments, 1)
@@ -93,16 +93,16 @@ def chosen(ctx: Context, deployments: Deployments) -> list[str]:
     raise SparkError(f"spark_only is {only[:60]!r}, which is no deployment here. {fix}")
 
 
-def of_inventory(ctx: Context, deployments: Deployments) -> Rollout:
+def of_inventory(cluster: ServingCluster, deployments: Deployments) -> Rollout:
     """vllm_serve's: the inventory's deployments change, and then those that it no longer has go."""
     targets = {name: one.target for name, one in deployments.items() if one.target}
-    steps = _steps(ctx, deployments, {name: one.serve for name, one in deployments.items() if one.serve})
-    leaving = removals.outgoing(ctx, deployments) if steps else {}
+    steps = _steps(cluster, deployments, {name: one.serve for name, one in deployments.items() if one.serve})
+    leaving = removals.outgoing(cluster, deployments) if steps else {}
     successors = removals.successors(deployments, leaving, [step.name for step in steps])
-    steps.sort(key=lambda step: (not _frees_memory(ctx, deployments, step.entry), step.entry not in successors))
+    steps.sort(key=lambda step: (not _frees_memory(cluster, deployments, step.entry), step.entry not in successors))
     clearings, switching = [], {step.name for step in steps}
     for name, one in deployments.items():
-        history = History(ctx, name)
+        history = cluster.history(name)
         left = [host for host in history.running if host not in one.setups]
         if not one.target and history.holders:
             if steps and left and name not in leaving:  # it serves nobody
@@ -111,17 +111,17 @@ def of_inventory(ctx: Context, deployments: Deployments) -> Rollout:
         elif left and name not in switching:  # a run was cut off before it had stopped them
             clearings.append(Teardown(name, "stopped", left))
     for at, step in enumerate(steps):
-        if _is_in_the_way(ctx, deployments, step.name, steps[:at]):
-            clearings.append(Teardown(step.name, "stopped", History(ctx, step.name).running, step.switch.drains))
+        if _is_in_the_way(cluster, deployments, step.name, steps[:at]):
+            clearings.append(Teardown(step.name, "stopped", cluster.history(step.name).running, step.switch.drains))
             why = "It had to make room for another deployment first, so it has no way back."
             steps[at] = replace(step, switch=replace(step.switch, fallback=None, no_way_back=why, keep_ray=False))
-    steps = _making_room(ctx, deployments, steps, leaving, [one.name for one in clearings])
+    steps = _making_room(cluster, deployments, steps, leaving, [one.name for one in clearings])
     outgoing = {name: Target.of(setup) for name, setup in leaving.items()}
-    policy, before = policy_of(ctx), [History(ctx, name).policy for name in deployments]
+    policy, before = policy_of(cluster.settings), [cluster.history(name).policy for name in deployments]
     during = during_a_switch(policy, next(filter(None, before), policy))
-    gateway = planned(ctx, targets, _fallbacks(steps) | outgoing, policy, during)
-    gateway = _in_present_order(ctx, gateway) if outgoing else gateway
-    outdated = {host: [name for name, one in deployments.items() if host in one.outdated] for host in ctx.hosts}
+    gateway = planned(cluster, targets, _fallbacks(steps) | outgoing, during)
+    gateway = _in_present_order(cluster, gateway) if outgoing else gateway
+    outdated = {host: [name for name, one in deployments.items() if host in one.outdated] for host in cluster.hosts}
     return Rollout(steps, clearings, targets, gateway, outdated=outdated, outgoing=outgoing)
 
 
@@ -132,86 +132,88 @@ def _drains(history: History, targets: Mapping[str, Target]) -> str:
 
 
 def _making_room(
-    ctx: Context, deployments: Deployments, steps: list[Step], leaving: Outgoing, stopped: Collection[str]
+    cluster: ServingCluster, deployments: Deployments, steps: list[Step], leaving: Outgoing, stopped: Collection[str]
 ) -> list[Step]:
     """Return the steps, each with the removed deployments that it displaces."""
     if not leaving:
         return steps
-    displaced = removals.displaced(ctx, deployments, leaving, [step.name for step in steps], stopped)
+    displaced = removals.displaced(cluster, deployments, leaving, [step.name for step in steps], stopped)
     made: list[Step] = []
     waiting = set(displaced)
     for step in steps:
-        held, setups = removals.held(ctx, step.name), deployments[step.name].setups
+        held, setups = removals.held(cluster, step.name), deployments[step.name].setups
         grows_on = {host for host, setup in setups.items() if 0.99 * setup.needed_bytes > held.get(host, -1)}
         needs = [one.entry for one in made if any(grows_on & set(leaving[name].hosts) for name in displaced[one.name])]
         own = {name: Target.of(leaving[name]) for name in displaced[step.name]}
         others = {name: one.target for name, one in deployments.items() if one.target and name not in waiting}
         waiting.remove(step.name)
-        made.append(replace(_displacing(ctx, step, own, others) if own else step, needs=needs))
+        made.append(replace(_displacing(cluster, step, own, others) if own else step, needs=needs))
     return made
 
 
-def _displacing(ctx: Context, step: Step, displaced: Mapping[str, Target], others: Mapping[str, Target]) -> Step:
+def _displacing(
+    cluster: ServingCluster, step: Step, displaced: Mapping[str, Target], others: Mapping[str, Target]
+) -> Step:
     """`others` are the deployments that serve meanwhile."""
-    history, switch = History(ctx, step.name), step.switch
+    history, switch = cluster.history(step.name), step.switch
     target = switch.target
     assert target
     # An earlier run may have begun it and been cut off. Each node stops the others only when it starts anew.
-    if not switch.has_begun or any(set(History(ctx, name).running) & set(target.hosts) for name in displaced):
+    if not switch.has_begun or any(set(cluster.history(name).running) & set(target.hosts) for name in displaced):
         is_new = target.id not in [one.id for one in history.served]
         switch = replace(switch, target=replace(target, restarts=0), has_begun=False, checks_arguments=is_new)
     # Only a set-up that runs beside them now will fit beside them again.
     if switch.fallback and (switch.fallback.id == target.id or not history.running):
         switch = replace(switch, fallback=None)
     back = [
-        Displaced(name, SwitchPlan(old, fallback=old, drains=_drains(History(ctx, name), others)))
+        Displaced(name, SwitchPlan(old, fallback=old, drains=_drains(cluster.history(name), others)))
         for name, old in displaced.items()
     ]
     return replace(step, switch=switch, displaced=back)
 
 
-def _in_present_order(ctx: Context, gateway: GatewayPlan) -> GatewayPlan:
+def _in_present_order(cluster: ServingCluster, gateway: GatewayPlan) -> GatewayPlan:
     """Clients that name no model, or take the first of the list, keep theirs until the steps have succeeded."""
-    record = ctx.facts[gateway.host].serve.gateway.record
+    record = cluster.facts[gateway.host].serve.gateway.record
     names = [one.deployment for one in (*(record.backends if record else ()), *gateway.during.backends)]
     backends = sorted(gateway.during.backends, key=lambda one: names.index(one.deployment))
     return replace(gateway, during=replace(gateway.during, backends=backends))
 
 
-def of_ray(ctx: Context, deployments: Deployments) -> Rollout:
+def of_ray(cluster: ServingCluster, deployments: Deployments) -> Rollout:
     """ray_cluster's. Where it restarts a vLLM, that stays behind the gateway as it is."""
-    steps = _steps(ctx, deployments, {name: one.ray for name, one in deployments.items() if one.ray})
+    steps = _steps(cluster, deployments, {name: one.ray for name, one in deployments.items() if one.ray})
     restarts = any(step.switch.target and not step.switch.target.ray_only for step in steps)
-    if restarts and not ctx.facts[ctx.leader].serve.gateway.record:
+    if restarts and not cluster.facts[cluster.leader].serve.gateway.record:
         return Rollout(refusal="The leader has no gateway yet, and vLLM would restart behind it. Run site.yml.")
-    return _of_stored(ctx, deployments, steps) if restarts else Rollout(steps)
+    return _of_stored(cluster, deployments, steps) if restarts else Rollout(steps)
 
 
-def of_replicas(ctx: Context, deployments: Deployments, names: Collection[str]) -> Rollout:
+def of_replicas(cluster: ServingCluster, deployments: Deployments, names: Collection[str]) -> Rollout:
     """tune's: the other replicas take what it has found on one."""
     steps = _steps(
-        ctx, deployments, {name: one.serve for name, one in deployments.items() if name in names and one.serve}
+        cluster, deployments, {name: one.serve for name, one in deployments.items() if name in names and one.serve}
     )
-    return _of_stored(ctx, deployments, steps) if steps else Rollout()
+    return _of_stored(cluster, deployments, steps) if steps else Rollout()
 
 
-def of_operation(ctx: Context, deployments: Deployments, operation: str, names: Collection[str]) -> Rollout:
+def of_operation(cluster: ServingCluster, deployments: Deployments, operation: str, names: Collection[str]) -> Rollout:
     """restart's or rollback's. It passes over deployments that have nothing to go to, unless that is all."""
     switches: dict[str, SwitchPlan] = {name: getattr(deployments[name], operation) for name in names}
     refusals = {name: switch.refusal for name, switch in switches.items() if switch.refusal}
-    blocked = [name for name in refusals if not switches[name].is_void]
+    blocked = [name for name in refusals if not switches[name].has_never_served]
     if refused := blocked or (list(refusals) if len(refusals) == len(switches) else []):
         said = (f"{name}: {refusals[name]}" if len(deployments) > 1 else refusals[name] for name in refused)
         return Rollout(refusal="\n".join(said))
-    steps = _steps(ctx, deployments, {name: one for name, one in switches.items() if name not in refusals})
-    return _of_stored(ctx, deployments, steps)
+    steps = _steps(cluster, deployments, {name: one for name, one in switches.items() if name not in refusals})
+    return _of_stored(cluster, deployments, steps)
 
 
-def _of_stored(ctx: Context, deployments: Deployments, steps: list[Step]) -> Rollout:
-    served = {name: Target.of(good) for name in deployments if (good := History(ctx, name).good)}
+def _of_stored(cluster: ServingCluster, deployments: Deployments, steps: list[Step]) -> Rollout:
+    served = {name: Target.of(good) for name in deployments if (good := cluster.history(name).good)}
     targets = served | {step.name: step.switch.target for step in steps if step.switch.target}
     try:
-        return Rollout(steps, [], targets, gateway.stored(ctx, targets, _fallbacks(steps)))
+        return Rollout(steps, [], targets, gateway.stored(cluster, targets, _fallbacks(steps)))
     except SparkError as error:
         return Rollout(refusal=error.message)
 
@@ -220,13 +222,13 @@ def _fallbacks(steps: list[Step]) -> dict[str, Target]:
     return {step.name: step.switch.fallback for step in steps if step.switch.fallback}
 
 
-def _steps(ctx: Context, deployments: Deployments, switches: Mapping[str, SwitchPlan | None]) -> list[Step]:
+def _steps(cluster: ServingCluster, deployments: Deployments, switches: Mapping[str, SwitchPlan | None]) -> list[Step]:
     """Of replicas, those that do not serve come first, so that there is always one that does."""
     replicas, steps = Counter(one.entry for one in deployments.values()), []
     for name, switch in switches.items():
         assert switch
         assert switch.target
-        entry, history = deployments[name].entry, History(ctx, name)
+        entry, history = deployments[name].entry, cluster.history(name)
         drains = history.serving_on if replicas[entry] > 1 else ""
         # Ray alone replaces nothing.
         leaves = [host for host in history.running if host not in switch.target.hosts and not switch.target.ray_only]
@@ -234,24 +236,24 @@ def _steps(ctx: Context, deployments: Deployments, switches: Mapping[str, Switch
     return sorted(steps, key=lambda step: (list(replicas).index(step.entry), bool(step.switch.drains)))
 
 
-def _frees_memory(ctx: Context, deployments: Deployments, entry: str) -> bool:
+def _frees_memory(cluster: ServingCluster, deployments: Deployments, entry: str) -> bool:
     for name, one in deployments.items():
-        if one.entry == entry and (good := History(ctx, name).good):
+        if one.entry == entry and (good := cluster.history(name).good):
             planned = [one.setups[host].needed_bytes if host in one.setups else 0 for host in good.hosts]
             if min(planned) < 0.99 * good.needed_bytes:  # a node's total differs a little from boot to boot
                 return True
     return False
 
 
-def _is_in_the_way(ctx: Context, deployments: Deployments, name: str, earlier: list[Step]) -> bool:
+def _is_in_the_way(cluster: ServingCluster, deployments: Deployments, name: str, earlier: list[Step]) -> bool:
     """Whether an earlier step needs memory that this deployment holds until its own, as when two swap nodes."""
-    history = History(ctx, name)
+    history = cluster.history(name)
     for host in history.running if history.good else ():
         others = (one.setups[host] for one in deployments.values() if one.name != name and host in one.setups)
         held = history.good.needed_bytes if history.good else 0
         own = deployments[name].setups.get(host)
         is_wanted = any(host in deployments[step.name].setups for step in earlier)
         shrinks = not own or own.needed_bytes < 0.99 * held
-        if is_wanted and shrinks and held + sum(setup.needed_bytes for setup in others) > limit(ctx, host):
+        if is_wanted and shrinks and held + sum(setup.needed_bytes for setup in others) > limit(cluster, host):
             return True
     return False

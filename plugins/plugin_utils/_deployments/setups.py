@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 from ...module_utils._core import codec, versions
 from ...module_utils._core.digest import digest
@@ -12,24 +12,24 @@ from ...module_utils._core.redact import is_secret_name
 from ...module_utils._deploy.store import unit_name
 from ...module_utils._runtime import gdn_kernels
 from ...module_utils._runtime.commands import MEDIA_FLAG, MEDIA_VARIABLE
-from ...module_utils._schema.deployment import LOOPBACK, Executor, Member, Setup
+from ...module_utils._schema.deployment import DEFAULT, LOOPBACK, Executor, Member, Policy, Setup
 from ...module_utils._schema.status import Service
 from .._cluster import fabric_groups
-from .._cluster.context import Context
+from .._cluster.cluster import Cluster
 from .._cluster.fabric import FabricPlan
 from .._cluster.models import ModelPlan
 from .._cluster.release import ReleasePlan
 from .._config import fingerprints
-from .._config.settings import Settings
+from .._config.settings import ClusterSettings, HostSettings, ModelSpec
 from .._core import resources, runtime
 from .._engine.plan import EnginePlan
 
 
 @dataclass(frozen=True)
 class SetupInputs:
-    """With no model, the set-up is good for Ray alone. `group` is the deployment's part of the fabric."""
+    """What a set-up is made from. With no model, it is good for Ray alone. `group` is the deployment's part of the fabric."""
 
-    entry: str
+    spec: ModelSpec | None
     fabric: FabricPlan
     group: FabricPlan
     release: ReleasePlan
@@ -41,11 +41,23 @@ class SetupInputs:
     cache_bytes: int = 0
     is_sharing: bool = False
 
+    @property
+    def entry(self) -> str:
+        return self.spec.name if self.spec else DEFAULT
 
-def make(ctx: Context, inputs: SetupInputs) -> dict[str, Setup]:
-    """By host, in rank order."""
-    settings, nodes, model, engine = ctx.settings, inputs.group.nodes, inputs.model, inputs.engine
-    api_host, gateway_address = way_from_leader(ctx, inputs.fabric, inputs.group.order[0])
+
+def policy_of(settings: ClusterSettings) -> Policy:
+    return Policy(**{field.name: getattr(settings, f"vllm_serve_{field.name}") for field in fields(Policy)})
+
+
+def fingerprints_of(cluster: Cluster, spec: ModelSpec | None) -> dict[str, str]:
+    return fingerprints.of_setup(spec, cluster.settings, {host: cluster.host_settings(host) for host in cluster.hosts})
+
+
+def make(cluster: Cluster, inputs: SetupInputs) -> dict[str, Setup]:
+    """Return each node's set-up by host, in rank order."""
+    settings, nodes, model, engine = cluster.settings, inputs.group.nodes, inputs.model, inputs.engine
+    api_host, gateway_address = way_from_leader(cluster, inputs.fabric, inputs.group.order[0])
     common = Setup(
         id="",
         executor=inputs.executor,
@@ -76,19 +88,20 @@ def make(ctx: Context, inputs: SetupInputs) -> dict[str, Setup]:
     fixed = [node for node in inputs.fabric.nodes.values() if not node.dynamic]
     rails = (rail.address for node in fixed for rail in node.rails)
     peers = {gateway_address, *(node.address for node in fixed), *rails} - {""}
+    planned_from = fingerprints_of(cluster, inputs.spec)
     # Outside the id is what is no reason to restart: other nodes and deployments, advice, memory to the byte, and
     # code that the services do not run.
     return {
         host: replace(
             setup,
             id=name,
-            runtime=str(ctx.layout.runtime),
+            runtime=str(cluster.layout.runtime),
             planner_digest=runtime.planner_digest(),
-            gateway=ctx.leader,
+            gateway=cluster.leader,
             peers=sorted(peers),
             link_local_on=[node.interface] if (node := inputs.fabric.nodes[host]).dynamic else [],
             takes_turns=inputs.is_sharing,
-            fingerprints=fingerprints.with_nodes(settings.fingerprints.get(inputs.entry, {}), ctx.hosts),
+            fingerprints=planned_from,
             safer_choices=safer,
             files=engine.files if engine else {},
             stall_advice=inputs.release.stall_advice,
@@ -102,13 +115,13 @@ def make(ctx: Context, inputs: SetupInputs) -> dict[str, Setup]:
     }
 
 
-def way_from_leader(ctx: Context, fabric: FabricPlan, host: str) -> tuple[str, str]:
-    """Where a service listens on this host, and the leader's own address if no rail with fixed ones joins the two."""
-    if host == ctx.leader:
+def way_from_leader(cluster: Cluster, fabric: FabricPlan, host: str) -> tuple[str, str]:
+    """Return where a service listens on this host, and the leader's address if no rail with fixed ones joins them."""
+    if host == cluster.leader:
         return LOOPBACK, ""
-    if address := fabric_groups.address_for(fabric, host, ctx.leader):
+    if address := fabric_groups.address_for(fabric, host, cluster.leader):
         return address, ""
-    return ctx.facts[host].system.management.address, ctx.facts[ctx.leader].system.management.address
+    return cluster.facts[host].system.management.address, cluster.facts[cluster.leader].system.management.address
 
 
 _PATIENT = {
@@ -123,18 +136,20 @@ _WITH_GDN_KERNELS_IN_MEMORY = "0.33.0"  # by the FlashInfer that it pins
 _OF_EACH_NODE = ("GLOO_SOCKET_IFNAME", "NCCL_IB_HCA", "NCCL_SOCKET_IFNAME", "VLLM_HOST_IP")
 
 
-def of_service(rank: Mapping[str, str], settings: Settings, version: str) -> dict[str, str]:
-    """The owner's null removes a variable. The service adds VLLM_HOST_IP, once it knows its address."""
+def of_service(
+    rank: Mapping[str, str], settings: ClusterSettings, host: HostSettings, spec: ModelSpec | None, version: str
+) -> dict[str, str]:
+    """Return a service's environment, less what the owner's null removes. The service itself adds VLLM_HOST_IP."""
     old = _PATIENT_COMPILED_GRAPHS if versions.numbers(version) < _FIRST_WITHOUT_COMPILED_GRAPHS else {}
     kept = {gdn_kernels.VARIABLE: "1"} if version == _WITH_GDN_KERNELS_IN_MEMORY else {}
-    media = {MEDIA_VARIABLE: " ".join(_media_domains(settings)) or None}
-    wanted = {**_PATIENT, **old, **kept, **media, **rank, **settings.vllm_serve_env}
+    media = {MEDIA_VARIABLE: " ".join(_media_domains(settings, spec)) or None}
+    wanted = {**_PATIENT, **old, **kept, **media, **rank, **(spec.env_on(host) if spec else host.vllm_serve_env)}
     return {name: value for name, value in wanted.items() if value is not None}
 
 
-def _media_domains(settings: Settings) -> list[str]:
+def _media_domains(settings: ClusterSettings, spec: ModelSpec | None) -> list[str]:
     """Return those of the setting and of the owner's own flag, whose place the service's flag takes."""
-    own = (flag for flag in settings.vllm_serve_args.flags if flag.name == MEDIA_FLAG and flag.value)
+    own = (flag for flag in (spec.args.flags if spec else ()) if flag.name == MEDIA_FLAG and flag.value)
     return [*settings.vllm_serve_media_domains, *(word for flag in own for word in flag.words[1:] or [str(flag.value)])]
 
 
@@ -145,6 +160,6 @@ def not_forwarded_env(envs: Sequence[Mapping[str, str]]) -> list[str]:
 
 
 def unit_texts(layout: Layout, name: str) -> dict[str, str]:
-    """By unit."""
+    """Return the text of each of a deployment's units, by its name."""
     shared = {"layout": layout, "deployment": name, "ray": unit_name(name, Service.RAY)}
     return {unit_name(name, one): resources.render("service.j2", service=one.value, **shared) for one in Service}

@@ -11,18 +11,18 @@ from ...module_utils._core.errors import SparkError
 from ...module_utils._core.findings import Finding
 from ...module_utils._schema.deployment import Task
 from ...module_utils._schema.tuning import Candidate
-from .._cluster import caps, fabric_groups
-from .._cluster.context import Context
+from .._cluster import fabric_groups
+from .._cluster.cluster import Cluster
 from .._cluster.fabric import FabricPlan
 from .._cluster.models import ModelPlan
 from .._cluster.release import ReleasePlan
 from .._config import flags
 from .._config.flags import Flags
-from .._config.model_spec import Entry
+from .._config.settings import ModelSpec
 from .._engine import command_line, kernels, release_choice, workload
 from .._engine import plan as engine
 from .._engine.memory import SAFE_HEADROOM
-from .._engine.plan import EnginePlan
+from .._engine.plan import EnginePlan, Nodes
 from .._sizing.fit import GIB
 
 CACHE_STEP = GIB // 4
@@ -47,68 +47,67 @@ class MemoryNeed:
 
 @dataclass(frozen=True)
 class Sizer:
-    """One entry, with the release's flags for its model."""
+    """Plans one spec on any of the cluster's hosts. `release` has the flags for its model."""
 
-    ctx: Context
+    cluster: Cluster
     fabric: FabricPlan
-    entry: Entry
+    spec: ModelSpec
     release: ReleasePlan
     model: ModelPlan
 
     def group(self, hosts: Sequence[str]) -> FabricPlan:
-        return fabric_groups.of(self.fabric, hosts, self.ctx.settings.spark_transport)
+        return fabric_groups.of(self.fabric, hosts, self.cluster.settings.spark_transport)
 
-    def engine(self, hosts: Sequence[str], cache: int = 0, fixed: int = 0, *, reports: bool = False) -> EnginePlan:
-        """With a `cache`, vLLM takes a share of `fixed` and that."""
-        with self.ctx.about(self.entry, hosts) as ctx:
-            try:
-                group = self.group(hosts)
-                if not cache:
-                    return engine.plan(ctx, group, self.release, self.model)
-                planned = engine.plan(_with_share(ctx, cache, fixed), group, self.release, self.model)
-                return replace(planned, needed_bytes=fixed + cache)
-            finally:
-                if not reports:
-                    ctx.findings.clear()
+    def engine(self, hosts: Sequence[str], cache: int = 0, fixed: int = 0) -> tuple[EnginePlan, list[Finding]]:
+        """Plan its command line on these hosts. With a `cache`, vLLM takes a share of `fixed` and that."""
+        with self.spec.naming_errors():
+            nodes = Nodes.of(self.cluster, self.group(hosts))
+            spec = _with_share(self.spec, cache, fixed, _total(self.cluster, hosts)) if cache else self.spec
+            planned, findings = engine.plan(spec, self.model, self.release, nodes)
+        return replace(planned, needed_bytes=fixed + cache) if cache else planned, self.spec.about(findings)
 
-    def appetite(self, hosts: Sequence[str]) -> MemoryNeed:
-        alone = self.engine(hosts)
-        owner = command_line.from_owner(self.ctx.settings.of(self.entry))
+    def kernels(self, hosts: Sequence[str]) -> list[Finding]:
+        """Return what is found about the kernels that it needs on these hosts."""
+        cluster = replace(self.cluster, facts={host: self.cluster.facts[host] for host in hosts})
+        demand = release_choice.demand_of(self.spec, self.model, cluster.host_settings(cluster.leader))
+        return kernels.plan(cluster, self.spec.release, self.release, demand)[1]
+
+    def need(self, hosts: Sequence[str]) -> MemoryNeed:
+        alone, owner = self.engine(hosts)[0], command_line.from_owner(self.spec)
         is_possible = alone.verdict != "cannot"
-        if self.ctx.settings.spark_accelerator == "cpu" or not is_possible:  # a CPU's cache is always fixed
+        if self.cluster.settings.spark_accelerator == "cpu" or not is_possible:  # a CPU's cache is always fixed
             return MemoryNeed(max(node.budget for node in alone.nodes), is_possible=is_possible)
         sequences, generates = command_line.number(owner, "max-num-seqs"), alone.task is Task.GENERATE
-        need = max(max(node.need, sequences * node.sequence_bytes) for node in alone.plain_nodes)
+        request = max(max(node.need, sequences * node.sequence_bytes) for node in alone.plain_nodes)
         fixed = alone.fixed_bytes + _PROCESSES * generates  # the others need less than the overhead
         if given := command_line.number(owner, _CACHE):
             return MemoryNeed(fixed, given, given, fills_node=True)
         if alone.verdict == "unknown" or workload.leaves_context_to_vllm(owner):
             least, wanted = _UNKNOWN_CACHE
         else:
-            least = (need // CACHE_STEP + 2) * CACHE_STEP  # vLLM keeps some blocks for itself
+            least = (request // CACHE_STEP + 2) * CACHE_STEP  # vLLM keeps some blocks for itself
             wanted = min(max(_REQUESTS * least, _USUAL_CACHE), least + _MOST_SPARE) if generates else 2 * least
         if _UTILIZATION in owner:
-            left = int(alone.utilization * _total(self.ctx, hosts)) - fixed
+            left = int(alone.utilization * _total(self.cluster, hosts)) - fixed
             least = wanted = max(least, left // CACHE_STEP * CACHE_STEP)
         return MemoryNeed(fixed, least, wanted, fills_node=generates or _UTILIZATION in owner)
 
 
-def _total(ctx: Context, hosts: Sequence[str]) -> int:
-    """In whole GiB, since it differs a little from boot to boot."""
-    return max(min(ctx.facts[host].system.memory.total for host in hosts) // GIB, 1) * GIB
+def _total(cluster: Cluster, hosts: Sequence[str]) -> int:
+    """Return the least memory of these hosts in whole GiB, since it differs a little from boot to boot."""
+    return max(min(cluster.facts[host].system.memory.total for host in hosts) // GIB, 1) * GIB
 
 
-def _with_share(ctx: Context, cache: int, fixed: int) -> Context:
-    """Given a cache's size, vLLM measures nothing. It still wants its utilization to be free at the start."""
+def _with_share(spec: ModelSpec, cache: int, fixed: int, total: int) -> ModelSpec:
+    """Return the spec with a fixed cache. vLLM then measures nothing, but still wants its utilization to be free."""
     share: dict[str, object] = {_CACHE: cache}
-    if _UTILIZATION not in command_line.from_owner(ctx.settings):
-        share[_UTILIZATION] = min(max(math.floor(100 * (fixed + cache) / _total(ctx, ctx.hosts)), 1), 99) / 100
-    settings = replace(ctx.settings, vllm_serve_args=ctx.settings.vllm_serve_args.over(flags.parse(share)))
-    return replace(ctx, node_settings=dict.fromkeys(ctx.hosts, settings))
+    if _UTILIZATION not in command_line.from_owner(spec):
+        share[_UTILIZATION] = min(max(math.floor(100 * (fixed + cache) / total), 1), 99) / 100
+    return replace(spec, args=spec.args.over(flags.parse(share)))
 
 
 def flags_of(layer: Candidate) -> Flags:
-    """In one order, however they were stored, since another would restart a server."""
+    """Return its flags in one order, however they were stored, since another would restart a server."""
     return flags.parse(json.loads(json.dumps(layer.flags, sort_keys=True)), "tuned")
 
 
@@ -117,26 +116,24 @@ class Share:
 
     def __init__(self, sizer: Sizer, hosts: Sequence[str], cache: int, fixed: int) -> None:
         self._sizer, self._hosts, self._cache, self._fixed = sizer, hosts, cache, fixed
-        self.untuned, self.findings = self._plan(sizer, cache, fixed)
+        self.untuned, self.findings = sizer.engine(hosts, cache, fixed)
 
     def tuned(self, layer: Candidate) -> tuple[EnginePlan, list[Finding]]:
-        """Raises with the reason where the layer does not hold."""
-        entry, untuned = self._sizer.entry, self.untuned
-        imported = replace(entry.imported, args=flags_of(layer).over(entry.imported.args))
-        executor = layer.executor if layer.executor and entry.executor == "auto" else entry.executor
-        sizer = replace(self._sizer, entry=replace(entry, imported=imported, executor=executor))
-        engine, findings = self._plan(sizer, self._cache, self._fixed)
+        """Plan the command line under a tuned layer, or raise with the reason why that does not hold."""
+        spec, untuned = self._sizer.spec, self.untuned
+        imported = replace(spec.imported, args=flags_of(layer).over(spec.imported.args))
+        executor = layer.executor if layer.executor and spec.executor == "auto" else spec.executor
+        sizer = replace(self._sizer, spec=replace(spec, imported=imported, executor=executor))
+        engine, findings = sizer.engine(self._hosts, self._cache, self._fixed)
         if self._cache and (more := engine.fixed_bytes - untuned.fixed_bytes) > 0:
             # vLLM measures nothing beside a fixed cache, so the cache must give way.
             if (taken := math.ceil(more / CACHE_STEP) * CACHE_STEP) >= self._cache:
                 raise SparkError("It needs more memory than the model's share has.")
-            engine, findings = self._plan(sizer, self._cache - taken, self._fixed + taken)
+            engine, findings = sizer.engine(self._hosts, self._cache - taken, self._fixed + taken)
             if engine.fixed_bytes - untuned.fixed_bytes > taken or not _has_cache(engine, self._cache - taken):
                 raise SparkError("It needs more memory than the model's share has.")
         usual = {(one.id, one.severity) for one in self.findings}
-        own = self._sizer.ctx.narrowed(sizer.entry, self._hosts)
-        kernels.plan(own, sizer.release, release_choice.demand_of(own, sizer.model))
-        refused = (one for one in own.findings if one.id == kernels.KIND)
+        refused = (one for one in sizer.kernels(self._hosts) if one.id == kernels.KIND)
         news = (one for one in findings if one.severity != "info" and (one.id, one.severity) not in usual)
         if found := next(news, None) or next(refused, None):
             raise SparkError(found.evidence)
@@ -144,13 +141,9 @@ class Share:
             raise SparkError(f"It leaves too little memory for a context of {untuned.max_model_len} tokens.")
         return engine, findings
 
-    def _plan(self, sizer: Sizer, cache: int, fixed: int) -> tuple[EnginePlan, list[Finding]]:
-        ctx = replace(sizer.ctx, findings=[])
-        return replace(sizer, ctx=ctx).engine(self._hosts, cache, fixed, reports=True), ctx.findings
-
 
 def _has_cache(engine: EnginePlan, cache: int) -> bool:
-    """False where the owner has sized the cache, which then cannot give way."""
+    """Return whether its cache is no larger. One that the owner has sized cannot give way."""
     return command_line.number(flags.from_words(engine.arguments[1:], "plan"), "kv-cache-memory-bytes") <= cache
 
 
@@ -161,17 +154,17 @@ class Placement:
     name: str
     sizer: Sizer
     hosts: list[str]
-    appetite: MemoryNeed
+    need: MemoryNeed
     why: str = ""
     cache: int = 0
     is_sharing: bool = False
     tuned: Candidate | None = None
 
     def share(self, cache: int) -> Share:
-        return Share(self.sizer, self.hosts, cache, self.appetite.fixed)
+        return Share(self.sizer, self.hosts, cache, self.need.fixed)
 
     def engine(self, cache: int) -> tuple[EnginePlan, list[Finding], str]:
-        """Its command line, what is to be said of that, and why its tuned layer does not hold, if so."""
+        """Return its command line, what is to be said of that, and why its tuned layer does not hold, if so."""
         share = self.share(cache)
         try:
             return (*share.tuned(self.tuned), "") if self.tuned else (share.untuned, share.findings, "")
@@ -180,19 +173,19 @@ class Placement:
 
     @property
     def least(self) -> int:
-        return self.appetite.fixed + self.appetite.least
+        return self.need.fixed + self.need.least
 
 
-def on(host: str, tenants: Iterable[Placement]) -> list[Placement]:
-    return [tenant for tenant in tenants if host in tenant.hosts]
+def on(host: str, placements: Iterable[Placement]) -> list[Placement]:
+    return [placement for placement in placements if host in placement.hosts]
 
 
-def limit(ctx: Context, host: str) -> int:
-    """The most that a node's tenants may take together. A Spark that runs out of memory freezes."""
-    headroom = SAFE_HEADROOM if ctx.settings.spark_accelerator == "cuda" else 0
-    return ctx.facts[host].system.memory.total - headroom - caps.memory(ctx, host)
+def limit(cluster: Cluster, host: str) -> int:
+    """Return the most that a node's deployments may take together. A Spark that runs out of memory freezes."""
+    headroom = SAFE_HEADROOM if cluster.settings.spark_accelerator == "cuda" else 0
+    return cluster.facts[host].system.memory.total - headroom - cluster.monitoring_memory(host)
 
 
-def room(ctx: Context, host: str, tenants: Iterable[Placement]) -> int:
-    """What is left beside the least that these need there."""
-    return limit(ctx, host) - sum(tenant.least for tenant in on(host, tenants))
+def room(cluster: Cluster, host: str, placements: Iterable[Placement]) -> int:
+    """Return what is left beside the least that these need there."""
+    return limit(cluster, host) - sum(placement.least for placement in on(host, placements))

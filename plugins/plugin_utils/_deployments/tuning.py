@@ -11,18 +11,17 @@ from typing import Any
 
 from ...module_utils._core import codec
 from ...module_utils._core.errors import SparkError
-from ...module_utils._core.findings import Finding, Severity
+from ...module_utils._core.findings import Finding
 from ...module_utils._schema.deployment import Executor, Setup, Task, with_safer
 from ...module_utils._schema.tuning import Candidate, Option, Scope, Tuned
 from ...module_utils._tune.load import LEAST_LONG_CONTEXT
 from ...module_utils._tune.record import Order
-from .._cluster.context import Context
 from .._config import flags
 from .._config.flags import Flags
 from .._engine import command_line
 from .._engine.plan import EnginePlan
 from . import setups, tuning_options, tuning_traits
-from .history import History
+from .history import ServingCluster
 from .plan import DeploymentPlan
 from .setups import SetupInputs
 from .sizing import Placement, flags_of
@@ -41,50 +40,60 @@ class TunePlan:
 
 
 def plan(
-    ctx: Context,
+    cluster: ServingCluster,
     chosen: Collection[str],
-    tenants: Sequence[Placement],
+    placements: Sequence[Placement],
     deployments: Mapping[str, DeploymentPlan],
     inputs: Mapping[str, SetupInputs],
 ) -> dict[str, TunePlan]:
-    """One replica of each model that generates text. They share the time."""
+    """Plan a tune of one replica of each model that generates text. They share the time."""
 
-    def is_tuning(tenant: Placement) -> bool:
-        return ctx.facts[tenant.hosts[0]].serve.of(tenant.name).is_tuning
+    def is_tuning(placement: Placement) -> bool:
+        return cluster.facts[placement.hosts[0]].serve.of(placement.name).is_tuning
 
     picked: dict[str, Placement] = {}
-    for tenant in sorted(tenants, key=lambda one: not is_tuning(one)):
-        if tenant.name in chosen and (target := deployments[tenant.name].target) and target.task is Task.GENERATE:
-            picked.setdefault(tenant.sizer.entry.name, tenant)
+    for placement in sorted(placements, key=lambda one: not is_tuning(one)):
+        if placement.name in chosen and (target := deployments[placement.name].target) and target.task is Task.GENERATE:
+            picked.setdefault(placement.sizer.spec.name, placement)
     plans = {}
-    for tenant in picked.values():
-        tune = TunePlan(tenant.hosts, [name for name in tenant.sizer.entry.deployments if name != tenant.name])
-        if not is_tuning(tenant):
-            seconds = 60 * ctx.settings.spark_tune_minutes // len(picked)
-            tune = _new(ctx, tune, tenant, deployments[tenant.name], inputs[tenant.name], seconds)
-        plans[tenant.name] = tune
+    for placement in picked.values():
+        tune = TunePlan(placement.hosts, [name for name in placement.sizer.spec.deployments if name != placement.name])
+        if not is_tuning(placement):
+            seconds = 60 * cluster.settings.spark_tune_minutes // len(picked)
+            tune = _new(cluster, tune, placement, deployments[placement.name], inputs[placement.name], seconds)
+        plans[placement.name] = tune
     return plans
 
 
 def _new(
-    ctx: Context, tune: TunePlan, tenant: Placement, deployment: DeploymentPlan, inputs: SetupInputs, seconds: int
+    cluster: ServingCluster,
+    tune: TunePlan,
+    placement: Placement,
+    deployment: DeploymentPlan,
+    inputs: SetupInputs,
+    seconds: int,
 ) -> TunePlan:
-    settings, history, present = ctx.settings, History(ctx, tenant.name), deployment.setups[tenant.hosts[0]]
-    leader = ctx.facts[present.host].serve.of(tenant.name)
+    settings, history, present = (
+        cluster.settings,
+        cluster.history(placement.name),
+        deployment.setups[placement.hosts[0]],
+    )
+    leader = cluster.facts[present.host].serve.of(placement.name)
     if not settings.spark_use_tuned:
         return replace(tune, refusal="spark_use_tuned is false, so the next run would drop the winner. Remove it.")
-    if not set(tenant.hosts) <= set(history.running) or leader.restarts.gave_up:
+    if not set(placement.hosts) <= set(history.running) or leader.restarts.gave_up:
         return replace(tune, refusal="It does not serve, so there is nothing to compare with. Run site.yml first.")
     if leader.slots.good != present.id or not (leader.slots.active == present.id or leader.slots.is_on_trial):
         return replace(tune, refusal="It serves another set-up than the inventory now gives. Run site.yml first.")
     if settings.spark_tune_for == "agents" and present.max_model_len < LEAST_LONG_CONTEXT:
         said = f"A tune for agents needs a context of {LEAST_LONG_CONTEXT} tokens, and it has {present.max_model_len}."
-        return replace(tune, refusal=f"{said} Raise spark_max_model_len, or remove spark_tune_for.")
-    found = _grid(ctx, tenant, inputs, present)
+        fix = f"Raise {placement.sizer.spec.variables['max_model_len']}, or remove spark_tune_for."
+        return replace(tune, refusal=f"{said} {fix}")
+    found = _grid(cluster, placement, inputs, present)
     if not found.differences:
         return replace(tune, refusal="Your own flags and settings leave nothing to try. Remove those that may vary.")
     order = Order(
-        scope=scope(tenant),
+        scope=scope(placement),
         present=found.present,
         options=found.options,
         candidates=found.candidates,
@@ -112,12 +121,12 @@ class Grid:
     differences: dict[str, dict[str, Any]]
 
 
-def _grid(ctx: Context, tenant: Placement, inputs: SetupInputs, present: Setup) -> Grid:
-    share = tenant.share(tenant.cache)
-    situation = _situation(ctx, tenant, share.untuned)
+def _grid(cluster: ServingCluster, placement: Placement, inputs: SetupInputs, present: Setup) -> Grid:
+    share = placement.share(placement.cache)
+    situation = _situation(cluster, placement, share.untuned)
     dimensions = _dimensions(tuning_options.applicable(situation), situation.given, share.untuned.executor)
-    now = {name: _taken(tenant.tuned, options).name for name, options in dimensions.items()}
-    layer, speculates = tenant.tuned or Candidate("", {}), _SPECULATION in _line(share.untuned)
+    now = {name: _taken(placement.tuned, options).name for name, options in dimensions.items()}
+    layer, speculates = placement.tuned or Candidate("", {}), _SPECULATION in _line(share.untuned)
     candidates, differences, fields = [replace(layer, setup=present.id, choices=now)], {}, codec.encode(present)
     for candidate in itertools.islice(_combinations(dimensions, now), 1, _MOST_PLANNED):
         with suppress(SparkError):
@@ -126,7 +135,7 @@ def _grid(ctx: Context, tenant: Placement, inputs: SetupInputs, present: Setup) 
             # The plan turns its own speculation off where that no longer fits, and the trial would be misnamed.
             is_misnamed = _SPECULATION not in candidate.flags and (_SPECULATION in line) != speculates
             if not is_misnamed and not tuning_options.conflict(line, situation):
-                setup = setups.make(ctx, replace(inputs, engine=engine, executor=engine.executor))[present.host]
+                setup = setups.make(cluster, replace(inputs, engine=engine, executor=engine.executor))[present.host]
                 candidates.append(replace(candidate, setup=setup.id))
                 own = codec.encode(setup)
                 differences[setup.id] = {key: value for key, value in own.items() if value != fields[key]}
@@ -139,21 +148,22 @@ def _line(engine: EnginePlan) -> Flags:
     return flags.from_words(engine.arguments[1:], "plan")
 
 
-def _situation(ctx: Context, tenant: Placement, untuned: EnginePlan) -> tuning_traits.Situation:
-    """A safer choice that is in force counts as the owner's: a start has shown that it is needed."""
-    settings, model, nodes = ctx.settings.of(tenant.sizer.entry), tenant.sizer.model, len(tenant.hosts)
-    owner = command_line.for_nodes(command_line.from_owner(settings), nodes)
-    safer = good.safer if (good := History(ctx, tenant.name).good) else []
+def _situation(cluster: ServingCluster, placement: Placement, untuned: EnginePlan) -> tuning_traits.Situation:
+    """Return what the tuner knows. A safer choice in force counts as the owner's: a start has shown the need for it."""
+    settings, spec = cluster.settings, placement.sizer.spec
+    model, nodes = placement.sizer.model, len(placement.hosts)
+    owner = command_line.for_nodes(command_line.from_owner(spec), nodes)
+    safer = good.safer if (good := cluster.history(placement.name).good) else []
     pinned = flags.parse(dict.fromkeys(choice.flag for choice in safer if choice.flag), "owner")
     pinned = flags.from_words(with_safer([], safer, [choice.name for choice in safer]), "owner").over(pinned)
     return tuning_traits.Situation(
         config=command_line.config_of(model, owner),
         given=pinned.over(owner.over(_line(untuned))),
-        version=tenant.sizer.release.vllm_version,
+        version=placement.sizer.release.vllm_version,
         gpu=settings.spark_accelerator == "cuda",
         nodes=nodes,
         tensor_sizes=untuned.tensor_parallel_sizes,
-        chooses_executor=settings.spark_executor == "auto",
+        chooses_executor=spec.executor == "auto",
         has_mtp=model.has_mtp,
         has_draft=bool(model.draft_path),
         goal=settings.spark_tune_for,
@@ -163,7 +173,7 @@ def _situation(ctx: Context, tenant: Placement, untuned: EnginePlan) -> tuning_t
 
 
 def _dimensions(options: Sequence[Option], given: Flags, executor: Executor) -> dict[str, list[Option]]:
-    """Each one's options. The first is the plan's own, and adds no flag."""
+    """Return each dimension's options. The first is the plan's own, and adds no flag."""
     found = {}
     for dimension in dict.fromkeys(option.dimension for option in options):
         own = [option for option in options if option.dimension == dimension]
@@ -190,7 +200,7 @@ def _taken(layer: Candidate | None, options: Sequence[Option]) -> Option:
 
 
 def _combinations(dimensions: dict[str, list[Option]], now: dict[str, str]) -> Iterator[Candidate]:
-    """The present one, and then those that the search is likeliest to reach: a large gain is likely to be kept."""
+    """Yield the present one, and then those that the search is likeliest to reach: it tends to keep a large gain."""
 
     def remoteness(picked: Sequence[Option]) -> float:
         gains = sorted(option.gain for option in picked if option.name != now[option.dimension])
@@ -205,30 +215,33 @@ def _combinations(dimensions: dict[str, list[Option]], now: dict[str, str]) -> I
         )
 
 
+_NOT_APPLIED = "tuned-not-applied"
 _AGAIN = "Run --tags tune again."
 
 
-def scope(tenant: Placement) -> Scope:
-    return Scope(tenant.sizer.model.id, tenant.sizer.model.path, tenant.sizer.release.id, tenant.hosts)
+def scope(placement: Placement) -> Scope:
+    return Scope(placement.sizer.model.id, placement.sizer.model.path, placement.sizer.release.id, placement.hosts)
 
 
-def assign_layers(ctx: Context, tenants: Sequence[Placement]) -> None:
-    """Replicas take the layer that was found on any one of them."""
-    for tenant in tenants if ctx.settings.spark_use_tuned else ():
-        replicas = [one for one in tenants if one.sizer.entry is tenant.sizer.entry]
-        stored = (layer for facts in ctx.facts.values() for one in replicas for layer in facts.serve.of(one.name).tuned)
+def assign_layers(cluster: ServingCluster, placements: Sequence[Placement]) -> list[Finding]:
+    """Give each placement the stored layer that holds for it. Replicas take one that was found on any of them."""
+    findings: list[Finding] = []
+    for placement in placements if cluster.settings.spark_use_tuned else ():
+        replicas = [one for one in placements if one.sizer.spec is placement.sizer.spec]
+        stored = (one for facts in cluster.facts.values() for own in replicas for one in facts.serve.of(own.name).tuned)
         layers = sorted(stored, key=lambda layer: -layer.time)
-        scopes = [scope(one) for one in replicas if len(one.hosts) == len(tenant.hosts)]
-        tenant.tuned = next((layer.winner for layer in layers if layer.scope in scopes), None)
-        if layers and not tenant.tuned and tenant is replicas[0]:
-            _tell_out_of_scope(ctx, tenant, layers)
+        scopes = [scope(one) for one in replicas if len(one.hosts) == len(placement.hosts)]
+        placement.tuned = next((layer.winner for layer in layers if layer.scope in scopes), None)
+        if layers and not placement.tuned and placement is replicas[0]:
+            findings += placement.sizer.spec.about(_out_of_scope(cluster, placement, layers))
+    return findings
 
 
-def _tell_out_of_scope(ctx: Context, tenant: Placement, layers: Sequence[Tuned]) -> None:
-    now, serving = scope(tenant), History(ctx, tenant.name).good
+def _out_of_scope(cluster: ServingCluster, placement: Placement, layers: Sequence[Tuned]) -> Iterator[Finding]:
+    now, serving = scope(placement), cluster.history(placement.name).good
     if not (then := next((layer.scope for layer in layers if layer.scope.model == now.model), None)):
         if serving and serving.model in (layer.scope.model for layer in layers):
-            _tell(ctx, tenant, "info", f"The tuned flags are for {serving.model}, and are kept for it.", "")
+            yield Finding(_NOT_APPLIED, "info", f"The tuned flags are for {serving.model}, and are kept for it.", "")
         return
     changes = {
         "other files of this model": then.folder != now.folder,
@@ -236,26 +249,22 @@ def _tell_out_of_scope(ctx: Context, tenant: Placement, layers: Sequence[Tuned])
         ", ".join(then.hosts): then.hosts != now.hosts,
     }
     evidence = f"The tuned flags no longer apply. They are for {' and '.join(filter(changes.get, changes))}."
-    _tell(ctx, tenant, "warning", evidence, _AGAIN)
+    yield Finding(_NOT_APPLIED, "warning", evidence, _AGAIN)
 
 
-def final_engine(ctx: Context, tenant: Placement) -> EnginePlan:
-    """The command line that it is to serve with. From here on, it has a layer only if that holds."""
-    planned, findings, obstacle = tenant.engine(tenant.cache)
-    ctx.findings += findings
+def final_engine(placement: Placement) -> tuple[EnginePlan, list[Finding]]:
+    """Return the command line that it is to serve with. From here on, it has a layer only if that holds."""
+    spec, told = placement.sizer.spec, []
+    planned, findings, obstacle = placement.engine(placement.cache)
     if obstacle:
-        _tell(ctx, tenant, "warning", f"The tuned flags no longer apply. {obstacle}", _AGAIN)
-        tenant.tuned = None
-    elif layer := tenant.tuned:
-        owner = command_line.from_owner(ctx.settings.of(tenant.sizer.entry))
+        told.append(Finding(_NOT_APPLIED, "warning", f"The tuned flags no longer apply. {obstacle}", _AGAIN))
+        placement.tuned = None
+    elif layer := placement.tuned:
+        owner = command_line.from_owner(spec)
         taken = [f"--{flag.name}" for flag in flags_of(layer).flags if owner.origin(flag.name) == "owner"]
-        if layer.executor and tenant.sizer.entry.executor not in ("auto", layer.executor):
+        if layer.executor and spec.executor not in ("auto", layer.executor):
             taken.append("executor")
         if taken:
-            _tell(ctx, tenant, "info", f"Your own {', '.join(taken)} takes the place of the tuned one.", "")
-    return planned
-
-
-def _tell(ctx: Context, tenant: Placement, severity: Severity, evidence: str, fix: str) -> None:
-    with ctx.about(tenant.sizer.entry, tenant.hosts) as own:
-        own.report(Finding("tuned-not-applied", severity, evidence, fix))
+            evidence = f"Your own {', '.join(taken)} takes the place of the tuned one."
+            told.append(Finding(_NOT_APPLIED, "info", evidence, ""))
+    return planned, [*findings, *spec.about(told)]

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...module_utils._releases.fatbin import BLOCK_GEMM, CORE, FLASH_ATTENTION, HADAMARD, MARLIN, OTHER_GEMM
 from .._config import speculation
-from .._config.flags import SETTING, Flags
+from .._config.flags import Flags
 from .._sizing import cache, overhead, weights
 from .._sizing.config import Config, has_compressed_cache, is_bert
 from .._sizing.layers import Layer
@@ -175,7 +175,7 @@ def _is_flash(backend: Any) -> bool:
 
 def _attention(config: Config, given: Flags) -> Iterator[Need]:
     def cure(what: str) -> str:
-        return f"set {what} to triton_attn in {SETTING}"
+        return f"set {what} to triton_attn in {given.setting}"
 
     backend, stored = given.value(_TEXT) or given.mapping("attention-config").get("backend"), _cache_type(given)
     if _has_own_attention(config):
@@ -219,7 +219,7 @@ def _marlin(config: Config, given: Flags) -> Iterator[Need]:
     }
     for flag, instead in uses.items():
         if asked[flag] == "marlin":
-            yield Need(MARLIN, f"--{flag} marlin", cure=f"remove --{flag} from {SETTING}")
+            yield Need(MARLIN, f"--{flag} marlin", cure=f"remove {given.removal(flag)}")
         elif instead:
             detour = {} if flag in given else {flag: instead}
-            yield Need(MARLIN, "its quantized weights", detour, f"set --{flag} to {instead} in {SETTING}")
+            yield Need(MARLIN, "its quantized weights", detour, f"set --{flag} to {instead} in {given.setting}")

@@ -11,9 +11,9 @@ from typing import Any, get_args
 from ...module_utils._core.errors import SparkError
 from .._cluster.models import ModelPlan
 from .._cluster.release import ReleasePlan
-from .._config import flags, model_spec, speculation, values
-from .._config.flags import SETTING, Flags, Origin
-from .._config.settings import Settings
+from .._config import flags, speculation, values
+from .._config.flags import Flags, Origin
+from .._config.settings import ModelSpec
 from .._knowledge import catalog, presets
 from .._sizing import config as configs
 from .._sizing import fit
@@ -34,36 +34,35 @@ def count(name: str, value: str) -> int:
 
 def number(given: Flags, flag: str, default: int = 0) -> int:
     value = given.value(flag)
-    return default if value is None else count(f"--{flag} in {SETTING}", value)
+    return default if value is None else count(f"--{flag} in {given.setting}", value)
 
 
-# Each setting's flag, and how vLLM reads that flag.
-_SETTINGS: dict[str, tuple[str, Callable[[str, str], Any]]] = {
-    "spark_tensor_parallel_size": ("tensor-parallel-size", values.integer),
-    "spark_pipeline_parallel_size": ("pipeline-parallel-size", values.integer),
-    "spark_max_model_len": ("max-model-len", count),
-    "spark_gpu_memory_utilization": ("gpu-memory-utilization", values.number),
-    "spark_kv_cache_dtype": ("kv-cache-dtype", values.text),
+# The flag of each of a spec's fields, and how vLLM reads that flag.
+_FIELDS: dict[str, tuple[str, Callable[[str, str], Any]]] = {
+    "tensor_parallel_size": ("tensor-parallel-size", values.integer),
+    "pipeline_parallel_size": ("pipeline-parallel-size", values.integer),
+    "max_model_len": ("max-model-len", count),
+    "gpu_memory_utilization": ("gpu-memory-utilization", values.number),
+    "kv_cache_dtype": ("kv-cache-dtype", values.text),
 }
 
 
-def from_owner(settings: Settings) -> Flags:
-    """The settings and vllm_serve_args, which must not contradict each other, over the recipe."""
-    typed, trusted = settings.vllm_serve_args, settings.spark_trust_remote_code
+def from_owner(spec: ModelSpec) -> Flags:
+    """Return a spec's fields and args as flags, over its recipe's. The two must not contradict each other."""
+    typed, trusted = spec.args, spec.trust_remote_code
     # A null takes the flag away from every lower layer.
     chosen: dict[str, Any] = {} if trusted is None else {"trust-remote-code": trusted or None}
-    contradictions = list(speculation.contradictions(settings))
-    for name, (flag, read_flag) in _SETTINGS.items():
-        if (value := getattr(settings, name)) is None:
+    contradictions = list(speculation.contradictions(spec))
+    for name, (flag, read_flag) in _FIELDS.items():
+        if (value := getattr(spec, name)) is None:
             continue
         chosen[flag], other = value, typed.value(flag)
-        if flag in typed and (other is None or read_flag(f"--{flag} in {SETTING}", other) != value):
+        if flag in typed and (other is None or read_flag(f"--{flag} in {typed.setting}", other) != value):
             said = f"removes --{flag}" if other is None else f"has --{flag} {other}"
-            contradictions.append(f"{name} is {value}, but {SETTING} {said}. Keep one of them.")
+            contradictions.append(f"{spec.variables[name]} is {value}, but {typed.setting} {said}. Keep one of them.")
     if contradictions:
         raise SparkError("\n".join(contradictions))
-    typed = model_spec.with_speculation(typed, settings.spark_speculation)
-    return typed.over(flags.parse(chosen, "owner")).amending(settings.imported.args)
+    return spec.args_with_speculation.over(flags.parse(chosen, "owner")).amending(spec.imported.args)
 
 
 def by_origin(given: Flags) -> Iterator[str]:
@@ -107,6 +106,10 @@ def with_defaults(owner: Flags, release: ReleasePlan, model: ModelPlan, config: 
 SPLIT_FLAGS = ("tensor-parallel-size", "pipeline-parallel-size", "data-parallel-size")
 
 
+def split_variables(given: Flags) -> str:
+    return f"{given.variables['tensor_parallel_size']} and {given.variables['pipeline_parallel_size']}"
+
+
 def for_nodes(given: Flags, nodes: int) -> Flags:
     """Without a recipe's split, if that is for another number of nodes."""
     of_recipe = [flag for flag in SPLIT_FLAGS if given.origin(flag) == "recipe"]
@@ -139,7 +142,7 @@ def choose_split(given: Flags, nodes: int, valid: Collection[int]) -> tuple[int,
         copies = f" x data parallel {replicas}" if replicas > 1 else ""
         raise SparkError(
             f"Tensor parallel {ranks} x pipeline {stages}{copies} makes {ranks * stages * replicas} ranks, but it "
-            f"is to run on {nodes} {'node' if nodes == 1 else 'nodes'} with one GPU each. Change spark_hosts, or "
-            "leave spark_tensor_parallel_size and spark_pipeline_parallel_size at auto."
+            f"is to run on {nodes} {'node' if nodes == 1 else 'nodes'} with one GPU each. "
+            f"Change {given.variables['hosts']}, or leave {split_variables(given)} at auto."
         )
     return ranks, stages

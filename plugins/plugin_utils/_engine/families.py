@@ -12,7 +12,7 @@ from ...module_utils._core.findings import Finding
 from ...module_utils._models.marks import GENERATION_PROMPT
 from ...module_utils._schema.deployment import Task
 from .._cluster.models import ModelPlan
-from .._config.flags import SETTING, Flags
+from .._config.flags import Flags
 from .._knowledge import data, presets, releases
 from .._knowledge.releases import REASONING, TOOLS
 from .._sizing.config import Config
@@ -124,7 +124,9 @@ def findings(name: str, family: Family | None, given: Flags, version: str) -> It
     """`given` is the whole command line."""
     if given.switch(AUTO_CHOICE) and not given.value(TOOLS):
         evidence = f"vLLM refuses --{AUTO_CHOICE} without --{TOOLS}, and {name} has none."
-        yield Finding("flag-refused", "error", evidence, f"Add --{TOOLS} to {SETTING}, or remove --{AUTO_CHOICE}.")
+        yield Finding(
+            "flag-refused", "error", evidence, f"Add --{TOOLS} to {given.setting}, or remove --{AUTO_CHOICE}."
+        )
     if not family or not family.withheld:
         return
     wanted = " ".join(f"--{flag} {parser}" for flag, parser in family.withheld.items())
@@ -132,8 +134,8 @@ def findings(name: str, family: Family | None, given: Flags, version: str) -> It
     if family.package:
         evidence = f"{name} takes {wanted}, which needs the package {family.package}. {loss}."
         switch = f" --{AUTO_CHOICE}" if TOOLS in family.withheld else ""
-        fix = f"Add {family.package} to vllm_build_packages, and `{wanted}{switch}` to {SETTING}."
+        fix = f"Add {family.package} to vllm_build_packages, and `{wanted}{switch}` to {given.setting}."
     else:
         evidence = f"{name} takes {wanted}, which vLLM {version} is not known to run for it. {loss}."
-        fix = f"Use another release, or name a parser that this one has in {SETTING}."
+        fix = f"Use another release, or name a parser that this one has in {given.setting}."
     yield Finding("parser-unavailable", "info", evidence, fix)

@@ -10,9 +10,9 @@ from ...module_utils._core.findings import Finding, raise_errors
 from ...module_utils._releases.fatbin import FLASH_ATTENTION
 from ...module_utils._releases.recipe import Outcome
 from .._cluster import release_inputs
-from .._cluster.context import Context
+from .._cluster.cluster import Cluster
 from .._cluster.release import ReleasePlan
-from .._config.settings import Settings
+from .._config.settings import ClusterSettings, ReleaseSpec
 from .._core import wording
 from .._core.selection import needing
 from .._knowledge import catalog
@@ -47,12 +47,12 @@ class KernelPlan:
     summary: str = ""
 
 
-def plan(ctx: Context, release: ReleasePlan, demand: Demand) -> KernelPlan:
-    asked = _asked_compat(ctx.settings)
-    if ctx.settings.spark_accelerator != "cuda":
-        return KernelPlan()
-    wheel = None if release_inputs.compiles(ctx.settings) else catalog.nearest(release.vllm_version)
-    drivers = release_choice.drivers(ctx)
+def plan(cluster: Cluster, spec: ReleaseSpec, release: ReleasePlan, demand: Demand) -> tuple[KernelPlan, list[Finding]]:
+    asked = _asked_compat(cluster.settings)
+    if cluster.settings.spark_accelerator != "cuda":
+        return KernelPlan(), []
+    wheel = None if release_inputs.compiles(spec) else catalog.nearest(release.vllm_version)
+    drivers = release_choice.drivers(cluster)
     compat = {host: asked for host, driver in drivers.items() if _wants_compat(asked, driver, wheel)}
     refused = {
         host: wheel.refused(replace(driver, cuda=compat.get(host, driver.cuda))) if wheel else {}
@@ -62,14 +62,15 @@ def plan(ctx: Context, release: ReleasePlan, demand: Demand) -> KernelPlan:
     avoided = [need for need in needs if need.detour and any(need.family in each for each in refused.values())]
     needs = [need for need in needs if need not in avoided]
     oldest = next(iter(drivers.values()))
-    fixes = {need.family: _fix(ctx.settings, demand, need.family, needs, wheel, oldest) for need in needs}
+    fixes = {need.family: _fix(spec, demand, need.family, needs, wheel, oldest) for need in needs}
     if not wheel:
         fixes |= dict.fromkeys(sorted(demand.gemms), _TRAP_FIX)
     kernels = KernelPlan(
         fixes=fixes,
         flags={flag: value for need in avoided for flag, value in need.detour.items()},
-        nodes={host: _node(ctx, host, release, drivers[host], compat.get(host, ""), fixes) for host in drivers},
+        nodes={host: _node(cluster, host, release, drivers[host], compat.get(host, ""), fixes) for host in drivers},
     )
+    findings = []
     for host, driver in drivers.items():
         for family in refused[host].keys() & fixes.keys():
             evidence = (
@@ -79,14 +80,14 @@ def plan(ctx: Context, release: ReleasePlan, demand: Demand) -> KernelPlan:
             )
             # Of a version that is only planned like another, the node's own check has the last word.
             is_sure = release.vllm_version in catalog.wheels()
-            ctx.report(
+            findings.append(
                 Finding(KIND, "error" if is_sure else "warning", evidence, fixes[family], host, needing("release"))
             )
-        if kernels.nodes[host].packages and not ctx.selected & {"vllm_build", "plan"}:
+        if kernels.nodes[host].packages and not cluster.selected & {"vllm_build", "plan"}:
             evidence = f"spark_cuda_compat asks for {kernels.nodes[host].packages[0]}, which is not installed."
             fix = "Run with --tags vllm_build first."
-            ctx.report(Finding("release-missing", "error", evidence, fix, host, ("ray_cluster", "vllm_serve")))
-    return replace(kernels, summary="; ".join(_summary(kernels, needs, wheel, oldest, asked)))
+            findings.append(Finding("release-missing", "error", evidence, fix, host, ("ray_cluster", "vllm_serve")))
+    return replace(kernels, summary="; ".join(_summary(kernels, needs, wheel, oldest, asked))), findings
 
 
 def merged(plans: Sequence[KernelPlan]) -> KernelPlan:
@@ -100,7 +101,7 @@ def merged(plans: Sequence[KernelPlan]) -> KernelPlan:
     return KernelPlan(fixes, {}, nodes, "; ".join(said))
 
 
-def _asked_compat(settings: Settings) -> str:
+def _asked_compat(settings: ClusterSettings) -> str:
     return _newest_cuda() if settings.spark_cuda_compat == "true" else settings.spark_cuda_compat
 
 
@@ -116,13 +117,13 @@ def _wants_compat(asked: str, driver: Driver, wheel: Wheel | None) -> bool:
 
 
 def _node(
-    ctx: Context, host: str, release: ReleasePlan, driver: Driver, compat: str, families: Mapping[str, str]
+    cluster: Cluster, host: str, release: ReleasePlan, driver: Driver, compat: str, families: Mapping[str, str]
 ) -> NodeKernels:
-    facts = ctx.facts[host]
+    facts = cluster.facts[host]
     absent = compat and compat not in facts.system.compat
     name = driver.version + (f" with the libraries of CUDA {compat}" if compat else "")
     passed = facts.build.releases[release.id].kernels if release.nodes[host] else None
-    is_same = passed and (passed.driver, passed.toolkit) == (name, ctx.node_settings[host].spark_cuda_home)
+    is_same = passed and (passed.driver, passed.toolkit) == (name, cluster.host_settings(host).spark_cuda_home)
     is_checked = bool(passed and is_same and not absent and set(families) <= set(passed.families))
     packages = [f"cuda-compat-{compat.replace('.', '-')}"] if absent else []
     return NodeKernels(name, driver.gpu, compat, packages, is_checked or not facts.system.gpu.name)
@@ -133,7 +134,7 @@ def _purposes(needs: Sequence[Need], family: str) -> str:
 
 
 def _fix(
-    settings: Settings, demand: Demand, family: str, needs: Sequence[Need], wheel: Wheel | None, driver: Driver
+    spec: ReleaseSpec, demand: Demand, family: str, needs: Sequence[Need], wheel: Wheel | None, driver: Driver
 ) -> str:
     """Changes of which each is enough by itself."""
     options = []
@@ -142,9 +143,9 @@ def _fix(
     sound = next(
         (each for each in catalog.locked() if not (demand.refused(each, driver) or demand.lacking(each))), None
     )
-    if release_inputs.compiles(settings):
+    if release_inputs.compiles(spec):
         options.append("correct TORCH_CUDA_ARCH_LIST in vllm_build_env, or spark_cuda_home")
-    elif sound and sound is not wheel and settings.vllm_build_version:
+    elif sound and sound is not wheel and spec.version:
         options.append(f"remove vllm_build_version (the plan then takes {sound.version})")
     cuda = (wheel.compiled(driver.gpu).get(family) if wheel else "") or "true"
     options.append(f"set spark_cuda_compat={cuda} (NVIDIA's forward-compatibility libraries)")

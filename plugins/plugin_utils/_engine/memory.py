@@ -8,7 +8,8 @@ from itertools import accumulate, pairwise
 
 from ...module_utils._core.findings import Finding
 from .._config import flags, values
-from .._config.flags import SETTING, Flags
+from .._config.flags import Flags
+from .._config.values import VariableNames
 from .._core.wording import any_of
 from .._sizing import fit
 from .._sizing.config import Config
@@ -28,15 +29,20 @@ def in_gib(size: float) -> str:
     return f"{size / GIB:.{1 if size >= GIB or size <= 0 else 2}f}"
 
 
-def overrulable(finding: Finding, overruled: bool) -> Finding:
+def overrulable(finding: Finding, overruled: bool, variables: VariableNames) -> Finding:
+    """Return an error as a warning where ignore_fit is set, and otherwise with that as a way out."""
     if finding.severity != "error":
         return finding
     if overruled:
-        return replace(finding, severity="warning", evidence=f"{finding.evidence} spark_ignore_fit overrules this.")
-    return replace(finding, fix=f"{finding.fix} To try it anyway, set spark_ignore_fit=true.")
+        return replace(
+            finding, severity="warning", evidence=f"{finding.evidence} {variables['ignore_fit']} overrules this."
+        )
+    return replace(finding, fix=f"{finding.fix} To try it anyway, set {variables['ignore_fit']}=true.")
 
 
-def of_fit(name: str, work: Workload, nodes: Sequence[Node], valid: Collection[int]) -> Iterator[Finding]:
+def of_fit(
+    name: str, work: Workload, nodes: Sequence[Node], valid: Collection[int], variables: VariableNames
+) -> Iterator[Finding]:
     node = fit.worst(nodes)
     if node.verdict not in ("tight", "cannot"):
         return
@@ -51,7 +57,7 @@ def of_fit(name: str, work: Workload, nodes: Sequence[Node], valid: Collection[i
             f"{in_gib(node.room)} GiB will be free. "
             f"The longest context is about {min(each.longest for each in nodes)} tokens."
         )
-    fix = any_of(list(_remedies(work, nodes, valid)) or ["choose a smaller or quantized model"])
+    fix = any_of(list(_remedies(work, nodes, valid, variables)) or ["choose a smaller or quantized model"])
     if node.verdict == "cannot":
         yield Finding("kv-cache-too-small", "error", evidence, fix, node.host)
     else:
@@ -59,7 +65,9 @@ def of_fit(name: str, work: Workload, nodes: Sequence[Node], valid: Collection[i
         yield Finding("kv-cache-tight", "warning", evidence, fix, node.host)
 
 
-def of_headroom(nodes: Sequence[Node], others: Mapping[str, Mapping[str, int]]) -> Iterator[Finding]:
+def of_headroom(
+    nodes: Sequence[Node], others: Mapping[str, Mapping[str, int]], variables: VariableNames
+) -> Iterator[Finding]:
     """`others` has what else may take each host's memory: monitoring, and the caches that vLLM's flags size."""
     node = min(nodes, key=lambda each: each.total - each.budget - sum(others[each.host].values()))
     taken = {name: size for name, size in others[node.host].items() if size}
@@ -69,19 +77,21 @@ def of_headroom(nodes: Sequence[Node], others: Mapping[str, Mapping[str, int]]) 
         safe = min(max(int(20 * (1 - (SAFE_HEADROOM + capped) / node.total)), 1) / 20, _UTILIZATIONS[-1])
         beside = "".join(f", beside {in_gib(size)} GiB for {name}" for name, size in taken.items())
         caches = [
-            f"lower {name} in {SETTING}" for name, size in taken.items() if name.startswith("--") and size > 2 * GIB
+            f"lower {name} in {variables['args']}"
+            for name, size in taken.items()
+            if name.startswith("--") and size > 2 * GIB
         ]
         yield Finding(
             "uma-host-wedge",
             "error" if left < _LEAST_HEADROOM else "warning",
             f"vLLM would take {in_gib(node.budget)} of {in_gib(node.total)} GiB and leave {in_gib(left)} GiB to the "
             f"host{beside}. CPU and GPU share this memory, and a host that runs out of it freezes.",
-            any_of([*caches, f"set spark_gpu_memory_utilization={safe} or less"]),
+            any_of([*caches, f"set {variables['gpu_memory_utilization']}={safe} or less"]),
             node.host,
         )
 
 
-def _remedies(work: Workload, nodes: Sequence[Node], valid: Collection[int]) -> Iterator[str]:
+def _remedies(work: Workload, nodes: Sequence[Node], valid: Collection[int], variables: VariableNames) -> Iterator[str]:
     """Changes of which each is enough by itself."""
     totals = {node.host: node.total for node in nodes}
 
@@ -98,12 +108,12 @@ def _remedies(work: Workload, nodes: Sequence[Node], valid: Collection[int]) -> 
     safe = min(node.safe for node in nodes)
     if safe >= _SHORTEST_CONTEXT:
         step = 1 << (safe.bit_length() - 3)
-        yield f"set spark_max_model_len={safe // step * step}"
+        yield f"set {variables['max_model_len']}={safe // step * step}"
     if work.options.kv_dtype == "auto" and fits(replace(work, options=replace(work.options, kv_dtype="fp8"))):
-        yield "set spark_kv_cache_dtype=fp8"
+        yield f"set {variables['kv_cache_dtype']}=fp8"
     for utilization in _UTILIZATIONS:
         if utilization > work.utilization and fits(replace(work, utilization=utilization)):
-            yield f"set spark_gpu_memory_utilization={utilization}"
+            yield f"set {variables['gpu_memory_utilization']}={utilization}"
             break
     for batch in _BATCHES:
         if work.least_batch <= batch < work.options.batch_tokens and fits(work.batched(batch)):
@@ -161,12 +171,12 @@ def is_short(held: HostCaches, nodes: Sequence[Node]) -> bool:
 def of_offloading(given: Flags) -> Iterator[Finding]:
     if _bytes(given, "cpu-offload-gb", 0):
         evidence = "--cpu-offload-gb frees nothing on a Spark, whose CPU and GPU share one memory."
-        yield Finding("cpu-offload-useless", "warning", evidence, f"Remove it from {SETTING}.")
+        yield Finding("cpu-offload-useless", "warning", evidence, f"Remove it from {given.setting}.")
 
 
 def _bytes(given: Flags, flag: str, default: float) -> int:
     typed = given.value(flag)
-    size = default if typed in (None, "", "None") else values.number(f"--{flag} in {SETTING}", typed)
+    size = default if typed in (None, "", "None") else values.number(f"--{flag} in {given.setting}", typed)
     return int(max(size, 0) * GIB)
 
 

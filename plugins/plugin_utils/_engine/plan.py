@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from ...module_utils._core.errors import SparkError
 from ...module_utils._core.findings import Finding
+from ...module_utils._core.layout import Layout
 from ...module_utils._schema.deployment import Executor, SaferChoice, Task
-from .._cluster import caps, fabric_groups
-from .._cluster.context import Context
+from .._cluster import fabric_groups
+from .._cluster.cluster import Cluster
 from .._cluster.fabric import FabricPlan
 from .._cluster.models import ModelPlan
 from .._cluster.release import ReleasePlan
 from .._config import flags, speculation, values
 from .._config.flags import Flags
+from .._config.settings import HostSettings, ModelSpec
 from .._knowledge import catalog, presets, releases
 from .._sizing import cache, fit, layers, weights
 from .._sizing import config as configs
@@ -59,26 +61,51 @@ class EnginePlan:
     origins: list[str] = field(default_factory=list)  # for the owner: which flags come from where
 
 
-def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPlan) -> EnginePlan:
-    totals = {host: ctx.facts[host].system.memory.total for host in fabric.order}
-    version = release.vllm_version
-    gpu = ctx.settings.spark_accelerator == "cuda"
+@dataclass(frozen=True)
+class Nodes:
+    """The nodes that one model is planned on. `memory` and what `monitoring` takes of it are bytes, in rank order."""
+
+    fabric: FabricPlan
+    transport: str
+    memory: dict[str, int]
+    monitoring: dict[str, int]
+    has_gpus: bool
+    layout: Layout
+    leader: HostSettings  # the cluster's, whose variables count for the plan
+
+    @classmethod
+    def of(cls, cluster: Cluster, fabric: FabricPlan) -> Nodes:
+        return cls(
+            fabric=fabric,
+            transport=cluster.settings.spark_transport,
+            memory={host: cluster.facts[host].system.memory.total for host in fabric.order},
+            monitoring={host: cluster.monitoring_memory(host) for host in fabric.order},
+            has_gpus=cluster.settings.spark_accelerator == "cuda",
+            layout=cluster.layout,
+            leader=cluster.host_settings(cluster.leader),
+        )
+
+
+def plan(spec: ModelSpec, model: ModelPlan, release: ReleasePlan, on: Nodes) -> tuple[EnginePlan, list[Finding]]:
+    """Return the command line for a model, with what vLLM would refuse in it and what would not fit."""
+    totals, gpu, env, version = on.memory, on.has_gpus, spec.env_on(on.leader), release.vllm_version
+    executor = choose_executor(spec.executor, on.fabric)
     name = model.id.rpartition("/")[2]
 
-    owner = command_line.for_nodes(command_line.from_owner(ctx.settings), len(totals))
+    owner = command_line.for_nodes(command_line.from_owner(spec), len(totals))
     config = command_line.config_of(model, owner)
     purpose = tasks.detect(model, config, owner)
     generates, config = purpose.task is Task.GENERATE, tasks.with_context(config, purpose, model, owner)
     given = command_line.with_defaults(owner, release, model, config)
     family = families.of(model, config, owner, version)
-    model_layers = _layers(ctx, config, given, purpose)
+    model_layers, findings = _layers(config, given, purpose)
     valid = command_line.valid_sizes(config, given, max(len(totals), memory.MOST_NODES))
     ranks, stages = command_line.choose_split(given, len(totals), valid)
 
     def size(line: Flags) -> Sized:
         work = workload.build(config, model_layers, model, line, (ranks, stages), version, generates=generates)
         if not gpu:
-            work = workload.on_cpu(work, owner, ctx.settings.vllm_serve_env)
+            work = workload.on_cpu(work, owner, env)
         work, nodes = _assess(work, config, owner, totals)
         hangs = workload.fast_loader_hangs(work, line, releases.version(version))
         # The other tasks' models are small, and the fast loader's buffers would outweigh them.
@@ -95,35 +122,35 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
             plain = faster
     given, work, nodes = chosen.given, chosen.work, chosen.nodes
     if generates:
-        given = given.over(agents.template_flags(model, given, ctx.layout))
+        given = given.over(agents.template_flags(model, given, on.layout))
         given = given.over(agents.serving_flags(chosen, config, releases.version(version)))
     shared = memory.host_caches(config, memory.economical(config, given), len(nodes)) if gpu else HostCaches()
     held = memory.host_caches(config, given, len(nodes)) if gpu else HostCaches()
     if gpu and (work.kv_bytes or memory.is_short(held, nodes)):
         given, held = memory.economical(config, given), shared
-    others = {host: {"monitoring": caps.memory(ctx, host), **held.of_rank(rank)} for rank, host in enumerate(totals)}
+    others = {host: {"monitoring": on.monitoring[host], **held.of_rank(rank)} for rank, host in enumerate(totals)}
 
     refusals = [
-        *_model_findings(ctx, name, config, given, work, version, valid),
+        *_model_findings(name, config, given, env, work, version, valid),
         *families.findings(name, family, given, version),
-        *remote_code.findings(model, config, given, ctx.settings, version),
-        *tasks.findings(name, config, purpose, work),
-        *tasks.of_release(name, purpose, ctx.settings, version),
+        *remote_code.findings(model, config, given, spec.release, version),
+        *tasks.findings(name, config, purpose, work, spec.variables),
+        *tasks.of_release(name, purpose, spec.release, version),
         *fabric_groups.refusals(
-            fabric,
-            ctx.settings.spark_transport,
-            executor=choose_executor(ctx, fabric),
+            on.fabric,
+            on.transport,
+            spec.variables,
+            executor=executor,
             stages=stages,
             ranks=ranks,
             replicas=work.replicas,
             expert_parallel=given.switch("enable-expert-parallel"),
         ),
         *limits.findings(name, config, given, work, nodes, releases.version(version)),
-        *memory.of_fit(name, work, nodes, valid),
-        *((*memory.of_headroom(nodes, others), *memory.of_offloading(given)) if gpu else ()),
+        *memory.of_fit(name, work, nodes, valid, spec.variables),
+        *((*memory.of_headroom(nodes, others, spec.variables), *memory.of_offloading(given)) if gpu else ()),
     ]
-    for finding in refusals:
-        ctx.report(memory.overrulable(finding, ctx.settings.spark_ignore_fit))
+    findings += (memory.overrulable(finding, spec.ignore_fit, spec.variables) for finding in refusals)
 
     if "max-model-len" not in owner and tasks.knows_context(config, purpose, model):
         given = flags.parse({"max-model-len": work.tokens}).over(given)
@@ -140,7 +167,7 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
     ceiling, speculative = _ceilings(config, given, work, active) if gpu and sized and active else (None, None)
     traits = safer.traits(config, version, gpu=gpu, generates=generates)
     engine = EnginePlan(
-        executor=choose_executor(ctx, fabric),
+        executor=executor,
         tensor_parallel_size=ranks,
         pipeline_parallel_size=stages,
         max_model_len=work.tokens,
@@ -149,7 +176,7 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
         needed_bytes=min(node.budget for node in nodes) + held.offloaded,
         arguments=[model.path, "--served-model-name", *model.names, *given.words()],
         env=workload.derived_env(config) if gpu else {},
-        safer_choices=safer.choices(traits, given, owner, ctx.settings.vllm_serve_env, chosen.taken),
+        safer_choices=safer.choices(traits, given, owner, env, chosen.taken),
         verdict=fit.worst(nodes).verdict,
         longest_context=min(node.longest for node in sized) if sized else None,
         full_length_requests=round(max(min(node.room / node.need for node in sized), 0), 2) if sized else None,
@@ -172,11 +199,11 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
     )
     *facts, verdict = _summary(engine, model, chosen, held, active, family)
     of_agents = agents.summary(chosen, given, releases.version(version)) if generates else ()
-    return replace(engine, table=memory.table([*facts, *of_agents, verdict], nodes))
+    return replace(engine, table=memory.table([*facts, *of_agents, verdict], nodes)), findings
 
 
 def _ceilings(config: Config, given: Flags, work: fit.Workload, active: int) -> tuple[float, float | None]:
-    """Tokens a second without speculation, and with it. What a draft other than MTP reads is left out."""
+    """Return tokens a second without speculation, and with it. What a draft other than MTP reads is left out."""
     # A pipeline's stages take turns, so only tensor parallelism adds bandwidth to one stream.
     bandwidth, drafted = work.options.ranks * weights.BANDWIDTH, work.options.speculative_tokens
     draft = weights.mtp_active_bytes(config, work.layers, active) if speculation.is_mtp(speculation.of(given)) else 0
@@ -184,28 +211,28 @@ def _ceilings(config: Config, given: Flags, work: fit.Workload, active: int) -> 
     return round(bandwidth / active, 1), speculative
 
 
-def _layers(ctx: Context, config: Config, given: Flags, purpose: tasks.Purpose) -> list[Layer]:
-    """Empty, with a warning, where the size of the cache would be a guess."""
+def _layers(config: Config, given: Flags, purpose: tasks.Purpose) -> tuple[list[Layer], list[Finding]]:
+    """Return the model's layers, or none and a warning where the size of the cache would be a guess."""
     try:
         if config.architecture and not releases.is_listed(config.architecture):
             config.unknown(f"no vLLM up to {next(iter(catalog.wheels()))} lists it")
         if tasks.has_no_cache(config, purpose):
-            return [Layer()] * min(config.number("num_hidden_layers", 1), MOST_LAYERS)
+            return [Layer()] * min(config.number("num_hidden_layers", 1), MOST_LAYERS), []
         found = layers.read(config)
         cache.request_bytes(
             found, 1, cache.Options(kv_dtype=cache.kv_dtype(config, given.value("kv-cache-dtype") or "auto"))
         )
     except SparkError as error:
         fix = "Nothing is needed if it starts. vLLM checks the cache itself, after it has loaded the weights."
-        ctx.report(Finding("fit-unknown", "warning", f"{error.message} Only the weights were checked for fit.", fix))
-        return []
-    return found
+        evidence = f"{error.message} Only the weights were checked for fit."
+        return [], [Finding("fit-unknown", "warning", evidence, fix)]
+    return found, []
 
 
 def _assess(
     work: fit.Workload, config: Config, owner: Flags, totals: dict[str, int]
 ) -> tuple[fit.Workload, list[fit.Node]]:
-    """The work with its final context, and how it fits."""
+    """Return the work with its final context, and how it fits."""
     usual, most = configs.context_limits(config)
     if most and "max-model-len" not in owner:
         # A preset's context can be longer than that of a variant which shares its name.
@@ -217,7 +244,13 @@ def _assess(
 
 
 def _model_findings(
-    ctx: Context, name: str, config: Config, given: Flags, work: fit.Workload, version: str, valid: list[int]
+    name: str,
+    config: Config,
+    given: Flags,
+    env: Mapping[str, str | None],
+    work: fit.Workload,
+    version: str,
+    valid: list[int],
 ) -> Iterator[Finding]:
     if found := releases.obstacle(config.architecture, version):
         yield Finding("model-arch-unknown", "error", f"{found[0]}, so it cannot load {name}.", found[1])
@@ -225,7 +258,7 @@ def _model_findings(
         work, given, releases.version(version)
     ):
         evidence = f"vLLM {version} hangs when instanttensor loads a draft model for pipeline stages."
-        yield Finding("engine-stall", "error", evidence, f"Remove --load-format from {flags.SETTING}.")
+        yield Finding("engine-stall", "error", evidence, f"Remove {given.removal('load-format')}.")
     if (asked := speculation.of(given)) and not asked.keys() & {"method", "model"}:
         evidence = "--speculative-config names neither a method nor a model, and vLLM needs one of them."
         fix = 'Give the whole mapping, such as {"method": "mtp", "num_speculative_tokens": 2}.'
@@ -235,16 +268,16 @@ def _model_findings(
         why = fit.split_obstacle(config, ranks, given.switch("enable-expert-parallel"))
         sizes = ", ".join(map(str, valid))
         evidence = f"{name} cannot run with tensor parallel size {ranks}: {why}. Its valid sizes are {sizes}."
-        fix = "Leave spark_tensor_parallel_size and spark_pipeline_parallel_size at auto, for pipeline parallelism."
+        fix = f"Leave {command_line.split_variables(given)} at auto, for pipeline parallelism."
         yield Finding("tp-not-divisible", "error", evidence, fix)
     if 0 < len(work.layers) < work.stages:
         evidence = f"{name} has {len(work.layers)} layers, too few for {work.stages} pipeline stages."
         yield Finding("pipeline-too-long", "error", evidence, "Use fewer nodes.")
     most = configs.context_limits(config)[1]
-    allowed = str(ctx.settings.vllm_serve_env.get("VLLM_ALLOW_LONG_MAX_MODEL_LEN")).lower() in ("1", "true")
+    allowed = str(env.get("VLLM_ALLOW_LONG_MAX_MODEL_LEN")).lower() in ("1", "true")
     if 0 < most < work.tokens and not allowed:
         evidence = f"{name} takes at most {most} tokens, and vLLM refuses a context of {work.tokens}."
-        yield Finding("context-too-long", "error", evidence, f"Set spark_max_model_len={most} or less.")
+        yield Finding("context-too-long", "error", evidence, f"Set {given.variables['max_model_len']}={most} or less.")
 
 
 def _summary(
@@ -281,10 +314,10 @@ def _summary(
     yield "Verdict", f"{engine.verdict}, at {memory}"
 
 
-def choose_executor(ctx: Context, fabric: FabricPlan) -> Executor:
+def choose_executor(asked: str, fabric: FabricPlan) -> Executor:
     if not fabric.order[1:]:
         return Executor.SINGLE
-    if (asked := ctx.settings.spark_executor) != "auto":
+    if asked != "auto":
         return Executor(asked)
     # Ray numbers the ranks its own way, and a ring of four needs them in cable order.
     return Executor.RAY if fabric_groups.has_diagonals(fabric) else Executor.NATIVE

@@ -7,13 +7,12 @@ from collections.abc import Iterator
 
 from ...module_utils._core.findings import Finding
 from ...module_utils._ops.deployment_facts import StoredSetup
-from .._cluster.context import Context
+from .._cluster.cluster import Cluster
 from .._cluster.models import ModelPlan
 from .._config import fingerprints, recipe_sources
 from .._config.fingerprints import FETCHED
-from .._config.flags import SETTING
-from .._config.model_spec import Entry
 from .._config.recipes import architectures_in
+from .._config.settings import ModelSpec
 from .._knowledge import catalog
 from .memory import overrulable
 
@@ -21,25 +20,20 @@ _RECIPE = "spark_recipe"
 _WITHOUT = '{"chat-template": null}'
 
 
-def vetted(ctx: Context, served: dict[str, ModelPlan] | None) -> dict[str, ModelPlan] | None:
-    """Return the models, or None if a recipe is not the one for its model, so that nothing is planned with it."""
-    is_sound = True
-    for entry in (entry for entry in ctx.settings.entries if served and entry.imported.label):
-        model = (served or {})[entry.name]
-        wrong = [*_changed(ctx, entry), *_mismatches(ctx, entry, model)]
-        is_wrong = any(finding.severity == "error" for finding in wrong)
-        with ctx.about(entry, [ctx.leader]) as own:
-            own.findings += wrong if is_wrong else [*wrong, *_without_template(ctx, entry, model)]
-        is_sound &= not is_wrong
-    return served if is_sound else None
+def findings(cluster: Cluster, spec: ModelSpec, model: ModelPlan) -> tuple[bool, list[Finding]]:
+    """Return whether a spec's recipe is the one for its model, so that it can be planned with, and what was found."""
+    wrong = [*_changed(cluster, spec), *_mismatches(cluster, spec, model)]
+    if any(finding.severity == "error" for finding in wrong):
+        return False, wrong
+    return True, [*wrong, *_without_template(cluster, spec, model)]
 
 
-def _changed(ctx: Context, entry: Entry) -> Iterator[Finding]:
-    """The controller's copy may be another than what serves, as in a fresh clone."""
-    if not entry.imported.fetched or ctx.settings.model_sync_update:
+def _changed(cluster: Cluster, entry: ModelSpec) -> Iterator[Finding]:
+    """Yield an error if the controller's copy is another than what serves, as it may be in a fresh clone."""
+    if not entry.imported.fetched or cluster.settings.model_sync_update:
         return
-    wanted, fetched = ctx.settings.fingerprints[entry.name], entry.imported.fetched
-    for setups in _served(ctx):
+    wanted, fetched = entry.fingerprints, entry.imported.fetched
+    for setups in _served(cluster):
         agreements = []
         for stored in (setup.fingerprints for setup in setups):
             parts = dict(part.partition("=")[::2] for part in stored.get(FETCHED, "").split())
@@ -52,19 +46,19 @@ def _changed(ctx: Context, entry: Entry) -> Iterator[Finding]:
             fix = (
                 "To take it as it is now, read it, and run once with -e model_sync_update=true. To keep what serves, "
                 f"copy the file *{recipe_sources.SUFFIX} from beside the inventory of the controller that set it up, "
-                "or set spark_recipe to an address that names the old commit."
+                f"or set {entry.variables['recipe']} to an address that names the old commit."
             )
             yield Finding("recipe-changed", "error", evidence, fix)
             return
 
 
-def _without_template(ctx: Context, entry: Entry, model: ModelPlan) -> Iterator[Finding]:
+def _without_template(cluster: Cluster, entry: ModelSpec, model: ModelPlan) -> Iterator[Finding]:
     if not (name := entry.imported.missing_template):
         return
-    recipe = ctx.settings.fingerprints[entry.name].get(_RECIPE)
+    recipe = entry.fingerprints.get(_RECIPE)
     serves_so = any(
         (setup.model, setup.fingerprints.get(_RECIPE)) == (model.id, recipe) and not setup.names_chat_template
-        for setups in _served(ctx)
+        for setups in _served(cluster)
         for setup in setups[:1]
     )
     evidence = (
@@ -72,8 +66,8 @@ def _without_template(ctx: Context, entry: Entry, model: ModelPlan) -> Iterator[
     )
     put = "Put the file beside the recipe"
     if entry.imported.fetched:
-        put = f"Download it from the recipe's repository, and give it as --chat-template FILE in {SETTING}"
-    fix = f"{put}. Or serve with the model's own template, by {_WITHOUT} in {SETTING}."
+        put = f"Download it from the recipe's repository, and give it as --chat-template FILE in {entry.args.setting}"
+    fix = f"{put}. Or serve with the model's own template, by {_WITHOUT} in {entry.args.setting}."
     if serves_so:
         yield Finding("chat-template-missing", "warning", f"{evidence} The model already serves without it.", fix)
     else:
@@ -82,48 +76,51 @@ def _without_template(ctx: Context, entry: Entry, model: ModelPlan) -> Iterator[
         )
 
 
-def _served(ctx: Context) -> Iterator[list[StoredSetup]]:
+def _served(cluster: Cluster) -> Iterator[list[StoredSetup]]:
     """Yield for each deployment the set-up that last served, and then the one that a rollback has left."""
-    for node in ctx.facts.values():
+    for node in cluster.facts.values():
         for own in node.serve.deployments.values():
             yield [own.setups[one] for one in (own.slots.good, own.slots.rolled_back_from) if one in own.setups]
 
 
 _SHORTEST_BRAND = 3
-_FIX = (
-    "Remove spark_recipe, and the model gets the flags of its own family. "
-    "Or take a recipe for this model, or remove spark_model to serve the recipe's."
-)
 
 
-def _mismatches(ctx: Context, entry: Entry, served: ModelPlan) -> Iterator[Finding]:
+def _mismatches(cluster: Cluster, entry: ModelSpec, served: ModelPlan) -> Iterator[Finding]:
     """Yield an error for another architecture, and a warning where nothing tells."""
     imported, own = entry.imported, architectures_in(served.config)
     if not imported.model or not own:
         return
-    planned = (one for one in ctx.facts[ctx.leader].models.models.values() if one.id.lower() == imported.model.lower())
+    planned = (
+        one for one in cluster.facts[cluster.leader].models.models.values() if one.id.lower() == imported.model.lower()
+    )
     said = f"{imported.label} is for {imported.model}"
+    recipe = entry.variables["recipe"]
+    fix = (
+        f"Remove {recipe}, and the model gets the flags of its own family. "
+        f"Or take a recipe for this model, or remove {entry.variables['model']} to serve the recipe's."
+    )
     harm = "The recipe's template, parsers and other flags would spoil its answers."
     if names := imported.architecture or next((architectures_in(one.config) for one in planned), []):
         if _stems(names).isdisjoint(_stems(own)):
             evidence = f"{said}, whose architecture is {names[0]}. That of {served.id} is {own[0]}. {harm}"
-            yield Finding("recipe-mismatch", "error", evidence, _FIX)
+            yield Finding("recipe-mismatch", "error", evidence, fix)
         return
     name, served_name = (_plain(one.rpartition("/")[2]) for one in (imported.model, served.id))
     brands = _brands(imported.model.rpartition("/")[2])
     if brands and not any(brand in _plain(text) for brand in brands for text in (*own, served_name)):
         evidence = f"{said}, which by its name has another architecture than {served.id} ({own[0]}). {harm}"
-        yield overrulable(Finding("recipe-mismatch", "error", evidence, _FIX), entry.ignore_fit)
+        yield overrulable(Finding("recipe-mismatch", "error", evidence, fix), entry.ignore_fit, entry.variables)
     elif name not in served_name and served_name not in name:
         evidence = (
             f"{said}. The Hub did not tell the controller if that has the architecture of {served.id} ({own[0]})."
         )
-        fix = f"If it has, write model: {served.id} in the recipe. If not, remove spark_recipe."
+        fix = f"If it has, write model: {served.id} in the recipe. If not, remove {recipe}."
         yield Finding("recipe-unchecked", "warning", evidence, fix)
 
 
 def _stems(names: list[str]) -> set[str]:
-    """Without the head, so that a fine-tune that has lost its vision tower still counts."""
+    """Return architectures without their heads, so that a fine-tune that has lost its vision tower still counts."""
     return {_plain(re.sub(r"For[A-Z].*", "", name)) for name in names}
 
 

@@ -12,12 +12,13 @@ from ...module_utils._core.findings import Finding
 from ...module_utils._releases.probe_models import UNKNOWN
 from ...module_utils._releases.recipe import ModelHints
 from .._cluster import release_inputs
-from .._cluster.context import Context
+from .._cluster.cluster import Cluster
 from .._cluster.models import ModelPlan
 from .._cluster.release import ReleasePlan
 from .._config import flag_checks, flags
 from .._config.flags import Flags
-from .._config.settings import Settings
+from .._config.settings import HostSettings, ModelSpec
+from .._config.values import VariableNames
 from .._knowledge import catalog, releases
 from .._knowledge.catalog import Driver, Wheel
 from .._sizing import config as configs
@@ -36,23 +37,24 @@ class ModelCode:
     hints: ModelHints
     env: dict[str, str]
     is_overruled: bool
+    variables: VariableNames
 
 
-def _model_code(name: str, model: Config, draft: Config, settings: Settings) -> Iterator[ModelCode]:
+def _model_code(name: str, model: Config, draft: Config, spec: ModelSpec, leader: HostSettings) -> Iterator[ModelCode]:
     """Yield that of a model and of its draft, as far as they name an architecture."""
-    env = {variable: value for variable, value in settings.vllm_serve_env.items() if value is not None}
+    env = {variable: value for variable, value in spec.env_on(leader).items() if value is not None}
     for config in (model, draft):
         if re.fullmatch(r"\w{1,200}", config.architecture, re.ASCII):
             model_type = Config(config.whole, config.whole).word("model_type")[:200]
             may_be_unknown = config is draft or "auto_map" in config.whole
             hints = ModelHints(model_type, may_be_unknown)
-            yield ModelCode(name, config.architecture, hints, env, settings.spark_ignore_fit)
+            yield ModelCode(name, config.architecture, hints, env, spec.ignore_fit, spec.variables)
 
 
-def unimported(ctx: Context, release: ReleasePlan, models: Sequence[ModelCode]) -> dict[str, list[ModelCode]]:
+def unimported(cluster: Cluster, release: ReleasePlan, models: Sequence[ModelCode]) -> dict[str, list[ModelCode]]:
     """Return the models that are new to this release, for each node that has any."""
     found = {}
-    for host, facts in ctx.facts.items():
+    for host, facts in cluster.facts.items():
         passed = facts.build.releases[release.id].imported if release.nodes[host] else []
         found[host] = [model for model in models if model.architecture not in passed]
     return {host: new for host, new in found.items() if new}
@@ -70,7 +72,7 @@ def import_findings(models: Sequence[ModelCode], errors: Mapping[str, str]) -> I
     """Yield a finding for each model whose architecture has an error."""
     for model in models:
         if error := errors.get(model.architecture):
-            yield overrulable(_finding(model, error), model.is_overruled)
+            yield overrulable(_finding(model, error), model.is_overruled, model.variables)
 
 
 def _finding(model: ModelCode, error: str) -> Finding:
@@ -112,15 +114,13 @@ class Demand:
         return [*([architecture] if absent else []), *dict(flag_checks.lacks(wheel, self.owner))]
 
 
-def demand_of(ctx: Context, model: ModelPlan | None) -> Demand:
-    if model is None:
-        return Demand()
+def demand_of(spec: ModelSpec, model: ModelPlan, leader: HostSettings) -> Demand:
     try:
-        owner = command_line.from_owner(ctx.settings)
+        owner = command_line.from_owner(spec)
         config, draft = command_line.config_of(model, owner), configs.read(model.draft_config)
-        doubts = list(backends.doubts(config, draft, owner, ctx.settings.vllm_serve_env))
+        doubts = list(backends.doubts(config, draft, owner, spec.env_on(leader)))
         name = model.id.rpartition("/")[2]
-        code = list(_model_code(name, config, draft, ctx.settings))
+        code = list(_model_code(name, config, draft, spec, leader))
         demand = Demand(name, config, owner, doubts, backends.gemms(config, draft, owner), code)
         demand.needs(catalog.default().version)
     except SparkError:
@@ -128,10 +128,10 @@ def demand_of(ctx: Context, model: ModelPlan | None) -> Demand:
     return demand
 
 
-def drivers(ctx: Context) -> dict[str, Driver]:
+def drivers(cluster: Cluster) -> dict[str, Driver]:
     """Oldest first. A node that shows none is taken to have a Spark's own."""
     found = {}
-    for host, facts in ctx.facts.items():
+    for host, facts in cluster.facts.items():
         gpu, usual = facts.system.gpu, catalog.SPARK_DRIVER
         capability = "".join(map(str, versions.numbers(gpu.capability)[:2]))
         found[host] = Driver(gpu.driver or usual.version, gpu.cuda or usual.cuda, int(capability or usual.gpu))
@@ -159,14 +159,14 @@ class _Drawbacks:
         return len(self.lacks), is_blocked, bool(self.refused)
 
 
-def choose(ctx: Context, wanted: Sequence[Demand]) -> Choice:
+def choose(cluster: Cluster, wanted: Sequence[Demand]) -> Choice:
     """Return the newest that has all that the models name, and whose kernels the driver runs as far as they need them.
 
     Failing that, it is the newest with a way round those kernels. All models run on one release.
     """
-    if not release_inputs.leaves_version_to_plan(ctx.settings):
+    if not release_inputs.leaves_version_to_plan(cluster.settings.release):
         return Choice()
-    driver = next(iter(drivers(ctx).values()))
+    driver = next(iter(drivers(cluster).values()))
     found = {wheel.version: _drawbacks(wheel, driver, wanted) for wheel in catalog.locked()}
     newest, chosen = next(iter(found)), min(found, key=lambda version: found[version].weight)
     # The release that the owner would have expected.

@@ -10,7 +10,7 @@ from ...module_utils._core.findings import Finding
 from .._cluster import release_inputs
 from .._cluster.models import ModelPlan
 from .._config.flags import Flags
-from .._config.settings import Settings
+from .._config.settings import ReleaseSpec
 from .._core.resources import load_yaml
 from .._knowledge import data
 from .._sizing.config import Config
@@ -28,24 +28,24 @@ def known() -> dict[str, dict[str, set[str]]]:
     return {version: {kind: set(names.split()) for kind, names in facts.items()} for version, facts in releases}
 
 
-def findings(model: ModelPlan, config: Config, given: Flags, settings: Settings, version: str) -> Iterator[Finding]:
+def findings(model: ModelPlan, config: Config, given: Flags, release: ReleaseSpec, version: str) -> Iterator[Finding]:
     """`given` is the whole command line. Only a release as it is locked is judged."""
-    if given.switch("trust-remote-code") or version not in known() or not _is_as_locked(settings):
+    if given.switch("trust-remote-code") or version not in known() or not _is_as_locked(release):
         return
     if part := _remote_part(model, config, given, known()[version]):
         evidence = (
             f"{model.id} brings its own code for {part}, which neither vLLM {version} nor its transformers knows. "
             "vLLM refuses to start unless it may run that code."
         )
-        fix = "If you trust the model's publisher, set spark_trust_remote_code=true."
+        fix = f"If you trust the model's publisher, set {given.variables['trust_remote_code']}=true."
         yield Finding("remote-code-needed", "error", evidence, fix)
 
 
-def _is_as_locked(settings: Settings) -> bool:
+def _is_as_locked(release: ReleaseSpec) -> bool:
     """Another transformers, or a plugin among the owner's packages, may know more models."""
-    overridden = map(versions.package_name, settings.vllm_build_overrides)
-    added = settings.vllm_build_packages or settings.vllm_build_requirements
-    return not release_inputs.compiles(settings) and not added and "transformers" not in overridden
+    overridden = map(versions.package_name, release.overrides)
+    added = release.packages or release.requirements
+    return not release_inputs.compiles(release) and not added and "transformers" not in overridden
 
 
 def _remote_part(model: ModelPlan, config: Config, given: Flags, local: Mapping[str, set[str]]) -> str:

@@ -15,8 +15,9 @@ from ...module_utils._releases.recipe import AUDIO
 from ...module_utils._schema.deployment import Task
 from .._cluster import release_inputs
 from .._cluster.models import ModelPlan
-from .._config.flags import SETTING, Flags
-from .._config.settings import Settings
+from .._config.flags import Flags
+from .._config.settings import ReleaseSpec
+from .._config.values import VariableNames
 from .._knowledge import catalog, data, releases
 from .._sizing import fit
 from .._sizing.config import Config, is_bert, is_encoder, is_whisper
@@ -123,29 +124,32 @@ def has_no_cache(config: Config, purpose: Purpose) -> bool:
     return purpose.pools and is_encoder(config)
 
 
-def findings(name: str, config: Config, purpose: Purpose, work: fit.Workload) -> Iterator[Finding]:
+def findings(
+    name: str, config: Config, purpose: Purpose, work: fit.Workload, variables: VariableNames
+) -> Iterator[Finding]:
     if purpose.unproved:
         evidence = (
             f"{name} is {purpose.unproved}. Only models that generate, embed, rerank or transcribe can be proved and "
             "watched, so its first start would fail."
         )
-        fix = f"Choose another model. If this one is of those kinds, say so with --runner or --convert in {SETTING}."
+        fix = "Choose another model. If this one is of those kinds, say so with --runner or --convert in "
+        fix += f"{variables['args']}."
         yield Finding("model-task-unsupported", "error", evidence, fix)
     is_encoder = has_no_cache(config, purpose)
     if work.stages > 1 and (is_whisper(config) or (is_encoder and is_bert(config))):
         evidence = f"vLLM cannot split {name} into the {work.stages} pipeline stages that these nodes would take."
-        fix = "Set spark_hosts to one node, or to a number of nodes that is a valid tensor-parallel size."
+        fix = f"Set {variables['hosts']} to one node, or to a number of nodes that is a valid tensor-parallel size."
         yield Finding("pipeline-too-long", "error", evidence, fix)
     if is_encoder and work.options.kv_dtype.startswith(("fp8", "nvfp4")):
         evidence = f"{name} is an encoder and has no KV cache. vLLM fails on it with one of {work.options.kv_dtype}."
         yield Finding("flag-refused", "error", evidence, "Leave the KV cache's type at auto.")
 
 
-def of_release(name: str, purpose: Purpose, settings: Settings, version: str) -> Iterator[Finding]:
+def of_release(name: str, purpose: Purpose, release: ReleaseSpec, version: str) -> Iterator[Finding]:
     """Only a warning, since torchcodec decodes too where the node has an FFmpeg that suits it."""
-    is_locked = bool(catalog.lock(version)) and not release_inputs.compiles(settings)
-    held = {*(AUDIO if is_locked else ()), *map(versions.package_name, settings.vllm_build_packages)}
-    if purpose.task is Task.TRANSCRIBE and not {"av", "soundfile"} <= held - set(settings.vllm_build_exclude):
+    is_locked = bool(catalog.lock(version)) and not release_inputs.compiles(release)
+    held = {*(AUDIO if is_locked else ()), *map(versions.package_name, release.packages)}
+    if purpose.task is Task.TRANSCRIBE and not {"av", "soundfile"} <= held - set(release.exclude):
         evidence = f"This release lacks the libraries that read sound, so {name} will probably refuse every recording."
         fix = "Add av and soundfile to vllm_build_packages, and keep them out of vllm_build_exclude."
         yield Finding("audio-libraries-missing", "warning", evidence, fix)

@@ -9,7 +9,7 @@ from typing import Any
 from ...module_utils._core.errors import SparkError
 from .._cluster.models import ModelPlan
 from .._config import speculation, values
-from .._config.flags import SETTING, Flags
+from .._config.flags import Flags
 from .._knowledge import catalog, releases
 from .._knowledge.releases import Version
 from .._sizing import cache, fit, overhead, weights
@@ -175,15 +175,16 @@ def on_cpu(work: fit.Workload, owner: Flags, env: Mapping[str, str | None]) -> f
 
 def _tokens(given: Flags, declared: int) -> int:
     tokens = command_line.number(given, "max-model-len", declared)
+    fix = f"Set {given.variables['max_model_len']}."
     if not tokens:
-        raise SparkError("The model's config.json names no context length. Set spark_max_model_len.")
+        raise SparkError(f"The model's config.json names no context length. {fix}")
     if tokens > values.MOST_TOKENS and "max-model-len" not in given:
-        raise SparkError(f"The model's config.json names a context of {tokens} tokens. Set spark_max_model_len.")
+        raise SparkError(f"The model's config.json names a context of {tokens} tokens. {fix}")
     return values.tokens("The context length", tokens)
 
 
 def _utilization(given: Flags) -> float:
-    name, typed = f"--gpu-memory-utilization in {SETTING}", given.value("gpu-memory-utilization")
+    name, typed = f"--gpu-memory-utilization in {given.setting}", given.value("gpu-memory-utilization")
     if typed is None:
         raise SparkError(f"{name} is removed. vLLM would then take all of the memory and freeze the host. Keep it.")
     return values.fraction(name, values.number(name, typed))

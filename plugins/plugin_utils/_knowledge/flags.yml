@@ -59,7 +59,7 @@ variables:
 # Flags whose value the services and the proofs must know, each with what to do instead.
 reserved:
   api-key: Set vllm_serve_api_key, which keeps the key out of process lists and logs.
-  config: Put the file's flags into vllm_serve_args, where the plan can read them.
+  config: Put the file's flags in its place, where the plan can read them.
   disable-log-stats: Remove it. The watchdog reads these metrics.
   grpc: Remove it. The key check and the watchdog speak HTTP.
   headless: &ranks Remove it. Ranks and addresses follow from the inventory.

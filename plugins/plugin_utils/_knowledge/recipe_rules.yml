@@ -17,10 +17,10 @@ other_engines:
 
 # Patterns, by the reason. The first that matches counts.
 left_out:
-  a recipe cannot turn on remote code, which takes spark_trust_remote_code=true:
+  a recipe cannot turn on remote code, which takes $trust_remote_code=true:
     ["--*trust?remote?code", "*TRUST_REMOTE_CODE*"]
   the address is the gateway's, by vllm_serve_host and vllm_serve_port: [--host, --port]
-  the plan chooses it, or spark_executor: [--distributed-executor-backend, --data-parallel-backend]
+  the plan chooses it, or $executor: [--distributed-executor-backend, --data-parallel-backend]
   the plan sets up the network and the devices:
     [--data-parallel-*-lb, --data-parallel-*port, --device-ids, --dp-supervisor-*, --*-address, "*NCCL_*", "*_IFNAME",
      "*_IP", "*_IPS", "*_HOST", "*HOSTNAME", "*_PORT", "*_ADDR", "*_ADDRESS", "*_VISIBLE_DEVICES",

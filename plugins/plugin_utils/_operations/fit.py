@@ -65,33 +65,32 @@ class Answer:
 
 def ask(settings: Settings, models: ModelFacts, known_hosts: Sequence[str], earlier: Sequence[Finding]) -> Answer:
     """`earlier` has what reading the settings found."""
+    asked = settings.cluster
     # The planner would go on with a default in place of these, and answer another question.
-    held_up = [replace(one, part="engine") if one.part in _NO_SAY_IN_ENGINE else one for one in settings.problems]
-    settings = replace(settings, problems=held_up)
+    held_up = [replace(one, part="engine") if one.part in _NO_SAY_IN_ENGINE else one for one in asked.problems]
+    settings = settings.with_cluster(problems=held_up)
 
     def row(nodes: int) -> Row:
         return _row(settings, models, fit_inputs.names(known_hosts, nodes), earlier)
 
-    rows = [row(nodes) for nodes in settings.spark_fit_nodes]
-    can_plan = bool(settings.entries and not settings.problems and not models.problems)
+    rows = [row(nodes) for nodes in asked.spark_fit_nodes]
+    can_plan = bool(asked.models and not asked.problems and not models.problems)
     # Settings that suit another number of nodes have the answer "cannot". Those that suit none are a mistake.
     is_answered = can_plan and (
         any(one.is_planned for one in rows) or any(row(nodes).is_planned for nodes in range(1, MOST_NODES + 1))
     )
-    stored = {str(settings.layout.models / model.folder): model for model in models.models.values()}
-    return Answer(settings.spark_fit_memory_gib, stored, rows, is_answered)
+    stored = {str(asked.layout.models / model.folder): model for model in models.models.values()}
+    return Answer(asked.spark_fit_memory_gib, stored, rows, is_answered)
 
 
 def _row(settings: Settings, models: ModelFacts, hosts: list[str], earlier: Sequence[Finding]) -> Row:
-    ctx = fit_inputs.context(settings, hosts, models)
-    ctx.findings += earlier
-    plan = _planner.make(ctx)
+    plan = _planner.make(fit_inputs.context(settings, hosts, models), earlier)
     return Row(
         nodes=len(hosts),
         vllm=plan.release.vllm_version if plan.release else "",
         release_why=plan.release.why if plan.release else "",
         kernels=plan.kernels.summary if plan.kernels else "",
-        deployments={name: _outcome(plan, name) for entry in settings.entries for name in entry.deployments},
+        deployments={name: _outcome(plan, name) for entry in settings.cluster.models for name in entry.deployments},
         findings=_findings(plan, models),
         monitoring=plan.monitoring.summary if plan.monitoring else "",
     )

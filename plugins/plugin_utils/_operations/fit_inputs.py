@@ -24,9 +24,9 @@ from ...module_utils._models.facts import ModelFacts, ModelRequest
 from ...module_utils._models.model import Model, ModelError, Source
 from ...module_utils._ops.facts import NodeFacts
 from ...module_utils._releases.facts import ReleaseFacts
-from .._cluster.context import Context
+from .._cluster.cluster import Cluster
 from .._cluster.models import facts_request
-from .._config import model_spec, values
+from .._config import model_specs, values
 from .._config.settings import Credentials, Settings
 from .._core import controller
 from .._knowledge.catalog import LOCK_PLATFORM, SPARK_DRIVER
@@ -50,9 +50,9 @@ def names(known: Sequence[str], nodes: int) -> list[str]:
     return [*known[:nodes], *islice(usual, max(nodes - len(known), 0))]
 
 
-def context(settings: Settings, hosts: list[str], models: ModelFacts) -> Context:
+def context(settings: Settings, hosts: list[str], models: ModelFacts) -> Cluster:
     """What `--tags plan` would hand the planner."""
-    cables, memory = _cables(hosts), int(settings.spark_fit_memory_gib * GIB)
+    cables, memory = _cables(hosts), int(settings.cluster.spark_fit_memory_gib * GIB)
     facts = {
         host: NodeFacts(
             system=_system(number, memory),
@@ -64,8 +64,8 @@ def context(settings: Settings, hosts: list[str], models: ModelFacts) -> Context
         for number, host in enumerate(hosts, 1)
     }
     # The rails have addresses already, so that no setting of the owner's real network applies to them.
-    adopting = replace(settings, cx7_netplan_existing="adopt")
-    return Context(hosts, dict.fromkeys(hosts, adopting), facts, frozenset({"plan"}))
+    adopting = settings.with_cluster(cx7_netplan_existing="adopt")
+    return Cluster(hosts, dict.fromkeys(hosts, adopting), facts, frozenset({"plan"}))
 
 
 def _system(number: int, memory: int) -> SystemFacts:
@@ -127,7 +127,7 @@ _AT_ONCE = 8
 def look_up(settings: Settings, credentials: Credentials) -> ModelFacts:
     request, env = (
         facts_request(settings, credentials, leader=True),
-        controller.download_env(settings.spark_download_env),
+        controller.download_env(settings.host.spark_download_env),
     )
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         found = list(pool.map(lambda source: _resolve(source, request, env), request.sources))
@@ -163,8 +163,8 @@ _FIELDS = ("model", "draft_model")
 
 def made_absolute(given: Mapping[str, Any]) -> dict[str, Any]:
     """The variables, with each such path as site.yml would need it."""
-    flat = {name: _path(given[name]) for field in _FIELDS if (name := model_spec.FLAT[field]) in given}
-    more = {model_spec.SETTING: _entries(given[model_spec.SETTING])} if given.get(model_spec.SETTING) else {}
+    flat = {name: _path(given[name]) for field in _FIELDS if (name := model_specs.FLAT[field]) in given}
+    more = {values.LISTED: _entries(given[values.LISTED])} if given.get(values.LISTED) else {}
     return {**given, **flat, **more}
 
 
@@ -183,7 +183,7 @@ def _entry(item: Any) -> Any:
 def _entries(value: Any) -> Any:
     try:
         if isinstance(value, dict) or str(value).lstrip().startswith("{"):
-            return {key: _entry(item) for key, item in values.mapping(model_spec.SETTING, value).items()}
-        return [_entry(item) for item in values.items(model_spec.SETTING, value)]
+            return {key: _entry(item) for key, item in values.mapping(values.LISTED, value).items()}
+        return [_entry(item) for item in values.items(values.LISTED, value)]
     except SparkError:
         return value  # reading the settings reports it

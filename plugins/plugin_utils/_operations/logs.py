@@ -16,7 +16,7 @@ from ...module_utils._core import codec
 from ...module_utils._ops import log_excerpt
 from ...module_utils._ops.journal import Journal
 from ...module_utils._ops.log_excerpt import MOST_LINES, Line
-from .._config.settings import Settings
+from .._config.settings import ClusterSettings
 
 # A smaller difference cannot be told from the time that an answer travels.
 _SAME_CLOCK_S = 1
@@ -71,7 +71,7 @@ def _unpack(packed: str) -> Journal:
     return codec.decode(Journal, json.loads(zlib.decompress(base64.b64decode(packed))))
 
 
-def merge(hosts: Sequence[str], fetched: Mapping[str, Fetched], settings: Settings) -> Merged:
+def merge(hosts: Sequence[str], fetched: Mapping[str, Fetched], settings: ClusterSettings) -> Merged:
     """By the clock of the first node that has answered. Each node's own order is kept."""
     answers = {host: fetched.get(host, Fetched(fault="it does not answer")) for host in hosts}
     journals = {host: _unpack(answer.packed) for host, answer in answers.items() if not answer.fault}
@@ -133,7 +133,7 @@ def text(merged: Merged) -> Iterator[str]:
         yield f"{moment} {line.host:<{hosts}} {line.service:<{services}} {line.text}"
 
 
-def notes(merged: Merged, settings: Settings) -> Iterator[str]:
+def notes(merged: Merged, settings: ClusterSettings) -> Iterator[str]:
     """What was left out, and how to get it."""
     span, total = _span(settings.spark_logs_since), len(merged.lines) + merged.left_out
     if not merged.lines:

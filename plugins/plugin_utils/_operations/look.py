@@ -32,13 +32,13 @@ def request(
     settings: Settings, credentials: Credentials, selected: Collection[str], *, leader: bool, alone: bool
 ) -> Request:
     parts = selection.parts(selected)
-    has_models = "models" in selected or ("model" in parts and settings.entries)
+    has_models = "models" in selected or ("model" in parts and settings.cluster.models)
     return Request(
         brief=set(selected) <= set(selection.BRIEF),
         probe=bool({"status", "doctor"} & set(selected)),
-        cuda_home=settings.spark_cuda_home,
+        cuda_home=settings.host.spark_cuda_home,
         packages=system.packages(settings, selected, leader, alone),
-        download_env=settings.spark_download_env,
+        download_env=settings.host.spark_download_env,
         release=release.request(settings, leader) if "release" in parts else None,
         models=models.facts_request(settings, credentials, leader) if has_models else None,
     )

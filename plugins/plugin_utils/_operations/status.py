@@ -15,6 +15,7 @@ from ...module_utils._ops.deployment_facts import DeploymentFacts, Load
 from ...module_utils._ops.facts import NodeFacts
 from ...module_utils._schema.deployment import DEFAULT
 from ...module_utils._schema.status import Phase
+from .._deployments.history import leader_of
 from . import reach
 from .clients import base_url, gateway_url
 
@@ -110,14 +111,6 @@ class ClusterStatus:
         findings = [{**one.public(), "host": one.host} for one in self.findings]
         first = codec.encode(next(iter(self.deployments.values())))
         return {**first, **codec.encode(self), "nodes": nodes, "findings": findings}
-
-
-def leader_of(hosts: Sequence[str], facts: Mapping[str, NodeFacts], name: str) -> str:
-    """Where a deployment's vLLM listens, by the node that has switched it last."""
-    knowing = [own for host in hosts if host in facts and (own := facts[host].serve.of(name)).setups]
-    knowing.sort(key=lambda own: (not own.is_on, -own.slots.switch.began))
-    setup = next(filter(None, (own.setups.get(own.slots.active) for own in knowing)), None)
-    return setup.hosts[0] if setup and setup.hosts[0] in hosts else hosts[0]
 
 
 def gather(hosts: Sequence[str], facts: Mapping[str, NodeFacts], names: Sequence[str]) -> ClusterStatus:
