@@ -6,7 +6,7 @@
   any_errors_fatal: true
   vars:
     _spark_site: true
-  # The plan checks every variable against the specs, and reports all mistakes at once. So the imports do not.
+  # The plan checks every variable against the specs, and reports all mistakes at once. So the includes do not.
   tasks:
     - name: Run under the leader's lease
       block:
@@ -16,44 +16,56 @@
             tasks_from: begin
 
         - name: Prepare CUDA
-          ansible.builtin.import_role:
+          ansible.builtin.include_role:
             name: dgx_spark.vllm.cuda_env
             rolespec_validate: false
+            apply:
+              tags: [cuda_env]
+          when: "'cuda_env' not in _spark.idle_roles"
           tags: [cuda_env]
 
         - name: Set up the fabric
-          ansible.builtin.import_role:
+          ansible.builtin.include_role:
             name: dgx_spark.vllm.cx7_netplan
             rolespec_validate: false
+            apply:
+              tags: [cx7_netplan]
+          when: "'cx7_netplan' not in _spark.idle_roles"
           tags: [cx7_netplan]
 
         - name: Build the release
-          ansible.builtin.import_role:
+          ansible.builtin.include_role:
             name: dgx_spark.vllm.vllm_build
             rolespec_validate: false
-          tags: [vllm_build]
-
-        - name: Prove the fabric
-          ansible.builtin.import_role:
-            name: dgx_spark.vllm._fabric_proof
+            apply:
+              tags: [vllm_build]
+          when: "'vllm_build' not in _spark.idle_roles"
           tags: [vllm_build]
 
         - name: Fetch the model
-          ansible.builtin.import_role:
+          ansible.builtin.include_role:
             name: dgx_spark.vllm.model_sync
             rolespec_validate: false
+            apply:
+              tags: [model_sync]
+          when: "'model_sync' not in _spark.idle_roles"
           tags: [model_sync]
 
         - name: Form the Ray cluster
-          ansible.builtin.import_role:
+          ansible.builtin.include_role:
             name: dgx_spark.vllm.ray_cluster
             rolespec_validate: false
+            apply:
+              tags: [ray_cluster]
+          when: "'ray_cluster' not in _spark.idle_roles"
           tags: [ray_cluster]
 
         - name: Serve
-          ansible.builtin.import_role:
+          ansible.builtin.include_role:
             name: dgx_spark.vllm.vllm_serve
             rolespec_validate: false
+            apply:
+              tags: [vllm_serve]
           tags: [vllm_serve]
 
         - name: Run the operations that were named
@@ -68,6 +80,7 @@
 
       always:
         - name: Let the next run in
-          dgx_spark.vllm._unlock:
+          dgx_spark.vllm._look:
+            state: released
           when: _spark_look.holds_lease | default(false)
           tags: [always]

@@ -9,6 +9,5 @@
 - name: Measure the server
   dgx_spark.vllm._bench:
     name: "{{ item }}"
-    plan: "{{ _spark }}"
   loop: "{{ _spark.chosen }}"
   throttle: 1

@@ -5,31 +5,28 @@
     - _spark.fabric.nodes.values() | selectattr('change') | list | length == 0
   block:
     - name: Listen on each rail
-      dgx_spark.vllm._fabric_check:
+      dgx_spark.vllm._fabric:
         state: listening
-        plan: "{{ _spark }}"
       register: _spark_listener
 
     - name: Send a jumbo ping and open a connection on each rail
-      dgx_spark.vllm._fabric_check:
+      dgx_spark.vllm._fabric:
         state: reachable
-        plan: "{{ _spark }}"
         listeners: "{{ ansible_play_hosts | map('extract', hostvars, '_spark_listener') | dgx_spark.vllm._by_host }}"
       register: _spark_check
 
     - name: Stop listening
-      dgx_spark.vllm._fabric_check:
+      dgx_spark.vllm._fabric:
         state: stopped
-        plan: "{{ _spark }}"
 
 - name: Examine the nodes
-  dgx_spark.vllm._examine:
-    plan: "{{ _spark }}"
+  dgx_spark.vllm._report:
+    state: examined
   register: _spark_exam
 
 - name: Report
-  dgx_spark.vllm._doctor:
-    plan: "{{ _spark }}"
+  dgx_spark.vllm._report:
+    state: doctor
     exams: "{{ ansible_play_hosts | map('extract', hostvars, '_spark_exam') | dgx_spark.vllm._by_host }}"
     listeners: "{{ ansible_play_hosts | map('extract', hostvars, '_spark_listener') | dgx_spark.vllm._by_host }}"
     checks: "{{ ansible_play_hosts | map('extract', hostvars, '_spark_check') | dgx_spark.vllm._by_host }}"

@@ -1,5 +1,5 @@
 ---
 - name: Show the stored models
-  dgx_spark.vllm._models:
-    plan: "{{ _spark }}"
+  dgx_spark.vllm._report:
+    state: models
   run_once: true

@@ -7,8 +7,8 @@
     _server_rollout_name: rollback
 
 - name: Write the clients' settings
-  dgx_spark.vllm._client_settings:
-    plan: "{{ _spark }}"
+  dgx_spark.vllm._keys:
+    state: written
     rollout: rollback
     secrets: "{{ _server_secrets.current }}"
   run_once: true

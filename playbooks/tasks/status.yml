@@ -1,5 +1,5 @@
 ---
 - name: Show the cluster
-  dgx_spark.vllm._status:
-    plan: "{{ _spark }}"
+  dgx_spark.vllm._report:
+    state: status
   run_once: true

@@ -2,7 +2,6 @@
 - name: Stop if there is nothing to tune
   dgx_spark.vllm._tune:
     state: possible
-    plan: "{{ _spark }}"
   run_once: true
 
 - name: Tune each model

@@ -5,7 +5,6 @@
 - name: Put the network back as it was
   dgx_spark.vllm._fabric:
     state: absent
-    plan: "{{ _spark }}"
 
 - name: Remove the CUDA variables for login shells
   ansible.builtin.file:
@@ -24,5 +23,5 @@
     _cuda_env_clock_mhz: 0
 
 - name: Remove the units, releases, settings and caches
-  dgx_spark.vllm._uninstall:
-    plan: "{{ _spark }}"
+  dgx_spark.vllm._node:
+    state: absent

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from ..module_utils._core.errors import SparkError
@@ -13,39 +13,32 @@ from ..module_utils._ops.facts import NodeFacts
 from ..module_utils._runtime.bench import Load, Measured
 from ..module_utils._schema.deployment import DEFAULT, Task
 from ..module_utils._schema.status import Phase
-from ..plugin_utils._action import Action, Planned, Skipped
+from ..plugin_utils._action import Action, Skipped
 from ..plugin_utils._cluster.proof import summary
 from ..plugin_utils._core.output import say
 from ..plugin_utils._operations import bench, bench_comparison, bench_text, prompts, status
 from ..plugin_utils._operations.bench import NodeReport, Report
 
 
-@dataclass(frozen=True)
-class Arguments(Planned):
-    name: str
-
-
-class ActionModule(Action[Arguments]):
-    arguments = Arguments
-
-    def perform(self, args: Arguments) -> dict[str, Report] | Skipped:
-        plan = args.plan
-        if self.host != status.leader_of(plan.hosts, plan.facts, args.name):
+class ActionModule(Action):
+    def perform(self, name: str) -> dict[str, Report] | Skipped:
+        plan = self.plan
+        if self.host != status.leader_of(plan.hosts, plan.facts, name):
             return Skipped()
-        own = plan.facts[self.host].serve.of(args.name)
+        own = plan.facts[self.host].serve.of(name)
         if own.is_tuning:
             raise SparkError("A tune is under way, and the two would spoil each other's figures. See --tags status.")
         if own.vllm.phase is not Phase.SERVING or not (setup := own.setups.get(own.slots.active)):
-            which = f"{args.name} is not" if len(plan.deployments) > 1 else "No server is"
+            which = f"{name} is not" if len(plan.deployments) > 1 else "No server is"
             raise SparkError(f"{which} serving, so there is nothing to measure. See --tags status.")
-        stem = "-bench" if args.name == DEFAULT else f"-{args.name}-bench"
-        load = self._load(args.name, setup.task)
+        stem = "-bench" if name == DEFAULT else f"-{name}-bench"
+        load = self._load(name, setup.task)
         earlier = bench.earlier_reports(self.report_path(f"{stem}.json"), self.credentials.texts)
         if self.check_mode:
             return Skipped("Check mode sends the server no load.")
-        measured = self.call("_bench", load, Measured)
+        measured = self.call(load, Measured, "measured")
         # The plan's figures are of the inventory's set-up, which after a rollback is not the one that runs.
-        planned = plan.deployments[args.name]
+        planned = plan.deployments[name]
         engine = planned.engine if planned.target and planned.target.id == setup.id else None
         ceiling = engine.ceiling_tokens_per_second if engine else None
         published = engine.published_tokens_per_second if engine else None

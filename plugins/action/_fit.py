@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._core import files
-from ..module_utils._core.call import Nothing
 from ..module_utils._core.errors import SparkError
 from ..plugin_utils._action import Action
 from ..plugin_utils._config import inventory
@@ -20,12 +19,11 @@ from ..plugin_utils._core.output import say, say_finding
 from ..plugin_utils._operations import fit, fit_inputs
 
 
-class ActionModule(Action[Nothing]):
-    arguments = Nothing
+class ActionModule(Action):
     needs_host = False
     _requires_connection = False
 
-    def perform(self, args: Nothing) -> dict[str, bool]:
+    def perform(self) -> dict[str, bool]:
         if report := self._report:
             with _writing(report):  # first, so that no failure leaves an earlier answer
                 report.unlink(missing_ok=True)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from ..module_utils._core.errors import SparkError
 from ..module_utils._core.findings import Finding
-from ..plugin_utils._action import Action, Planned
+from ..plugin_utils._action import Action
 from ..plugin_utils._config.inventory import misspelt
 from ..plugin_utils._core import selection
 from ..plugin_utils._core.output import say_finding
@@ -20,42 +20,36 @@ _FIX = (
 )
 
 
-@dataclass(frozen=True)
-class Arguments(Planned):
-    role: str
-
-
-class ActionModule(Action[Arguments]):
-    arguments = Arguments
+class ActionModule(Action):
     needs_host = False
 
-    def perform(self, args: Arguments) -> None:
-        plan = args.plan
+    def perform(self, role: str) -> None:
+        plan = self.plan
         # site.yml gives no role variables of its own, so its runs are spared the check.
-        if args.role in selection.ROLES and "_spark_site" not in self.task_vars:
+        if role in selection.ROLES and "_spark_site" not in self.task_vars:
             unknown = [finding for finding in misspelt(self.task_vars) if finding not in plan.findings]
             for warning in (finding for finding in unknown if finding.severity != "error"):
                 say_finding(warning)
-            plan = replace(plan, findings=[*plan.findings, *unknown, *self._unplanned(args)])
-        reporting.stop_for(plan, [args.role])
-        if args.role in selection.ROLES and args.role not in plan.selected:
+            plan = replace(plan, findings=[*plan.findings, *unknown, *self._unplanned(role)])
+        reporting.stop_for(plan, [role])
+        if role in selection.ROLES and role not in plan.selected:
             raise SparkError(
-                f"The plan was made before {args.role} was known to be part of this play. "
+                f"The plan was made before {role} was known to be part of this play. "
                 "Bring in all of the collection's roles the same way: by `roles:` and import_role, or by include_role."
             )
 
-    def _unplanned(self, args: Arguments) -> Iterator[Finding]:
+    def _unplanned(self, role: str) -> Iterator[Finding]:
         """Yield an error for each node on which this role has other settings than the plan was made from."""
-        for host in args.plan.facts:
+        for host in self.plan.facts:
             variables = self.task_vars if host == self.host else self._variables_on(host, self._task)
             planned, seen = variables["_spark_look"]["settings"]["digests"], self.read(variables)[0].digests
-            names = _differing(args.role, planned, seen)
+            names = _differing(role, planned, seen)
             if names and host != self.host:
                 # Another host's templates lack what its connection adds, so only the role's own can be judged.
                 outside = self._variables_on(host, None)
                 names = [name for name in names if variables.get(name) != outside.get(name)]
             if names:
-                evidence = f"The role {args.role} sees {', '.join(names)} differently from the plan."
+                evidence = f"The role {role} sees {', '.join(names)} differently from the plan."
                 yield Finding("setting-differs", "error", evidence, _FIX, host)
 
     def _variables_on(self, host: str, task: object) -> dict[str, Any]:

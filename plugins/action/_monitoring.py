@@ -1,30 +1,53 @@
-"""Gives a node its part of monitoring."""
+"""Give a node its part of monitoring, and an owner the files for their own Prometheus and Grafana."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+from ..module_utils._core.call import Result
 from ..module_utils._ops.monitoring import Applied, State, Wanted
-from ..plugin_utils._action import Action, Planned
+from ..plugin_utils._action import Action, for_cluster
 from ..plugin_utils._core.output import say
 from ..plugin_utils._deployments import monitoring
+from ..plugin_utils._operations import local_files
+from ..plugin_utils._operations.local_files import LocalFile
 
 
-@dataclass(frozen=True)
-class Arguments(Planned):
-    state: State
+class ActionModule(Action):
+    @property
+    def _wanted(self) -> monitoring.Monitoring:
+        assert self.plan.monitoring
+        assert self.plan.monitoring.wanted
+        return self.plan.monitoring.wanted
 
+    def installable(self) -> Applied:
+        return self._apply("installable")
 
-class ActionModule(Action[Arguments]):
-    arguments = Arguments
+    def present(self) -> Applied:
+        return self._apply("present")
 
-    def perform(self, args: Arguments) -> Applied:
-        if args.state == "absent":
-            return self.call("_monitoring", Wanted("absent"), Applied)
-        assert args.plan.monitoring
-        assert args.plan.monitoring.wanted
-        wanted = monitoring.build(args.plan.monitoring.wanted, args.plan.layout, self.host)
-        applied = self.call("_monitoring", Wanted(args.state, wanted), Applied)
+    def scraping(self) -> Applied:
+        applied = self._apply("scraping")
         for reason in applied.unread:
             say(f"Prometheus lacks some metrics, and goes on trying: {reason}", "yellow")
         return applied
+
+    def absent(self) -> Applied:
+        return self.call(Wanted("absent"), Applied)
+
+    @for_cluster
+    def written(self) -> Result:
+        """Write the files for an owner's own Prometheus and Grafana, and say how to reach ours."""
+        folder, leader = self.report_path("-monitoring"), self.plan.facts[self.plan.leader].system
+        say(monitoring.way_in(self._wanted, leader.login.user, leader.management.address))
+        texts = monitoring.owners_files(self._wanted, leader.management.address)
+        wanted = [LocalFile(folder / name, text) for name, text in texts.items()]
+        try:
+            result = local_files.ensure(wanted, check_mode=self.check_mode, diff_mode=self.diff_mode)
+        except OSError as error:
+            say(f"{folder} cannot be written ({error}). Set spark_report_dir.", "yellow")
+            return Result()
+        if not (result.changed and self.check_mode):
+            say(f"The Grafana dashboard, and what your own Prometheus needs, are in {folder}")
+        return result
+
+    def _apply(self, state: State) -> Applied:
+        return self.call(Wanted(state, monitoring.build(self._wanted, self.plan.layout, self.host)), Applied)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ansible import context
 
@@ -15,40 +15,61 @@ from ..plugin_utils._action import Action
 from ..plugin_utils._cluster.context import Context
 from ..plugin_utils._config import inventory
 from ..plugin_utils._core import selection
-from ..plugin_utils._core.output import say_finding
+from ..plugin_utils._core.output import say, say_finding
 from ..plugin_utils._deployments import access_changes, certificates, keys
 from ..plugin_utils._deployments.access_changes import Revoked
-from ..plugin_utils._operations import fit, reporting, revocation
-from ..plugin_utils._operations.look import Look
+from ..plugin_utils._operations import fit, reporting, revocation, work
+from ..plugin_utils._operations.look import LOGIN_VARIABLES, Look, comments
 from ..plugin_utils._planner import ClusterPlan
 
 # Reports, stop and uninstall make do with the nodes that answer.
 _NEED_EVERYONE = (*selection.ROLES, "plan", "bench", "tune", "restart", "rollback")
 
 
-@dataclass(frozen=True)
-class Arguments:
-    looks: dict[str, Look]
-    surveys: dict[str, Traced]
-    is_first: bool
-
-
-class ActionModule(Action[Arguments]):
-    arguments = Arguments
+class ActionModule(Action):
     needs_host = False
+    _requires_connection = False
 
-    def perform(self, args: Arguments) -> ClusterPlan:
+    def possible(self) -> None:
+        """Check the tags and the inventory, before any node is contacted."""
+        groups, mistakes = self.task_vars["groups"], self._unknown_tags()
+        try:
+            inventory.check(groups, self.task_vars.get("ansible_inventory_sources") or [])
+        except SparkError as error:
+            raise SparkError("\n".join([*mistakes, error.message])) from None
+        for host in inventory.hosts(groups):
+            mistakes += comments(self.task_vars["hostvars"].raw_get(host), LOGIN_VARIABLES)
+        if mistakes:
+            raise SparkError("\n".join([*dict.fromkeys(mistakes), "Nothing was changed."]))
+
+    def _unknown_tags(self) -> list[str]:
+        given, own = self.task_vars["ansible_run_tags"], self._task.tags
+        # Molecule and other tools skip tags of their own in every run.
+        skipped = selection.unknown_tags(self.task_vars["ansible_skip_tags"], own, near_only=True)
+        mistakes = [*selection.unknown_tags(given, own, near_only=False), *skipped]
+        if not mistakes or all(map(selection.is_site_alone, context.CLIARGS.get("args") or [""])):
+            return mistakes
+        for doubt in (*selection.unknown_tags(given, own, near_only=True), *skipped):
+            say(f"In dgx_spark.vllm: {doubt}", "yellow")
+        return []
+
+    def made(self, looks: dict[str, Look], surveys: dict[str, Traced], is_first: bool) -> dict[str, object]:
+        """Return the plan, with the `idle_roles` that site.yml leaves out."""
+        plan = self._make(looks, surveys, is_first)
+        return {**vars(plan), "idle_roles": work.idle_roles(plan)}
+
+    def _make(self, looks: dict[str, Look], surveys: dict[str, Traced], is_first: bool) -> ClusterPlan:
         hosts = inventory.hosts(self.task_vars["groups"])
-        first = next(args.looks[host] for host in hosts if host in args.looks)
-        selected = frozenset(name for look in args.looks.values() for name in look.selected)
-        ctx = Context(hosts, {host: args.looks.get(host, first).settings for host in hosts}, {}, selected)
+        first = next(looks[host] for host in hosts if host in looks)
+        selected = frozenset(name for look in looks.values() for name in look.selected)
+        ctx = Context(hosts, {host: looks.get(host, first).settings for host in hosts}, {}, selected)
         for host in hosts:
-            _gather(ctx, host, args.looks.get(host), args.surveys.get(host, Traced()))
+            _gather(ctx, host, looks.get(host), surveys.get(host, Traced()))
         revoked = self._check_access(ctx) if selected & {"plan", "vllm_serve"} else Revoked()
         plan = _planner.make(ctx)
-        if args.is_first and selected & {"plan", *selection.ROLES}:
+        if is_first and selected & {"plan", *selection.ROLES}:
             reporting.show(plan, first.asked)
-        closing = "Nothing was changed." if args.is_first else ""
+        closing = "Nothing was changed." if is_first else ""
         stoppers = _planner.blocking(plan.findings, {*first.asked, "vllm_serve"} - {"plan"})
         if revoked and revocation.is_possible(ctx, stoppers):
             if "vllm_serve" in first.asked and "plan" not in first.asked:
@@ -65,8 +86,7 @@ class ActionModule(Action[Arguments]):
             return Revoked()
         tls = self.credentials.vllm_serve_tls
         if tls.mode == "auto":
-            address = self._templar.template(self.task_vars["hostvars"][ctx.leader].get("ansible_host", ""))
-            names = keys.server_names(ctx.hosts, str(address), ctx.facts[ctx.leader].system, ctx.settings)
+            names = keys.server_names(ctx.hosts, self.leaders_address, ctx.facts[ctx.leader].system, ctx.settings)
             ctx.findings += access_changes.of_authority(ctx, names, self.report_path("-ca.pem").name)
         elif tls.mode == "given" and ctx.settings.vllm_serve_hostnames:
             with suppress(SparkError):  # the look has reported it

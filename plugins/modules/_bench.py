@@ -11,30 +11,28 @@ description:
 author: The dgx_spark.vllm contributors
 extends_documentation_fragment: dgx_spark.vllm._private
 options:
-  name:
-    description: The deployment.
+  state:
+    description:
+      - V(measured) starts or joins the benchmark, and returns its figures.
     type: str
-  plan:
-    description: The plan of this run.
-    type: dict
+    required: true
+    choices: [measured]
 """
 
-EXAMPLES = r"""
-- name: Run vLLM's benchmark against a deployment
-  dgx_spark.vllm._bench:
-    name: default
-    plan: "{{ _spark }}"
-"""
-
-RETURN = r""" # """
+EXAMPLES = RETURN = r""" # """
 
 from ..module_utils._core import jobs
-from ..module_utils._core.module import run_module
+from ..module_utils._core.call import Call
+from ..module_utils._core.module import Operation, run_module
 from ..module_utils._runtime.bench import Load, Measured
 
 
+def measure(call: Call, load: Load) -> Measured:
+    return jobs.follow(call, "bench", "_runtime.bench", load, Measured)
+
+
 def main() -> None:
-    run_module(Load, lambda call, load: jobs.follow(call, "bench", "_runtime.bench", load, Measured))
+    run_module(Operation(measure, ["measured"]))
 
 
 if __name__ == "__main__":

@@ -1,54 +1,43 @@
 #!/usr/bin/python
-"""Store, start or stop a deployment on a node."""
+"""Store, start, follow or remove a deployment on a node."""
 
 from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: _deployment
-short_description: Store, start or stop a deployment on a node
+short_description: Store, start, follow or remove a deployment on a node
 description:
-  - V(present) stores its units, set-up and policy, and disturbs nothing that runs.
-  - V(drained) has a replica finish its requests, and take no new ones.
-  - V(absent) removes its units and records, and keeps its model.
-  - V(started) begins a switch, which the nodes end by themselves, in the new set-up or the old one.
+  - A start begins a switch, which the nodes end by themselves, in the new set-up or the old one.
 author: The dgx_spark.vllm contributors
 extends_documentation_fragment: dgx_spark.vllm._private
 options:
-  name:
-    description: The deployment.
-    type: str
   state:
-    description: What is to hold.
+    description:
+      - V(parsed) fails at a flag or a value that the installed vLLM's own parser refuses.
+      - V(present) stores its units, set-up and policy, and disturbs nothing that runs.
+      - V(drained) has a replica finish its requests, and take no new ones.
+      - V(started) begins a switch. On the set-up's leader, V(settled) waits until it serves, or returns its failure
+        without failing.
+      - V(logged) returns what its services have logged, with the secrets taken out.
+      - V(stopped) holds after a boot too. V(absent) removes its units and records, and keeps its model.
     type: str
-    choices: [present, drained, started, stopped, absent]
-  plan:
-    description: The plan of this run.
-    type: dict
-  switch:
-    description: The plan's switch.
-    type: dict
-  displaced:
-    description: The removed deployments that V(started) stops to make room, and that return if it fails.
-    type: list
-    elements: dict
+    required: true
+    choices: [parsed, present, drained, started, settled, logged, stopped, absent]
 """
 
-EXAMPLES = r"""
-- name: Store, start or stop a deployment on a node
-  dgx_spark.vllm._deployment:
-    name: default
-    state: stopped
-    plan: "{{ _spark }}"
-"""
+EXAMPLES = RETURN = r""" # """
 
-RETURN = r""" # """
-
-from ..module_utils._core.module import run_module
-from ..module_utils._ops import deployment
+from ..module_utils._core.module import Operation, run_module
+from ..module_utils._ops import argument_check, deployment, deployment_log, deployment_wait
 
 
 def main() -> None:
-    run_module(deployment.Wanted, deployment.apply)
+    run_module(
+        Operation(argument_check.check, ["parsed"]),
+        Operation(deployment.apply, ["present", "drained", "started", "stopped", "absent"]),
+        Operation(deployment_wait.wait, ["settled"]),
+        Operation(deployment_log.read, ["logged"]),
+    )
 
 
 if __name__ == "__main__":

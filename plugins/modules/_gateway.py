@@ -7,44 +7,26 @@ DOCUMENTATION = r"""
 module: _gateway
 short_description: Run the gateway on a node, or stop it
 description:
-  - V(present) checks a new configuration and puts it in force, and breaks no open stream.
+  - The gateway is HAProxy and the router.
 author: The dgx_spark.vllm contributors
 extends_documentation_fragment: dgx_spark.vllm._private
 options:
   state:
-    description: What is to hold.
+    description:
+      - V(present) checks a new configuration and puts it in force, and breaks no open stream.
     type: str
+    required: true
     choices: [present, stopped]
-  plan:
-    description: The plan of this run.
-    type: dict
-  rollout:
-    description: For V(present), the role or operation whose routes it takes.
-    type: str
-  stage:
-    description: Whether that is still switching deployments.
-    type: str
-    choices: [during, final]
-  secrets:
-    description: For V(present), the keys and the certificate.
-    type: dict
 """
 
-EXAMPLES = r"""
-- name: Stop the gateway
-  dgx_spark.vllm._gateway:
-    state: stopped
-    plan: "{{ _spark }}"
-"""
+EXAMPLES = RETURN = r""" # """
 
-RETURN = r""" # """
-
-from ..module_utils._core.module import run_module
+from ..module_utils._core.module import Operation, run_module
 from ..module_utils._ops import gateway
 
 
 def main() -> None:
-    run_module(gateway.Wanted, gateway.apply)
+    run_module(Operation(gateway.apply, ["present", "stopped"]))
 
 
 if __name__ == "__main__":

@@ -11,37 +11,23 @@ description:
 author: The dgx_spark.vllm contributors
 extends_documentation_fragment: dgx_spark.vllm._private
 options:
-  name:
-    description: The deployment.
-    type: str
   state:
     description:
-      - V(possible) fails, on the controller alone, if a deployment cannot be tuned.
       - V(planned) stores the set-ups that may be tried, and V(absent) removes them.
-      - V(finished) starts or joins the search, and writes its report.
+      - V(finished) starts or joins the search, and returns its trials.
     type: str
-    choices: [possible, planned, finished, absent]
-  plan:
-    description: The plan of this run.
-    type: dict
+    required: true
+    choices: [planned, finished, absent]
 """
 
-EXAMPLES = r"""
-- name: Find the fastest set-up of a deployment
-  dgx_spark.vllm._tune:
-    name: default
-    state: finished
-    plan: "{{ _spark }}"
-"""
+EXAMPLES = RETURN = r""" # """
 
-RETURN = r""" # """
-
-from ..module_utils._core.module import run_module
+from ..module_utils._core.module import Operation, run_module
 from ..module_utils._ops import tune
 
 
 def main() -> None:
-    run_module(tune.Wanted, tune.apply)
+    run_module(Operation(tune.apply, ["planned", "finished", "absent"]))
 
 
 if __name__ == "__main__":

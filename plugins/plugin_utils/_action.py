@@ -1,14 +1,19 @@
-"""The base of the private action plugins. Each takes a dataclass of arguments from its task, and returns another."""
+"""The base of the private action plugins.
+
+An action has a method for each `state` of its subject, or else only `perform`. The task's other options are that
+method's parameters, and the dataclass that it returns is the task's result. The plan is read from `_spark`, since
+Ansible would copy and template all of it for each task that took it as an option.
+"""
 
 from __future__ import annotations
 
 import time
-from abc import abstractmethod
-from collections.abc import Mapping
+import typing
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from ansible import constants, context
 from ansible.errors import AnsibleError
@@ -25,7 +30,7 @@ from ._core.output import Progress, say
 from ._planner import ClusterPlan
 
 T = TypeVar("T")
-Arguments = TypeVar("Arguments")
+Method = TypeVar("Method", bound=Callable[..., object])
 _ADDRESS = ("vllm_serve_host", "vllm_serve_port")
 
 # Done once in ansible-playbook, and not again in each of its workers.
@@ -35,47 +40,53 @@ codec.prepare(ClusterPlan)
 
 
 @dataclass(frozen=True)
-class Planned:
-    """The arguments of a task that needs the plan alone."""
-
-    plan: ClusterPlan
-
-
-@dataclass(frozen=True)
 class Skipped:
     msg: str = ""
     skipped: bool = True
 
 
-class Action(ActionBase, Generic[Arguments]):  # type: ignore[misc]
-    arguments: type[Arguments]
-    needs_host = True  # false where the action works on the controller alone, or before there is a plan
+def for_cluster(method: Method) -> Method:
+    """Mark a state that speaks for all nodes. It runs even if its own host did not answer, and does not name it."""
+    vars(method)["needs_host"] = False
+    return method
+
+
+class Action(ActionBase):  # type: ignore[misc]
+    needs_host = True  # false where all states are as with `for_cluster`, or come before there is a plan
     _supports_check_mode = True
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         self.task_vars = task_vars or {}
         self.host = str(self.task_vars["inventory_hostname"])
         super().run(tmp, task_vars)
+        given = values.plain(self._task.args)
+        method = getattr(self, given.pop("state", "perform"))
+        needs_host, kinds = getattr(method, "needs_host", self.needs_host), typing.get_type_hints(method)
         try:
-            args = codec.decode(self.arguments, values.plain(self._task.args))
-            is_absent = self.needs_host and isinstance(args, Planned) and self.host not in args.plan.facts
-            result = Skipped(f"{self.host} did not answer.") if is_absent else self.perform(args)
+            options = {name: codec.decode(kinds[name], value) for name, value in given.items()}
+            is_absent = needs_host and self.host not in self.plan.facts
+            result = Skipped(f"{self.host} did not answer.") if is_absent else method(**options)
             return {"changed": False, **(codec.encode(result) or {}), "host": self.host}
         except SparkError as error:
-            named = not self.needs_host or error.message.startswith(self.host)
+            named = not needs_host or error.message.startswith(self.host)
             message = error.message if named else f"{self.host}: {error.message}"
             return {**error.details, "failed": True, "msg": printable(message)}
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
 
-    @abstractmethod
-    def perform(self, args: Arguments) -> object:
-        """Do the task, and return its result."""
+    @cached_property
+    def plan(self) -> ClusterPlan:
+        return codec.decode(ClusterPlan, values.plain(self.task_vars["_spark"]))
 
-    def call(self, module: str, args: object, returns: type[T]) -> T:
-        """A private module's result, once it has no more work pending. Its failure is raised."""
-        run = controller.run_id()
-        arguments = {**codec.encode(args), "layout": codec.encode(self.settings.layout), "run": run}
+    def call(self, request: Any, returns: type[T], state: str = "") -> T:
+        """Run this action's module until it has no more work pending, and return its result or raise its failure.
+
+        Only a request that has no `state` of the module's needs one beside it.
+        """
+        run, module = controller.run_id(), type(self).__module__.rpartition(".")[2]
+        arguments = codec.encode(
+            {"state": state or request.state, "request": request, "layout": self.settings.layout, "run": run}
+        )
         began, progress = time.monotonic(), Progress(self.host)
         while True:
             answer = self._execute_module(
@@ -114,6 +125,16 @@ class Action(ActionBase, Generic[Arguments]):  # type: ignore[misc]
         return Path(self.settings.vllm_serve_env_file or self.report_path(".env")).expanduser().absolute()
 
     @property
+    def leaders_address(self) -> str:
+        """Return the leader's ansible_host, if it has one."""
+        leader = inventory.hosts(self.task_vars["groups"])[0]
+        return str(self._templar.template(self.task_vars["hostvars"][leader].get("ansible_host", "")))
+
+    @property
+    def diff_mode(self) -> bool:
+        return bool(self._task.diff)
+
+    @property
     def check_mode(self) -> bool:
         return bool(self._task.check_mode)
 
@@ -140,7 +161,9 @@ class Action(ActionBase, Generic[Arguments]):  # type: ignore[misc]
         """Return our variables with their templates filled in, and a problem for each that did not arrive whole."""
         given, broken = {}, list(inventory.cut_off(context.CLIARGS.get("extra_vars") or ()))
         cut = {problem.name for problem in broken}
-        usual, self._templar.available_variables = self._templar.available_variables, variables
+        # A template may name a default of a role that site.yml has not included.
+        defaults = {name: option["default"] for name, option in resources.options().items() if "default" in option}
+        usual, self._templar.available_variables = self._templar.available_variables, {**defaults, **variables}
         for name in (name for name in resources.options() if name in variables and name not in cut):
             try:
                 given[name] = values.plain(self._templar.template(variables[name]))

@@ -76,22 +76,23 @@ def other_holder(run: str, path: Path = LEASE) -> Holder | None:
 
 
 def renew(run: str, path: Path = LEASE) -> None:
-    for file in _own(run, path):
-        file.touch()
+    if _files(path):
+        with _holders(path) as holders:
+            for file in (file for file, holder in holders.items() if holder.run == run):
+                file.touch()
 
 
 def renewal_command(run: str, path: Path = LEASE) -> str:
     """Return a shell command that does what `renew` does, and prints nothing once the run has no lease here."""
-    candidates = shlex.join(map(str, (path, _share(run, path))))
-    return f"grep -lsF {shlex.quote(json.dumps(run))} {candidates} | xargs -r sh -c 'touch -c \"$0\" && echo renewed'"
+    return f"{_listing_command(run, path)} | xargs -r sh -c 'touch -c \"$0\" && echo renewed'"
 
 
-def release(run: str, path: Path = LEASE) -> None:
-    for file in _own(run, path):
-        file.unlink()
+def release_command(run: str, path: Path = LEASE) -> str:
+    """Return a shell command that gives back this run's lease, and leaves another's. A module takes far longer."""
+    lock = shlex.quote(str(path.with_suffix(".lock")))
+    removal = shlex.quote(f"{_listing_command(run, path)} | xargs -r rm -f")
+    return f"test ! -e {lock} || flock --timeout {files.LOCK_PATIENCE_S} {lock} sh -c {removal}"
 
 
-def _own(run: str, path: Path) -> Iterator[Path]:
-    if _files(path):
-        with _holders(path) as holders:
-            yield from (file for file, holder in holders.items() if holder.run == run)
+def _listing_command(run: str, path: Path) -> str:
+    return shlex.join(["grep", "-lsF", json.dumps(run), str(path), str(_share(run, path))])

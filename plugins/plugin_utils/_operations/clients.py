@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ...module_utils._core import files
-from ...module_utils._deploy.secrets import SHAPE, PublicAccess
+from ...module_utils._deploy.secrets import SHAPE, PublicAccess, fingerprint
 from ...module_utils._schema.deployment import Task
 from ...module_utils._schema.gateway import Backend, Gateway
 from .._deployments import certificates
@@ -20,6 +20,8 @@ from .._deployments.history import Target
 
 # Claude Code asks for one of Anthropic's own models unless each of these names another.
 _ANTHROPIC_MODELS = ("ANTHROPIC_MODEL", *(f"ANTHROPIC_DEFAULT_{size}_MODEL" for size in ("OPUS", "SONNET", "HAIKU")))
+_KEY_VARIABLES = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY")
+_SHOWN_VARIABLES = re.compile(r"\w+_(BASE_URL|MODEL|CERT_FILE|CA_BUNDLE|CA_CERTS)|CLAUDE_CODE_MAX_\w+")
 _CLAUDE_CODE_ANSWER = 32000  # its own default
 _NO_TOOLS = "tool calling off (it needs --enable-auto-tool-choice and a --tool-call-parser)"
 _REVOKED = "# Revoked while a node was away: "
@@ -71,6 +73,24 @@ def env_text(url: str, key: str, targets: Sequence[Target | Backend], trusted: M
     return "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
 
 
+def masked(text: str) -> str:
+    """Return an env file's text for a diff. A key becomes its fingerprint, and so does a line that we do not write."""
+    lines = []
+    for line in text.splitlines():
+        name, _, value = line.removeprefix("export ").partition("=")
+        if name in _KEY_VARIABLES and value != "none":
+            line = f"export {name}=[fingerprint {fingerprint(_key_in(f'OPENAI_API_KEY={value}') or value)}]"
+        elif not (_SHOWN_VARIABLES.fullmatch(name) or name in _KEY_VARIABLES or line.startswith(_REVOKED)):
+            line = f"[a line with the fingerprint {fingerprint(line)}]" if line else ""
+        lines.append(f"{line}\n")
+    return "".join(lines)
+
+
+def pem_summary(text: str) -> str:
+    """Return one line that stands for a file of certificates in a diff."""
+    return f"certificates: {text.count('BEGIN CERTIFICATE')}, fingerprint {fingerprint(text)}\n" if text else ""
+
+
 def _claude_code_limits(context: int) -> dict[str, str]:
     """By itself it takes an unknown model's context for a million tokens, and asks for answers that vLLM refuses."""
     limits = {"CONTEXT": context, "OUTPUT": min(context // 4, _CLAUDE_CODE_ANSWER)}
@@ -78,9 +98,13 @@ def _claude_code_limits(context: int) -> dict[str, str]:
 
 
 def key_in(env_file: Path) -> str:
-    """The key that an earlier run has written there, if any."""
+    """Return the key that an earlier run has written there, if any."""
+    return _key_in(files.read(env_file))
+
+
+def _key_in(text: str) -> str:
     with suppress(ValueError):
-        for name, _, key in (word.partition("=") for word in shlex.split(files.read(env_file), comments=True)):
+        for name, _, key in (word.partition("=") for word in shlex.split(text, comments=True)):
             if name == "OPENAI_API_KEY" and key != "none" and SHAPE.fullmatch(key):
                 return key
     return ""

@@ -44,6 +44,13 @@ def request(
     )
 
 
+def needs_trace(looks: Mapping[str, Look], hosts: list[str]) -> bool:
+    """Return whether the cables must be traced: all nodes were read, and the stored fabric does not hold."""
+    read = [look.facts.fabric for look in looks.values() if look.facts and "fabric" not in look.facts.faults]
+    holds = all(own.holds and own.record and own.record.hosts == hosts for own in read)
+    return 1 < len(hosts) <= len(read) and not holds
+
+
 _SSH_PORT = 22
 LOGIN_VARIABLES = tuple(
     f"ansible_{name}"
@@ -101,7 +108,6 @@ _REFUSALS = (
         "The login user may not use sudo.",
         "Set ansible_user to an account that may, or add this one to the group sudo.",
     ),
-    (r"runs without root", "sudo-denied", "The play runs without root.", "Set `become: true` on the play."),
     (
         r"Permission denied \(|Permission denied, please|Too many authentication|incorrect password",
         "ssh-login-failed",

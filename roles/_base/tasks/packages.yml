@@ -8,8 +8,9 @@
     _base_apt_env: {DEBIAN_FRONTEND: noninteractive, LC_ALL: C.UTF-8, NEEDRESTART_SUSPEND: "1"}
   block:
     - name: Say what apt is to install
-      dgx_spark.vllm._say:
-        text: "{{ inventory_hostname }}: installing with apt: {{ _base_packages | join(', ') }}"
+      dgx_spark.vllm._node:
+        state: installing
+        packages: "{{ _base_packages }}"
 
     # The DGX Dashboard's updater holds apt's locks after a boot.
     - name: Refresh the package lists, once no other program uses apt # noqa: command-instead-of-module

@@ -23,5 +23,5 @@
   when: _node.needs_account
 
 - name: Make the folders and install the runtime
-  dgx_spark.vllm._base:
-    plan: "{{ _spark }}"
+  dgx_spark.vllm._node:
+    state: present

@@ -7,6 +7,3 @@ galaxy_info:
   platforms:
     - name: Ubuntu
       versions: [noble]
-dependencies:
-  - role: dgx_spark.vllm.preflight
-  - role: dgx_spark.vllm._base

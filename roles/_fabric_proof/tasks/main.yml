@@ -1,8 +1,7 @@
 ---
 - name: Say whether the fabric gets a proof
-  dgx_spark.vllm._say:
-    text: "{{ _spark.proof.note }}"
-  changed_when: _spark.proof.due and ansible_check_mode
+  dgx_spark.vllm._fabric:
+    state: announced
   run_once: true
   when: _spark.proof.note | length > 0
 

@@ -59,15 +59,15 @@
       register: _fabric_proof_rank
 
     - name: Judge the fabric
-      dgx_spark.vllm._fabric_verdict:
+      dgx_spark.vllm._fabric:
+        state: weighed
         listeners: "{{ _spark.hosts | map('extract', hostvars, '_fabric_proof_listener') | list }}"
         rails: "{{ _spark.hosts | map('extract', hostvars, '_fabric_proof_rails') | list }}"
         ranks: "{{ _spark.hosts | map('extract', hostvars, '_fabric_proof_rank') | list }}"
-        plan: "{{ _spark }}"
       register: _fabric_proof_verdict
       run_once: true
 
     - name: Record the fabric's proof, if it has passed
-      dgx_spark.vllm._fabric_proof:
-        plan: "{{ _spark }}"
+      dgx_spark.vllm._fabric:
+        state: judged
         verdict: "{{ _fabric_proof_verdict }}"

@@ -2,7 +2,6 @@
 - name: Keep the packages' own services from starting
   dgx_spark.vllm._monitoring:
     state: installable
-    plan: "{{ _spark }}"
   register: _monitoring_packages
 
 - name: Install Prometheus and the node exporter
@@ -17,4 +16,3 @@
 - name: Put monitoring's units and settings in force
   dgx_spark.vllm._monitoring:
     state: present
-    plan: "{{ _spark }}"

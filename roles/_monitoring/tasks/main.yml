@@ -6,17 +6,15 @@
 - name: Take monitoring away
   dgx_spark.vllm._monitoring:
     state: absent
-    plan: "{{ _spark }}"
   when: _spark.monitoring.wanted is not mapping and inventory_hostname in _spark.monitoring.outdated
 
 - name: Wait until Prometheus has read every node
   dgx_spark.vllm._monitoring:
     state: scraping
-    plan: "{{ _spark }}"
   when: _spark.monitoring.needs_proof and inventory_hostname == _spark.leader
 
 - name: Write the dashboard and the scrape configuration
-  dgx_spark.vllm._monitoring_files:
-    plan: "{{ _spark }}"
+  dgx_spark.vllm._monitoring:
+    state: written
   when: _spark.monitoring.wanted is mapping
   run_once: true

@@ -4,7 +4,6 @@
   dgx_spark.vllm._deployment:
     name: "{{ _server_displaced.name }}"
     state: present
-    plan: "{{ _spark }}"
     switch: "{{ _server_displaced.switch }}"
   when: inventory_hostname in _server_displaced.switch.target.hosts
 
@@ -12,5 +11,4 @@
   dgx_spark.vllm._deployment:
     name: "{{ _server_displaced.name }}"
     state: drained
-    plan: "{{ _spark }}"
   when: inventory_hostname == _server_displaced.switch.drains

@@ -1,7 +1,7 @@
 ---
 - name: Keep the clients' settings in step with what serves
-  dgx_spark.vllm._client_settings:
-    plan: "{{ _spark }}"
+  dgx_spark.vllm._keys:
+    state: written
     rollout: "{{ _server_rollout_name }}"
     secrets: "{{ _server_secrets.current }}"
     revoked: "{{ _server_secrets.revoked }}"

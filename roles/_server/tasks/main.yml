@@ -14,10 +14,9 @@
 
     - name: Give the gateway its routes for the switch
       dgx_spark.vllm._gateway:
-        state: present
-        stage: during
+        state: planned
+        is_switching: true
         rollout: "{{ _server_rollout_name }}"
-        plan: "{{ _spark }}"
         secrets: "{{ _server_secrets.current }}"
       when: _server_rollout.gateway is mapping and inventory_hostname == _server_rollout.gateway.host
 

@@ -10,24 +10,28 @@
 - name: See to the keys and the token
   ansible.builtin.import_tasks: secrets.yml
 
-# A gateway that is down must not start at the next boot with the keys that it had.
 - name: Have the gateway refuse the revoked keys
   dgx_spark.vllm._gateway:
-    state: "{{ 'present' if _spark.facts[_spark.leader].serve.gateway.is_on else 'stopped' }}"
+    state: planned
     rollout: revoke
-    plan: "{{ _spark }}"
     secrets: "{{ _server_secrets.wanted }}"
-  when: inventory_hostname == _spark.leader
+  when: inventory_hostname == _spark.leader and _spark.facts[_spark.leader].serve.gateway.is_on
+
+# It must not start at the next boot with the keys that it had.
+- name: Keep a gateway that is down from starting
+  dgx_spark.vllm._gateway:
+    state: stopped
+  when: inventory_hostname == _spark.leader and not _spark.facts[_spark.leader].serve.gateway.is_on
 
 # Only now, so that a run which is cut short leaves the next one something to revoke.
 - name: Take the revoked keys from the nodes that answer
-  dgx_spark.vllm._secrets:
-    plan: "{{ _spark }}"
+  dgx_spark.vllm._keys:
+    state: present
     secrets: "{{ _server_secrets.wanted }}"
 
 - name: Write the clients' settings
-  dgx_spark.vllm._client_settings:
-    plan: "{{ _spark }}"
+  dgx_spark.vllm._keys:
+    state: written
     rollout: revoke
     secrets: "{{ _server_secrets.wanted }}"
     revoked: "{{ _server_secrets.revoked }}"

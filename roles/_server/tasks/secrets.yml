@@ -1,14 +1,14 @@
 ---
 - name: Read the cluster's keys and token
-  dgx_spark.vllm._secrets_info:
-    plan: "{{ _spark }}"
+  dgx_spark.vllm._keys:
+    state: held
   register: _server_held
   no_log: true
   when: inventory_hostname in _spark.key_holders
 
 - name: Keep them, or make the first ones
-  dgx_spark.vllm._secrets_choice:
-    plan: "{{ _spark }}"
+  dgx_spark.vllm._keys:
+    state: chosen
     held: "{{ _spark.key_holders | map('extract', hostvars, '_server_held') | dgx_spark.vllm._by_host }}"
     rollout: "{{ _server_rollout_name }}"
   register: _server_secrets
@@ -16,7 +16,7 @@
   run_once: true
 
 - name: Give the keys and the token to the nodes that lack them
-  dgx_spark.vllm._secrets:
-    plan: "{{ _spark }}"
+  dgx_spark.vllm._keys:
+    state: present
     secrets: "{{ _server_secrets.current }}"
   when: not _server_secrets.is_spread

@@ -18,16 +18,15 @@
     _server_target: "{{ _server_step.switch.target }}"
   block:
     - name: Have vLLM read the new command line, while the old server goes on
-      dgx_spark.vllm._argument_check:
+      dgx_spark.vllm._deployment:
         name: "{{ _server_name }}"
-        plan: "{{ _spark }}"
+        state: parsed
       when: _server_switch.checks_arguments and inventory_hostname == _server_target.leader and not ansible_check_mode
 
     - name: Store the units, the set-up and the watchdog's settings
       dgx_spark.vllm._deployment:
         name: "{{ _server_name }}"
         state: present
-        plan: "{{ _spark }}"
         switch: "{{ _server_switch }}"
       when: inventory_hostname in _server_target.hosts
 
@@ -35,7 +34,6 @@
       dgx_spark.vllm._deployment:
         name: "{{ _server_name }}"
         state: drained
-        plan: "{{ _spark }}"
       when: inventory_hostname == _server_switch.drains
 
     - name: Prepare what must make room
@@ -50,16 +48,15 @@
       dgx_spark.vllm._deployment:
         name: "{{ _server_name }}"
         state: started
-        plan: "{{ _spark }}"
         switch: "{{ _server_switch }}"
         displaced: "{{ _server_step.displaced }}"
       register: _server_started
       when: not _server_switch.has_begun and inventory_hostname in _server_target.hosts
 
     - name: Wait for the proof
-      dgx_spark.vllm._deployment_wait:
+      dgx_spark.vllm._deployment:
         name: "{{ _server_name }}"
-        plan: "{{ _spark }}"
+        state: settled
         target: "{{ _server_target }}"
       register: _server_outcome
       when: inventory_hostname == _server_target.leader and not ansible_check_mode
@@ -73,5 +70,4 @@
       dgx_spark.vllm._deployment:
         name: "{{ _server_name }}"
         state: stopped
-        plan: "{{ _spark }}"
       when: inventory_hostname in _server_step.leaves

@@ -8,34 +8,30 @@
 - name: Copy over the fabric
   block:
     - name: Offer the files to the nodes that lack them
-      dgx_spark.vllm._transfer:
+      dgx_spark.vllm._files:
         state: offered
-        plan: "{{ _spark }}"
         folders: "{{ _transfer_folders }}"
         secret: "{{ _transfer_secret }}"
       register: _transfer_offer
 
     - name: Relay between the nodes that share no cable
-      dgx_spark.vllm._transfer:
+      dgx_spark.vllm._files:
         state: relayed
-        plan: "{{ _spark }}"
         folders: "{{ _transfer_folders }}"
         secret: "{{ _transfer_secret }}"
         offers: "{{ ansible_play_hosts | map('extract', hostvars, '_transfer_offer') | dgx_spark.vllm._by_host }}"
       register: _transfer_relay
 
     - name: Copy and verify the files
-      dgx_spark.vllm._transfer:
+      dgx_spark.vllm._files:
         state: copied
-        plan: "{{ _spark }}"
         folders: "{{ _transfer_folders }}"
         secret: "{{ _transfer_secret }}"
         offers: "{{ ansible_play_hosts | map('extract', hostvars, '_transfer_offer') | dgx_spark.vllm._by_host }}"
         relays: "{{ ansible_play_hosts | map('extract', hostvars, '_transfer_relay') | dgx_spark.vllm._by_host }}"
   always:
     - name: Withdraw the offer
-      dgx_spark.vllm._transfer:
+      dgx_spark.vllm._files:
         state: withdrawn
-        plan: "{{ _spark }}"
         folders: "{{ _transfer_folders }}"
         secret: "{{ _transfer_secret }}"

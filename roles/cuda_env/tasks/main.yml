@@ -2,7 +2,6 @@
 - name: Stop at what blocks CUDA
   dgx_spark.vllm._gate:
     role: cuda_env
-    plan: "{{ _spark }}"
   run_once: true
 
 - name: Install the CUDA toolkit

@@ -6,29 +6,25 @@
     - name: Address the rails, on trial
       dgx_spark.vllm._fabric:
         state: staged
-        plan: "{{ _spark }}"
       register: _cx7_netplan_staged
 
     - name: Prove the change
       when: not ansible_check_mode
       block:
         - name: Listen on each rail
-          dgx_spark.vllm._fabric_check:
+          dgx_spark.vllm._fabric:
             state: listening
-            plan: "{{ _spark }}"
           register: _cx7_netplan_open
 
         - name: Send a jumbo ping and open a connection on each rail
-          dgx_spark.vllm._fabric_check:
+          dgx_spark.vllm._fabric:
             state: reachable
-            plan: "{{ _spark }}"
             listeners: "{{ _spark.hosts | map('extract', hostvars, '_cx7_netplan_open') | dgx_spark.vllm._by_host }}"
           register: _cx7_netplan_check
 
         - name: Keep the rails' addresses, if they work
           dgx_spark.vllm._fabric:
             state: present
-            plan: "{{ _spark }}"
             staged: "{{ _spark.hosts | map('extract', hostvars, '_cx7_netplan_staged') | dgx_spark.vllm._by_host }}"
             listeners: "{{ _spark.hosts | map('extract', hostvars, '_cx7_netplan_open') | dgx_spark.vllm._by_host }}"
             checks: "{{ _spark.hosts | map('extract', hostvars, '_cx7_netplan_check') | dgx_spark.vllm._by_host }}"

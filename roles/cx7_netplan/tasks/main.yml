@@ -2,7 +2,6 @@
 - name: Stop on findings that concern the fabric
   dgx_spark.vllm._gate:
     role: cx7_netplan
-    plan: "{{ _spark }}"
   run_once: true
 
 - name: Address the rails, and prove them

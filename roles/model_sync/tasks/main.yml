@@ -2,13 +2,11 @@
 - name: Stop on what blocks the model files
   dgx_spark.vllm._gate:
     role: model_sync
-    plan: "{{ _spark }}"
   run_once: true
 
 - name: Prune the stored models
-  dgx_spark.vllm._model_files:
+  dgx_spark.vllm._files:
     state: pruned
-    plan: "{{ _spark }}"
   when: inventory_hostname in _spark.files.removals
 
 - name: Bring the model files to the nodes that need them

@@ -1,22 +1,20 @@
 ---
 - name: Reuse the files that the leader has
-  dgx_spark.vllm._model_files:
+  dgx_spark.vllm._files:
     state: reused
-    plan: "{{ _spark }}"
   register: _model_sync_leader
   when: inventory_hostname == _spark.leader
 
 - name: Reuse the files that the followers have
-  dgx_spark.vllm._model_files:
+  dgx_spark.vllm._files:
     state: reused
-    plan: "{{ _spark }}"
     leaders: "{{ hostvars[_spark.leader]._model_sync_leader }}"
   register: _model_sync_follower
   when: inventory_hostname != _spark.leader and inventory_hostname in _spark.files.work
 
 - name: Work out where the rest comes from
-  dgx_spark.vllm._model_routes:
-    plan: "{{ _spark }}"
+  dgx_spark.vllm._files:
+    state: routed
     leaders: "{{ hostvars[_spark.leader]._model_sync_leader }}"
     followers: "{{ _spark.followers | map('extract', hostvars, '_model_sync_follower') | dgx_spark.vllm._by_host }}"
   register: _model_sync_route
@@ -30,9 +28,8 @@
   when: _model_sync_route.gather | length > 0
 
 - name: Download what no node has
-  dgx_spark.vllm._model_files:
+  dgx_spark.vllm._files:
     state: downloaded
-    plan: "{{ _spark }}"
   when: inventory_hostname == _spark.leader and _model_sync_route.download
 
 - name: Copy the models to the followers

@@ -3,7 +3,8 @@
   tags: [always]
   block:
     - name: Check the inventory
-      dgx_spark.vllm._cluster:
+      dgx_spark.vllm._plan:
+        state: possible
       run_once: true
 
     # Here and not in ansible.cfg, which an installed collection does not read. The owner's own values stay.

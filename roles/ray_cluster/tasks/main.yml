@@ -2,7 +2,6 @@
 - name: Stop on findings that concern Ray
   dgx_spark.vllm._gate:
     role: ray_cluster
-    plan: "{{ _spark }}"
   run_once: true
 
 - name: Start Ray

@@ -2,7 +2,6 @@
 - name: Stop at what holds Ray's ports
   dgx_spark.vllm._gate:
     role: "{{ 'start' if _spark.rollouts.ray_cluster.gateway is mapping else 'ray' }}"
-    plan: "{{ _spark }}"
   run_once: true
 
 - name: Form each cluster, and with it restart a vLLM that runs on it

@@ -15,11 +15,9 @@
     - name: Compile and load kernels as a start will
       dgx_spark.vllm._release:
         state: checked
-        plan: "{{ _spark }}"
       when: not _vllm_build_kernels.is_checked
 
     - name: Import the models' classes and processors
       dgx_spark.vllm._release:
         state: imported
-        plan: "{{ _spark }}"
       when: inventory_hostname in _spark.unimported

@@ -7,7 +7,6 @@
     - name: Make the release's wheels on the leader
       dgx_spark.vllm._release:
         state: built
-        plan: "{{ _spark }}"
       register: _vllm_build_made
       when: inventory_hostname == _spark.leader
 
@@ -24,5 +23,4 @@
     - name: Install and verify the release
       dgx_spark.vllm._release:
         state: installed
-        plan: "{{ _spark }}"
       when: inventory_hostname in _vllm_build_lacking

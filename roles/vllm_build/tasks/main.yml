@@ -2,7 +2,6 @@
 - name: Stop on findings that concern the release
   dgx_spark.vllm._gate:
     role: vllm_build
-    plan: "{{ _spark }}"
   run_once: true
 
 - name: Put the release on the nodes that lack it
@@ -18,5 +17,8 @@
 - name: Make the release current, and prune old ones
   dgx_spark.vllm._release:
     state: current
-    plan: "{{ _spark }}"
   when: _spark.release.current[inventory_hostname] != _spark.release.id
+
+- name: Prove the fabric with it
+  ansible.builtin.import_role:
+    name: dgx_spark.vllm._fabric_proof

@@ -2,7 +2,6 @@
 - name: Stop on findings that concern the server
   dgx_spark.vllm._gate:
     role: vllm_serve
-    plan: "{{ _spark }}"
   run_once: true
 
 - name: Serve
@@ -15,34 +14,13 @@
         name: dgx_spark.vllm._server
         tasks_from: secrets
 
-    - name: Switch to the planned set-ups
-      ansible.builtin.include_tasks: switch.yml
-      when: _vllm_serve_rollout.steps | length > 0 or _vllm_serve_rollout.clearings | length > 0
-
-    # Who may use the server changes only now, so that a failed switch locks no client out.
-    - name: Put the planned policy in force
-      dgx_spark.vllm._deployment:
-        name: "{{ item }}"
-        state: present
-        plan: "{{ _spark }}"
-      loop: "{{ _vllm_serve_rollout.outdated.get(inventory_hostname, []) }}"
-
-    - name: Change the key
-      dgx_spark.vllm._secrets:
-        plan: "{{ _spark }}"
-        secrets: "{{ _server_secrets.wanted }}"
-      when: _server_secrets.wanted != _server_secrets.current
-
-    - name: See to the gateway
-      ansible.builtin.import_role:
-        name: dgx_spark.vllm._server
-        tasks_from: gateway
-      vars:
-        _server_final: "{{ _server_secrets.wanted }}"
+    - name: Change the deployments, the keys and the gateway
+      ansible.builtin.include_tasks: change.yml
+      when: not _server_secrets.is_served
 
     - name: Write the clients' settings
-      dgx_spark.vllm._client_settings:
-        plan: "{{ _spark }}"
+      dgx_spark.vllm._keys:
+        state: written
         rollout: vllm_serve
         secrets: "{{ _server_secrets.wanted }}"
         revoked: "{{ _server_secrets.revoked }}"

@@ -2,7 +2,6 @@
 - name: Stop at what holds the memory, the disk or a port
   dgx_spark.vllm._gate:
     role: start
-    plan: "{{ _spark }}"
   run_once: true
   when: _vllm_serve_rollout.steps | rejectattr('switch.has_begun') | list | length > 0
 

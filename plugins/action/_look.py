@@ -1,4 +1,4 @@
-"""Read one node. A node that cannot be read is a finding, so that one run reports every problem."""
+"""Read the nodes and trace their cables, and hold the lease on them while the run lasts."""
 
 from __future__ import annotations
 
@@ -10,9 +10,10 @@ from ansible.errors import AnsibleError
 from ansible.playbook.role_include import IncludeRole
 
 from ..module_utils._core import lease
-from ..module_utils._core.call import Nothing
+from ..module_utils._core.call import NOT_ROOT
 from ..module_utils._core.errors import SparkError
 from ..module_utils._core.findings import Finding
+from ..module_utils._fabric.survey import Beacon, Traced
 from ..module_utils._ops.facts import Gathered
 from ..plugin_utils._action import Action, Skipped
 from ..plugin_utils._config import inventory
@@ -23,17 +24,20 @@ from ..plugin_utils._deployments import certificates
 from ..plugin_utils._operations import look, reach
 from ..plugin_utils._operations.look import Look
 
+_PATIENCE_S = 3
+_LINK_TRAINING_S = 20
+
 
 def _is_at_work(holder: lease.Holder) -> str:
     pid, _, machine = holder.run.partition("@")
     return f"Another run is changing this cluster: process {pid} on {machine}."
 
 
-class ActionModule(Action[Nothing]):
-    arguments = Nothing
+class ActionModule(Action):
     needs_host = False
 
-    def perform(self, args: Nothing) -> Look | Skipped:
+    def facts(self) -> Look | Skipped:
+        """Read one node. One that cannot be read is a finding, so that one run reports every problem."""
         hosts = inventory.hosts(self.task_vars["groups"])
         if self.host not in hosts:
             return Skipped(f"{self.host} is neither the leader nor a follower.")
@@ -68,6 +72,26 @@ class ActionModule(Action[Nothing]):
             findings=findings,
         )
 
+    def calling(self, looks: dict[str, Look]) -> Traced | Skipped:
+        """Start a beacon on each rail, unless the stored fabric still holds."""
+        if not look.needs_trace(looks, inventory.hosts(self.task_vars["groups"])):
+            return Skipped()
+        return self.call(Beacon("started", self.host, raise_ports=looks[self.host].selected != ["doctor"]), Traced)
+
+    def traced(self, started: dict[str, Traced]) -> Traced:
+        patience = _LINK_TRAINING_S if any(own.raised for own in started.values()) else _PATIENCE_S
+        peers = [host for host in inventory.hosts(self.task_vars["groups"]) if host != self.host]
+        return self.call(Beacon("stopped", self.host, peers=peers, patience=patience), Traced)
+
+    def released(self) -> None:
+        """Give the lease back, also after a run that stopped before it had a plan."""
+        done = self._low_level_execute_command(lease.release_command(controller.run_id()))
+        if done["rc"]:
+            raise SparkError(
+                f"{self.host}: this run's hold on it could not be given back, and lapses in {lease.LAPSES_AFTER} s. "
+                f"{done['stderr']}".strip()
+            )
+
     def _check_certificate(self) -> Iterator[Finding]:
         """The planner reads no file, and a wrong one should not show only after the downloads."""
         if (tls := self.credentials.vllm_serve_tls).mode == "given":
@@ -79,15 +103,17 @@ class ActionModule(Action[Nothing]):
                 yield from reach.of_owners_certificate(chain)
 
     def _selection(self) -> tuple[frozenset[str], frozenset[str]]:
-        """What this run is known to hold, and what to plan for."""
+        """Return what this run is known to hold, and what to plan for."""
         tags = self.task_vars["ansible_run_tags"], self.task_vars["ansible_skip_tags"]
+        if "_spark_site" in self.task_vars:  # it includes each role that the tags leave
+            return (selected := selection.select(selection.ROLES, *tags)), selected
         listed = selection.select(self.task_vars["ansible_role_names"], *tags)
         included = selection.select(self._included_roles(), *tags) & set(selection.ROLES)
         # After one include_role any other may follow, and Ansible runs a dependency only once in a play.
         return listed | included, listed | set(selection.ROLES if included else ())
 
     def _included_roles(self) -> Iterator[str]:
-        """The roles that this task was reached through by include_role, which no variable tells."""
+        """Yield the roles that this task was reached through by include_role, which no variable tells."""
         parent = self._task
         while parent := parent._parent:
             if isinstance(parent, IncludeRole) and not parent.statically_loaded:
@@ -102,9 +128,9 @@ class ActionModule(Action[Nothing]):
             lease="" if wants_lease else None,
             shares_lease=self.host != hosts[0] and hosts[0] in self.task_vars["ansible_play_hosts_all"],
         )
-        seen = self.call("_facts", request, Gathered)
+        seen = self.call(request, Gathered, "facts")
         while wants_lease and seen.holder and controller.has_ended(seen.holder.run):
-            seen = self.call("_facts", replace(request, lease=seen.holder.run), Gathered)
+            seen = self.call(replace(request, lease=seen.holder.run), Gathered, "facts")
         return seen
 
     def _keep_lease(self) -> None:
@@ -119,6 +145,8 @@ class ActionModule(Action[Nothing]):
 
     def _refusal(self, error: Exception) -> Finding:
         details = getattr(error, "details", {})
+        if details.get("id") == NOT_ROOT:
+            return Finding("sudo-denied", "error", str(error), "Set `become: true` on the play.", self.host)
         said = "\n".join(map(str, [error, details.get("module_stdout", ""), details.get("module_stderr", "")]))
         finding = look.login_finding(
             *(self.host, said, self._address, self._user, int(self._play_context.port or 0)),
