@@ -10,9 +10,9 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store impor
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.commands import Rank
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import DEFAULT
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils import _planner
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.context import Context
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.cluster import Cluster
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.recipes import resolve
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.selection import ROLES
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._planner import ClusterPlan
 
@@ -37,8 +37,8 @@ def sparks(cables: Any = CROSSED, model: str = "qwen3.5-122b", *others: str) -> 
 def plan(nodes: facts.Facts, selected: Any = ROLES, **variables: Any) -> dict[str, Any]:
     model = next(iter(next(iter(nodes.values()))["models"]["models"].values()))
     settings = resolve(parse({"spark_model": model["id"], **variables}), [Path.cwd()], Path.cwd())
-    ctx = Context(list(nodes), dict.fromkeys(nodes, settings), facts.typed(nodes), frozenset(selected))
-    return dict(codec.encode(_planner.make(ctx)))
+    cluster = Cluster(list(nodes), dict.fromkeys(nodes, settings), facts.typed(nodes), frozenset(selected))
+    return dict(codec.encode(_planner.make(cluster)))
 
 
 def ranks(planned: dict[str, Any], name: str = DEFAULT) -> list[Rank]:

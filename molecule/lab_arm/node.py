@@ -14,8 +14,8 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import ch
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import Order, Outcome
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.wheelhouse import Wheelhouse
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import manifest
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import release_inputs
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import recipe_of as release_recipe
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import runtime
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._planner import ClusterPlan
@@ -44,7 +44,7 @@ class Node:
 
     def receive_wheels(self) -> None:
         """Put the sealed wheels there, as a leader does for a follower. They are resolved and fetched natively."""
-        recipe = release_inputs.recipe_of(parse({"vllm_build_version": self.release.vllm_version}))
+        recipe = release_recipe(parse({"vllm_build_version": self.release.vllm_version}))
         release = store.Release(self.path(self.release.path))
         release.wheels.mkdir(parents=True)
         resolver = uv.Uv(TOOLS / "uv", self.root / "tmp/resolve", catalog.LOCK_TARGET)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.proc import SYSTEM_PATH
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import system
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from lab import debian, toolkit, vllm_cuda
 from lab.host import CACHE, LabError, digest, making, run, step
 from lab.image import SUITE
 
-CUDA_HOME = parse({}).spark_cuda_home
+CUDA_HOME = parse({}).host.spark_cuda_home
 # Emulated, nvcc would take half an hour for FlashInfer's sampler. These are x86-64 programs that write code for Arm.
 CROSS_NVCC = "/cross/cuda/bin/nvcc -ccbin /cross/usr/bin/aarch64-linux-gnu-g++"
 _PYTHON = "python=3.12"  # DGX OS 7's, which no Debian has

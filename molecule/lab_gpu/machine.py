@@ -11,15 +11,15 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import gpu
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import choose, lock
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.uv import Uv
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import release_inputs
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import recipe_of as release_recipe
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 from lab import goal
 from lab.host import CACHE, TOOLS, LabError, digest, making, run, step
 from lab.vllm_cpu import CHAT_MODEL
 
 CUDA_HOME = os.environ.get("CUDA_HOME", "/usr/local/cuda")
-MODERN = release_inputs.recipe_of(parse({"vllm_build_profile": "modern"}))
+MODERN = release_recipe(parse({"vllm_build_profile": "modern"}))
 _CHAT_FILES = ("config.json", "generation_config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 _SMALL_MODEL = Path(__file__).with_name("small_model.py")
 _SMALL_EMBEDDER = Path(__file__).with_name("small_embedder.py")

@@ -16,14 +16,15 @@ from ..module_utils._schema.status import Phase
 from ..plugin_utils._action import Action, Skipped
 from ..plugin_utils._cluster.proof import summary
 from ..plugin_utils._core.output import say
-from ..plugin_utils._operations import bench, bench_comparison, bench_text, prompts, status
+from ..plugin_utils._deployments.history import leader_of
+from ..plugin_utils._operations import bench, bench_comparison, bench_text, prompts
 from ..plugin_utils._operations.bench import NodeReport, Report
 
 
 class ActionModule(Action):
     def perform(self, name: str) -> dict[str, Report] | Skipped:
         plan = self.plan
-        if self.host != status.leader_of(plan.hosts, plan.facts, name):
+        if self.host != leader_of(plan.hosts, plan.facts, name):
             return Skipped()
         own = plan.facts[self.host].serve.of(name)
         if own.is_tuning:

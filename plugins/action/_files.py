@@ -12,7 +12,6 @@ from ..plugin_utils._action import Action, Skipped, for_cluster
 from ..plugin_utils._cluster import transfers
 from ..plugin_utils._cluster.model_files import FilesPlan
 from ..plugin_utils._cluster.transfers import Routes, Transfer
-from ..plugin_utils._config.settings import hub_token
 from ..plugin_utils._core.output import say
 
 ByHost = dict[str, Transferred]
@@ -45,8 +44,8 @@ class ActionModule(Action):
         order = replace(
             self._order(leaders),
             leader=self.host == self.plan.leader,
-            verify=self.settings.model_sync_verify,
-            search_dirs=self.settings.model_sync_search_dirs,
+            verify=self.host_settings.model_sync_verify,
+            search_dirs=self.host_settings.model_sync_search_dirs,
             keep_free=work[self.host].keep_free if self.host in work else 0,
         )
         filled = self.call(model_files.Wanted("reused", order), Filled)
@@ -62,7 +61,7 @@ class ActionModule(Action):
         return transfers.routes(plan.layout.models, plan.leader, self._files, filled)
 
     def downloaded(self) -> Filled:
-        return self.call(model_files.Wanted("downloaded", self._order(), hub_token(self.credentials)), Filled)
+        return self.call(model_files.Wanted("downloaded", self._order(), self.credentials.hub_token), Filled)
 
     def _order(self, leaders: Filled | None = None) -> Order:
         # The files of a folder have hashes only once the leader has read them.
@@ -72,7 +71,7 @@ class ActionModule(Action):
             for model in self._files.models
             if self.host in self._files.hosts[model.key]
         ]
-        return Order(models, self.plan.facts[self.host].system.login, self.settings.spark_download_env)
+        return Order(models, self.plan.facts[self.host].system.login, self.host_settings.spark_download_env)
 
     def offered(self, folders: list[Transfer], secret: str) -> Transferred | Skipped:
         offer = transfer.Wanted("offered", secret, *transfers.offer(self._nodes, folders, self.host))

@@ -29,9 +29,9 @@ class ActionModule(Action):
                 report.unlink(missing_ok=True)
         problems = [
             replace(one, message=fit_inputs.on_controller(one.message)) if one.part == "model" else one
-            for one in self.resolved_settings.problems
+            for one in self.resolved_settings.cluster.problems
         ]
-        settings, findings = replace(self.resolved_settings, problems=problems), misspelt(self.task_vars)
+        settings, findings = self.resolved_settings.with_cluster(problems=problems), misspelt(self.task_vars)
         found = fit_inputs.look_up(settings, self.credentials)
         answered = fit.ask(settings, found, inventory.hosts(self.task_vars["groups"]), findings)
         if answered.is_answered:

@@ -47,7 +47,10 @@ class ActionModule(Action):
         if self.host == hosts[0] and selected & {"plan", "vllm_serve"}:
             findings += self._check_certificate()
         # Stopping a server must not take a recipe's address.
-        settings = self.resolved_settings if "model" in selection.parts(selected) else self.settings
+        if "model" in selection.parts(selected):
+            settings = self.resolved_settings
+        else:
+            settings = self.offline_settings if "status" in selected else self.all_settings
         try:
             seen = self._read(settings, selected, hosts, wants_lease)
         except (SparkError, AnsibleError) as error:

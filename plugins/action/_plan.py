@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,10 +10,11 @@ from ansible import context
 
 from ..module_utils._core.errors import SparkError
 from ..module_utils._core.findings import Finding
+from ..module_utils._deploy.secrets import fingerprint
 from ..module_utils._fabric.survey import Traced
 from ..plugin_utils import _planner
 from ..plugin_utils._action import Action
-from ..plugin_utils._cluster.context import Context
+from ..plugin_utils._cluster.cluster import Cluster
 from ..plugin_utils._config import inventory
 from ..plugin_utils._core import selection
 from ..plugin_utils._core.output import say, say_finding
@@ -62,39 +64,42 @@ class ActionModule(Action):
         hosts = inventory.hosts(self.task_vars["groups"])
         first = next(looks[host] for host in hosts if host in looks)
         selected = frozenset(name for look in looks.values() for name in look.selected)
-        ctx = Context(hosts, {host: looks.get(host, first).settings for host in hosts}, {}, selected)
-        for host in hosts:
-            _gather(ctx, host, looks.get(host), surveys.get(host, Traced()))
-        revoked = self._check_access(ctx) if selected & {"plan", "vllm_serve"} else Revoked()
-        plan = _planner.make(ctx)
+        facts = {
+            host: replace(look.facts, survey=surveys.get(host, Traced()).survey)
+            for host in hosts
+            if (look := looks.get(host)) and look.facts
+        }
+        cluster = Cluster(hosts, {host: looks.get(host, first).settings for host in hosts}, facts, selected)
+        findings = [finding for host in hosts for finding in _of_look(host, looks.get(host))]
+        given_key, revoked = fingerprint(self.credentials.vllm_serve_api_key), Revoked()
+        if selected & {"plan", "vllm_serve"} and cluster.leader in facts:
+            revoked = access_changes.revoked(cluster, given_key)
+            findings += self._of_certificate(cluster)
+            findings += (*access_changes.of_tls(cluster), *access_changes.of_keys(cluster, revoked))
+        plan = _planner.make(cluster, findings, given_key)
         if is_first and selected & {"plan", *selection.ROLES}:
             reporting.show(plan, first.asked)
         closing = "Nothing was changed." if is_first else ""
         stoppers = _planner.blocking(plan.findings, {*first.asked, "vllm_serve"} - {"plan"})
-        if revoked and revocation.is_possible(ctx, stoppers):
+        if revoked and revocation.is_possible(cluster, stoppers):
             if "vllm_serve" in first.asked and "plan" not in first.asked:
                 for finding in stoppers:
                     say_finding(finding)
-                return revocation.planned(ctx, plan, revoked, check_mode=self.check_mode)
+                return revocation.planned(cluster, plan, revoked, check_mode=self.check_mode)
             closing += f" A run of site.yml would revoke {revoked} all the same, and do nothing else."
         reporting.stop_for(plan, first.asked, closing, self._fit_hint(plan) if "plan" in first.asked else "")
         return plan
 
-    def _check_access(self, ctx: Context) -> Revoked:
-        """Report what a run would do to the keys and to HTTPS. The planner is given no secret, and reads no file."""
-        if ctx.leader not in ctx.facts:
-            return Revoked()
-        tls = self.credentials.vllm_serve_tls
+    def _of_certificate(self, cluster: Cluster) -> Iterator[Finding]:
+        """Yield what a run would do to the certificate. The planner is given no secret, and reads no file."""
+        tls, leader = self.credentials.vllm_serve_tls, cluster.facts[cluster.leader].system
         if tls.mode == "auto":
-            names = keys.server_names(ctx.hosts, self.leaders_address, ctx.facts[ctx.leader].system, ctx.settings)
-            ctx.findings += access_changes.of_authority(ctx, names, self.report_path("-ca.pem").name)
-        elif tls.mode == "given" and ctx.settings.vllm_serve_hostnames:
+            names = keys.server_names(cluster.hosts, self.leaders_address, leader, cluster.settings)
+            yield from access_changes.of_authority(cluster, names, self.report_path("-ca.pem").name)
+        elif tls.mode == "given" and cluster.settings.vllm_serve_hostnames:
             with suppress(SparkError):  # the look has reported it
                 certificate = certificates.of_owner(tls.cert, tls.key, self.inventory.parent)
-                ctx.findings += access_changes.of_owners_certificate(ctx, certificate)
-        revoked = access_changes.revoked(ctx, self.credentials.vllm_serve_api_key)
-        ctx.findings += [*access_changes.of_tls(ctx), *access_changes.of_keys(ctx, revoked)]
-        return revoked
+                yield from access_changes.of_owners_certificate(cluster, certificate)
 
     def _fit_hint(self, plan: ClusterPlan) -> str:
         if all(finding.id != "node-unreachable" for finding in plan.findings):
@@ -104,13 +109,10 @@ class ActionModule(Action):
         return f"To see what fits while the nodes are off, run:\n  {command}"
 
 
-def _gather(ctx: Context, host: str, look: Look | None, traced: Traced) -> None:
+def _of_look(host: str, look: Look | None) -> Iterator[Finding]:
     if look is None:
         evidence = "It is part of the cluster, and --limit or the play's hosts leave it out."
         fix = "Run on all nodes: those that need no change get none. To drop a node, remove it from the inventory."
-        ctx.report(Finding("node-left-out", "error", evidence, fix, host, _NEED_EVERYONE))
-        return
-    for finding in look.findings:
-        ctx.report(replace(finding, blocks=_NEED_EVERYONE if finding.host else ()))
-    if look.facts:
-        ctx.facts[host] = replace(look.facts, survey=traced.survey)
+        yield Finding("node-left-out", "error", evidence, fix, host, _NEED_EVERYONE)
+    else:
+        yield from (replace(finding, blocks=_NEED_EVERYONE if finding.host else ()) for finding in look.findings)

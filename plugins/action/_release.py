@@ -12,9 +12,8 @@ from ..module_utils._ops.release import Activated, State, Wanted
 from ..module_utils._releases import uv
 from ..module_utils._releases.recipe import Order, Outcome
 from ..plugin_utils._action import Action
-from ..plugin_utils._cluster import release_inputs
 from ..plugin_utils._cluster.environment import compat_variables, cuda_variables, of_rank
-from ..plugin_utils._cluster.release import ReleasePlan, memory_cap
+from ..plugin_utils._cluster.release import ReleasePlan, memory_cap, recipe_of
 from ..plugin_utils._core.output import say
 from ..plugin_utils._engine import kernels, release_choice
 from ..plugin_utils._engine.release_choice import ModelCode
@@ -41,8 +40,11 @@ class ActionModule(Action):
         if self.check_mode:
             return Built(changed=True)
         release = self._release
-        order = Order(release.id, release_inputs.recipe_of(self.settings, release.vllm_version), release.commit)
-        env = {**cuda_variables(self.settings.spark_cuda_home), **uv.environment(self.settings.spark_download_env)}
+        order = Order(release.id, recipe_of(self.all_settings, release.vllm_version), release.commit)
+        env = {
+            **cuda_variables(self.host_settings.spark_cuda_home),
+            **uv.environment(self.host_settings.spark_download_env),
+        }
         made = self._job("built", order, {**env, "MAX_JOBS": str(release.jobs)})
         # Wheels made anew can differ from those that a node was installed from, under the same id.
         held = {host: facts.build.releases.get(release.id) for host, facts in self.plan.facts.items()}
@@ -67,7 +69,7 @@ class ActionModule(Action):
             return Result(changed=True)
         assert self.plan.kernels
         node, fixes = self.plan.kernels.nodes[self.host], self.plan.kernels.fixes
-        home = self.settings.spark_cuda_home
+        home = self.host_settings.spark_cuda_home
         order = Order(
             self._release.id, driver=node.driver, capability=node.capability, families=sorted(fixes), toolkit=home
         )
@@ -86,7 +88,7 @@ class ActionModule(Action):
         diff = [{"before": f"current: {release.current[self.host] or 'none'}\n", "after": f"current: {release.id}\n"}]
         if self.check_mode:
             return Result(changed=True, diff=diff)
-        wanted = Wanted("current", Order(release.id), keep=self.settings.vllm_build_keep)
+        wanted = Wanted("current", Order(release.id), keep=self.host_settings.vllm_build_keep)
         activated = self.call(wanted, Activated)
         for reason in activated.left:
             say(f"  {self.host}: {reason}", "yellow")
@@ -106,10 +108,10 @@ class ActionModule(Action):
 
     def _as_a_rank(self) -> dict[str, str]:
         """Return the environment in which a check finds the compilers, libraries and caches that a start will."""
-        home, node = self.settings.spark_cuda_home, self.plan.kernels and self.plan.kernels.nodes.get(self.host)
+        home, node = self.host_settings.spark_cuda_home, self.plan.kernels and self.plan.kernels.nodes.get(self.host)
         own = {
             name: value
-            for name, value in self.settings.vllm_serve_env.items()
+            for name, value in self.host_settings.vllm_serve_env.items()
             if value and _OF_COMPILERS.fullmatch(name)
         }
         return of_rank(

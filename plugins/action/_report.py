@@ -17,10 +17,9 @@ from ..module_utils._ops.fabric import Checked
 from ..module_utils._ops.journal import Journal, Request
 from ..plugin_utils._action import Action, for_cluster
 from ..plugin_utils._cluster.proof import expectations
-from ..plugin_utils._config.settings import hub_token
 from ..plugin_utils._core import wording
 from ..plugin_utils._core.output import say, say_finding
-from ..plugin_utils._operations import doctor, drift, logs, reporting, status, status_text, stored_models
+from ..plugin_utils._operations import doctor, logs, reporting, status, status_text, stored_models
 from ..plugin_utils._operations.logs import Fetched
 
 
@@ -28,8 +27,7 @@ class ActionModule(Action):
     @for_cluster
     def status(self) -> dict[str, Any]:
         found = status.gather(self.plan.hosts, self.plan.facts, list(self.plan.deployments))
-        asked = self.fingerprinted_settings, self.credentials.vllm_serve_api_key
-        found = replace(found, drift=drift.differences(*asked, self.plan.hosts, self.plan.facts))
+        found = replace(found, drift=self.plan.drift)
         if self.settings.spark_report_format == "json":
             say(json.dumps(found.public()))
         else:
@@ -64,8 +62,8 @@ class ActionModule(Action):
             deployments=plan.chosen if settings.spark_only else [],
             with_routine=settings.spark_logs_all,
             # Only the leader is ever given the controller's HF_TOKEN.
-            secrets=[*secrets, hub_token(self.credentials)] if self.host == plan.leader else secrets,
-            download_env=settings.spark_download_env,
+            secrets=[*secrets, self.credentials.hub_token] if self.host == plan.leader else secrets,
+            download_env=self.host_settings.spark_download_env,
             home=plan.facts[self.host].system.login.home,
         )
         asked = time.time()
@@ -153,6 +151,6 @@ class ActionModule(Action):
     @property
     def _secrets(self) -> list[str]:
         """Return the secrets that the inventory holds, which no report may show."""
-        own = self.settings
-        environments = (own.spark_download_env, own.vllm_serve_env, *(entry.env for entry in own.entries))
+        own = self.host_settings
+        environments = [own.vllm_serve_env, *(spec.env for spec in self.settings.models), {**own.spark_download_env}]
         return [*self.credentials.texts, *(secret for env in environments for secret in secrets_in(env))]

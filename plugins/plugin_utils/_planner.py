@@ -51,7 +51,7 @@ _MODEL_UNSET = Finding(
 
 @dataclass
 class ClusterPlan:
-    """All that a run has decided. `facts` has the hosts that answered. `chosen` has the deployments that operations are for."""
+    """All that a run has decided. `facts` has the hosts that answered. `chosen` has the operations' deployments."""
 
     leader: str
     followers: list[str]
@@ -208,7 +208,7 @@ def _plan_parts(cluster: ServingCluster, plan: ClusterPlan, parts: set[str], has
 
 
 def _plan_models(cluster: Cluster) -> tuple[dict[str, ModelPlan] | None, list[Finding]]:
-    """Return each spec's model, or None if a recipe is not the one for its model, so that nothing is planned with it."""
+    """Return each spec's model, or None if a recipe is not the one for its model, so that nothing builds on it."""
     (served, findings), is_sound = models.plan(cluster), True
     for spec in (spec for spec in cluster.settings.models if served and spec.imported.label):
         suits, found = recipe_checks.findings(cluster, spec, served[spec.name])

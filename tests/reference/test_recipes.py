@@ -13,8 +13,8 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import harm
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.facts import ModelFacts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Model
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import models
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse_all
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.recipes import resolve
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse_all
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import fit
 from lab import goal
 
@@ -89,7 +89,7 @@ def planned(name, **more):
         size = {"weight_bytes": int(gigabytes * 1e9), "safetensors": True, "has_chat_template": True}
         found[source.key] = Model(source.key, source.name, f"model{len(found)}", [], config=config, **size)
     if any(map(harmony.is_needed, found.values())):
-        found[harmony.KEY] = harmony.vocabulary(settings.model_sync_harmony_url)
+        found[harmony.KEY] = harmony.vocabulary(settings.cluster.model_sync_harmony_url)
     return fit.ask(settings, ModelFacts(found), [], []).rows[0]
 
 
@@ -125,7 +125,7 @@ def test_a_recipe_plans_on_its_own_number_of_nodes(name):
 @pytest.mark.parametrize("name", UPSTREAM)
 def test_an_upstream_recipe_gives_its_model_and_flags_that_the_release_knows(name):
     settings = resolve(parse_all({"spark_recipe": name, "spark_fit_nodes": 1})[0], [RECIPES], RECIPES)
-    assert (settings.problems, "/" in settings.spark_model.name) == ([], True)
+    assert (settings.cluster.problems, "/" in settings.cluster.models[0].model.name) == ([], True)
     (row,) = fit.ask(settings, ModelFacts(), [], []).rows
     refused = " ".join(one.evidence for one in row.findings if one.id == "flag-refused")
     assert "B12X_MLA_SPARSE" in refused if "DeepSeek-V4" in name else not refused

@@ -10,8 +10,8 @@ import pytest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import versions
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import choose, fatbin, lock, source
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.uv import Uv
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import release_inputs
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import recipe_of as release_recipe
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 from lab import toolkit, upstream
 from lab.host import TOOLS, run
@@ -35,7 +35,7 @@ template <typename Kernel> __global__ void device_kernel(float *values) { Kernel
 
 
 def recipe_of(**variables):
-    return release_inputs.recipe_of(parse({f"vllm_build_{name}": value for name, value in variables.items()}))
+    return release_recipe(parse({f"vllm_build_{name}": value for name, value in variables.items()}))
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,8 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import versions
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.context import Context
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.cluster import Cluster
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.selection import ROLES
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 from lab.facts import typed
@@ -28,13 +28,13 @@ def locked_wheel(request, whole_catalog):
 
 
 @pytest.fixture
-def make_context():
-    """A planner context for the hosts in `facts`, the first of them the leader. A bad setting is raised."""
+def make_cluster():
+    """What the planners read, for the hosts in `facts`, the first of them the leader. A bad setting is raised."""
 
     def make(facts, selected=ROLES, host_settings=None, **settings):
         node_settings = {host: parse({**settings, **(host_settings or {}).get(host, {})}) for host in facts}
-        if problems := [problem.message for node in node_settings.values() for problem in node.problems]:
+        if problems := [problem.message for node in node_settings.values() for problem in node.cluster.problems]:
             raise SparkError("\n".join(problems))
-        return Context(list(facts), node_settings, typed(facts), frozenset(selected))
+        return Cluster(list(facts), node_settings, typed(facts), frozenset(selected))
 
     return make

@@ -11,15 +11,15 @@ import wheel_facts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import versions
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import choose, download, lock
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.uv import Uv
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import release_inputs
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import recipe_of as release_recipe
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import remote_code
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog, releases
 from lab import goal, upstream
 
 
 def recipe_of(profile, **variables):
-    return release_inputs.recipe_of(parse({"vllm_build_profile": profile, **variables}))
+    return release_recipe(parse({"vllm_build_profile": profile, **variables}))
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ def leaves_version_to_plan(spec: ReleaseSpec) -> bool:
 
 
 def recipe_of(spec: ReleaseSpec, accelerator: str, cuda_home: str, chosen: str = "") -> Recipe:
-    """Return what the nodes make a release from. `chosen` is the plan's version, which counts where the spec names none."""
+    """Return what the nodes make a release from. `chosen` is the plan's version, for a spec that names none."""
     profile = profile_of(spec)
     cuda = accelerator == "cuda"
     stated = spec.version

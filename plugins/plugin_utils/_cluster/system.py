@@ -42,7 +42,8 @@ class SystemPlan:
 
 
 def plan(cluster: Cluster) -> tuple[SystemPlan, list[Finding]]:
-    nodes, findings = {}, []
+    nodes: dict[str, SystemNode] = {}
+    findings: list[Finding] = []
     for host, facts in cluster.facts.items():
         system, own = facts.system, cluster.host_settings(host)
         node = nodes[host] = _node(system, own, cluster.selected)

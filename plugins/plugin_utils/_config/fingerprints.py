@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cache
 
 from ...module_utils._core import codec
 from ...module_utils._core.digest import digest
@@ -16,7 +15,6 @@ NODES, FILES = "the nodes", "the content of a recipe or template"
 FETCHED = "the recipe at its address"  # its parts, each as PART=DIGEST
 UNKNOWN = "?"
 _ENV = "env"
-_default = cache(settings.default)
 
 
 def short_digest(value: object) -> str:
@@ -65,7 +63,7 @@ def _of(part: ClusterSettings | HostSettings | ModelSpec | ReleaseSpec) -> dict[
     return {
         variable: short_digest(value)
         for name, variable in settings.variables_of(type(part)).items()
-        if RULES[variable].effect == "setup" and (value := getattr(part, name)) != _default(variable)
+        if RULES[variable].effect == "setup" and (value := getattr(part, name)) != settings.default(variable)
     }
 
 

@@ -124,7 +124,7 @@ def _comparable(value: Any) -> Any:
 
 def from_flat(found: Mapping[str, Any], line: PastedLine, release: ReleaseSpec) -> list[ModelSpec]:
     """Return `default`, if the flat variables name a model or a recipe."""
-    own = {name: found[flat] for name, flat in FLAT.items()} | {"args": line.args}
+    own: dict[str, Any] = {name: found[flat] for name, flat in FLAT.items()} | {"args": line.args}
     spec = ModelSpec(**own, name=DEFAULT, key="", variables=VariableNames(), release=release, env=line.env)
     return [spec] if spec.model.name or spec.recipe else []
 

@@ -51,6 +51,7 @@ def parse_all(
         problems += [Problem(*one, "engine") for one in model_specs.unreached(own, line, listed[0])]
 
     credentials = Credentials(**_fields(Credentials, found))
+    found["vllm_serve_tls"] = credentials.vllm_serve_tls.mode
     if credentials.vllm_serve_api_key and found["vllm_serve_rotate_key"]:
         said = "vllm_serve_api_key and vllm_serve_rotate_key are both set. To rotate a given key, change it."
         problems.append(Problem("vllm_serve_api_key", said, "serve"))
@@ -59,7 +60,7 @@ def parse_all(
         defiant = model_specs.against_distrust(spec, is_forbidden)
         problems += [Problem(spec.variables.outermost("args"), said, "engine") for said in defiant]
     cluster = ClusterSettings(
-        **_fields(ClusterSettings, found) | {"vllm_serve_tls": credentials.vllm_serve_tls.mode},
+        **_fields(ClusterSettings, found),
         models=[replace(spec, trust_remote_code=False) for spec in models] if is_forbidden else models,
         release=release,
         executor=found[FLAT["executor"]],

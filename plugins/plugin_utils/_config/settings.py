@@ -98,8 +98,8 @@ class Imported:
 class ModelSpec:
     """One model to serve, from an entry of spark_models or from the flat variables.
 
-    `name` is its first deployment's, and `key` the owner's name for it, if they gave one. `variables` has the name under
-    which the owner writes each field, and each flag knows whether it is the owner's or the recipe's.
+    `name` is its first deployment's, and `key` the owner's name for it, if they gave one. `variables` has the name
+    under which the owner writes each field, and each flag knows whether it is theirs or the recipe's.
     """
 
     model: Source = _rule(readers.model, "model")  # it may have no name until the recipe has been read
@@ -111,7 +111,7 @@ class ModelSpec:
     pipeline_parallel_size: int | None = _rule(or_auto(between(1, 1024)), "engine")
     kv_cache_dtype: str | None = _rule(or_auto(readers.kv_dtype), "engine")
     speculation: Flags = _rule(readers.speculation, "engine")
-    executor: Literal["auto", "ray", "native"] = _rule()
+    executor: str = _rule()
     trust_remote_code: bool | None = _rule(or_auto(values.flag), "engine")
     ignore_fit: bool = _rule()
     revision: str = _rule()
@@ -299,7 +299,6 @@ class Credentials:
         return self.model_sync_hf_token or os.environ.get("HF_TOKEN", "")
 
 
-@cache
 def variables_of(kind: type) -> dict[str, str]:
     """Return the flat variable that gives each field of one of these types."""
     names = [one.name for one in fields(kind) if one.metadata]
@@ -325,5 +324,7 @@ def read(variable: str, value: Any, written_as: str = "") -> Any:
     return found
 
 
+@cache
 def default(variable: str) -> Any:
+    """Return a flat variable's default. Callers share it, and must not change it."""
     return read(variable, resources.options()[variable]["default"])

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ...module_utils._core.findings import Finding, Severity
-from ...module_utils._deploy.secrets import fingerprint
 from .._cluster.cluster import Cluster
 from . import certificates, keys
 from .keys import ServerNames
@@ -37,9 +36,9 @@ def _is_readable(cluster: Cluster, name: str) -> bool:
 
 
 def revoked(cluster: Cluster, given_key: str) -> Revoked:
-    """Return the keys that the settings take away. `given_key` is vllm_serve_api_key."""
+    """Return the keys that the settings take away. `given_key` is the fingerprint of vllm_serve_api_key."""
     held, wanted = keys.in_force(cluster), cluster.settings.vllm_serve_keys
-    is_replaced = cluster.settings.vllm_serve_rotate_key or fingerprint(given_key) not in ("", held.key)
+    is_replaced = cluster.settings.vllm_serve_rotate_key or given_key not in ("", held.key)
     names = [] if wanted is None else [name for name in held.key_names if name not in wanted]
     return Revoked(names, bool(held.key) and is_replaced)
 

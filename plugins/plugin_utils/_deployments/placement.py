@@ -220,7 +220,7 @@ def _remedies(
 
 
 def table(cluster: ServingCluster, placements: Sequence[Placement], engines: Mapping[str, EnginePlan]) -> Iterator[str]:
-    """Yield each model's table and each node's memory. One model on all nodes needs its own table alone."""
+    """Yield each model's table and each node's memory. One model on all nodes needs only the first."""
     if len(placements) == 1 and len(placements[0].hosts) == len(cluster.hosts):
         yield from engines[placements[0].name].table
         yield from _origins(cluster, engines[placements[0].name])

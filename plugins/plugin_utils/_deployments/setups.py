@@ -27,7 +27,7 @@ from .._engine.plan import EnginePlan
 
 @dataclass(frozen=True)
 class SetupInputs:
-    """What a set-up is made from. With no model, it is good for Ray alone. `group` is the deployment's part of the fabric."""
+    """What a set-up is made from. With no model, it is for Ray alone. `group` is its part of the fabric."""
 
     spec: ModelSpec | None
     fabric: FabricPlan

@@ -25,7 +25,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_runs
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_serve import Outcome
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Slots, Task
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Phase
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse_all
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse_all
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import bench
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._planner import ClusterPlan
 from lab import goal

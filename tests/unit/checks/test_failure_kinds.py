@@ -13,7 +13,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma.interfaces im
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma.ports import Gid, Port
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import verify
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import proof, system
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.selection import ROLES
 from lab import goal
 

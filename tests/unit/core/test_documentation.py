@@ -5,7 +5,7 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import inventory
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.inventory import misspelt
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import resources
 from lab import ROOT, examples
 from lab.host import TOOLS, run
@@ -50,7 +50,7 @@ def test_an_example_inventory_is_sound(path):
     listing = json.loads(ansible("ansible-inventory", "-i", path, "--list"))
     inventory.check({name: group.get("hosts", []) for name, group in listing.items()}, [])
     for variables in listing["_meta"]["hostvars"].values():
-        assert (parse(variables).problems, misspelt(variables)) == ([], [])
+        assert (parse(variables).cluster.problems, misspelt(variables)) == ([], [])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -13,7 +13,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.secrets import Access
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.inventory import hosts, misspelt
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.history import Target
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.keys import named_keys
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.tuning import TunePlan
@@ -107,7 +107,7 @@ def test_a_recipe():
 
 def test_keys_and_tls():
     example = Example("Keys and TLS", "qwen3.5-122b")
-    names = parse(example.variables).vllm_serve_keys
+    names = parse(example.variables).cluster.vllm_serve_keys
     assert example.says(", ".join(f"`{clients.file_of(Path('sparks.env'), name)}`" for name in names))
     tuning.serve(example.nodes, example.plan(vllm_serve_keys=[], vllm_serve_tls="off", vllm_serve_allowed_origins=[]))
 
@@ -134,7 +134,7 @@ def test_tuning():
     promised = set(re.findall(r"`(.*?)`", re.findall(r"that it tries are (.*?)\.", example.text)[0]))
     assert {name for one in order.candidates[1:] for name in one.choices.values()} >= promised != set()
     assert "batch" not in {option.dimension for option in order.options}
-    sets = prompts.load(parse(example.variables).spark_bench_prompts, [example.folder])
+    sets = prompts.load(parse(example.variables).cluster.spark_bench_prompts, [example.folder])
     assert [one.name for one in sets] == ["code", "edits"]
 
 

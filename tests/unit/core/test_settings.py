@@ -8,8 +8,27 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model impor
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Policy
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import values
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.inventory import misspelt
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import Settings, parse, parse_all
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse, parse_all
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import (
+    RULES,
+    ModelSpec,
+    Settings,
+    variables_of,
+)
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import resources
+
+
+def value_of(name, typed):
+    settings = parse({"spark_model": "a/b", name: typed})
+    assert settings.cluster.problems == []
+    parts = settings.cluster, settings.host, *settings.cluster.models
+    return next(getattr(part, own) for part in parts for own, flat in variables_of(type(part)).items() if flat == name)
+
+
+def test_each_variable_is_a_field_of_one_type_and_an_entry_takes_those_of_a_model():
+    assert set(RULES) == set(resources.options()) - {"spark_models"}
+    described = " ".join(resources.options()["spark_models"]["description"])
+    assert [name for name in variables_of(ModelSpec) if f"C({name})" not in described] == []
 
 
 @pytest.mark.parametrize("role", resources.by_role())
@@ -58,8 +77,7 @@ def test_a_share_that_is_unclear_is_refused(typed):
     ],
 )
 def test_text_becomes_the_type_of_the_spec(name, typed, read):
-    settings = parse({name: typed})
-    assert (getattr(settings, name), settings.problems) == (read, [])
+    assert value_of(name, typed) == read
 
 
 def test_every_bad_value_is_reported_at_once():
@@ -82,21 +100,21 @@ def test_every_bad_value_is_reported_at_once():
         "vllm_serve_args": "--port 1",
         "vllm_serve_api_key": "two words",
     }
-    assert {problem.message.split()[0] for problem in parse(bad).problems} == set(bad)
+    assert {problem.message.split()[0] for problem in parse(bad).cluster.problems} == set(bad)
 
 
 def test_a_secret_is_neither_a_value_nor_in_an_error():
     settings, credentials = parse_all({"vllm_serve_api_key": "sesame-sesame"})
     assert (credentials.vllm_serve_api_key, settings) == ("sesame-sesame", parse({}))
     for bad in (["sesame"], "open sesame"):
-        assert "sesame" not in parse({"vllm_serve_api_key": bad}).problems[0].message
+        assert "sesame" not in parse({"vllm_serve_api_key": bad}).cluster.problems[0].message
 
 
 def test_every_setting_has_its_declared_type_and_the_nodes_have_the_same_defaults():
-    defaults = parse({})
+    defaults = parse({"spark_model": "a/b", "spark_models": ["c/d"]})
     assert codec.decode(Settings, codec.encode(defaults)) == defaults
-    assert Policy() == Policy(**{name: getattr(defaults, f"vllm_serve_{name}") for name in vars(Policy())})
-    assert Layout(runtime_id=defaults.layout.runtime_id) == defaults.layout
+    assert Policy() == Policy(**{name: getattr(defaults.cluster, f"vllm_serve_{name}") for name in vars(Policy())})
+    assert Layout(runtime_id=defaults.cluster.layout.runtime_id) == defaults.cluster.layout
 
 
 @pytest.mark.parametrize(
@@ -130,7 +148,7 @@ def test_an_owners_own_variable_with_our_prefix_only_warns():
     ],
 )
 def test_a_comment_after_a_value(name, typed, read):
-    assert getattr(parse({name: typed}), name) == read
+    assert value_of(name, typed) == read
 
 
 @pytest.mark.parametrize("line", ['"{}"', '"{}"  # mine', "'{}' "])
@@ -150,5 +168,5 @@ def test_a_comment_after_a_value(name, typed, read):
 def test_a_mapping_in_quotes_reads_as_the_same_without_them(name, value, line):
     bare = parse_all({name: value})
     assert bare != parse_all({})
-    assert bare[0].problems == []
+    assert bare[0].cluster.problems == []
     assert parse_all({name: line.format(value)}) == bare

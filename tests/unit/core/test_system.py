@@ -7,7 +7,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.memory import
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.tenants import Process
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import environment, system
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.system import _driver_findings, _toolkit_findings
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 
 GIB = 2**30
 BANNER = "| NVIDIA-SMI 580.95.05    Driver Version: 580.95.05    CUDA Version: 13.0 |"
@@ -40,12 +40,15 @@ def test_a_gb10_that_hides_its_figures():
     ],
 )
 def test_driver_and_toolkit(system, kinds):
-    found = [*_driver_findings(system, parse({})), *_toolkit_findings(system, parse({}), will_install=False)]
+    found = [
+        *_driver_findings(system, parse({}).cluster),
+        *_toolkit_findings(system, parse({}).host, will_install=False),
+    ]
     assert [finding.id for finding in found] == kinds
 
 
 def test_a_toolkit_that_will_be_installed_is_not_missed():
-    assert list(system._toolkit_findings(spark(nvcc=""), parse({}), will_install=True)) == []
+    assert list(system._toolkit_findings(spark(nvcc=""), parse({}).host, will_install=True)) == []
 
 
 def test_other_servers_are_named_with_the_command_that_stops_them():

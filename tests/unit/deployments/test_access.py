@@ -12,8 +12,8 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.findings impo
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.secrets import Access, Secrets, fingerprint
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._fabric.survey import Traced
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.cluster_secrets import Held
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse_all
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.recipes import resolve
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse_all
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.selection import ROLES
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments import certificates
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import clients

@@ -4,7 +4,7 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 
 
 @pytest.mark.parametrize(
@@ -17,7 +17,7 @@ from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings im
     ],
 )
 def test_each_way_to_write_an_entry(given):
-    (entry,) = parse({"spark_models": given}).entries
+    (entry,) = parse({"spark_models": given}).cluster.models
     assert (entry.deployments, entry.model.name) == (["embed", "embed-2"], "a/b")
     assert (entry.hosts, entry.max_model_len) == (["x"], 8192)
 
@@ -32,9 +32,9 @@ def test_each_way_to_write_an_entry(given):
 )
 def test_any_name_gives_deployments_that_can_be_units(given):
     settings = parse({"spark_models": given})
-    names = [Deployment(Layout(), name).name for entry in settings.entries for name in entry.deployments]
-    assert (settings.problems, len(set(names))) == ([], len(names))
-    assert len(settings.entries) == (3 if isinstance(given, dict) else 2)
+    names = [Deployment(Layout(), name).name for entry in settings.cluster.models for name in entry.deployments]
+    assert (settings.cluster.problems, len(set(names))) == ([], len(names))
+    assert len(settings.cluster.models) == (3 if isinstance(given, dict) else 2)
 
 
 @pytest.mark.parametrize(
@@ -60,14 +60,14 @@ def test_any_name_gives_deployments_that_can_be_units(given):
     ids=lambda value: str(value)[:30],
 )
 def test_a_mistake_is_named(name, value, said):
-    (problem,) = parse({name: value}).problems
+    (problem,) = parse({name: value}).cluster.problems
     assert said in problem.message
 
 
 def test_an_origin_is_taken_as_a_browser_sends_it():
     given = "http://LocalHost:3000/, https://chat.example:443/c/1, http://bücher.example, *"
     expected = ["http://localhost:3000", "https://chat.example", "http://xn--bcher-kva.example", "*"]
-    assert parse({"vllm_serve_allowed_origins": given}).vllm_serve_allowed_origins == expected
+    assert parse({"vllm_serve_allowed_origins": given}).cluster.vllm_serve_allowed_origins == expected
 
 
 @pytest.mark.parametrize(
@@ -76,4 +76,4 @@ def test_an_origin_is_taken_as_a_browser_sends_it():
 )
 def test_tls_as_yaml_and_ini_give_it_and_no_private_key_among_the_settings(value, mode):
     settings = parse({"vllm_serve_tls": value})
-    assert (settings.vllm_serve_tls, "private" in repr(settings)) == (mode, False)
+    assert (settings.cluster.vllm_serve_tls, "private" in repr(settings)) == (mode, False)

@@ -1,24 +1,29 @@
 """What status says of the inventory and of incidents."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Policy
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils import _planner
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.cluster import Cluster
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.recipes import resolve
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import drift, status, status_text
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import RULES, HostSettings, variables_of
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import resources
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.selection import ROLES
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import status, status_text
 from lab import facts, goal
 
 SMALL = "qwen2.5-7b"
 CHAT, EMBED = goal.MODELS[SMALL]["id"], goal.MODELS["minilm"]["id"]
 
 
-def differences(pair, hosts=("spark-01", "spark-02"), key="", **variables):
-    given = parse({"spark_model": CHAT, **variables})
-    settings = replace(given, fingerprints=resolve(given, [Path.cwd()], None).fingerprints)
-    return drift.differences(settings, key, hosts, facts.typed(pair.nodes))
+def differences(pair, key="", **variables):
+    settings = resolve(parse({"spark_model": CHAT, **variables}), [Path.cwd()], None)
+    cluster = Cluster(list(pair.nodes), dict.fromkeys(pair.nodes, settings), facts.typed(pair.nodes), {"status"})
+    return _planner.make(cluster, given_key=key).drift
 
 
 def own(pair, name="default"):
@@ -38,7 +43,7 @@ def own(pair, name="default"):
         ({"spark_max_model_len": 4096, "vllm_serve_tls": "auto"}, ["changed: vllm_serve_tls"]),
         ({"spark_max_model_len": 4096, "spark_monitoring": True}, ["changed: spark_monitoring"]),
         ({"spark_max_model_len": 4096, "key": "another"}, ["changed: vllm_serve_api_key"]),
-        ({"spark_max_model_len": 4096, "hosts": ["spark-01"]}, ["changed: the nodes"]),
+        ({"spark_max_model_len": 4096, "hosts": 1}, ["changed: the nodes"]),
         ({"spark_max_model_len": 4096, "spark_models": {"embed": EMBED}}, ["embed is not set up yet"]),
         ({"spark_max_model_len": "long"}, ["spark_max_model_len cannot be read; --tags plan says why"]),
     ],
@@ -49,6 +54,84 @@ def test_a_changed_inventory_is_named_by_its_variable(pair, variables, found):
     if "hosts" in variables:
         del pair.nodes["spark-02"]
     assert differences(pair, **variables) == found
+
+
+OTHER_VALUES = {
+    "spark_model": EMBED,
+    "spark_models": {"embed": EMBED},
+    "spark_recipe": "mine.yaml",
+    "spark_hosts": ["spark-02"],
+    "spark_only": None,  # a run refuses it
+    "spark_model_revision": "main",
+    "spark_max_model_len": 512,
+    "spark_gpu_memory_utilization": 0.5,
+    "spark_tensor_parallel_size": 1,
+    "spark_pipeline_parallel_size": 2,
+    "spark_kv_cache_dtype": "fp8",
+    "spark_speculation": {"method": "ngram", "num_speculative_tokens": 2},
+    "spark_trust_remote_code": True,
+    "spark_cuda_compat": "13.2",
+    "spark_gpu_clock_mhz": 2000,
+    "spark_user": "another",
+    "spark_logs_since": "2h",
+    "spark_bench_concurrency": [3],
+    "spark_fit_nodes": [3],
+    "spark_monitoring_allow": ["10.0.0.0/8"],
+    "spark_monitoring_alertmanagers": ["10.0.0.1:9093"],
+    "cx7_netplan_pool": "10.77.0.0/16",
+    "cx7_netplan_addresses": None,  # it cannot be the same on two nodes
+    "vllm_build_profile": "modern",
+    "vllm_build_patches": None,  # it names files
+    "vllm_build_resolve_before": "2026-03-15",
+    "vllm_build_repo": "/src/vllm",
+    "vllm_build_ref": "main",
+    "vllm_build_torch_index": "default",
+    "model_sync_draft_model": None,  # the leader's facts would need it
+    "model_sync_extra_models": None,
+    "model_sync_prune": True,
+    "vllm_serve_host": "127.0.0.1",
+    "vllm_serve_args": "--seed 1",
+    "vllm_serve_tls": "auto",
+    "vllm_serve_keys": ["guest"],
+    "vllm_serve_allowed_origins": ["http://localhost:3000"],
+    **{f"vllm_build_{name}": "0.35.0" for name in ("version", "torch", "torchvision", "torchaudio", "triton")},
+    **{f"vllm_build_{name}": "2.99.0" for name in ("nccl", "ray")},
+}
+
+
+def another_value(name):
+    option = resources.options()[name]
+    usual = option["default"]
+    if name in OTHER_VALUES:
+        return OTHER_VALUES[name]
+    if "choices" in option:
+        return next(choice for choice in option["choices"] if choice != usual)
+    if isinstance(usual, (int, float)):
+        return not usual if isinstance(usual, bool) else usual + 4
+    return {"A": "1"} if isinstance(usual, dict) else ["other"] if isinstance(usual, list) else f"{usual}2"
+
+
+@pytest.mark.parametrize(
+    ("name", "host"),
+    [(name, None) for name in resources.options() if another_value(name) is not None]
+    + [(name, "spark-02") for name in variables_of(HostSettings) if another_value(name) is not None],
+)
+def test_status_names_every_variable_for_which_a_run_would_restart(pair, name, host, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.yaml").write_text(f"model: {CHAT}\ncommand: vllm serve {CHAT} --seed 1")
+    served = pair.serve(default=SMALL)["deployments"]["default"]["setups"]["spark-01"]
+    own(pair)["policy"] = asdict(Policy())
+    given = {one: {name: another_value(name)} if host in (one, None) else {} for one in pair.nodes}
+    settings = {one: resolve(parse({"spark_model": CHAT, **given[one]}), [tmp_path], None) for one in given}
+    assert [problem for one in settings.values() for problem in one.cluster.problems] == []
+    plan = _planner.make(Cluster(list(given), settings, facts.typed(pair.nodes), {*ROLES, "status"}))
+    setup = next(iter(plan.deployments["default"].setups.values()), None)
+    if not setup or setup.id != served["id"]:
+        said = "embed is not set up" if name == "spark_models" else f"{name} of {host}" if host else name
+        assert said in " ".join(plan.drift)
+    elif setup.fingerprints == served["fingerprints"]:
+        assert plan.drift in ([], [f"changed: {name}"])
+        assert not plan.drift or RULES[name].effect == "record"
 
 
 def test_each_of_several_deployments_answers_for_itself(pair):

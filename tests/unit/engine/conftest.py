@@ -18,24 +18,24 @@ def configs():
 
 
 @pytest.fixture
-def planned(make_context):
+def planned(make_cluster):
     """The engine's plan and its findings by id, for nodes with these GiB of memory."""
 
     def make(name, memory=(121.7, 121.7), release=None, model=None, **settings):
         facts = {
             f"spark-{n:02}": {"system": {"memory": {"total": int(gib * 2**30)}}} for n, gib in enumerate(memory, 1)
         }
-        ctx, known = make_context(facts, **settings), MODELS[name]
+        cluster, known = make_cluster(facts, **{"spark_model": "acme/model", **settings}), MODELS[name]
         model = {"id": known["id"], "config": known["config"], "has_chat_template": True, **(model or {})}
         model = {"has_pooling": known.get("pooling", False), "limits": TokenLimits(**known.get("limits", {})), **model}
         model = {"mtp": Mtp(**known.get("mtp", {})), **model}
-        rail = Rail("", "", "", 24, 9000, dict.fromkeys(facts, ""))
-        plan = engine.plan(
-            ctx,
-            FabricPlan("switch", list(facts), dict.fromkeys(facts, FabricNode("", "", rails=[rail])), ""),
-            ReleasePlan("r", "/r", "/r/venv", **{"vllm_version": "0.36.0", **(release or {})}),
+        node = FabricNode("", "", rails=[Rail("", "", "", 24, 9000, dict.fromkeys(facts, ""))])
+        plan, findings = engine.plan(
+            cluster.settings.models[0],
             ModelPlan(names=[model["id"]], path="/models/m", weight_bytes=int(known["gigabytes"] * 1e9), **model),
+            ReleasePlan("r", "/r", "/r/venv", **{"vllm_version": "0.36.0", **(release or {})}),
+            engine.Nodes.of(cluster, FabricPlan("switch", list(facts), dict.fromkeys(facts, node), "")),
         )
-        return plan, {finding.id: finding for finding in ctx.findings}
+        return plan, {finding.id: finding for finding in findings}
 
     return make

@@ -11,7 +11,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import cont
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest import Entry
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.models import ModelPlan
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import ReleasePlan
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import command_line, families, remote_code
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog, releases
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge.releases import REASONING, TOOLS
@@ -46,7 +46,7 @@ def model(architecture, template=None, *, tokens=(), name="acme/Tuned", tokenize
 
 
 def planned(served, version=LOCKED[0], **variables):
-    settings = parse(variables)
+    (settings,) = parse({"spark_model": "a/b", **variables}).cluster.models
     owner = command_line.from_owner(settings)
     config = command_line.config_of(served, owner)
     given = command_line.with_defaults(owner, ReleasePlan("r", "/r", "/r/venv", version), served, config)

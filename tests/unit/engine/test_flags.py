@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags, pasted
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags, model_specs
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.values import VariableNames
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import command_line
 
 JSON = '{"method": "mtp", "note": "50% of $HOME"}'
@@ -73,7 +74,7 @@ def test_the_opposite_of_a_switch_replaces_it():
 
 def test_a_letter_can_have_its_value_attached():
     assert flags.parse("-qfp8").value("quantization") == "fp8"
-    assert len(pasted.read("-n2 -r0").mistakes) == 2
+    assert len(model_specs.read_line("-n2 -r0", VariableNames()).mistakes) == 2
 
 
 def test_keys_replace_a_whole_mapping_as_in_vllm():
@@ -96,7 +97,7 @@ def test_dotted_flags_are_read_as_one_mapping():
     ],
 )
 def test_mistakes_are_named(given, said):
-    (mistake,) = pasted.read(given).mistakes
+    (mistake,) = model_specs.read_line(given, VariableNames()).mistakes
     assert said in mistake
 
 

@@ -9,8 +9,8 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import fau
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Failure, Flaw, with_safer
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import models
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags, speculation
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.model_spec import Imported
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse, parse_all
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse, parse_all
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import Imported
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import command_line, speedups
 from lab import goal
 
@@ -233,13 +233,14 @@ def test_a_mapping_is_the_owners_flag_and_never_given_up(planned, value):
 @pytest.mark.parametrize("recipe", ["--spec-method mtp --spec-tokens 3", {"speculative-config": DEFAULT}])
 @pytest.mark.parametrize(("value", "expected"), [("off", {}), ("False", {}), (False, {}), (NGRAM, NGRAM)])
 def test_the_setting_replaces_a_recipes(recipe, value, expected):
-    settings = replace(parse({"spark_speculation": value}), imported=Imported(args=flags.parse(recipe, "recipe")))
-    assert speculation.of(command_line.from_owner(settings)) == expected
+    (spec,) = parse({"spark_model": "a/b", "spark_speculation": value}).cluster.models
+    spec = replace(spec, imported=Imported(args=flags.parse(recipe, "recipe")))
+    assert speculation.of(command_line.from_owner(spec)) == expected
 
 
 @pytest.mark.parametrize("value", [True, "on", "mtp", 2, {}, ["mtp"]])
 def test_any_other_value_is_told_what_to_write(value):
-    (problem,) = parse({"spark_speculation": value}).problems
+    (problem,) = parse({"spark_speculation": value}).cluster.problems
     assert 'To insist on MTP, give {"method": "mtp"' in problem.message
 
 

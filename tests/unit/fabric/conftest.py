@@ -5,13 +5,13 @@ from lab import facts
 
 
 @pytest.fixture
-def planned(make_context):
+def planned(make_cluster):
     """The fabric's plan and its findings by id. `change` may edit the facts first."""
 
     def make(cables, change=lambda nodes: None, **options):
         nodes = facts.cabled(cables)
         change(nodes)
-        ctx = make_context(nodes, **options)
-        return fabric.plan(ctx), {finding.id: finding for finding in ctx.findings}
+        plan, findings = fabric.plan(make_cluster(nodes, **options))
+        return plan, {finding.id: finding for finding in findings}
 
     return make

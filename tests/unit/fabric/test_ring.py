@@ -28,9 +28,9 @@ def ring(planned):
 
 
 @pytest.mark.parametrize("hosts", ["".join(order) for order in permutations("abcd")])
-def test_the_ranks_follow_the_cables_from_the_leader(make_context, hosts):
+def test_the_ranks_follow_the_cables_from_the_leader(make_cluster, hosts):
     nodes = facts.cabled(FOUR)
-    plan = fabric.plan(make_context({host: nodes[host] for host in hosts}))
+    plan = fabric.plan(make_cluster({host: nodes[host] for host in hosts}))[0]
     assert (plan.order[0], sorted(plan.order), list(plan.nodes)) == (hosts[0], list("abcd"), plan.order)
     assert all(fabric_groups.address_for(plan, *pair) for pair in pairwise([*plan.order, hosts[0]]))
     assert hosts.index(plan.order[1]) < hosts.index(plan.order[3])
@@ -62,9 +62,9 @@ def test_the_proof_has_its_ranks_in_cable_order_and_measures_neighbours(ring):
     assert measured == sorted(rail.address for node in ring.nodes.values() for rail in node.rails)
 
 
-def test_all_hosts_and_one(ring, make_context):
+def test_all_hosts_and_one(ring, make_cluster):
     assert fabric_groups.of(ring, set("abcd"), "roce") is ring
-    assert fabric_groups.of(ring, ["b"], "roce") == fabric.plan(make_context({"b": facts.cabled(FOUR)["b"]}))
+    assert fabric_groups.of(ring, ["b"], "roce") == fabric.plan(make_cluster({"b": facts.cabled(FOUR)["b"]}))[0]
 
 
 def test_two_neighbours_are_a_pair(planned, ring):

@@ -4,7 +4,7 @@ import shlex
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse, parse_all
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse, parse_all
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import fit, fit_inputs
 from lab import goal
 from lab.facts import cabled
@@ -218,7 +218,7 @@ def test_a_folder_that_cannot_be_sized(small, name, content, said):
 
 @pytest.mark.parametrize(("typed", "read"), [("2", [2]), (2, [2]), ("4,2,2", [2, 4]), ("[1, 64]", [1, 64])])
 def test_counts_as_owners_type_them(typed, read):
-    assert parse({"spark_fit_nodes": typed}).spark_fit_nodes == read
+    assert parse({"spark_fit_nodes": typed}).cluster.spark_fit_nodes == read
 
 
 @pytest.mark.parametrize(
@@ -229,7 +229,7 @@ def test_counts_as_owners_type_them(typed, read):
     ],
 )
 def test_an_unclear_description_is_refused(name, typed):
-    (problem,) = parse({name: typed}).problems
+    (problem,) = parse({name: typed}).cluster.problems
     assert problem.message.startswith(f"{name} is ")
 
 

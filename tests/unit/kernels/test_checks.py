@@ -10,9 +10,9 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import model_check, store
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import ModelHints, Order, Outcome
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import release_inputs
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import recipe_of as release_recipe
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import backends, kernels, release_choice
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._sizing import config as configs
 from lab import facts, goal
@@ -29,7 +29,7 @@ def sparks(**config):
 def test_each_node_imports_an_architecture_once_for_each_release():
     nodes = goal.sparks()
     record = {
-        "key": release_inputs.recipe_of(parse({})).key(),
+        "key": release_recipe(parse({})).key(),
         "platform": "aarch64-cp312",
         "contents": "c",
         "intact": True,
@@ -135,16 +135,13 @@ def test_a_quantized_draft_does_not_hide_what_vllm_quantizes_as_it_loads():
 @pytest.mark.parametrize(("own", "home"), [({}, "/opt/cuda"), ({"CUDA_HOME": "/other"}, "/other")])
 def test_vllm_and_torch_compile_with_one_toolkit(own, home):
     settings = parse({"vllm_build_profile": "modern", "spark_cuda_home": "/opt/cuda", "vllm_build_env": own})
-    env = release_inputs.recipe_of(settings).build_env
+    env = release_recipe(settings).build_env
     assert (env["CUDA_HOME"], env["CUDA_PATH"]) == (home, home)
 
 
 @pytest.mark.parametrize(("asked", "installed"), [("auto", ""), ("3.6.0", "3.6.0"), ("latest", "latest")])
 def test_legacy_keeps_its_torchs_triton_unless_another_is_asked_for(asked, installed):
-    assert (
-        release_inputs.recipe_of(parse({"vllm_build_profile": "legacy", "vllm_build_triton": asked})).triton
-        == installed
-    )
+    assert release_recipe(parse({"vllm_build_profile": "legacy", "vllm_build_triton": asked})).triton == installed
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ import pytest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.digest import digest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.findings import Finding
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import release_inputs
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import recipe_of as release_recipe
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import reporting
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._planner import ClusterPlan, blocking
@@ -177,7 +177,7 @@ def test_the_build_alone_chooses_as_a_whole_run_does_and_needs_no_hub():
 )
 def test_an_unlocked_release_is_checked_until_this_driver_has_loaded_what_this_model_needs(passed, checked):
     nodes, settings = sparks("qwen3-awq"), {"vllm_build_version": "0.32.0"}
-    record = {"key": release_inputs.recipe_of(parse(settings)).key(), "platform": "aarch64-cp312", "commit": ""}
+    record = {"key": release_recipe(parse(settings)).key(), "platform": "aarch64-cp312", "commit": ""}
     record.update(contents="c", intact=True, activated=1, kernels=passed)
     for node in nodes.values():
         node["build"]["releases"] = {"r": record}
@@ -239,5 +239,5 @@ def test_a_version_without_facts_is_planned_like_the_newest_with_a_warning():
 
 
 def test_a_release_that_nodes_already_have_keeps_its_name():
-    key = release_inputs.recipe_of(parse({"vllm_build_version": "0.35.0"})).key()
+    key = release_recipe(parse({"vllm_build_version": "0.35.0"})).key()
     assert digest(key, "aarch64-cp312")[:8] == "21e2c906"

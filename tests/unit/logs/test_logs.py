@@ -11,7 +11,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.secrets imp
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import journal
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.journal import Request
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import selection
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import logs
 from lab import goal
@@ -64,7 +64,7 @@ def merged(layout):
     """`ahead` is by how much the follower's clock is."""
 
     def merge(leaders, followers=None, ahead=0, **variables):
-        settings, fetched = parse(variables), {}
+        settings, fetched = parse(variables).cluster, {}
         for host, own, offset in ((LEADER, leaders, 0), (FOLLOWER, followers, ahead)):
             if own is not None:
                 found = journal.excerpt(layout, Request(host, 60, with_routine=settings.spark_logs_all), own[::-1])
@@ -114,7 +114,7 @@ def test_a_followers_crash_outlasts_its_consequences_other_errors_and_a_restart(
     assert {"spark: vLLM on spark-01 exited with status 1.", server + later[-1]} <= set(texts(found))
     assert (len(found.lines), found.lines[-1].service, found.routine) == (200, "gateway", 900)
     assert len(found.lines) + found.left_out == len(leaders) - 900
-    assert f"-e spark_logs_lines={len(leaders) - 900} shows all" in "\n".join(logs.notes(found, parse({})))
+    assert f"-e spark_logs_lines={len(leaders) - 900} shows all" in "\n".join(logs.notes(found, parse({}).cluster))
 
 
 @pytest.mark.parametrize("engine", ["", "(EngineCore pid=8) ERROR 01-01 06:00:00 [core.py:1] "])
@@ -154,7 +154,7 @@ def test_lines_merge_by_the_leaders_clock(merged, ahead):
 def test_a_node_that_is_down_is_named_and_an_empty_log_is_no_error(merged):
     found = merged([])
     assert list(logs.warnings(found, HOSTS)) == ["spark-02: its log is missing, since it does not answer."]
-    assert next(logs.notes(found, parse({}))) == "The services have logged nothing in the last day."
+    assert next(logs.notes(found, parse({}).cluster)) == "The services have logged nothing in the last day."
     assert json.loads(json.dumps(found.public()))["missing"] == {FOLLOWER: "it does not answer"}
 
 
@@ -208,7 +208,7 @@ def test_an_endless_journal_is_read_only_so_far_and_says_so(layout):
     ],
 )
 def test_a_bad_value_is_refused_and_holds_up_the_logs_alone(name, value):
-    (problem,) = parse({name: value}).problems
+    (problem,) = parse({name: value}).cluster.problems
     assert (problem.part, problem.message.startswith(f"{name} is ")) == ("logs", True)
 
 

@@ -13,7 +13,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import fact
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Model
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import manifest
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import model_files, models
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse_all
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse_all
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.selection import ROLES
 from lab.mock_hub import MockHub, make_model, tree
 
@@ -109,19 +109,20 @@ def follower(tmp_path, hub):
 
 
 @pytest.fixture
-def planned(make_context, leader, follower):
+def planned(make_cluster, leader, follower):
     def make(free=None, selected=ROLES, in_use=(), hosts=("spark-01", "spark-02"), **settings):
         settings = {"spark_model": "acme/Tiny-1.5", **settings}
         facts = {"spark-01": {"models": leader.look(**settings)}, "spark-02": {"models": follower.look(**settings)}}
         facts["spark-01"]["serve"] = {"model_folders": list(in_use)}
         if free is not None:
             facts["spark-02"]["models"]["free"] = free
-        ctx = make_context(facts, selected, **settings)
-        if not (served := models.plan(ctx)):
-            return None, ctx.findings
+        cluster = make_cluster(facts, selected, **settings)
+        served, findings = models.plan(cluster)
+        if not served:
+            return None, findings
         model = served["default"]
-        work = model_files.plan(ctx, {host: model.keys if host in hosts else () for host in facts})
-        return SimpleNamespace(**vars(model), **vars(work)), ctx.findings
+        work, of_files = model_files.plan(cluster, {host: model.keys if host in hosts else () for host in facts})
+        return SimpleNamespace(**vars(model), **vars(work)), [*findings, *of_files]
 
     return make
 

@@ -9,7 +9,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import disk
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.assembly import staging_of
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils import _planner
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import model_store
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.values import Prune
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import stored_models
 from lab.mock_hub import make_model
@@ -30,7 +30,7 @@ def add(hub, leader, follower):
 
 
 @pytest.fixture
-def report(make_context, leader, follower):
+def report(make_cluster, leader, follower):
     """`slots` has the model of each of the default deployment's slots."""
 
     def make(slots=None, down=(), **settings):
@@ -41,10 +41,10 @@ def report(make_context, leader, follower):
         deployment = {"slots": {slot: slot for slot in folders}, "setups": setups}
         for own in facts.values():
             own["serve"] = {"deployments": {"default": deployment}, "model_folders": list(folders.values())}
-        ctx = make_context(facts, ["models"], **settings)
+        cluster = make_cluster(facts, ["models"], **settings)
         for host in down:
-            del ctx.facts[host]
-        return model_store.report(ctx), ctx.findings
+            del cluster.facts[host]
+        return model_store.report(cluster)
 
     return make
 
@@ -212,7 +212,7 @@ def test_with_the_hub_down_only_a_model_that_was_never_fetched_leaves_a_doubt(re
 
 @pytest.mark.parametrize(("value", "unused"), [(True, True), ("yes", True), ("False", False), ("", False), ([], False)])
 def test_the_released_values_keep_their_meaning(value, unused):
-    assert parse({"model_sync_prune": value}).model_sync_prune == Prune(unused)
+    assert parse({"model_sync_prune": value}).cluster.model_sync_prune == Prune(unused)
 
 
 def test_what_is_no_name_is_refused(report):

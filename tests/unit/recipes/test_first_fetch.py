@@ -3,7 +3,7 @@
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import recipes
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from lab import fit, goal
 from lab.host import run
 
@@ -54,7 +54,7 @@ def test_an_update_is_kept_only_once_it_serves(publish, folder, tmp_path_factory
     def read(failed=None, **more):
         """One run, which with `failed` gets as far as the switch."""
         cache, settings = tmp_path_factory.mktemp("run"), parse({**given, **more})
-        found = recipes.resolve(settings, [], cache, kept).imported.args
+        found = recipes.resolve(settings, [], cache, kept).cluster.models[0].imported.args
         if failed is not None:
             recipes.keep_updates(settings, failed, cache, kept)
         return found.value("max-num-seqs"), *found.files().values()

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Executor
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse, parse_all
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse, parse_all
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 from lab import facts, goal
 
@@ -39,7 +39,7 @@ def test_the_plan_follows_a_pasted_line(planned):
 
 def test_each_flag_that_disagrees_with_its_variable_is_named():
     own = {"spark_model": "a/b", "vllm_serve_port": 8000, "spark_executor": "ray"}
-    said = [problem.message for problem in parse({**own, "vllm_serve_args": f"vllm serve c/d {REST}"}).problems]
+    said = [problem.message for problem in parse({**own, "vllm_serve_args": f"vllm serve c/d {REST}"}).cluster.problems]
     assert said == [
         "spark_model is a/b, but vllm_serve_args has the model c/d. Keep one of them.",
         "vllm_serve_port is 8000, but vllm_serve_args has --port=9000. Keep one of them.",
@@ -49,16 +49,20 @@ def test_each_flag_that_disagrees_with_its_variable_is_named():
 
 def test_a_roles_default_gives_way():
     settings, _ = parse_all({"vllm_serve_port": 8000, "vllm_serve_args": "--port 9000"}, unset=["vllm_serve_port"])
-    assert (settings.vllm_serve_port, settings.problems) == (9000, [])
+    assert (settings.cluster.vllm_serve_port, settings.cluster.problems) == (9000, [])
 
 
 def test_entries_can_be_pasted_lines_but_share_one_port():
     entries = {"one": {"args": "A=1 vllm serve a/b --port 9000 --revision v2"}, "two": {"args": "vllm serve c/d"}}
     settings = parse({"spark_models": entries})
-    assert [(one.model.name, one.env) for one in settings.entries] == [("a/b", {"A": "1"}), ("c/d", {})]
-    assert (settings.vllm_serve_port, settings.entries[0].revision, settings.problems) == (9000, "v2", [])
+    assert [(one.model.name, one.env) for one in settings.cluster.models] == [("a/b", {"A": "1"}), ("c/d", {})]
+    assert (settings.cluster.vllm_serve_port, settings.cluster.models[0].revision, settings.cluster.problems) == (
+        9000,
+        "v2",
+        [],
+    )
     entries["two"]["args"] += " --port 9001"
-    (problem,) = parse({"spark_models": entries}).problems
+    (problem,) = parse({"spark_models": entries}).cluster.problems
     assert "--port 9000 and --port 9001, and there is one vllm_serve_port" in problem.message
 
 

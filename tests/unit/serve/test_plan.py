@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import release_inputs
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import recipe_of as release_recipe
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import resources, runtime
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import safer
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
@@ -139,7 +139,7 @@ def test_no_flag_of_a_locked_release_is_taken_for_a_reserved_one(whole_catalog):
         *flags.known()["reserved"],
         *flags.known()["variables"],
     }
-    assert [name for name in names if parse({"vllm_serve_args": f"--{name} 1"}).problems] == []
+    assert [name for name in names if parse({"vllm_serve_args": f"--{name} 1"}).cluster.problems] == []
 
 
 def test_the_tasks_get_a_setting_as_the_planner_has_read_it():
@@ -179,7 +179,7 @@ def test_a_leader_without_the_wheels_says_that_it_compiles():
     settings = {"vllm_build_profile": "modern"}
     nodes = goal.sparks()
     release = goal.plan(nodes, **settings)["release"]["id"]
-    record = {"key": release_inputs.recipe_of(parse(settings)).key(), "platform": "aarch64-cp312", "intact": True}
+    record = {"key": release_recipe(parse(settings)).key(), "platform": "aarch64-cp312", "intact": True}
     for has_wheels, said in ((False, "to compile and install on spark-02"), (True, "to install on spark-02")):
         nodes["spark-01"]["build"]["releases"] = {release: {**record, "has_wheels": has_wheels}}
         assert goal.plan(nodes, **settings)["release"]["summary"].endswith(said)

@@ -23,8 +23,8 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.deployment_fac
 )
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.facts import NodeFacts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import gdn_kernels
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.context import Context
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.cluster import Cluster
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import runtime
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.history import History
 from lab import goal
@@ -171,5 +171,5 @@ def test_a_node_that_never_had_the_target_does_not_replace_it(tmp_path, monkeypa
     for host, own in nodes.items():
         stored = {name: StoredSetup(name, []) for name in own.setups()}
         facts[host] = NodeFacts(serve=ServingFacts({"default": DeploymentFacts(own.slots(), stored)}))
-    ctx = Context(list(nodes), dict.fromkeys(nodes, parse({})), facts, frozenset())
-    assert History(ctx, "default").previous.id == (earlier if had_a_target else old).id
+    cluster = Cluster(list(nodes), dict.fromkeys(nodes, parse({})), facts, frozenset())
+    assert History(cluster, "default").previous.id == (earlier if had_a_target else old).id

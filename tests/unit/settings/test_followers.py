@@ -3,14 +3,13 @@
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import system
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.context import Context
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.cluster import Cluster
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 
 
 def findings(leaders, followers):
-    ctx = Context(["a", "b"], {"a": parse(leaders), "b": parse(followers)}, {}, frozenset())
-    system.check_settings(ctx)
-    return ctx.findings
+    cluster = Cluster(["a", "b"], {"a": parse(leaders), "b": parse(followers)}, {}, frozenset())
+    return list(system.differing_settings(cluster))
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse, parse_all
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse, parse_all
 from lab import goal
 
 KIMI, SMALL = goal.MODELS["kimi-dev"]["id"], goal.MODELS["qwen2.5-7b"]["id"]
@@ -46,13 +46,13 @@ def test_a_flat_setting_that_reaches_no_model_is_refused(name, value, field):
     ],
 )
 def test_a_setting_that_reaches_something_passes(settings):
-    assert parse({"spark_models": ["a/b"], **settings}).problems == []
+    assert parse({"spark_models": ["a/b"], **settings}).cluster.problems == []
 
 
 def test_nothing_is_said_to_reach_no_model_where_the_default_may_exist():
     given = {"spark_models": ["a/b"], "spark_max_model_len": 64}
-    assert [problem.name for problem in parse({**given, "spark_model": "a b"}).problems] == ["spark_model"]
-    assert parse_all(given, is_complete=False)[0].problems == []
+    assert [problem.name for problem in parse({**given, "spark_model": "a b"}).cluster.problems] == ["spark_model"]
+    assert parse_all(given, is_complete=False)[0].cluster.problems == []
 
 
 @pytest.mark.parametrize("trust", ["auto", False])
@@ -73,7 +73,7 @@ def test_true_holds_for_the_model_that_it_is_set_for():
 
 def test_false_is_every_entrys():
     settings = parse({"spark_trust_remote_code": "no", "spark_model": "a/b", "spark_models": ["a/c"]})
-    assert [settings.of(entry).spark_trust_remote_code for entry in settings.entries] == [False, False]
+    assert [entry.trust_remote_code for entry in settings.cluster.models] == [False, False]
 
 
 @pytest.mark.parametrize(
@@ -99,15 +99,17 @@ def test_no_flag_overrules_false(args):
 
 def test_no_entry_overrules_false():
     settings = parse({"spark_trust_remote_code": False, "spark_models": [{"model": "a/b", "trust_remote_code": True}]})
-    assert [entry.trust_remote_code for entry in settings.entries] == [False]
-    assert "is false, but spark_models.b.trust_remote_code is true" in settings.problems[0].message
+    assert [entry.trust_remote_code for entry in settings.cluster.models] == [False]
+    assert "is false, but spark_models.b.trust_remote_code is true" in settings.cluster.problems[0].message
 
 
 @pytest.mark.parametrize(
     "args", ["--no-trust-remote-code", {"trust-remote-code": None}, "--trust-request-chat-template"]
 )
 def test_a_flag_that_agrees_with_false_passes(args):
-    assert parse({"spark_model": "a/b", "spark_trust_remote_code": False, "vllm_serve_args": args}).problems == []
+    assert (
+        parse({"spark_model": "a/b", "spark_trust_remote_code": False, "vllm_serve_args": args}).cluster.problems == []
+    )
 
 
 @pytest.mark.parametrize(("typed", "tokens"), [("32k", 32000), ("32K", 32768), ("25.6k", 25600), ("0.01m", 10000)])
