@@ -64,3 +64,11 @@ def files(node: Node, *folders: str) -> list[str]:
 def status(lab: Lab) -> dict[str, Any]:
     """What --tags status says."""
     return dict(next(iter(lab.play(tags="status").results("Show the cluster").values()))["status"])
+
+
+def all_that_a_run_sets(lab: Lab) -> list[object]:
+    """Changes with any file or unit that a run manages, on a node or on the controller."""
+    folders = "/etc/spark-vllm /etc/systemd/system /etc/netplan /etc/profile.d /opt/spark-vllm/runtimes"
+    units = "systemctl show --property=Id,InvocationID,UnitFileState 'spark-*.service' | sort"
+    on_nodes = [(files(node, folders, "/var/lib/spark-vllm/models"), node.output(units)) for node in lab.nodes]
+    return [on_nodes, {path: path.read_bytes() for path in lab.folder.rglob("sparks*") if path.is_file()}]

@@ -72,10 +72,12 @@ class ActionModule(Action):
         return kept
 
     def absent(self) -> Applied:
-        removed = self.call(Wanted("absent", came_in_by=self.plan.facts[self.host].fabric.came_in_by), Applied)
+        facts = self.plan.facts[self.host].fabric
+        removed = self.call(Wanted("absent", came_in_by=facts.came_in_by), Applied)
         if removed.kept:
             say(f"  {self.host}: {removed.kept}", "yellow")
-        return removed
+            return removed
+        return replace(removed, diff=[{"before_header": str(OUR_FILE), "before": facts.our_text, "after": ""}])
 
     def listening(self) -> Checked:
         return self._check("listening", [])

@@ -154,5 +154,10 @@ class ActionModule(Action):
     def _secrets(self) -> list[str]:
         """Return the secrets that the inventory holds, which no report may show."""
         own = self.settings
-        environments = (own.spark_download_env, own.vllm_serve_env, *(entry.env for entry in own.entries))
-        return [*self.credentials.texts, *(secret for env in environments for secret in secrets_in(env))]
+        of_entries = (secret for entry in own.entries for secret in secrets_in(entry.env))
+        return [
+            *self.credentials.texts,
+            *secrets_in(own.spark_download_env),
+            *secrets_in(own.vllm_serve_env),
+            *of_entries,
+        ]

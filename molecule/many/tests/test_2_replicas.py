@@ -137,6 +137,56 @@ def test_after_a_reboot_of_all_nodes_everything_is_back_and_those_on_one_node_st
     assert [word for word, _ in groupby(course)] == ["loading", "serving"] * 2
 
 
+def checked(lab, **options):
+    """Return what --check --diff prints, which must change nothing and show no secret."""
+    before = observe.all_that_a_run_sets(lab)
+    said = lab.play(args=["--check", "--diff"], **options).stdout
+    assert observe.all_that_a_run_sets(lab) == before
+    secrets = [client.settings(lab, name)["OPENAI_API_KEY"] for name in ("", "laptop", "guest")]
+    secrets += [lab.leader.output("cat /etc/spark-vllm/ray-token"), "PRIVATE KEY", "VALUE_SPECIFIED_IN_NO_LOG", "****"]
+    assert [number for number, secret in enumerate(secrets) if secret in said] == []
+    return said
+
+
+def missing(said, *patterns):
+    return [pattern for pattern in patterns if not re.search(pattern, said, re.MULTILINE)]
+
+
+def test_a_check_shows_a_removal_new_keys_and_monitoring_and_deletes_nothing(lab):
+    models = states.shared()["spark_models"]
+    more = {"vllm_serve_keys": ["laptop", "phone"], "vllm_serve_rotate_key": True, "spark_monitoring": True}
+    said = checked(lab, variables={"spark_models": {"chat": models["chat"]}, **more})
+    assert not missing(
+        said,
+        r"^--- before: /etc/systemd/system/spark-vllm@embed\.service",
+        r"^--- before: /etc/spark-vllm/deployments/embed/slots\.json",
+        r"^--- before: /etc/spark-vllm/gateway/haproxy\.cfg",
+        r"^-key guest: fingerprint \w{6}",
+        r"^\+key phone: fingerprint \w{6}",
+        r"^--- before: .*/sparks-guest\.env",
+        r"^\+export OPENAI_API_KEY=\[fingerprint \w{6}\]",
+        r"^\+\+\+ after: /etc/systemd/system/spark-prometheus\.service",
+    ), said
+    assert observe.members(lab, "embed")
+
+
+def test_a_check_shows_that_keys_would_no_longer_be_asked_for(lab):
+    said = checked(lab, tags="vllm_serve", variables={"vllm_serve_require_key": False})
+    assert not missing(said, r'^\+ *"require_key": false', r"haproxy\.cfg", r"^\+export OPENAI_API_KEY=none"), said
+
+
+def test_a_check_shows_all_that_an_uninstall_would_remove(lab):
+    said = checked(lab, tags="uninstall")
+    removed = (
+        "spark-vllm@chat",
+        "spark-gateway",
+        "/etc/netplan/",
+        "^-/opt/spark-vllm/releases",
+        "^-/etc/spark-vllm/api-key",
+    )
+    assert not missing(said, *removed), said
+
+
 def test_spark_only_stops_one_and_removing_one_keeps_its_files(lab):
     chat, files = observe.members(lab, "chat"), observe.files(lab["spark-02"], "/var/lib/spark-vllm/models")
     lab.play(tags="stop", variables={"spark_only": "embed"})

@@ -94,8 +94,8 @@ def test_a_rerun_changes_nothing_and_calls_no_further_module(lab):
     rerun = lab.play()
     assert rerun.changed == []
     done = [event["event_data"] for event in rerun.events if event["event"] == "runner_on_ok"]
-    assert [one["task_action"] for one in done if "._monitoring" in one["task_action"]] == [
-        "dgx_spark.vllm._monitoring_files"
+    assert [one["task"] for one in done if "._monitoring" in one["task_action"]] == [
+        "Write the dashboard and the scrape configuration"
     ]
 
 

@@ -98,8 +98,10 @@ def test_the_role_compiles_and_hands_its_kernels_to_the_driver_and_stops_at_a_re
         {"ansible.builtin.import_role": {"name": "dgx_spark.vllm.vllm_build"}},
     ]
     play = {"hosts": "all", "become": True, "gather_facts": False, "vars": {"_spark_site": True}, "tasks": tasks}
+    play["tags"] = ["vllm_build"]
     (tmp_path / "play.yml").write_text(json.dumps([play]))
     options = {"variables": {"kernels": kernels}, "env": {"ANSIBLE_COLLECTIONS_PATH": str(ROOT / "collections")}}
+    options["tags"] = "vllm_build"
     driver = f"{HOME}/lib64/libcuda.so.1"
     lab.leader.run(f"mkdir -p $(dirname {driver}) && gcc -shared -fPIC -x c - -o {driver}", stdin=DRIVER)
 

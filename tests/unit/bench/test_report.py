@@ -85,7 +85,7 @@ def run(tmp_path):
 
         class Action(action.ActionModule):
             host, check_mode, inventory = "spark-01", False, tmp_path / "sparks.ini"
-            _variables = parse_all(variables)
+            _variables, plan = parse_all(variables), replace(PLAN, facts=facts)
 
             def __init__(self):
                 """It needs no connection."""
@@ -94,7 +94,7 @@ def run(tmp_path):
                 assert answer, "The load was sent."
                 return answer
 
-        assert Action().perform(action.Arguments(replace(PLAN, facts=facts), "default"))["report"].rows == answer.rows
+        assert Action().perform("default")["report"].rows == answer.rows
         return (tmp_path / "sparks-bench.md").read_text()
 
     return run

@@ -40,7 +40,7 @@ def test_one_run_has_the_lease_until_it_ends_or_lapses(tmp_path):
     path = tmp_path / "run.json"
     assert lease.take("one", path=path) is None
     assert lease.take("one", path=path) is None
-    lease.release("two", path)
+    subprocess.run(lease.release_command("two", path), shell=True, check=True)
     assert lease.take("two", path=path).run == "one"
     assert lease.take("two", instead_of="one", path=path) is None
 
@@ -50,7 +50,7 @@ def test_one_run_has_the_lease_until_it_ends_or_lapses(tmp_path):
     assert lease.take("three", path=path).run == "two"
     os.utime(path, long_ago)
     assert lease.take("three", path=path) is None
-    lease.release("three", path)
+    subprocess.run(lease.release_command("three", path), shell=True, check=True)
     assert lease.take("four", path=path) is None
 
 

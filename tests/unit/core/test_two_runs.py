@@ -36,7 +36,7 @@ def path(tmp_path):
 
 def test_runs_with_the_leader_share_a_follower_and_one_without_it_shares_nothing(path):
     assert [lease.take(run, path=path, is_shared=True) for run in ("winner", "loser")] == [None, None]
-    lease.release("loser", path)
+    subprocess.run(lease.release_command("loser", path), shell=True, check=True)
     assert lease.take("limited", path=path).run == "winner"
     assert (lease.other_holder("check", path).run, lease.other_holder("winner", path)) == ("winner", None)
     assert lease.take("limited", instead_of="winner", path=path) is None

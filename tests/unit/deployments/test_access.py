@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.action import _client_settings, _plan, _secrets_choice
+from ansible_collections.dgx_spark.vllm.plugins.action import _keys, _plan
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.findings import Finding
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.secrets import Access, Secrets, fingerprint
@@ -54,11 +54,11 @@ class Owner:
             findings = [Finding("node-unreachable", "error", "It is off.", "", host)] if host in off else []
             own = None if host in off else nodes[host]
             looks[host] = Look(own, settings, list(selected), list(selected), False, False, findings)
-        return self._do(_plan, looks, {host: Traced(survey=nodes[host].survey) for host in looks}, True)
+        return self._action(_plan)._make(looks, {host: Traced(survey=nodes[host].survey) for host in looks}, True)
 
     def choose(self, plan, rollout="vllm_serve"):
         held = {host: Held(secrets=self.stored[host]) for host in plan.key_holders}
-        return self._do(_secrets_choice, plan, held, rollout)
+        return self._action(_keys, plan).chosen(held, rollout)
 
     def run(self, variables, **options):
         """Return the secrets that a run leaves in force."""
@@ -73,8 +73,8 @@ class Owner:
         self.write(plan, rollout, chosen.wanted, [], chosen.revoked, chosen.owed if rollout == "revoke" else [])
         return chosen.wanted
 
-    def write(self, *arguments):
-        self._do(_client_settings, *arguments)
+    def write(self, plan, *arguments, check_mode=False):
+        return self._action(_keys, plan, check_mode).written(*arguments)
 
     def store(self, host, secrets):
         self.stored[host], access = secrets, secrets.access
@@ -88,16 +88,17 @@ class Owner:
     def output(self):
         return "\n".join(self.said)
 
-    def _do(self, module, *arguments):
+    def _action(self, module, plan=None, check_mode=False):
         action = object.__new__(module.ActionModule)
-        action._variables, action._task = self._variables, SimpleNamespace(check_mode=False)
+        action._variables, action._task = self._variables, SimpleNamespace(check_mode=check_mode, diff=True)
         action._templar = SimpleNamespace(template=str)
         action.task_vars = {
             "groups": {"leader": self._hosts[:1], "followers": self._hosts[1:]},
             "hostvars": {host: {} for host in self._hosts},
             "inventory_file": str(self.folder / "sparks.ini"),
         }
-        return action.perform(module.Arguments(*arguments))
+        action.plan = plan
+        return action
 
 
 @pytest.fixture
@@ -278,3 +279,19 @@ def test_the_first_host_name_must_be_in_an_owners_certificate(owner):
 def test_without_tls_the_url_has_the_host_name_too_if_that_can_reach_the_gateway(owner, address, called):
     owner.run({"vllm_serve_hostnames": [NAME], "vllm_serve_host": address})
     assert f"URL    http://{called}:8000/v1" in owner.output
+
+
+def test_a_check_shows_the_clients_files_without_their_keys_and_leaves_them(owner):
+    first = owner.run(SECURE)
+    env_file = owner.folder / "sparks.env"
+    env_file.write_text(f"{env_file.read_text()}export OWNERS_OWN=open-sesame\n")
+    before = {path: path.read_text() for path in owner.folder.iterdir()}
+    chosen = owner.choose(plan := owner.plan({**NO_GUEST, "vllm_serve_rotate_key": True}))
+    result = owner.write(plan, "vllm_serve", chosen.wanted, [], chosen.revoked, check_mode=True)
+    shown = {one["after_header"]: (one["before"], one["after"]) for one in result.diff}
+    assert (result.changed, set(shown)) == (True, {str(env_file), str(owner.folder / "sparks-guest.env")})
+    for text, key in zip(shown[str(env_file)], (first.key, chosen.wanted.key), strict=True):
+        assert f"OPENAI_API_KEY=[fingerprint {fingerprint(key)}]" in text
+        assert "OPENAI_BASE_URL=https://" in text
+    assert [secret for secret in (*first.texts, *chosen.wanted.texts, "open-sesame") if secret in str(shown)] == []
+    assert {path: path.read_text() for path in owner.folder.iterdir()} == before

@@ -2,9 +2,12 @@
 
 import pytest
 
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.deployment_facts import StoredSetup
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.deployment_log import Logged
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.log_errors import ErrorFinder, WorkerLogs
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Failure
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.history import SwitchPlan, Target
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.rollout import Displaced, Step
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import failed_start
 
 HOSTS = {"192.168.100.2": "b"}
@@ -67,12 +70,53 @@ def test_only_new_and_whole_lines_of_rays_workers_are_read(tmp_path):
         assert logs.new_lines() == read
 
 
+def target(setup_id):
+    return Target.of(StoredSetup(setup_id, ["a"]))
+
+
+def cause(failure, logs, is_change=True):
+    switch = SwitchPlan(target("new"), fallback=target("old"), is_planned=is_change)
+    return "\n".join(failed_start.cause(failure, switch, logs, HOSTS))
+
+
+@pytest.mark.parametrize(
+    ("fallback", "displaces", "relapses", "said"),
+    [
+        ("", False, [], ["Nothing has served. The services are stopped."]),
+        (
+            "new",
+            False,
+            [],
+            ["This set-up has served before, so the services go on trying. --tags status shows how they fare."],
+        ),
+        ("old", False, [], ["The last set-up serves again."]),
+        ("old", False, ["chat"], ["The last set-up did not come back either. It exited. OSError"]),
+        (
+            "",
+            True,
+            [],
+            ["Nothing has served. Its services are stopped.", "big, which had made room for it, serves again."],
+        ),
+        (
+            "old",
+            True,
+            ["big"],
+            ["The last set-up serves again.", "big, which had made room for it, did not come back. It exited. OSError"],
+        ),
+    ],
+)
+def test_a_failed_start_ends_with_what_became_of_the_services(fallback, displaces, relapses, said):
+    switch = SwitchPlan(
+        target("new"), fallback=target(fallback) if fallback else None, no_way_back="Nothing has served."
+    )
+    step = Step("chat", "chat", switch, [], [Displaced("big", SwitchPlan(target("big")))] if displaces else [])
+    assert list(failed_start.aftermath(step, dict.fromkeys(relapses, Failure("It exited.", "a", "OSError")))) == said
+
+
 def test_a_known_kind_is_laid_at_the_node_that_logged_it():
     said = "fatal error: Python.h: No such file or directory"
     logs = {"a": Logged(f"{REMOTE}{said}\n{WRAPPER}\n"), "b": Logged()}
-    text = failed_start.describe(
-        Failure("vLLM on a exited.", incident="/logs/incident.txt"), "a", logs, HOSTS, is_change=True
-    ).cause
+    text = cause(Failure("vLLM on a exited.", incident="/logs/incident.txt"), logs)
     assert "\n[python-h-missing] b: " in text
     assert text.endswith("The whole log is in /logs/incident.txt on a.")
 
@@ -82,7 +126,7 @@ def test_a_followers_cause_comes_before_the_leaders_wait_for_it():
         "a": Logged("DistStoreError: Timed out after 601 seconds waiting for clients. 1/2 clients joined.\n", []),
         "b": Logged("torch.AcceleratorError: CUDA error: out of memory\n", []),
     }
-    text = failed_start.describe(Failure("vLLM on a exited."), "a", logs, HOSTS, is_change=True).cause
+    text = cause(Failure("vLLM on a exited."), logs)
     assert text.index("[cuda-out-of-memory] b") < text.index("[rank-never-joined] a")
 
 
@@ -94,15 +138,15 @@ def test_the_cause_and_its_fix_are_short_however_much_was_logged():
     ]
     logs = {host: Logged("\n".join(f"fatal error: {sign}" for sign in signs), ["waiting for a"]) for host in "abcdef"}
     failed = Failure("vLLM on a exited.", "b", "OSError: boom", "\n".join(f"frame {n}" for n in range(40)), "/x.txt")
-    account = failed_start.describe(failed, "a", logs, HOSTS, is_change=True)
+    text = cause(failed, logs)
     # The run adds up to three lines on what became of the services.
-    assert len(account.cause.splitlines()) <= 12
-    assert account.cause.startswith("b: OSError: boom\n")
-    whole = f"{account.evidence}\n{account.cause}"
+    assert len(text.splitlines()) <= 12
+    assert text.startswith("b: OSError: boom\n")
+    whole = f"{failed_start.evidence(failed, logs, HOSTS)}\n{text}"
     told = ("frame 39", "[python-h-missing]", "[cuda-out-of-memory]", "[rank-never-joined]", "f is waiting")
     assert [whole.count(each) for each in told] == [1] * len(told)
 
 
 def test_an_error_of_no_known_kind_still_gets_a_next_step():
     for is_change, step in ((True, "undo what this run changed"), (False, "--tags doctor")):
-        assert step in failed_start.describe(Failure("vLLM on a exited."), "a", {}, HOSTS, is_change=is_change).cause
+        assert step in cause(Failure("vLLM on a exited."), {}, is_change=is_change)

@@ -39,8 +39,7 @@ def play(tmp_path_factory):
     collection = folder / "ansible_collections/dgx_spark/vllm"
     for part in ("meta", "plugins", "roles"):
         shutil.copytree(ROOT / part, collection / part)
-    for module in ("_facts", "_beacon"):
-        (collection / f"plugins/modules/{module}.py").write_text(DESCRIBED)
+    (collection / "plugins/modules/_look.py").write_text(DESCRIBED)
     for host, facts in goal.sparks(model=MODEL).items():
         (folder / f"{host}.json").write_text(json.dumps({"result": {"facts": facts, "survey": facts["survey"]}}))
     (collection / "roles/_base/tasks/main.yml").write_text("[]")
