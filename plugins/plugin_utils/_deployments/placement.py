@@ -226,7 +226,8 @@ def table(cluster: ServingCluster, placements: Sequence[Placement], engines: Map
         yield from _origins(cluster, engines[placements[0].name])
         return
     for placement in placements:
-        yield f"== {placement.name}, on {', '.join(placement.hosts)}{f', since {placement.why}' if placement.why else ''}"
+        why = f", since {placement.why}" if placement.why else ""
+        yield f"== {placement.name}, on {', '.join(placement.hosts)}{why}"
         yield from engines[placement.name].table[:-1]
         yield from _origins(cluster, engines[placement.name])
     yield engines[placements[0].name].table[-1]  # the legend

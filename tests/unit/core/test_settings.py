@@ -166,7 +166,8 @@ def test_a_comment_after_a_value(name, typed, read):
     ],
 )
 def test_a_mapping_in_quotes_reads_as_the_same_without_them(name, value, line):
-    bare = parse_all({name: value})
-    assert bare != parse_all({})
+    model = {"spark_model": "a/b"}
+    bare = parse_all({**model, name: value})
+    assert bare != parse_all(model)
     assert bare[0].cluster.problems == []
-    assert parse_all({name: line.format(value)}) == bare
+    assert parse_all({**model, name: line.format(value)}) == bare

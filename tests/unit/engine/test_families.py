@@ -46,13 +46,13 @@ def model(architecture, template=None, *, tokens=(), name="acme/Tuned", tokenize
 
 
 def planned(served, version=LOCKED[0], **variables):
-    (settings,) = parse({"spark_model": "a/b", **variables}).cluster.models
-    owner = command_line.from_owner(settings)
+    (spec,) = parse({"spark_model": "a/b", **variables}).cluster.models
+    owner = command_line.from_owner(spec)
     config = command_line.config_of(served, owner)
     given = command_line.with_defaults(owner, ReleasePlan("r", "/r", "/r/venv", version), served, config)
     found = [
         *families.findings("Tuned", families.of(served, config, owner, version), given, version),
-        *remote_code.findings(served, config, given, settings, version),
+        *remote_code.findings(served, config, given, spec.release, version),
     ]
     return given, {finding.id: finding for finding in found}
 

@@ -13,6 +13,7 @@ from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.transfers 
     offer,
     offer_urls,
 )
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.values import VariableNames
 from lab import facts
 
 # a is opposite b, and c opposite d.
@@ -107,11 +108,11 @@ def test_the_candidates_of_a_ring(ring):
     ],
 )
 def test_what_a_ring_of_four_refuses(planned, ring, asked, fix):
-    (finding,) = fabric_groups.refusals(ring, "roce", **PLAIN | asked)
+    (finding,) = fabric_groups.refusals(ring, "roce", VariableNames(), **PLAIN | asked)
     assert (finding.id, fix in finding.fix) == ("ring-no-path", True)
-    assert not list(fabric_groups.refusals(ring, "roce", **PLAIN))
-    assert not list(fabric_groups.refusals(ring, "tcp", **PLAIN | asked))
-    assert not list(fabric_groups.refusals(planned(SWITCH)[0], "roce", **PLAIN | asked))
+    assert not list(fabric_groups.refusals(ring, "roce", VariableNames(), **PLAIN))
+    assert not list(fabric_groups.refusals(ring, "tcp", VariableNames(), **PLAIN | asked))
+    assert not list(fabric_groups.refusals(planned(SWITCH)[0], "roce", VariableNames(), **PLAIN | asked))
 
 
 def test_no_fixed_address(planned, ring):

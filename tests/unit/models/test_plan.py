@@ -144,4 +144,4 @@ def test_ways_to_name_a_model(text, name, revision):
 )
 def test_what_names_no_model_is_refused(text, revision):
     with pytest.raises(SparkError, match="spark_model"):
-        values.at_revision(values.source("spark_model", text), revision)
+        values.at_revision(values.source("spark_model", text), revision, values.VariableNames())

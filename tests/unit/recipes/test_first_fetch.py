@@ -56,7 +56,7 @@ def test_an_update_is_kept_only_once_it_serves(publish, folder, tmp_path_factory
         cache, settings = tmp_path_factory.mktemp("run"), parse({**given, **more})
         found = recipes.resolve(settings, [], cache, kept).cluster.models[0].imported.args
         if failed is not None:
-            recipes.keep_updates(settings, failed, cache, kept)
+            recipes.keep_updates(settings.cluster, failed, cache, kept)
         return found.value("max-num-seqs"), *found.files().values()
 
     given, first, second = publish(), ("3", "{{ first }}"), ("5", "{{ zweite Größe }}")
@@ -72,7 +72,7 @@ def test_an_update_is_kept_only_once_it_serves(publish, folder, tmp_path_factory
 def test_a_recipe_that_cannot_be_used_is_not_kept_and_a_damaged_copy_is_named(publish, write, folder, tmp_path_factory):
     def problems():
         found = recipes.resolve(parse(given), [], tmp_path_factory.mktemp("run"), folder / "sparks-recipes.json")
-        return " ".join(one.message for one in found.problems)
+        return " ".join(one.message for one in found.cluster.problems)
 
     given = publish()
     write("recipes/mine.yaml", "<html>Try again later")

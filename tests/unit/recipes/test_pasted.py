@@ -28,7 +28,7 @@ def test_a_pasted_line_is_the_same_as_its_variables(line):
     own = {"vllm_serve_host": "127.0.0.1", "vllm_serve_port": 9000, "spark_executor": "native"}
     wanted = parse({"spark_model": GOAL, "vllm_serve_model_names": "a,b", "vllm_serve_args": "--seed 1", **own})
     assert parse({"vllm_serve_args": line}) == wanted
-    assert wanted.problems == []
+    assert wanted.cluster.problems == []
 
 
 def test_the_plan_follows_a_pasted_line(planned):
