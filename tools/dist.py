@@ -25,7 +25,7 @@ class DistError(Exception):
 
 
 def address(variable: str) -> str:
-    """The variable's web address, or "" if it is not set."""
+    """Return the variable's web address, or "" if it is not set."""
     given = os.environ.get(variable, "").strip()
     if given and not _ADDRESS.fullmatch(given):
         # It is not repeated, since it may hold a token.
@@ -37,7 +37,7 @@ def address(variable: str) -> str:
 
 
 def with_absolute_links(text: str, folder: Path, browse: str) -> str:
-    """Galaxy shows each page at an address of its own, from which relative links lead nowhere."""
+    """Return a page with absolute links. Galaxy shows it at an address from which relative ones lead nowhere."""
 
     def absolute(found: re.Match[str]) -> str:
         if not found["path"]:

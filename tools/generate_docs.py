@@ -69,7 +69,7 @@ def _table(options: Mapping[str, Any]) -> str:
 
 
 def _private_readme(role: Path) -> str:
-    """Galaxy refuses a collection in which any role lacks a README."""
+    """Return a private role's README. Galaxy refuses a collection in which any role lacks a README."""
     meta = role / "meta/main.yml"
     try:
         description = yaml.safe_load(meta.read_text("utf-8"))["galaxy_info"]["description"]

@@ -18,15 +18,14 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.uv import
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import release_inputs
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import recipe_screening
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import families
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog, releases
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog, data, families, releases
 
 # Some of vLLM's packages bring a compiler, whose PTX must be no newer than the Spark's driver.
 _BOUNDS = [f"nvidia-{name}=={catalog.SPARK_DRIVER.cuda}.*" for name in ("cuda-cccl", "cuda-crt", "cuda-nvcc", "nvvm")]
 
 
 def resolve(version: str, work: Path) -> dict[str, Package]:
-    """A lock that exists is kept to, since another would rename the release on every node."""
+    """Return a release's packages. An existing lock's versions stay, since others would rename the release on nodes."""
     recipe = release_inputs.recipe_of(parse({"vllm_build_version": version}))
     uv = Uv(Path(sys.executable).with_name("uv"), work, (*catalog.LOCK_TARGET, "--no-build"))
     return choose.runtime(uv, recipe, [f"vllm=={recipe.version}", *AUDIO], [], catalog.LOCK_PLATFORM, _BOUNDS)
@@ -38,7 +37,7 @@ def _without_defaults(record: catalog.Option | catalog.Choices) -> dict[str, Any
 
 
 def render(wheel: catalog.Wheel) -> str:
-    """JSON with one line for each flag, so that two releases can be compared."""
+    """Return a wheel's facts as JSON with one line for each flag, so that two releases can be compared."""
     lines = [f'  "{name}": {json.dumps(each, default=_without_defaults)}' for name, each in wheel.options.items()]
     text = json.dumps({**asdict(wheel), "options": None}, indent=1)
     return text.replace('"options": null', '"options": {\n' + ",\n".join(lines) + "\n }") + "\n"
@@ -46,8 +45,8 @@ def render(wheel: catalog.Wheel) -> str:
 
 def unclaimed(wheel: catalog.Wheel, flag: str) -> list[str]:
     """Return its parsers of this kind that have neither a family nor a reason for having none."""
-    used = {name for entry in families.entries().values() for name in entry.parsers(flag)}
-    return sorted(set(wheel.choices[flag]) - used - set(releases.parser_facts()["unused"][flag]))
+    used = {name for family in families.all_families() for name in family.parsers(flag)}
+    return sorted(set(wheel.choices[flag]) - used - set(data.load("parsers")["unused"][flag]))
 
 
 def write(version: str, facts_only: bool) -> None:

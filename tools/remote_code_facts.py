@@ -21,7 +21,7 @@ _AUTO = "transformers/models/auto"
 
 
 def _table(archive: zipfile.ZipFile, path: str, name: str) -> dict[str, str]:
-    """The keys that a file's statements put into a mapping or a set, each with the first text of its value."""
+    """Return the keys that a file's statements put into a mapping or a set, each with the first text of its value."""
     found: dict[str, ast.AST] = {}
     for statement in ast.parse(archive.read(path)).body:
         if not re.match(rf"{name}\b", ast.unparse(statement)):

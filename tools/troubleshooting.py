@@ -9,7 +9,7 @@ from plugins.plugin_utils._knowledge.failures import FailureKind, Sign
 
 
 def page() -> str:
-    """The whole page: the text of troubleshooting.md, a section for each kind, and what needs the hardware."""
+    """Return the whole page: the text of troubleshooting.md, a section for each kind, and what needs the hardware."""
     known = sorted(failures.kinds(), key=lambda kind: kind.id)
     untested = [f"| [`{kind.id}`](#{kind.id}) | {kind.needs_hardware} |" for kind in known if kind.needs_hardware]
     text = Path(__file__).with_name("troubleshooting.md").read_text(encoding="utf-8")

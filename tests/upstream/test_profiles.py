@@ -14,7 +14,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.uv import
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import release_inputs
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import remote_code
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog, releases
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog, data, releases
 from lab import goal, upstream
 
 
@@ -60,7 +60,7 @@ def test_what_needs_no_remote_code_is_what_a_locks_wheels_say(wheel):
     assert remote_code_facts.of_release(wheel.version) == remote_code.known()[wheel.version]
 
 
-@pytest.mark.parametrize("version", releases.parser_facts()["releases"])
+@pytest.mark.parametrize("version", data.load("parsers")["releases"])
 def test_an_old_releases_parsers_are_those_in_its_source(tmp_path, version):
     tree = upstream.source(version, tmp_path) / "vllm"
     for flag, package in ((releases.REASONING, "reasoning"), (releases.TOOLS, "tool_parsers")):

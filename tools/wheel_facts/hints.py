@@ -40,7 +40,7 @@ class Class:
         return cls(source, path, node)
 
     def lineage(self) -> list[Class]:
-        """Its bases among vLLM's classes, and then itself."""
+        """Return its bases among vLLM's classes, and then the class itself."""
         found = (self.source.definition(self.path, ast.unparse(base)) for base in self.node.bases)
         bases = [Class(self.source, each[0], each[1]) for each in found if each and isinstance(each[1], ast.ClassDef)]
         return [*(each for base in bases for each in base.lineage()), self]
@@ -77,7 +77,7 @@ class Class:
         )
 
     def choices(self, name: str, hints: list[Hint]) -> Choices | None:
-        """The texts that the class takes for a field. None where they are not a list that can be read here."""
+        """Return the texts that the class takes for a field, or None if they are not a list that can be read here."""
         kinds = {hint.kind for hint in hints} - {"None"}
         code = self._validators(name)
         any_case, any_dashes = ".lower()" in code or ".upper()" in code, ".replace('-', '_')" in code
@@ -94,7 +94,7 @@ class Class:
         return None
 
     def _validators(self, name: str) -> str:
-        """The code that sees a field's value before its type is checked."""
+        """Return the code that sees a field's value before its type is checked."""
         return "\n".join(
             ast.unparse(line)
             for each in self.lineage()
@@ -132,7 +132,7 @@ def _hints(source: Source, path: str, node: ast.AST) -> Iterator[Hint]:
 
 
 def literals(source: Source, path: str, node: ast.AST) -> Iterator[object]:
-    """The members of a Literal type or a list, which may name further ones."""
+    """Yield the members of a Literal type or a list, which may name further ones."""
     if isinstance(node, ast.Constant):
         yield node.value
     elif isinstance(node, ast.Subscript):

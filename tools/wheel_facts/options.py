@@ -45,7 +45,7 @@ def read(source: Source) -> tuple[dict[str, Option], dict[str, Field]]:
 
 
 def _registries(source: Source) -> dict[str, Choices]:
-    """The parser takes any text for these flags. vLLM then looks it up in a table."""
+    """Return the choices of flags for which the parser takes any text, and which vLLM then looks up in a table."""
 
     def plugin(*names: str, any_case: bool = False) -> Choices:
         return Choices(sorted(set(names)), any_case, others="plugin")
@@ -65,7 +65,7 @@ def _registries(source: Source) -> dict[str, Choices]:
 
 
 def _functions(tree: ast.AST, name: str) -> list[ast.stmt]:
-    """The bodies of all that have this name, in the file's order."""
+    """Return the bodies of all functions that have this name, in the file's order."""
     found = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef) and node.name == name]
     if not found:
         raise moved(name)
@@ -80,7 +80,7 @@ class _Parser:
         self.fields: dict[str, Field] = {}
 
     def add_front_end(self) -> None:
-        """It has a flag for each field."""
+        """Add a flag for each field of the front end's arguments."""
         fields = self._keywords(Class.named(self._source, FRONT_END, "FrontendArgs"))
         changes = _functions(self._source.module(FRONT_END), "_customize_cli_kwargs")
         self.follow(FRONT_END, changes, {"frontend_kwargs": fields})
@@ -132,7 +132,7 @@ class _Parser:
         }
 
     def _of_field(self, name: str, hints: list[Hint]) -> Keywords:
-        """What vLLM's get_kwargs makes of a field. The first rule that applies counts, as there."""
+        """Return what vLLM's get_kwargs makes of a field. The first rule that applies counts, as there."""
         kinds = {hint.kind: hint for hint in reversed(hints)}
         found: Keywords = {"type": "str"}
         if "dataclass" in kinds:

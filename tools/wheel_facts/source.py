@@ -10,7 +10,10 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import
 
 
 class Source:
-    """Each reader fails where vLLM has moved a thing, so that a fact is never silently empty."""
+    """A wheel's Python source.
+
+    Each reader fails where vLLM has moved a thing, so that a fact is never silently empty.
+    """
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
@@ -38,7 +41,7 @@ class Source:
         return ast.walk(self.module(path))
 
     def definition(self, path: str, name: str) -> tuple[str, ast.AST] | None:
-        """The class or value that a name has when the file runs, and its file. None if it is not vLLM's own."""
+        """Return the class or value that a name has when the file runs, and its file. None if it is not vLLM's own."""
         for line in reversed(list(_run(self.module(path).body))):
             if isinstance(line, ast.ClassDef) and line.name == name:
                 return path, line
@@ -70,7 +73,7 @@ class Source:
         raise moved(f"{name} in {path}")
 
     def names(self, path: str, *tables: str) -> list[str]:
-        """The keys of mappings, or the members of Literal types."""
+        """Return the keys of mappings, or the members of Literal types."""
         found: set[str] = set()
         for table in tables:
             node = self.value(path, table)
@@ -79,7 +82,7 @@ class Source:
         return sorted(found)
 
     def members(self, path: str, *classes: str) -> list[str]:
-        """The fields of dataclasses, or the members of enums."""
+        """Return the fields of dataclasses, or the members of enums."""
         bodies = {node.name: node.body for node in self.nodes(path) if isinstance(node, ast.ClassDef)}
         if absent := set(classes) - set(bodies):
             raise moved(f"{min(absent)} in {path}")

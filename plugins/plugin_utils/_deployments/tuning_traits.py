@@ -12,6 +12,7 @@ from .._config import speculation
 from .._config.flags import Flags
 from .._engine import backends
 from .._knowledge import catalog, releases
+from .._knowledge.families import has_attention_sinks
 from .._sizing import cache, layers, weights
 from .._sizing.config import Config, is_encoder, is_whisper
 
@@ -109,7 +110,7 @@ def _of_attention(config: Config, given: Flags) -> dict[str, bool]:
         "plain-attention": backends.has_plain_attention(config, found, given),
         "flashinfer-attention": backends.can_take_flashinfer(config, found, given),
         "triton-attention": backend(given, "attention-backend") == "triton_attn",
-        "sinks": config.architecture == "GptOssForCausalLM",
+        "sinks": has_attention_sinks(config.architecture),
         "wide-cache": is_dense and stored in ("auto", "float16", "bfloat16"),
     }
 

@@ -66,14 +66,14 @@ def with_flashinfer(plain: Sized, size: Callable[[Flags], Sized], config: Config
         if work.kv_bytes and given.origin(_CACHE) == "plan":  # a share of a node, which stays as it is
             workspace = ceil(tried.work.overhead.most - work.overhead.most, _MIB) * _MIB
             tried = size(flags.parse({_CACHE: max(work.kv_bytes - workspace, 1)}).over(tried.given))
-        if not speedups.cost(plain, tried, config, release, may_take_away=True):
+        if not speedups.why_too_costly(plain, tried, config, release, may_take_away=True):
             return tried
         why = "the context needs the memory for FlashInfer's"
     return replace(plain, declined={**plain.declined, _ATTENTION: why})
 
 
 def serving_flags(chosen: Sized, config: Config, release: Version) -> Flags:
-    """Return those that take no memory of their own."""
+    """Return the flags for agents that take no memory of their own."""
     given, work = chosen.given, chosen.work
     found: dict[str, Any] = {"enable-prompt-tokens-details": True}
     if release >= SINCE and given.switch("enable-chunked-prefill", True):
@@ -97,7 +97,7 @@ def _shared_step(work: fit.Workload, whole_item: int) -> int:
 
 
 def checkpoints(chosen: Sized) -> Checkpoints | None:
-    """Return those of the node that holds the least. None if a hit can end at any block without them."""
+    """Return the checkpoints of the node that holds the least, or None if a hit can end at any block without them."""
     work, options = chosen.work, chosen.work.options
     if not (work.layers and options.prefix_caching):
         return None
@@ -127,7 +127,7 @@ def checkpoints(chosen: Sized) -> Checkpoints | None:
 
 
 def _window_interval(pool: Pool) -> int:
-    """Return the least at which the windows take no more than the rest, up to a limit. vLLM needs whole blocks."""
+    """Return the least interval, in whole blocks and up to a limit, at which windows take no more than the rest."""
     unit = math.lcm(*(span.block for span in pool.groups if span.block))
     sizes = [ceil(tokens, unit) * unit for tokens in (2048, 4096, 8192)]
     return next((size for size in sizes if pool.checkpoint_blocks(size) <= pool.growing_blocks(size)), sizes[-1])

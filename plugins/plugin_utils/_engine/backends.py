@@ -9,6 +9,7 @@ from typing import Any
 from ...module_utils._releases.fatbin import BLOCK_GEMM, CORE, FLASH_ATTENTION, HADAMARD, MARLIN, OTHER_GEMM
 from .._config import speculation
 from .._config.flags import SETTING, Flags
+from .._knowledge.families import calls_flash_attention
 from .._sizing import cache, overhead, weights
 from .._sizing.config import Config, has_compressed_cache, is_bert
 from .._sizing.layers import Layer
@@ -25,7 +26,6 @@ NAMES = {
 _TEXT, _ENCODER = "attention-backend", "mm-encoder-attn-backend"
 _LEAST_TRITON_HEAD = 32
 FLASHINFER_COMPILE_BYTES = 2 << 30  # twice what tests/arm measures, with two compilers at once
-_CALL_FLASH_ATTENTION = ("Dots3NoteForCausalLM", "MiMoV2OmniForCausalLM")  # whatever the back end
 _FLASHINFER_HEADS, _LARGEST_XQA_HEAD = (64, 128, 256, 512), 256
 _PLAIN_CACHES = ("auto", "float16", "bfloat16", "fp8", "fp8_e4m3", "fp8_e5m2")
 _WEIGHT_ONLY = ("awq", "gptq", "auto-round", "auto_round", "inc", "moe_wna16")
@@ -35,9 +35,9 @@ _LINEAR_WITHOUT_MARLIN = ("conch", "emulation", "exllama", "humming", "triton")
 
 @dataclass(frozen=True)
 class Need:
-    """`detour` has flags that do without the family, and `cure` is what an owner changes to the same end.
+    """A family of kernels that a model needs. One that is not certain only speaks for a release that has the family.
 
-    One that is not certain only speaks for a release that has the family.
+    `detour` has flags that do without the family, and `cure` is what an owner changes to the same end.
     """
 
     family: str
@@ -58,7 +58,7 @@ def _has_encoder(config: Config) -> bool:
 
 
 def _has_own_attention(config: Config) -> bool:
-    """MLA and sparse attention have back ends of their own."""
+    """Return whether it has MLA or sparse attention, which have back ends of their own."""
     return bool(config.get("kv_lora_rank") or config.get("index_topk"))
 
 
@@ -73,7 +73,7 @@ def _cache_type(given: Flags) -> str:
 def defaults(
     release: Mapping[str, Any], for_encoders: Mapping[str, Any], config: Config, owner: Flags
 ) -> dict[str, Any]:
-    """A release's flags, as far as they suit this model and the owner's."""
+    """Return a release's flags, as far as they suit this model and the owner's."""
     found = {**release, **(for_encoders if _has_encoder(config) else {})}
     # Triton reads neither of these caches, and vLLM refuses a back end that is named twice.
     special = _cache_type(owner).startswith(("nvfp4", "turboquant")) or "backend" in owner.mapping("attention-config")
@@ -85,9 +85,8 @@ def defaults(
 
 
 def sees_images(config: Config, given: Flags) -> bool:
-    limit = given.mapping("limit-mm-per-prompt").get("image")
-    off = given.switch("language-model-only") or (limit.get("count") if isinstance(limit, dict) else limit) == 0
-    return bool(config.section("vision_config")) and not off
+    is_allowed = overhead.allows_media(given.mapping("limit-mm-per-prompt"), "image")
+    return bool(config.section("vision_config")) and is_allowed and not given.switch("language-model-only")
 
 
 def is_sparse(config: Config) -> bool:
@@ -113,7 +112,7 @@ def can_take_flashinfer(config: Config, layers: Sequence[Layer], given: Flags) -
 
 
 def is_usual_for_flashinfer(config: Config, layers: Sequence[Layer]) -> bool:
-    """Return whether it takes the kernels that have been tested: causal, with no window, sink or cap on the logits."""
+    """Return whether it takes FlashInfer's tested kernels: causal, with no window, sink or cap on the logits."""
     is_unusual = config.get("attn_logit_softcapping") or config.get("alibi") or config.whole.get("canvas_length")
     attentions = {layer.attention for layer in layers if layer.attention}
     return not is_unusual and all(one.kind == "full" and one.width / 2 <= _LARGEST_XQA_HEAD for one in attentions)
@@ -139,7 +138,7 @@ def gemms(model: Config, draft: Config, given: Flags) -> set[str]:
     return found
 
 
-def doubts(config: Config, draft: Config, given: Flags, env: Mapping[str, str | None]) -> Iterator[Need]:
+def possible_needs(config: Config, draft: Config, given: Flags, env: Mapping[str, str | None]) -> Iterator[Need]:
     """Yield what vLLM may take besides. It falls back to Marlin for most formats that a GB10 has no kernel for."""
     online = (given.value("quantization") or "fp8").lower()
     words = [*given.words(), *(f"{name}={value}" for name, value in env.items() if value not in (None, "0"))]
@@ -149,7 +148,7 @@ def doubts(config: Config, draft: Config, given: Flags, env: Mapping[str, str | 
         "a flag or variable that names them": any("marlin" in word.lower() for word in words),
     }
     yield from (Need(MARLIN, purpose, is_certain=False) for purpose, holds in purposes.items() if holds)
-    if config.architecture in _CALL_FLASH_ATTENTION:
+    if calls_flash_attention(config.architecture):
         yield Need(FLASH_ATTENTION, "images and sound", is_certain=False)
 
 
@@ -163,7 +162,7 @@ def _has_native_kernels(config: Config) -> bool:
 
 
 def _is_native_scheme(group: Config) -> bool:
-    """Groups of 32 are those of MXFP4 and MXFP8."""
+    """Return whether a scheme is FP8, INT8 or NVFP4 throughout. Groups of 32 are those of MXFP4 and MXFP8."""
     own, bits = group.part("weights"), group.part("input_activations").hint("num_bits")
     is_format = bits == 8 or (bits, own.word("type")) == (4, "float")
     return is_format and own.hint("num_bits") == bits and own.hint("group_size") != 32
@@ -197,7 +196,10 @@ def _attention(config: Config, given: Flags) -> Iterator[Need]:
 
 
 def _weight_only(config: Config) -> tuple[str, str]:
-    """Marlin multiplies quantized weights by plain activations. What can in its place, in linear layers and experts."""
+    """Return the back ends, for linear layers and for experts, that can take the place of Marlin.
+
+    Marlin multiplies quantized weights by plain activations.
+    """
     section, method = config.part("quantization_config"), weights.quantization(config)
     schemes = [group.section("weights") for group in weights.groups(config) if not group.get("input_activations")]
     if method in _WEIGHT_ONLY:

@@ -14,7 +14,8 @@ from .._cluster.release import ReleasePlan
 from .._config import flags, model_spec, speculation, values
 from .._config.flags import SETTING, Flags, Origin
 from .._config.settings import Settings
-from .._knowledge import catalog, presets
+from .._knowledge import catalog
+from .._knowledge.families import preset_flags
 from .._sizing import config as configs
 from .._sizing import fit
 from .._sizing.config import Config
@@ -88,7 +89,7 @@ def config_of(model: ModelPlan, owner: Flags) -> Config:
 def with_defaults(owner: Flags, release: ReleasePlan, model: ModelPlan, config: Config) -> Flags:
     proven = backends.defaults(release.flags, release.vision_flags, config, owner)
     family = families.of(model, config, owner, release.vllm_version)
-    of_model = {**presets.flags(model.id), **(family.flags if family else {})}
+    of_model = {**preset_flags(model.id), **(family.flags if family else {})}
     # A flag keeps the place that its lowest layer gave it, since another order would restart a server.
     usual: dict[str, Flags] = {}
     layers: dict[Origin, dict[str, Any]] = {

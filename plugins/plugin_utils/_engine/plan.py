@@ -15,7 +15,8 @@ from .._cluster.models import ModelPlan
 from .._cluster.release import ReleasePlan
 from .._config import flags, speculation, values
 from .._config.flags import Flags
-from .._knowledge import catalog, presets, releases
+from .._knowledge import catalog, releases
+from .._knowledge.families import published_speed
 from .._sizing import cache, fit, layers, weights
 from .._sizing import config as configs
 from .._sizing.config import Config
@@ -90,7 +91,7 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
     chosen = plain = size(given)
     if gpu and generates:
         faster = agents.with_flashinfer(plain, size, config, releases.version(version))
-        chosen = speedups.added(faster, size, model, config, release)
+        chosen = speedups.with_speedups(faster, size, model, config, release)
         if faster.work.kv_bytes == plain.work.kv_bytes > 0:  # the owner's cache cannot give way to its workspace
             plain = faster
     given, work, nodes = chosen.given, chosen.work, chosen.nodes
@@ -132,7 +133,7 @@ def plan(ctx: Context, fabric: FabricPlan, release: ReleasePlan, model: ModelPla
     if chosen.loads_fast:
         derived["load-format"] = release.fast_loader
     given = given.over(flags.parse(derived))
-    published, note = presets.published(model.id, ranks, eager) if gpu and stages == 1 else (None, "")
+    published, note = published_speed(model.id, ranks, eager) if gpu and stages == 1 else (None, "")
     if published and speculation.of(given):
         note = "; ".join(filter(None, (note, "without speculation")))
     active = weights.active_bytes(config, model_layers, work.weight_bytes - work.draft_bytes) if generates else 0
@@ -248,7 +249,12 @@ def _model_findings(
 
 
 def _summary(
-    engine: EnginePlan, model: ModelPlan, chosen: Sized, held: HostCaches, active: int, family: families.Family | None
+    engine: EnginePlan,
+    model: ModelPlan,
+    chosen: Sized,
+    held: HostCaches,
+    active: int,
+    family: families.FamilyFlags | None,
 ) -> Iterator[tuple[str, str]]:
     work = chosen.work
     yield "Model", f"{model.id}, {in_gib(work.weight_bytes)} GiB of weights"
@@ -264,7 +270,7 @@ def _summary(
     if engine.longest_context is not None:
         context += f"; longest {engine.longest_context}; {engine.full_length_requests:g} full-length requests fit"
     yield "Context", context
-    if engine.task is Task.GENERATE and (said := speedups.of_speculation(chosen, model)):
+    if engine.task is Task.GENERATE and (said := speedups.speculation_summary(chosen, model)):
         yield "Drafting", said
     if work.draft.is_estimate:
         yield "Draft", f"its cache is an estimate, of {len(work.draft.layers)} layers: no config.json gives it"

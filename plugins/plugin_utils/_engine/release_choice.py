@@ -118,7 +118,7 @@ def demand_of(ctx: Context, model: ModelPlan | None) -> Demand:
     try:
         owner = command_line.from_owner(ctx.settings)
         config, draft = command_line.config_of(model, owner), configs.read(model.draft_config)
-        doubts = list(backends.doubts(config, draft, owner, ctx.settings.vllm_serve_env))
+        doubts = list(backends.possible_needs(config, draft, owner, ctx.settings.vllm_serve_env))
         name = model.id.rpartition("/")[2]
         code = list(_model_code(name, config, draft, ctx.settings))
         demand = Demand(name, config, owner, doubts, backends.gemms(config, draft, owner), code)

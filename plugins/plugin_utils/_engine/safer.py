@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from functools import cache
 from typing import Any
 
 from ...module_utils._schema.deployment import SaferChoice
@@ -12,11 +11,6 @@ from .._config.flags import Flags
 from .._knowledge import catalog, data
 from .._sizing import weights
 from .._sizing.config import Config, is_encoder, is_whisper
-
-
-@cache
-def known() -> list[dict[str, Any]]:
-    return list(data.load("safer"))
 
 
 def traits(config: Config, version: str, *, gpu: bool, generates: bool) -> set[str]:
@@ -41,9 +35,9 @@ def traits(config: Config, version: str, *, gpu: bool, generates: bool) -> set[s
 def choices(
     holding: set[str], given: Flags, owner: Flags, variables: Collection[str], speedups: Collection[str]
 ) -> list[SaferChoice]:
-    """Return those for the `holding` traits. Flags and `variables` that the owner has set are never changed."""
+    """Return the safer choices for the `holding` traits. None changes a flag or variable that the owner has set."""
     found = []
-    for entry in (entry for entry in known() if set(entry["when"]) <= holding):
+    for entry in (entry for entry in data.load("safer") if set(entry["when"]) <= holding):
         flag = entry.get("flag", "")
         env = {name: value for name, value in entry.get("env", {}).items() if name not in variables}
         if _is_open(entry, given, owner, speedups) if flag else env:
@@ -64,7 +58,10 @@ def choices(
 
 
 def _is_open(entry: dict[str, Any], given: Flags, owner: Flags, speedups: Collection[str]) -> bool:
-    """Return whether the planner has made the choice that it replaces. An owner's compilation is one of graphs."""
+    """Return whether the planner has made the choice that an entry replaces.
+
+    An owner's --compilation-config counts as their choice about CUDA graphs.
+    """
     flag, planned = entry["flag"], entry.get("planned")
     if flag in owner or (flag == "enforce-eager" and "compilation-config" in owner):
         return False

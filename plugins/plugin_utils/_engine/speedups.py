@@ -1,39 +1,21 @@
-"""The flags of speedups.yml, as far as they suit a model and leave it fitting."""
+"""The speedups of families.yml, as far as they suit a model and leave it fitting."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any
 
 from .._cluster.models import ModelPlan
 from .._cluster.release import ReleasePlan
 from .._config import flags, speculation
 from .._config.flags import Flags
-from .._knowledge import data, presets, releases
+from .._knowledge import releases
+from .._knowledge.families import Speedup, speedups_for
 from .._knowledge.releases import Version
 from .._sizing import fit
 from .._sizing.config import Config
 from . import limits, workload
-
-
-@dataclass(frozen=True)
-class Speedup:
-    """One of speedups.yml, which explains the fields."""
-
-    name: str
-    flags: dict[str, Any]
-    sources: list[str]
-    since: str = ""
-    shown_right: list[str] | None = None
-    architectures: list[str] = field(default_factory=list)
-    models: list[str] = field(default_factory=list)
-    mtp_prefix: str = ""
-    unless: list[str] = field(default_factory=list)
-
-    def is_for(self, model: ModelPlan, config: Config) -> bool:
-        return config.architecture in self.architectures or any(presets.matches(model.id, one) for one in self.models)
 
 
 @dataclass(frozen=True)
@@ -48,17 +30,15 @@ class Sized:
     declined: dict[str, str] = field(default_factory=dict)
 
 
-@cache
-def known() -> list[Speedup]:
-    return [Speedup(**item) for item in data.load("speedups")]
-
-
-def added(
+def with_speedups(
     plain: Sized, size: Callable[[Flags], Sized], model: ModelPlan, config: Config, release: ReleasePlan
 ) -> Sized:
-    """Decided by total memory, not by what is free now, so that a rerun plans the same command."""
+    """Return the command line with each speedup that suits it.
+
+    Total memory decides, and not what is free now, so that a rerun plans the same command.
+    """
     best = plain
-    for speedup in (one for one in known() if one.is_for(model, config)):
+    for speedup in speedups_for(model.id, config.architecture):
         named = flags.SPECULATIVE if speedup.mtp_prefix else speedup.flags
         if any(flag in plain.given for flag in named):
             continue
@@ -66,7 +46,7 @@ def added(
             tried = size(flags.parse(speedup.flags, "family").over(best.given))
             # Faster tokens are worth a slower start or fewer sequences, and a larger batch is not.
             version = releases.version(release.vllm_version)
-            if not (why := cost(best, tried, config, version, may_take_away=bool(speedup.mtp_prefix))):
+            if not (why := why_too_costly(best, tried, config, version, may_take_away=bool(speedup.mtp_prefix))):
                 best = replace(tried, taken=(*best.taken, speedup.name), declined=best.declined)
                 continue
         best = replace(best, declined={**best.declined, speedup.name: why})
@@ -97,7 +77,7 @@ def _mtp_obstacle(prefix: str, work: fit.Workload, model: ModelPlan) -> str:
     return "it is unproven with pipeline stages or data parallelism" if work.stages * work.replicas > 1 else ""
 
 
-def cost(before: Sized, after: Sized, config: Config, release: Version, *, may_take_away: bool) -> str:
+def why_too_costly(before: Sized, after: Sized, config: Config, release: Version, *, may_take_away: bool) -> str:
     """Return why a faster command line costs too much. With `may_take_away`, it may cost the loader or sequences."""
 
     def refusals(one: Sized) -> set[tuple[str, str]]:
@@ -116,8 +96,8 @@ def cost(before: Sized, after: Sized, config: Config, release: Version, *, may_t
     return "the fast loader or the sequences need the memory" if takes_away and not may_take_away else ""
 
 
-def of_speculation(sized: Sized, model: ModelPlan) -> str:
-    """For the plan's table. Empty where there is nothing to choose."""
+def speculation_summary(sized: Sized, model: ModelPlan) -> str:
+    """Return the line on speculation for the plan's table, or "" where there is nothing to choose."""
     if asked := speculation.of(sized.given):
         drafted = sized.work.options.speculative_tokens
         depth = f", {drafted} drafted token{'s' * (drafted > 1)}" if drafted else ""

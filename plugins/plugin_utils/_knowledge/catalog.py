@@ -19,7 +19,10 @@ _OPPOSITE = {"enable": "disable", "disable": "enable"}
 
 @dataclass(frozen=True)
 class Driver:
-    """`cuda` is the newest CUDA that it runs, and `gpu` its card's compute capability, as in sm_121."""
+    """An NVIDIA driver.
+
+    `cuda` is the newest CUDA that it runs, and `gpu` its card's compute capability, as in sm_121.
+    """
 
     version: str
     cuda: str
@@ -42,7 +45,10 @@ class GpuCode:
 
 @dataclass(frozen=True)
 class Choices:
-    """`others` says which names pass besides: none, those that a plugin adds, or any."""
+    """The values that a flag or key takes.
+
+    `others` says which names pass besides: none, those that a plugin adds, or any.
+    """
 
     names: list[str]
     any_case: bool = False
@@ -89,7 +95,10 @@ class Wheel:
 
     @cached_property
     def spellings(self) -> dict[str, str]:
-        """Each word that names a flag in full, with that flag. The opposite of --enable-x is also --disable-x."""
+        """Return each word that names a flag in full, with that flag.
+
+        The opposite of --enable-x is also --disable-x.
+        """
         found = {}
         for name, option in self.options.items():
             words = [f"--{name}", *option.aliases]
@@ -101,13 +110,13 @@ class Wheel:
         return found
 
     def compiled(self, gpu: int) -> dict[str, str]:
-        """The families that a driver must compile for this GPU, each with the CUDA version that this takes."""
+        """Return the families that a driver must compile for this GPU, each with the CUDA version that this takes."""
         found = ((code.family, Targets(code.machine_code, code.ptx).isa(gpu)) for code in self.gpu_code)
         ordered = sorted((versions.numbers(isa), family) for family, isa in found if isa)
         return {family: f"{isa[0] + 4}.{isa[1]}" for isa, family in ordered}  # PTX 9.2 came with CUDA 13.2
 
     def refused(self, driver: Driver) -> dict[str, str]:
-        """Those of them that are too new for this driver."""
+        """Return the compiled families that are too new for this driver."""
         runs = versions.numbers(driver.cuda)
         return {family: cuda for family, cuda in self.compiled(driver.gpu).items() if versions.numbers(cuda) > runs}
 
@@ -125,7 +134,7 @@ def lock_path(version: str) -> Path:
 
 @cache
 def wheels() -> dict[str, Wheel]:
-    """By version, newest first."""
+    """Return the known wheels by version, newest first."""
     records = [json.loads(path.read_bytes()) for path in FOLDER.glob("vllm-*.json")]
     records.sort(key=lambda record: versions.numbers(record["version"]), reverse=True)
     return {record["version"]: _wheel(record) for record in records}
@@ -144,7 +153,7 @@ def _option(record: dict[str, Any]) -> Option:
 
 
 def locked() -> list[Wheel]:
-    """Those that the profile `release` chooses among, newest first."""
+    """Return the wheels that the profile `release` chooses among, newest first."""
     return [wheel for wheel in wheels().values() if lock_path(wheel.version).exists()]
 
 
@@ -154,13 +163,13 @@ def default() -> Wheel:
 
 
 def nearest(version: str) -> Wheel | None:
-    """The newest wheel that is no newer than a version. A build of unknown version is taken for a recent one."""
+    """Return the newest wheel that is no newer than a version. A build of unknown version is taken for a recent one."""
     have = versions.numbers(version)
     return next((wheel for wheel in wheels().values() if not have or versions.numbers(wheel.version) <= have), None)
 
 
 def lock(version: str) -> str:
-    """The pins of a release's lock, or nothing where it has none. Comments stay out of a release's name."""
+    """Return the pins of a release's lock, or nothing where it has none. Comments stay out of a release's name."""
     path = lock_path(version)
     lines = path.read_text(encoding="utf-8").splitlines(keepends=True) if path.exists() else []
     return "".join(line for line in lines if not line.startswith("#"))

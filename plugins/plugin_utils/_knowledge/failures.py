@@ -60,7 +60,7 @@ def _frozen(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def explain(text: str | Iterable[str]) -> list[dict[str, str]]:
-    """Give `{id, cause, fix, evidence}` for each kind that the log shows, likeliest first.
+    """Return `{id, cause, fix, evidence}` for each kind that the log shows, likeliest first.
 
     The log is one string, or its consecutive pieces with their line ends, such as an open file.
     Causes come before suspects and symptoms, and within each the one that showed first leads.
@@ -89,7 +89,7 @@ def _query(sign: Sign) -> Query:
 
 
 def _first_hit(sign: Sign, seen: dict[Query, Sighting]) -> Hit | None:
-    """The earliest that counts, if the sign holds."""
+    """Return the earliest hit that counts, if the sign holds."""
     sighting = seen.get(_query(sign))
     if not sighting or any(Query(phrase) in seen for phrase in sign.without):
         return None

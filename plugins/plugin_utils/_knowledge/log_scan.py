@@ -69,7 +69,7 @@ class Sighting:
 
 
 def scan(log: str | Iterable[str], queries: Iterable[Query], followed: frozenset[Query]) -> dict[Query, Sighting]:
-    """Sight each query. Only those in `followed` are looked for again after their first hit."""
+    """Return where the log shows each query. Only those in `followed` are looked for again after their first hit."""
     seen: dict[Query, Sighting] = {}
     wanted = set(queries)
     tail, offset = b"", 0
@@ -112,7 +112,10 @@ def _is_excepted(query: Query, match: re.Match[bytes], text: bytes) -> bool:
 
 
 def _is_warning(text: bytes, start: int, end: int) -> bool:
-    """By the nearest level before it. One on an earlier line holds for a wrapped message, but not for an error."""
+    """Return whether the nearest level before a match is that of a warning.
+
+    A level on an earlier line holds for a wrapped message, but not for an error.
+    """
     levels = list(_LEVEL.finditer(text, max(0, start - _LEVEL_REACH), start))
     if not (levels and levels[-1]["mild"]):
         return False
@@ -121,7 +124,7 @@ def _is_warning(text: bytes, start: int, end: int) -> bool:
 
 
 def _chunks(log: str | Iterable[str]) -> Iterator[str]:
-    """Pieces of bounded size that end with a line where they can, so that no colour code is cut."""
+    """Yield pieces of bounded size that end with a line where they can, so that no colour code is cut."""
     held: list[str] = []
     size = 0
     for part in [log] if isinstance(log, str) else log:
@@ -152,7 +155,7 @@ def _plain(chunk: str) -> bytes:
 
 
 def _may_hold(holds: Callable[[bytes], bool], phrase: str) -> bool:
-    """Rule a phrase out from a chunk's distinct words, which are few: each wrap can spoil one piece."""
+    """Return False if a chunk's distinct words, which are few, rule the phrase out. Each wrap can spoil one piece."""
     for spare, pieces in _wordings(phrase):
         missing = itertools.filterfalse(holds, pieces)
         if next(itertools.islice(missing, spare, None), None) is None:
@@ -162,7 +165,7 @@ def _may_hold(holds: Callable[[bytes], bool], phrase: str) -> bool:
 
 @cache
 def _wordings(phrase: str) -> tuple[tuple[int, tuple[bytes, ...]], ...]:
-    """For each way through the phrase's choices, how many wraps it can have, and its pieces."""
+    """Return, for each way through the phrase's choices, how many wraps it can have, and its pieces."""
     parts = (part.split("|") if at % 2 else [part] for at, part in enumerate(_CHOICE.split(phrase)))
     wordings = map("".join, itertools.product(*parts))
     return tuple((1 + len(wording) // _NARROWEST_WRAP, _pieces(wording)) for wording in wordings)
@@ -190,7 +193,7 @@ def _atom(atom: bytes) -> bytes:
 
 
 def _excerpt(text: bytes, start: int, end: int) -> str:
-    """The lines that hold a match, as one line."""
+    """Return the lines that hold a match, as one line."""
     before = text[max(0, start - _EVIDENCE_MARGIN) : start]
     after = text[end : end + _EVIDENCE_MARGIN]
     lines = re.split(rb"[\r\n]", before)[-1] + text[start:end] + re.split(rb"[\r\n]", after)[0]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 from ...module_utils._core import versions
@@ -30,13 +29,13 @@ class Series:
     fast_loader: str = ""
 
 
-@cache
-def build_facts() -> dict[str, Any]:
-    return dict(data.load("profiles"))
+def build_facts() -> Any:
+    """Return profiles.yml."""
+    return data.load("profiles")
 
 
 def profiles() -> dict[str, Profile]:
-    """One that names no version compiles the newest locked one, if it is asked to compile."""
+    """Return the build profiles. One that names no version compiles the newest locked one, if it is asked to."""
     newest = {"version": catalog.default().version}
     return {name: Profile(**{**newest, **entry}) for name, entry in build_facts()["profiles"].items()}
 
@@ -51,15 +50,13 @@ def series(version: str) -> Series:
 REASONING, TOOLS = "reasoning-parser", "tool-call-parser"
 
 
-@cache
-def parser_facts() -> dict[str, Any]:
-    return dict(data.load("parsers"))
-
-
 def parser_names(flag: str, version: str) -> set[str] | None:
-    """Between two known releases, those that both have. None for a release that is older than all."""
+    """Return a release's parsers for this flag, or None if it is older than all that are known.
+
+    A release between two known ones gets those that both have.
+    """
     listed = {
-        **{versions.numbers(old): set(each[flag].split()) for old, each in parser_facts()["releases"].items()},
+        **{versions.numbers(old): set(each[flag].split()) for old, each in data.load("parsers")["releases"].items()},
         **{versions.numbers(wheel.version): set(wheel.choices[flag]) for wheel in catalog.wheels().values()},
     }
     have = versions.numbers(version) or max(listed)  # a build of unknown version is taken for a recent one
@@ -73,49 +70,46 @@ def parser_names(flag: str, version: str) -> set[str] | None:
 Version = tuple[int, ...]
 
 
-@cache
-def architecture_facts() -> dict[str, Any]:
-    return dict(data.load("architectures"))
-
-
 def version(text: str) -> Version:
-    """Empty for a build whose version is not known."""
+    """Return the numbers of a version, or () for a build whose version is not known."""
     match = re.match(r"v?(\d+(?:\.\d+){1,2})", text)
     return tuple(map(int, match[1].split("."))) if match else ()
 
 
 def is_generative(architecture: str) -> bool:
-    """As one that generates."""
+    """Return whether any known release lists the architecture as one that generates."""
     return _old_step(architecture) is not None or any(
         architecture in wheel.architectures for wheel in catalog.wheels().values()
     )
 
 
 def is_listed(architecture: str) -> bool:
-    """For any task."""
+    """Return whether any known release lists the architecture, for any task."""
     wheels = catalog.wheels().values()
     return any(map(is_generative, candidates(architecture))) or any(wheel.loads(architecture) for wheel in wheels)
 
 
 def _old_step(architecture: str) -> dict[str, str] | None:
-    return next((step for step in architecture_facts()["added"] if architecture in step["architectures"].split()), None)
+    return next(
+        (step for step in data.load("architectures")["added"] if architecture in step["architectures"].split()), None
+    )
 
 
 def advice(wanted: str) -> str:
-    """How to get a vLLM that has what this version has."""
+    """Return how to get a vLLM that has what this version has."""
     if catalog.lock(wanted):
         return "Unset vllm_build_profile, vllm_build_version and vllm_build_ref. The plan then takes one that has it."
     return f"Set vllm_build_version={wanted}."
 
 
 def obstacle(architecture: str, release: str) -> tuple[str, str] | None:
-    """Why this release cannot load the architecture, and the fix. Where that is in doubt, it may try."""
+    """Return why this release cannot load the architecture, and the fix. None if it can, or if that is in doubt."""
     if not (have := version(release)):
         return None
     having = [wheel.version for wheel in catalog.wheels().values() if wheel.loads(architecture)]
     best = next(filter(catalog.lock, having), next(iter(having), ""))
     too_old = f"vLLM {release} is too old for {architecture}"
-    for last, architectures in architecture_facts()["removed_after"].items():
+    for last, architectures in data.load("architectures")["removed_after"].items():
         if have[:2] > version(last)[:2] and architecture in architectures.split():
             return f"vLLM dropped {architecture} after {last}, and the release is {release}", f"Use {last} or earlier."
     if wheel := catalog.nearest(release):

@@ -4,7 +4,7 @@
 #   when        the traits that must hold, from safer.py
 #   flag        it is offered if the owner has not named this, and the planner has given it the value `planned`,
 #               which is true for any
-#   speedup     in place of `planned`: the planner has taken that entry of speedups.yml
+#   speedup     in place of `planned`: the planner has taken that speedup of families.yml
 #   instead     the flag's new value: true or false for a switch, null to leave it out
 #   env         variables, where the owner has not set them
 #   signs       it is taken if the error shows one of these

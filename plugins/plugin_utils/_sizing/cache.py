@@ -15,6 +15,17 @@ from ...module_utils._core.errors import SparkError
 from .config import Config, has_compressed_cache
 from .layers import COMPRESSORS, Attention, Layer
 
+_KV_BYTES = {"fp8": 1, "fp8_e4m3": 1, "fp8_e5m2": 1, "fp8_ds_mla": 1, "float16": 2, "bfloat16": 2, "nvfp4": 9 / 16}
+_SPARSE_MLA_BYTES = {"fp8": 656, "fp8_e4m3": 656, "fp8_ds_mla": 656, "nvfp4_ds_mla": 352}
+KV_DTYPES = ("auto", *_KV_BYTES, "nvfp4_ds_mla")
+
+# Of DeepSeek-V4's caches.
+COMPRESSED_BLOCK = 256
+_WINDOW_BLOCK = 64
+_INDEXED = 4
+_ALIGNMENT = 576
+_FLOAT = 4
+
 
 def ceil(count: int, size: int) -> int:
     return -(-count // size)
@@ -38,13 +49,13 @@ class Span:
 
 
 def _sliding_span(block: int, window: int, in_flight_tokens: int) -> Span:
-    """A window seldom starts where a block does."""
+    """Return the span of a sliding window. It takes one more block, since a window seldom starts where a block does."""
     return Span(block, max(window - 1 + in_flight_tokens, 1), constant=1, checkpoint=ceil(window - 1, block))
 
 
 @dataclass(frozen=True)
 class Pool:
-    """`groups` counts the groups of layers with each span. Each group takes blocks of its own."""
+    """vLLM's pool of blocks. `groups` counts the groups of layers with each span. Each takes blocks of its own."""
 
     block_bytes: int
     groups: Mapping[Span, int]
@@ -56,11 +67,11 @@ class Pool:
         return self.block_bytes * self.request_blocks(tokens)
 
     def checkpoint_blocks(self, interval: int) -> int:
-        """Return those of one checkpoint. Windows that overlap share theirs."""
+        """Return the blocks of one checkpoint. Windows that overlap share theirs."""
         return sum(n * min(span.checkpoint, ceil(interval, span.block or 1)) for span, n in self.groups.items())
 
     def growing_blocks(self, tokens: int) -> float:
-        """Return those of a cached prompt, without its checkpoints."""
+        """Return the blocks of a cached prompt, without its checkpoints."""
         return sum(n * tokens / span.block for span, n in self.groups.items() if span.block and not span.checkpoint)
 
     def cached_tokens(self, room: int, interval: int) -> int:
@@ -69,13 +80,8 @@ class Pool:
         return int(room * interval / max(each, 1))
 
     def longest_request(self, room: int, limit: int) -> int:
-        """The most tokens, up to `limit`, whose cache fits in `room` bytes."""
+        """Return the most tokens, up to `limit`, whose cache fits in `room` bytes."""
         return bisect_right(range(1, limit + 1), room, key=self.request_bytes)
-
-
-_KV_BYTES = {"fp8": 1, "fp8_e4m3": 1, "fp8_e5m2": 1, "fp8_ds_mla": 1, "float16": 2, "bfloat16": 2, "nvfp4": 9 / 16}
-_SPARSE_MLA_BYTES = {"fp8": 656, "fp8_e4m3": 656, "fp8_ds_mla": 656, "nvfp4_ds_mla": 352}
-KV_DTYPES = ("auto", *_KV_BYTES, "nvfp4_ds_mla")
 
 
 @dataclass(frozen=True)
@@ -98,7 +104,7 @@ class Options:
 
 
 def kv_dtype(config: Config, asked: str) -> str:
-    """`auto` follows a checkpoint that was calibrated for a quantized cache."""
+    """Return the cache's type. `auto` follows a checkpoint that was calibrated for a quantized cache."""
     if asked != "auto":
         return asked
     if has_compressed_cache(config):
@@ -127,7 +133,7 @@ def _state_bytes(layers: Sequence[Layer], options: Options) -> int:
 
 
 def block_size(layers: Sequence[Layer], options: Options) -> int:
-    """Tokens a block. A hybrid's grow until an attention page can hold a state."""
+    """Return the tokens of a block. A hybrid's grow until an attention page can hold a state."""
     attentions = {layer.attention for layer in layers if layer.attention and not layer.attention.is_draft}
     state = _state_bytes(layers, options)
     if not (state and attentions):
@@ -193,13 +199,6 @@ def request_bytes(layers: Sequence[Layer], tokens: int, options: Options) -> int
     return pool_of(layers, options).request_bytes(tokens)
 
 
-COMPRESSED_BLOCK = 256
-_WINDOW_BLOCK = 64
-_INDEXED = 4
-_ALIGNMENT = 576
-_FLOAT = 4
-
-
 def _compressed_pages(
     head: int, rope: int, index: int, window: int, ratio: int, in_flight: int
 ) -> Iterator[tuple[Span, int]]:
@@ -226,7 +225,10 @@ def _compressed_pages(
 
 
 def _packed_pool(caches: Iterable[tuple[Span, int]]) -> Pool:
-    """A block holds a group's pages side by side, whatever their sizes. See vLLM's _get_packed_kv_cache_groups."""
+    """Return a pool whose blocks hold a group's pages side by side, whatever their sizes.
+
+    See vLLM's _get_packed_kv_cache_groups.
+    """
     buckets: dict[Span, Counter[int]] = defaultdict(Counter)
     for span, page in caches:
         buckets[span][page] += 1

@@ -5,21 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 from typing import Any, NoReturn
 
 from ...module_utils._core.errors import SparkError
-from .._core.resources import load_yaml
+from .._knowledge import families
 
 _NESTS = ("thinker_config", "text_config", "llm_config", "language_config", "transformer_layer_config")
 _LARGEST = 2**40
 _DTYPE_BYTES = {"float32": 4, "float": 4, "bfloat16": 2, "float16": 2, "half": 2}
 
-
-@cache
-def families() -> dict[str, Any]:
-    return dict(load_yaml(Path(__file__).with_name("families.yml")))
+_BERTS = re.compile(r"Bert|BERT(?!Lfm)|Roberta|^Gte|^BgeM3")
+_BIDIRECTIONAL = re.compile(r"(Llama|Qwen3)Bidirectional")
 
 
 def dtype_bytes(name: Any, default: int) -> int:
@@ -28,7 +24,7 @@ def dtype_bytes(name: Any, default: int) -> int:
 
 @dataclass(frozen=True)
 class Config:
-    """`text` holds the language model's fields, and `whole` the file.
+    """A model's config.json. `text` holds the language model's fields, and `whole` the file.
 
     A file may hold anything. `number` and `sequence` call the model unknown if a field is of no use, and the other
     typed readers take it as absent. What `get` and `section` return is only fit to be compared, or tested for truth.
@@ -38,11 +34,11 @@ class Config:
     text: Mapping[str, Any]
 
     def get(self, name: str) -> Any:
-        names = (name, *families()["aliases"].get(name, ()))
+        names = (name, *families.field_aliases(name))
         return next((self.text[key] for key in names if self.text.get(key) is not None), None)
 
     def number(self, name: str, default: int | None = None) -> int:
-        """A positive whole field. With no default, a model that lacks it is unknown."""
+        """Return a positive whole field. With no default, a model that lacks it is unknown."""
         value = self.get(name)
         if not value and default is not None:
             return default
@@ -51,7 +47,7 @@ class Config:
         return int(value)
 
     def hint(self, name: str) -> int:
-        """A field that only refines an estimate: 0 unless it is a plain count."""
+        """Return a field that only refines an estimate: 0 unless it is a plain count."""
         return int(self.real(name))
 
     def real(self, name: str) -> float:
@@ -78,11 +74,11 @@ class Config:
         return next((value for value in found if isinstance(value, Mapping)), {})
 
     def part(self, name: str) -> Config:
-        """A section, to be read in the same way."""
+        """Return a section, to be read in the same way."""
         return Config({"architectures": [self.architecture]}, self.section(name))
 
     def parts(self) -> dict[str, Config]:
-        """Each field that is a section."""
+        """Return each field that is a section."""
         return {str(name): self.part(name) for name, value in self.text.items() if isinstance(value, Mapping)}
 
     def overlaid(self, fields: Mapping[str, Any]) -> Config:
@@ -92,6 +88,16 @@ class Config:
     def architecture(self) -> str:
         names = self.whole.get("architectures")
         return names[0] if isinstance(names, list) and names and isinstance(names[0], str) else ""
+
+    @property
+    def outer(self) -> Config:
+        """Return the file's top level, in place of the language model's section."""
+        return Config(self.whole, self.whole)
+
+    @property
+    def type_facts(self) -> families.ModelType:
+        """Return what families.yml knows of this model_type."""
+        return families.model_type(self.word("model_type"))
 
     def unknown(self, why: str) -> NoReturn:
         name = self.architecture or self.word("model_type") or "of this config.json"
@@ -111,8 +117,7 @@ def read(whole: Any) -> Config:
         if isinstance(text.get(nest), Mapping):
             text = text[nest]
     config = Config(whole, text)
-    defaults = families()["defaults"].get(config.word("model_type"), {})
-    outer = Config(whole, whole)
+    defaults, outer = config.type_facts.defaults, config.outer
     inherited = {name: outer.get(name) for name in ("dtype", "tie_word_embeddings") if outer.get(name) is not None}
     return config.overlaid(
         {name: value for name, value in {**defaults, **inherited}.items() if config.get(name) is None}
@@ -120,7 +125,7 @@ def read(whole: Any) -> Config:
 
 
 def context_limits(config: Config) -> tuple[int, int]:
-    """The longest context that every vLLM release accepts, and that some release does. 0 if the file names none."""
+    """Return the longest context that every vLLM release accepts, and that some does. 0 if the file names none."""
     declared = config.hint("max_position_embeddings")
     rope = config.part("rope_parameters")
     kind, factor = rope.word("rope_type") or rope.word("type"), rope.real("factor")
@@ -132,16 +137,12 @@ def context_limits(config: Config) -> tuple[int, int]:
     return min(declared, scaled), max(declared, scaled)
 
 
-_BERTS = re.compile(r"Bert|BERT(?!Lfm)|Roberta|^Gte|^BgeM3")
-_BIDIRECTIONAL = re.compile(r"(Llama|Qwen3)Bidirectional")
-
-
 def is_bert(config: Config) -> bool:
     return bool(_BERTS.search(config.architecture))
 
 
 def is_encoder(config: Config) -> bool:
-    """Also true of a decoder that was retrained to look both ways."""
+    """Return whether its attention looks both ways and keeps no cache, as in a BERT or a decoder retrained so."""
     is_turned = config.get("is_causal") is False or config.get("use_bidirectional_attention") is True
     return is_bert(config) or is_turned or bool(_BIDIRECTIONAL.search(config.architecture))
 
@@ -151,4 +152,4 @@ def is_whisper(config: Config) -> bool:
 
 
 def has_compressed_cache(config: Config) -> bool:
-    return config.word("model_type") == "deepseek_v4"
+    return config.type_facts.cache == "compressed"

@@ -18,6 +18,8 @@ from .overhead import Overhead, Profile
 GIB = 2**30
 Verdict = Literal["fits", "tight", "cannot", "unknown"]
 
+_VOCABULARY_PADDING = 64
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -52,7 +54,10 @@ class Workload:
         return self._overhead(is_measured=False)
 
     def _overhead(self, *, is_measured: bool) -> Overhead:
-        """Given a cache's size, vLLM skips the warm-up for sizing, and the loader is done before the cache is made."""
+        """Return the overhead of a start that measures the room for its cache, or of one that is given its size.
+
+        The latter skips the warm-up for sizing, and its loader is done before the cache is made.
+        """
         if not self.profile:
             return overhead.CPU
         profile = self.profile if is_measured else replace(self.profile, fast_loader=False, extensible=False)
@@ -93,7 +98,7 @@ class Node:
 
 
 def assess(work: Workload, totals: dict[str, int], limit: int) -> list[Node]:
-    """`totals` has each node's memory, in rank order. Contexts are searched up to `limit` tokens."""
+    """Return how the model fits each node, trying contexts up to `limit`. `totals` has their memory in rank order."""
     stages = stage_layers(work.layers, work.stages)
     alike: dict[tuple[int, int], Node] = {}
     nodes = []
@@ -131,11 +136,8 @@ def _node(work: Workload, layers: Sequence[Layer], is_last: bool, total: int, li
     return Node("", total, budget, weights, usual, room, need, verdict, longest, safe, blocks, most_blocks, each)
 
 
-_VOCABULARY_PADDING = 64
-
-
 def split_obstacle(config: Config, ranks: int, expert_parallel: bool = False) -> str:
-    """Why vLLM refuses this tensor-parallel size, or nothing if it accepts it."""
+    """Return why vLLM refuses this tensor-parallel size, or nothing if it accepts it."""
     return next(_split_obstacles(config, _distinct_layers(config), ranks, expert_parallel), "") if ranks > 1 else ""
 
 
@@ -152,14 +154,17 @@ def tensor_sizes(config: Config, up_to: int, expert_parallel: bool = False) -> l
 
 
 def stage_layers(layers: Sequence[Layer], count: int) -> list[Sequence[Layer]]:
-    """The layers of each pipeline stage. vLLM gives the odd ones to the stages before the last."""
+    """Return the layers of each pipeline stage. vLLM gives the odd ones to the stages before the last."""
     each, odd = divmod(len(layers), count)
     sizes = [each + (count - 1 - odd <= stage < count - 1) for stage in range(count)]
     return [layers[start:end] for start, end in pairwise([0, *accumulate(sizes)])]
 
 
 def _distinct_layers(config: Config) -> list[Layer]:
-    """The heads decide the split even where the cache is unknown. Raises SparkError if they are unknown too."""
+    """Return each different layer, or one with just the heads if the cache is unknown, since they decide the split.
+
+    Raise SparkError if the heads are unknown too.
+    """
     try:
         return list(dict.fromkeys(read_layers(config)))
     except SparkError:
@@ -189,7 +194,7 @@ def _split_obstacles(config: Config, layers: Sequence[Layer], ranks: int, expert
 
 
 def _feed_forward(config: Config, expert_parallel: bool) -> Iterator[tuple[str, int]]:
-    """The sizes that are cut between ranks, each with the step that its pieces must come in."""
+    """Yield the sizes that are cut between ranks, each with the step that its pieces must come in."""
     quantization = config.part("quantization_config")
     step = weights.fp8_block(config) or 1
     if not config.hint("num_experts"):

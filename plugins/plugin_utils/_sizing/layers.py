@@ -9,12 +9,38 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ...module_utils._core.errors import SparkError
-from .config import Config, dtype_bytes, families, has_compressed_cache, is_whisper
+from .._knowledge import families
+from .config import Config, dtype_bytes, has_compressed_cache, is_whisper
+
+Kind = Literal["full", "sliding", "chunked", "state", "both", "none"]
+
+MOST_LAYERS = 2048
+_KINDS_BY_NAME: dict[str, Kind] = {
+    **dict.fromkeys(("full_attention", "attention", "global_attention", "deepseek_sparse_attention", "*"), "full"),
+    **dict.fromkeys(("sliding_attention", "local_attention"), "sliding"),
+    **dict.fromkeys(("linear_attention", "mamba", "mamba2", "conv", "M"), "state"),
+    **dict.fromkeys(("mlp", "moe", "-", "E"), "none"),
+    "chunked_attention": "chunked",
+    "hybrid": "both",
+}
+_RECURRENT_FIELD = re.compile(r"mamba|ssm|linear_(attn|num|conv)|lru_|state_size|rwkv|recurren")
+
+# The compressor's window and block, by ratio. At 4 its windows overlap, which doubles its state.
+COMPRESSORS = {4: (8, 4), 128: (128, 8)}
+
+# What is assumed of a draft's attention.
+_HEAD, _KV_HEADS = 128, 8
+# By method, for a draft whose config.json is not at hand: the most layers of published drafts, and how many of the
+# model's layers it reads. Any other draft may have as many layers as the model, and reads none.
+_USUAL_DRAFTS = {"dflash": (8, 5), "dspark": (8, 5), "eagle": (1, 1), "eagle3": (1, 3)}
 
 
 @dataclass(frozen=True)
 class State:
-    """Counts of elements, for the whole layer. The shapes are those of vLLM's mamba_utils.py."""
+    """The fixed state that a Mamba, linear-attention or convolution layer keeps for each sequence.
+
+    The sizes count elements, for the whole layer. The shapes are those of vLLM's mamba_utils.py.
+    """
 
     recurrent: int
     conv_width: int
@@ -30,6 +56,42 @@ class State:
     def size(self, ranks: int, element: int, speculative_tokens: int = 0) -> int:
         conv = (self.conv_width // ranks + self.conv_shared) * (self.conv_kernel - 1 + speculative_tokens)
         return conv * element + self.recurrent // ranks * (self.recurrent_bytes or element)
+
+
+@dataclass(frozen=True)
+class Attention:
+    """A layer's attention.
+
+    `width` counts the elements that one KV head keeps for a token: a key and a value, or MLA's latent.
+    """
+
+    kind: str
+    heads: int
+    kv_heads: int
+    width: int
+    window: int = 0
+    latent: bool = False
+    # Bytes a token for the index of sparse attention, which is FP8 whatever the cache's type.
+    index_bytes: int = 0
+    # Only for the kind `compressed`: the tokens of an entry, and the sizes of the rotary part and of the index.
+    ratio: int = 0
+    rope: int = 0
+    index_width: int = 0
+    is_draft: bool = False
+
+
+@dataclass(frozen=True)
+class Layer:
+    attention: Attention | None = None
+    state: State | None = None
+
+
+@dataclass(frozen=True)
+class Draft:
+    layers: Sequence[Layer] = ()
+    # The served model's layers whose output it reads, for every token of a batch.
+    taps: int = 0
+    is_estimate: bool = False
 
 
 def _state(config: Config) -> State:
@@ -83,24 +145,10 @@ def _mamba(config: Config) -> State:
     return State(inner * state, inner + 2 * groups * state, kernel, (heads, groups), inner, _precision(config))
 
 
-Kind = Literal["full", "sliding", "chunked", "state", "both", "none"]
-
-MOST_LAYERS = 2048
-_KINDS_BY_NAME: dict[str, Kind] = {
-    **dict.fromkeys(("full_attention", "attention", "global_attention", "deepseek_sparse_attention", "*"), "full"),
-    **dict.fromkeys(("sliding_attention", "local_attention"), "sliding"),
-    **dict.fromkeys(("linear_attention", "mamba", "mamba2", "conv", "M"), "state"),
-    **dict.fromkeys(("mlp", "moe", "-", "E"), "none"),
-    "chunked_attention": "chunked",
-    "hybrid": "both",
-}
-_RECURRENT_FIELD = re.compile(r"mamba|ssm|linear_(attn|num|conv)|lru_|state_size|rwkv|recurren")
-
-
 def layer_kinds(config: Config) -> list[Kind]:
-    if config.get("model_type") in families()["unknown"]:
+    if config.type_facts.cache == "unknown":
         config.unknown("its cache is of a kind that is not modelled")
-    for field in families()["unknown_fields"]:
+    for field in families.unknown_fields():
         if config.get(field):
             config.unknown(f"its {field} describes a cache that is not modelled")
     named = config.sequence("layer_types") or config.sequence("hybrid_override_pattern")
@@ -132,11 +180,11 @@ def _named_kinds(config: Config, named: list[str], count: int) -> list[Kind]:
 
 
 def _hybrid_kinds(config: Config, count: int) -> list[Kind]:
-    """Layers of a model with recurrent state, or none if it has no such field."""
+    """Return the layers' kinds in a model with recurrent state, or [] if no field tells of such state."""
     layers = range(count)
-    if config.get("model_type") == "falcon_h1":
+    if config.type_facts.cache == "both":
         return ["both"] * count
-    if config.get("model_type") in ("mamba", "mamba2", "falcon_mamba"):
+    if config.type_facts.cache == "state":
         return ["state"] * count
     if interval := config.hint("full_attention_interval"):
         full = list(layers[interval - 1 :: interval])
@@ -178,12 +226,8 @@ def _attention_kinds(config: Config, count: int) -> list[Kind]:
     return ["sliding" if index >= config.hint("max_window_layers") else "full" for index in layers]
 
 
-# The compressor's window and block, by ratio. At 4 its windows overlap, which doubles its state.
-COMPRESSORS = {4: (8, 4), 128: (128, 8)}
-
-
 def _compress_ratios(config: Config, count: int) -> list[int]:
-    """Each layer's, which is 0 for a window alone."""
+    """Return each layer's ratio of compression, which is 0 for a window alone."""
     rates = config.part("compress_rates")
     found = config.sequence("compress_ratios")
     if not found and rates.text:
@@ -195,33 +239,8 @@ def _compress_ratios(config: Config, count: int) -> list[int]:
     return [int(ratio) if ratio in COMPRESSORS else 0 for ratio in found[:count]]
 
 
-@dataclass(frozen=True)
-class Attention:
-    """`width` counts the elements that one KV head keeps for a token: a key and a value, or MLA's latent."""
-
-    kind: str
-    heads: int
-    kv_heads: int
-    width: int
-    window: int = 0
-    latent: bool = False
-    # Bytes a token for the index of sparse attention, which is FP8 whatever the cache's type.
-    index_bytes: int = 0
-    # Only for the kind `compressed`: the tokens of an entry, and the sizes of the rotary part and of the index.
-    ratio: int = 0
-    rope: int = 0
-    index_width: int = 0
-    is_draft: bool = False
-
-
-@dataclass(frozen=True)
-class Layer:
-    attention: Attention | None = None
-    state: State | None = None
-
-
 def read(config: Config) -> list[Layer]:
-    """Raises SparkError for an architecture whose cache is unknown."""
+    """Return what each layer caches. Raise SparkError for an architecture whose cache is unknown."""
     if is_whisper(config):
         return _whisper(config)
     if has_compressed_cache(config):
@@ -244,7 +263,7 @@ def read(config: Config) -> list[Layer]:
 
 
 def _whisper(config: Config) -> list[Layer]:
-    """Each layer of the decoder caches the text, and apart from it the encoder's output."""
+    """Return two layers for each of the decoder's, which caches the text and, apart from it, the encoder's output."""
     heads, count = config.number("decoder_attention_heads"), _depth(config, "decoder_layers")
     width = 2 * config.number("hidden_size") // heads
     return [Layer(Attention(kind, heads, heads, width)) for kind in ("full", "cross")] * count
@@ -282,26 +301,15 @@ def _attention(config: Config, kind: str) -> Attention:
     return Attention(kind, heads, kv_heads, size + config.number("v_head_dim", size), window)
 
 
-_HEAD, _KV_HEADS = 128, 8
-
-
-@dataclass(frozen=True)
-class Draft:
-    layers: Sequence[Layer] = ()
-    # The served model's layers whose output it reads, for every token of a batch.
-    taps: int = 0
-    is_estimate: bool = False
-
-
 def read_draft(method: str, own: Config, target: Config, target_layers: Sequence[Layer]) -> Draft:
-    """`own` is empty for a draft that is part of the served model, or that was not staged."""
+    """Return what a draft caches. `own` is its config, which is empty if it is part of the model or was not staged."""
     attentions = [layer.attention for layer in target_layers if layer.attention]
-    kind = target.word("model_type") if "mtp" in method and not own.text else own.whole.get("model_type")
-    if not attentions or kind in families()["drafts_without_cache"]:
+    drafter = target if "mtp" in method and not own.text else own.outer
+    if not attentions or drafter.type_facts.draft_shares_cache:
         return Draft()
-    known = families()["drafts"].get(method) or families()["drafts"]["draft_model"]
+    usual_layers, usual_taps = _USUAL_DRAFTS.get(method, (0, 0))
     taps = len(own.items("aux_hidden_state_layer_ids") or own.part("dflash_config").items("target_layer_ids"))
-    taps = min(taps, MOST_LAYERS) or known["taps"]
+    taps = min(taps, MOST_LAYERS) or usual_taps
     if "mtp" in method:
         return Draft(_draft_layers(_next_token_layers(target, attentions[-1], len(target_layers))))
     if method == "dspark" and has_compressed_cache(own if own.text else target):
@@ -316,11 +324,11 @@ def read_draft(method: str, own: Config, target: Config, target_layers: Sequence
     like = max(attentions, key=lambda one: one.kv_heads * one.width)
     kv_heads = _KV_HEADS if like.latent else max(like.kv_heads * like.width // (2 * _HEAD), 1)
     guess = Attention("full", like.heads, kv_heads, 2 * _HEAD)
-    return Draft(_draft_layers([guess] * (known["layers"] or len(attentions))), taps, is_estimate=True)
+    return Draft(_draft_layers([guess] * (usual_layers or len(attentions))), taps, is_estimate=True)
 
 
 def _next_token_layers(target: Config, last: Attention, depth: int) -> list[Attention]:
-    """A config may name their kinds after those of the model's own layers."""
+    """Return the MTP layers' attention. A config may name their kinds after those of the model's own layers."""
     count = min(target.hint("num_nextn_predict_layers") or 1, MOST_LAYERS)
     if len(target.items("layer_types")) >= depth + count:
         with suppress(SparkError):

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .config import Config, families
+from .config import Config
 from .layers import Layer
 
 GIB = 2**30
@@ -36,6 +36,8 @@ _GRAPH_BYTES, _LARGEST_GRAPH = 1.2 * GIB, 512
 # Bytes for each logit: the sampler sorts and masks copies in float32, and prompt logprobs make fewer.
 _SAMPLED, _SCORED, _SCORED_ROWS = 24, 16, 1024
 _PATCHES_A_TOKEN = 4
+# The largest image of Qwen's processors. No config.json says what a processor allows.
+_ASSUMED_TOKENS = 16384
 _MLA_CONTEXT = 65536
 _INDEX_LOGITS = GIB // 2
 _FLASHINFER_WORKSPACE, _FLASHINFER_BYTES = 394 << 20, 16  # the least, and for each element of the batch's queries
@@ -90,7 +92,7 @@ def estimate(
 
 
 def _forward_width(config: Config, layers: set[Layer], ranks: int) -> int:
-    """The elements that are live for a token in the widest layer: copies of the residual, and a rank's projections."""
+    """Return a token's live elements in the widest layer: copies of the residual, and a rank's projections."""
     is_dense = not config.hint("num_experts") or config.hint("first_k_dense_replace")
     widths = [3 * config.hint("intermediate_size") if is_dense else 0]
     for layer in layers:
@@ -103,7 +105,7 @@ def _forward_width(config: Config, layers: set[Layer], ranks: int) -> int:
 
 
 def _expert_width(config: Config, ranks: int) -> int:
-    """The two workspaces of fused_moe, which are kept once they are made."""
+    """Return a token's elements in the two workspaces of fused_moe, which are kept once they are made."""
     hidden = config.hint("moe_latent_size") or config.hint("hidden_size")
     size = (config.hint("moe_intermediate_size") or config.hint("intermediate_size")) // ranks
     chosen = config.hint("num_experts_per_tok") if config.hint("num_experts") else 0
@@ -111,7 +113,7 @@ def _expert_width(config: Config, ranks: int) -> int:
 
 
 def _flashinfer_bytes(layers: set[Layer], ranks: int, batch: int) -> int:
-    """Return its workspaces, for prefill and for decoding. See _get_workspace_buffer in its back end."""
+    """Return FlashInfer's workspaces, for prefill and for decoding. See _get_workspace_buffer in its back end."""
     queries = max((one.attention.heads * one.attention.width // 2 for one in layers if one.attention), default=0)
     return _FLASHINFER_WORKSPACE + max(_FLASHINFER_WORKSPACE, _FLASHINFER_BYTES * batch * queries // ranks)
 
@@ -123,7 +125,7 @@ def _encoder_width(config: Config) -> int:
 
 
 def _mla_context(config: Config, ranks: int, tokens: int) -> int:
-    """A prefill expands a stretch of the latent cache into keys and values."""
+    """Return the elements of the keys and values into which a prefill expands a stretch of the latent cache."""
     if not config.hint("kv_lora_rank"):
         return 0
     width = config.hint("num_attention_heads") // ranks * (config.hint("qk_nope_head_dim") + config.hint("v_head_dim"))
@@ -131,41 +133,37 @@ def _mla_context(config: Config, ranks: int, tokens: int) -> int:
 
 
 def _index_bytes(config: Config, layers: set[Layer], tokens: int) -> int:
-    """Sparse attention gathers the index of many requests, and scores it. See get_max_prefill_buffer_size."""
+    """Return the bytes in which sparse attention gathers and scores an index. See get_max_prefill_buffer_size."""
     if not config.hint("index_topk"):
         return 0
     ratio = min((layer.attention.ratio for layer in layers if layer.attention and layer.attention.ratio), default=1)
     return _INDEX_LOGITS + (40 if tokens <= 2**18 else 16) * tokens * 132 // ratio
 
 
-# The largest image of Qwen's processors. No config.json says what a processor allows.
-_ASSUMED_TOKENS = 16384
-
-
 def has_unchunked_media(config: Config) -> bool:
-    """The tokens of an image attend to each other both ways, so all must be in one batch."""
-    whole = Config(config.whole, config.whole)
-    is_listed = whole.word("model_type") in families()["unchunked_media"] or whole.get("is_mm_prefix_lm") is True
+    """Return whether an image's tokens attend to each other both ways, so that all must be in one batch."""
+    is_listed = config.outer.type_facts.unchunked_media or config.outer.get("is_mm_prefix_lm") is True
     return is_listed or config.word("use_bidirectional_attention") == "vision"
 
 
 def largest_media_item(config: Config, limits: Mapping[str, Any]) -> int:
-    """In tokens, or 0 if the config does not tell. `limits` is --limit-mm-per-prompt."""
-    vision, whole = config.part("vision_config"), Config(config.whole, config.whole)
+    """Return the tokens of the largest image or video, or 0 if unknown. `limits` is --limit-mm-per-prompt."""
+    vision, whole = config.part("vision_config"), config.outer
     image = vision.hint("default_output_length") or whole.hint("mm_tokens_per_image") or vision.hint("num_image_tokens")
-    video = families()["videos"].get(whole.word("model_type"), {})
-    frames = min(Config({}, limits).part("video").hint("num_frames") or video.get("frames", 0), video.get("frames", 0))
-    sizes = {"image": image, "video": frames * video.get("frame_tokens", 0)}
-    return int(max(size * _allows(limits, name) for name, size in sizes.items()))
+    facts = whole.type_facts
+    frames = min(Config({}, limits).part("video").hint("num_frames") or facts.video_frames, facts.video_frames)
+    sizes = {"image": image, "video": frames * facts.frame_tokens}
+    return int(max(size * allows_media(limits, name) for name, size in sizes.items()))
 
 
 def _profiled_media_tokens(config: Config, limits: Mapping[str, Any], batch: int) -> int:
-    """What vLLM passes through the vision encoder at a start: a batch of the largest items, and at least one."""
-    if not config.section("vision_config") or not (_allows(limits, "image") or _allows(limits, "video")):
+    """Return the tokens that the vision encoder gets at a start: a batch of the largest items, and at least one."""
+    if not config.section("vision_config") or not (allows_media(limits, "image") or allows_media(limits, "video")):
         return 0
     return max(largest_media_item(config, limits) or _ASSUMED_TOKENS, batch)
 
 
-def _allows(limits: Mapping[str, Any], name: str) -> bool:
+def allows_media(limits: Mapping[str, Any], name: str) -> bool:
+    """Return whether --limit-mm-per-prompt lets a prompt have any of this kind, such as `image`."""
     limit = limits.get(name)
     return (limit.get("count") if isinstance(limit, Mapping) else limit) != 0

@@ -15,6 +15,9 @@ BANDWIDTH = 273e9
 # The most that loading has added to a quantized checkpoint on a Spark. MXFP4 is padded, and always adds it.
 MOST_GROWTH = 1.09
 
+_EXCLUSIONS = ("modules_to_not_convert", "ignored_layers", "ignore", "exclude_modules")
+_BY_SUBSTRING = ("awq", "modelopt")
+
 
 def quantization(config: Config) -> str:
     section = config.part("quantization_config")
@@ -22,12 +25,12 @@ def quantization(config: Config) -> str:
 
 
 def groups(config: Config) -> list[Config]:
-    """The schemes of a checkpoint in the format of compressed-tensors."""
+    """Return the schemes of a checkpoint in the format of compressed-tensors."""
     return list(config.part("quantization_config").part("config_groups").parts().values())
 
 
 def fp8_block(config: Config) -> int:
-    """The side of the blocks that share a scale, or 0 if the checkpoint is not block FP8."""
+    """Return the side of the blocks that share a scale, or 0 if the checkpoint is not block FP8."""
     sides = config.part("quantization_config").counts("weight_block_size")
     for group in groups(config):
         sides = sides or group.part("weights").counts("block_structure")
@@ -35,14 +38,14 @@ def fp8_block(config: Config) -> int:
 
 
 def loaded_bytes(config: Config, file_bytes: int, element: int) -> int:
-    """Plain weights are converted to the precision that the model runs in."""
+    """Return the bytes in memory. Plain weights are converted to the precision that the model runs in."""
     if method := quantization(config):
         return int(file_bytes * MOST_GROWTH) if method == "mxfp4" else file_bytes
     return file_bytes * element // dtype_bytes(config.get("dtype"), element)
 
 
 def active_bytes(config: Config, layers: Sequence[Layer], weight_bytes: int) -> int:
-    """Leaves out idle experts, the embedding table and the vision encoder.
+    """Return the bytes that each token reads: all but idle experts, the embedding table and the vision encoder.
 
     Checkpoints quantize experts at least as far as the rest, so this errs low and a ceiling from it stays a ceiling.
     """
@@ -58,7 +61,7 @@ def active_bytes(config: Config, layers: Sequence[Layer], weight_bytes: int) -> 
 
 
 def mtp_active_bytes(config: Config, layers: Sequence[Layer], active: int) -> int:
-    """What MTP reads for each token that it drafts: one layer like the model's, and the output head."""
+    """Return the bytes that MTP reads for each drafted token: one layer like the model's, and the output head."""
     head = min(2 * config.hint("hidden_size") * config.hint("vocab_size"), active)
     return head + (active - head) // max(len(layers), 1)
 
@@ -86,7 +89,7 @@ def _active_share(config: Config, layers: Sequence[Layer]) -> float:
 
 
 def _mixer_rows(config: Config, layer: Layer) -> int:
-    """The parameters of a layer's projections, over the hidden size."""
+    """Return the parameters of a layer's projections, over the hidden size."""
     rows = layer.state.conv_width + 2 * layer.state.inner_size if layer.state else 0
     if attention := layer.attention:
         query_and_output = config.hint("v_head_dim") if attention.latent else attention.width
@@ -94,12 +97,11 @@ def _mixer_rows(config: Config, layer: Layer) -> int:
     return rows
 
 
-_EXCLUSIONS = ("modules_to_not_convert", "ignored_layers", "ignore", "exclude_modules")
-_BY_SUBSTRING = ("awq", "modelopt")
-
-
 def is_mtp_loadable(config: Config, mtp: Mtp) -> bool:
-    """vLLM quantizes every module that the config does not exempt, and then cannot use its plain tensors."""
+    """Return whether vLLM can load the checkpoint's MTP layer.
+
+    It quantizes every module that the config does not exempt, and then cannot use that module's plain tensors.
+    """
     if not mtp.modules or declared(config.whole) is False:
         return False
     if not quantization(config):
@@ -139,7 +141,10 @@ def _matches(pattern: str, module: str) -> bool:
 
 
 def mtp_file_bytes(config: Config, layers: Sequence[Layer], mtp: Mtp) -> int:
-    """An index has no sizes, so this is one layer's feed-forward matrices, which are most of it. It errs low."""
+    """Return a low estimate of the MTP layer's bytes.
+
+    An index has no sizes, so this counts one layer's feed-forward matrices, which are most of it.
+    """
     if not (mtp.modules and layers):
         return 0
     experts = config.hint("num_experts") if any(".experts." in module for module in mtp.modules) else 0

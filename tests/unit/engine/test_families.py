@@ -1,22 +1,32 @@
 """The templates here are cut down to the shapes by which the real ones differ."""
 
 import json
+import re
 from dataclasses import fields, replace
 
 import lock_release
 import pytest
-import yaml
 
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import contents, marks
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest import Entry
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.models import ModelPlan
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import ReleasePlan
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import command_line, families, remote_code
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog, releases
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog, data
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge.families import (
+    Family,
+    ModelType,
+    Preset,
+    Speeds,
+    Speedup,
+    all_families,
+    with_parsers,
+)
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge.releases import REASONING, TOOLS
 
-ENTRIES = list(families.entries().values())
+ENTRIES = with_parsers()
 LOCKED = [wheel.version for wheel in catalog.locked()]
 
 LISTS = "{% for tool in tools %}{{ tool | tojson }}{% endfor %}"
@@ -64,12 +74,24 @@ def pair(served, version=LOCKED[0], **variables):
 
 
 def test_each_entry_is_whole_and_has_a_name_of_its_own():
-    written = yaml.safe_load(remote_code.PATH.with_name("families.yml").read_text())
-    assert [item["name"] for item in written] == list(families.entries())
-    assert {key for item in written for key in item} == {each.name for each in fields(families.Entry)}
+    written = data.load("families")["families"]
+    assert len({family.name for family in all_families()}) == len(written)
+    assert {key for item in written for key in item} == {each.name for each in fields(Family)}
     used = {mark for entry in ENTRIES for mark in (*entry.marks, *entry.tools_if, *entry.reasoning_if)}
     assert used | {marks.GENERATION_PROMPT} == marks.NAMES
     assert all(entry.marks for entry in ENTRIES if not entry.architectures)
+
+
+def test_a_model_type_is_in_one_entry_and_its_facts_have_their_types():
+    types = [item for family in all_families() for item in family.model_types.items()]
+    assert len(dict(types)) == len(types)
+    assert all(codec.decode(ModelType, codec.encode(facts)) == facts for _, facts in types)
+
+
+@pytest.mark.parametrize("kind", [Family, ModelType, Preset, Speeds, Speedup])
+def test_the_head_of_the_file_explains_each_field(kind):
+    head = (data.FOLDER / "families.yml").read_text().partition("\nfamilies:")[0]
+    assert {each.name for each in fields(kind)} <= set(re.findall(r"\w+", head))
 
 
 @pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
@@ -94,7 +116,7 @@ def test_each_parser_of_a_locked_release_has_a_family_or_a_reason(flag):
 def test_each_parser_that_is_named_is_a_locked_releases_and_is_named_once(flag, whole_catalog):
     used, unused = (
         {name for entry in ENTRIES for name in entry.parsers(flag)},
-        set(releases.parser_facts()["unused"][flag]),
+        set(data.load("parsers")["unused"][flag]),
     )
     assert used | unused <= {name for wheel in catalog.locked() for name in wheel.choices[flag]}
     assert not used & unused

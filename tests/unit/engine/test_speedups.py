@@ -11,7 +11,8 @@ from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import mod
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags, speculation
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.model_spec import Imported
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse, parse_all
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import command_line, speedups
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import command_line
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge.families import all_families
 from lab import goal
 
 GOAL, BATCH = "qwen3.5-122b", "max-num-batched-tokens"
@@ -118,7 +119,9 @@ def test_the_batch_yields_to_the_owner_and_is_for_its_models_alone(planned):
 
 
 def test_each_speedup_has_a_source():
-    assert all(one.sources and all("https://" in source for source in one.sources) for one in speedups.known())
+    every = [speedup for family in all_families() for speedup in family.speedups]
+    assert every
+    assert all(one.sources and all("https://" in source for source in one.sources) for one in every)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import fatbin, load_kernels, lock
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.fatbin import Targets
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog, presets
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog, families
 
 FAMILY, SPECIFIC = 1 << 21, 1 << 20
 
@@ -58,6 +58,7 @@ def test_a_lock_has_the_wheel_that_was_read_and_no_compiler_newer_than_the_drive
     pins = lock.parse(catalog.lock(wheel.version))
     assert pins["vllm"].sha256 == wheel.sha256
     assert {pins[name].version[:5] for name in ("nvidia-cuda-nvcc", "nvidia-nvvm")} == {"13.0."}
-    for flag, value in (item for preset in presets.known()["presets"] for item in preset["flags"].items()):
+    presets = [preset for family in families.all_families() for preset in family.presets]
+    for flag, value in (item for preset in presets for item in preset.flags.items()):
         assert flag in wheel.flags
         assert value in wheel.choices.get(flag, [value])

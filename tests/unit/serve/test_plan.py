@@ -8,8 +8,7 @@ from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import rel
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import resources, runtime
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import safer
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog, data
 from lab import ROOT, facts, goal
 
 
@@ -162,7 +161,7 @@ def test_only_true_turns_remote_code_on(setting, trusted):
 @pytest.mark.parametrize(
     ("args", "names"),
     [
-        ({}, [entry["name"] for entry in safer.known() if entry["name"] not in ("attention", "flex-attention")]),
+        ({}, [entry["name"] for entry in data.load("safer") if entry["name"] not in ("attention", "flex-attention")]),
         (
             "--load-format instanttensor --no-enforce-eager --moe-backend auto --linear-backend auto"
             " --gdn-prefill-backend flashinfer --enable-prefix-caching --enable-extensible-kv-cache",
