@@ -118,7 +118,7 @@ def demand_of(spec: ModelSpec, model: ModelPlan, leader: HostSettings) -> Demand
     try:
         owner = command_line.from_owner(spec)
         config, draft = command_line.config_of(model, owner), configs.read(model.draft_config)
-        doubts = list(backends.doubts(config, draft, owner, spec.env_on(leader)))
+        doubts = list(backends.possible_needs(config, draft, owner, spec.env_on(leader)))
         name = model.id.rpartition("/")[2]
         code = list(_model_code(name, config, draft, spec, leader))
         demand = Demand(name, config, owner, doubts, backends.gemms(config, draft, owner), code)
