@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from .._transfer.manifest import Entry
-from . import marks, mtp
+from . import mtp
 from .model import ModelError, Mtp, Tokenizer, TokenLimits
 from .mtp import StartReader
 
@@ -39,7 +39,8 @@ _SENTENCE_SETTINGS = re.compile(r"sentence_[a-z-]+_config\.json")
 _TOKENIZER_SETTINGS = "tokenizer_config.json"
 # In the order in which they count for a request with tools.
 _TEMPLATES = ("additional_chat_templates/tool_use.jinja", "chat_template.jinja")
-_LONGEST_TEMPLATE = 64 << 10  # that goes to the controller
+_LONGEST_TEMPLATE, _LONGEST_AMENDED = 1 << 20, 64 << 10  # that go to the controller
+REFUSES_LATER_SYSTEM = r"raise_exception\('System message must be at the beginning\.'\)"
 _PROCESSOR_TEMPLATE = "chat_template.json"
 _TEKKEN = "tekken.json"
 TOKENIZER_FILES = frozenset({_TOKENIZER_SETTINGS, *_TEMPLATES, _PROCESSOR_TEMPLATE, _TEKKEN})
@@ -129,15 +130,15 @@ def tokenizer(label: str, listing: Listing, read: Reader) -> Tokenizer | None:
     template = _template(label, listing, read, settings)
     added = settings.get("added_tokens_decoder")
     tokens = added.values() if isinstance(added, dict) else ()
-    found = marks.find(template, {str(token.get("content")) for token in tokens if isinstance(token, dict)})
-    if _TEKKEN in listing and not template:
-        found.add(marks.TEKKEN)
+    names = {str(token.get("content")) for token in tokens if isinstance(token, dict)}
+    named = sorted(name for name in names if not re.search(r"\d\W*\Z", name)) if names else None
+    marks = ["tekken"] if _TEKKEN in listing and not template else []
     code = settings.get("auto_map")
     is_remote = code.get("AutoTokenizer") if isinstance(code, dict) else code
     remote_class = str(settings.get("tokenizer_class") or "")[:100] if is_remote else ""
-    is_only = listing.keys() & _TEMPLATES == {"chat_template.jinja"} and len(template) <= _LONGEST_TEMPLATE
-    is_strict = is_only and "chatml" in found and re.search(marks.REFUSES_LATER_SYSTEM, template)
-    return Tokenizer(sorted(found), remote_class, template if is_strict else "")
+    is_only = listing.keys() & _TEMPLATES == {"chat_template.jinja"} and len(template) <= _LONGEST_AMENDED
+    is_strict = is_only and re.search(REFUSES_LATER_SYSTEM, template)
+    return Tokenizer(marks, remote_class, template if is_strict else "", template[:_LONGEST_TEMPLATE], named)
 
 
 def _limits(label: str, listing: Listing, read: Reader) -> TokenLimits:

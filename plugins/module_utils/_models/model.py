@@ -40,14 +40,17 @@ class TokenLimits:
 
 @dataclass(frozen=True)
 class Tokenizer:
-    """The marks of its chat template, and the name of its class if the model brings the code for that.
+    """Its chat template, and the name of its class if the model brings the code for that.
 
+    The controller finds a template's marks. `marks` has those that the files' names give, and in older records all.
     `strict_template` is the text of its only template, if that refuses a system message after the first.
     """
 
     marks: list[str] = field(default_factory=list)
     remote_class: str = ""
     strict_template: str = ""
+    template: str = ""
+    added_tokens: list[str] | None = None  # without the numbered ones, of which there can be thousands
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...module_utils._core.layout import Layout
-from ...module_utils._models.marks import REFUSES_LATER_SYSTEM
+from ...module_utils._models.contents import REFUSES_LATER_SYSTEM
 from ...module_utils._schema.deployment import AMENDED_TEMPLATE
 from .._cluster.models import ModelPlan
 from .._config import flag_files, flags, speculation
 from .._config.flags import Flags
+from .._knowledge.families import marks_in
 from .._knowledge.releases import Version
 from .._sizing import cache, fit
 from .._sizing.cache import Pool, ceil
@@ -140,7 +141,7 @@ def template_flags(model: ModelPlan, given: Flags, layout: Layout) -> Flags:
     """
     strict = model.tokenizer.strict_template if model.tokenizer else ""
     text, count = _REFUSAL.subn(lambda found: found[1] + _SYSTEM_TURN, strict)
-    if count != 1 or any(flag in given for flag in ("tokenizer", "tokenizer-mode")):
+    if count != 1 or "chatml" not in marks_in(strict) or any(flag in given for flag in ("tokenizer", "tokenizer-mode")):
         return Flags()
     (flag,) = flags.parse({"chat-template": AMENDED_TEMPLATE}, "family").flags
     return Flags((flag_files.attach(flag, text.encode(), f"The chat template of {model.id}", layout),))

@@ -8,12 +8,12 @@ from typing import Any
 
 from ...module_utils._core import versions
 from ...module_utils._core.findings import Finding
-from ...module_utils._models.marks import GENERATION_PROMPT
+from ...module_utils._models.model import Tokenizer
 from ...module_utils._schema.deployment import Task
 from .._cluster.models import ModelPlan
 from .._config.flags import Flags
 from .._knowledge import data, releases
-from .._knowledge.families import Family, pinned_family, with_parsers
+from .._knowledge.families import GENERATION_PROMPT, Family, marks_in, pinned_family, with_parsers
 from .._knowledge.releases import REASONING, TOOLS
 from .._sizing.config import Config
 from . import tasks
@@ -65,7 +65,8 @@ def _find(model: ModelPlan, config: Config, is_replaced: bool) -> Family | None:
 
     An owner's template may show the model its tools, but the model writes in the format of its own.
     """
-    marks = set(model.tokenizer.marks if model.tokenizer else ())
+    tokenizer = model.tokenizer or Tokenizer()
+    marks = {*tokenizer.marks, *marks_in(tokenizer.template, tokenizer.added_tokens)}
     suitable = [each for each in with_parsers() if not each.architectures or config.architecture in each.architectures]
     if model.tokenizer and not model.has_chat_template and not is_replaced:
         suitable = [each for each in suitable if each.own_template]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cache
@@ -9,6 +11,17 @@ from typing import Any, Literal
 
 from . import data
 from .releases import TOOLS
+
+GENERATION_PROMPT, THINK_TOKENS = "generation-prompt", "think-tokens"
+
+
+@dataclass(frozen=True)
+class Mark:
+    """A sign in a chat template of how its model writes tool calls or thoughts."""
+
+    pattern: str
+    in_prompt: bool = False
+    token: str = ""
 
 
 @dataclass(frozen=True)
@@ -53,6 +66,7 @@ class Family:
     name: str
     architectures: list[str] = field(default_factory=list)
     marks: list[str] = field(default_factory=list)
+    patterns: dict[str, Mark] = field(default_factory=dict)
     usual: bool | list[str] = False
     tools: str | list[str] = ""
     tools_if: list[str] = field(default_factory=list)
@@ -75,9 +89,14 @@ class Family:
         return names if isinstance(names, list) else names.split()
 
 
+def _marks(entry: dict[str, Any]) -> dict[str, Mark]:
+    return {name: Mark(one) if isinstance(one, str) else Mark(**one) for name, one in entry.get("patterns", {}).items()}
+
+
 def _family(entry: dict[str, Any]) -> Family:
     """Build one from its entry. The codec would pass over a misspelt field, and this raises."""
     parts: dict[str, Any] = {
+        "patterns": _marks(entry),
         "model_types": {name: ModelType(**one) for name, one in entry.get("model_types", {}).items()},
         "presets": [Preset(**one) for one in entry.get("presets", [])],
         "speeds": {name: Speeds(**one) for name, one in entry.get("speeds", {}).items()},
@@ -93,6 +112,24 @@ def all_families() -> list[Family]:
 
 def with_parsers() -> list[Family]:
     return [family for family in all_families() if family.tools or family.reasoning]
+
+
+@cache
+def all_marks() -> dict[str, Mark]:
+    own = {name: mark for family in all_families() for name, mark in family.patterns.items()}
+    return {**_marks(data.load("families")), **own}
+
+
+def marks_in(template: str, added_tokens: Collection[str] | None = None) -> set[str]:
+    """Return the names of a chat template's marks. `added_tokens` is None if the tokenizer's settings list none."""
+    text = re.sub(r"\{#.*?(#\}|\Z)", "", template, flags=re.DOTALL)
+    prompt = text.rpartition("add_generation_prompt")[2] if "add_generation_prompt" in text else ""
+    found = {THINK_TOKENS} if {"<think>", "</think>"}.issubset(added_tokens or ()) else set()
+    for name, mark in all_marks().items():
+        lacks_token = mark.token and added_tokens is not None and mark.token not in added_tokens
+        if not lacks_token and re.search(mark.pattern, prompt if mark.in_prompt else text, re.DOTALL):
+            found.add(name)
+    return found
 
 
 @cache

@@ -3,7 +3,12 @@
 #
 # Parsers. A model gets those of the first entry that has any and that suits it.
 #   architectures    any, if there is none
-#   marks            all must be in the model's chat template; module_utils/_models/marks.py defines them
+#   marks            all must be in the model's chat template
+#   patterns         defines marks, for any entry: by name, a regular expression in which `.` matches line ends too, or
+#     pattern              that expression, with one of these:
+#     in_prompt            it counts only in the part that opens the model's turn
+#     token                the tokenizer must have this, if it lists its tokens. A fine-tune may have borrowed the
+#                          template, and the parser would fail the start. Numbered tokens, like <unused7>, are not seen
 #   usual            the architectures or model types that get this entry when no template tells; `true` for all
 #   tools, reasoning the parser. Of a list, the first that the release has. Most reasoning parsers take all for thought
 #                    until they see its end, so a model that may answer at once gets none
@@ -48,6 +53,9 @@ families:
   - name: DeepSeek-R1
     architectures: [DeepseekV3ForCausalLM]
     marks: [deepseek-calls, fenced-calls, think-end]
+    patterns:
+      deepseek-calls: '<\Wtool\Wcalls\Wbegin\W>'
+      fenced-calls: '```json'
     tools: deepseek_v3
     tools_if: [lists-tools]
     reasoning: deepseek_r1
@@ -84,6 +92,7 @@ families:
   - name: Kimi K2
     architectures: [DeepseekV3ForCausalLM, KimiLinearForCausalLM]
     marks: [kimi-calls]
+    patterns: {kimi-calls: '<\|tool_calls_section_begin\|>'}
     usual: [kimi_k2, KimiLinearForCausalLM]
     tools: kimi_k2
     reasoning: kimi_k2
@@ -113,6 +122,8 @@ families:
       - Qwen4ExpForCausalLM
       - Qwen4ExpForConditionalGeneration
     marks: [xml-calls, thinks, thinks-on-request]
+    patterns:
+      thinks-on-request: {pattern: 'enable_thinking is true', in_prompt: true}
     tools: qwen3_coder
     reasoning: qwen3
     reasoning_since: 0.33.0
@@ -258,6 +269,7 @@ families:
   - name: FunctionGemma
     architectures: [Gemma3ForCausalLM]
     marks: [functiongemma-calls]
+    patterns: {functiongemma-calls: '<start_function_call>'}
     tools: functiongemma
   - name: Gemma 1 to 3
     model_types:
@@ -289,6 +301,7 @@ families:
   - name: GLM-4.5
     architectures: [Glm4MoeForCausalLM, Glm4vForConditionalGeneration, Glm4vMoeForConditionalGeneration]
     marks: [glm45-calls, think]
+    patterns: {glm45-calls: '<tool_call>\{function-name\}(\\n|\n)'}
     usual: [Glm4vMoeForConditionalGeneration]
     tools: glm45
     reasoning: glm45
@@ -302,6 +315,7 @@ families:
       - Glm5NextForConditionalGeneration
       - GlmMoeDsaForCausalLM
     marks: [glm-calls, think]
+    patterns: {glm-calls: '<arg_key>'}
     usual: true
     tools: glm47
     reasoning: glm45
@@ -360,6 +374,8 @@ families:
   - name: Llama 3.1
     architectures: [LlamaForCausalLM]
     marks: [llama-calls]
+    patterns:
+      llama-calls: {pattern: 'Respond in the format \{\\?"name\\?": function name', token: '<|python_tag|>'}
     tools: llama3_json
   - name: Llama 4
     architectures: [Llama4ForCausalLM, Llama4ForConditionalGeneration]
@@ -385,6 +401,9 @@ families:
       - MixtralForCausalLM
       - PixtralForConditionalGeneration
     marks: [mistral-calls]
+    patterns:
+      mistral-calls: {pattern: '\[TOOL_CALLS\]', token: '[TOOL_CALLS]'}
+      mistral-think: '\[THINK\]'
     usual: [Ministral3ForCausalLM, Mistral3ForConditionalGeneration, MistralLarge3ForCausalLM, MistralLarge4ForCausalLM]
     tools: mistral
     reasoning: mistral
@@ -415,6 +434,7 @@ families:
   - name: Granite 3
     architectures: *granite
     marks: [granite-calls]
+    patterns: {granite-calls: '<\|tool_call\|>'}
     tools: granite
 
   - name: Hunyuan-A13B
@@ -437,6 +457,7 @@ families:
   - name: Command A
     architectures: [Cohere2ForCausalLM]
     marks: [cohere-calls]
+    patterns: {cohere-calls: '<\|START_ACTION\|>'}
     tools: cohere_command3
     reasoning: cohere_command3
     package: cohere-melody
@@ -462,6 +483,7 @@ families:
   - name: MiniCPM5
     architectures: [LlamaForCausalLM, MiniCPM5MoEForCausalLM]
     marks: [minicpm-calls]
+    patterns: {minicpm-calls: '<param name='}
     usual: [MiniCPM5MoEForCausalLM]
     tools: minicpm5
   - name: MiniCPM-V 4.6
@@ -509,6 +531,7 @@ families:
   - name: GigaChat 3
     architectures: [DeepseekV3ForCausalLM]
     marks: [gigachat-calls]
+    patterns: {gigachat-calls: '<function_usage>'}
     tools: gigachat3
   - name: Inkling
     architectures:
@@ -522,6 +545,7 @@ families:
   - name: Intern-S1
     architectures: [InternS1ForConditionalGeneration]
     marks: [internlm-calls]
+    patterns: {internlm-calls: '<\|action_start\|>'}
     tools: internlm
   - name: InternLM2
     architectures: [InternLM2ForCausalLM]
@@ -530,6 +554,7 @@ families:
   - name: Jamba
     architectures: [JambaForCausalLM]
     marks: [listed-calls]
+    patterns: {listed-calls: '<tool_calls>'}
     tools: jamba
   - name: K2 Horizon
     architectures: [K2HorizonForCausalLM]
@@ -552,6 +577,7 @@ families:
   - name: LongCat-Flash
     architectures: [LongcatFlashForCausalLM, LongcatFlashNgramForCausalLM]
     marks: [longcat-calls]
+    patterns: {longcat-calls: '<longcat_tool_call>.{0,80}?["''](name|arguments)\\?["'']: '}
     usual: [LongcatFlashForCausalLM]
     tools: longcat
   - name: Mellum 2
@@ -564,6 +590,7 @@ families:
   - name: Olmo 3
     architectures: [Olmo3ForCausalLM, OlmoHybridForCausalLM]
     marks: [olmo-calls]
+    patterns: {olmo-calls: '<function_calls>'}
     usual: true
     tools: olmo3
     reasoning: olmo3
@@ -571,6 +598,7 @@ families:
   - name: PLaMo 3
     architectures: [Plamo3ForCausalLM]
     marks: [plamo-tags]
+    patterns: {plamo-tags: '<\|plamo:begin_'}
     tools: plamo3
     reasoning: plamo3
   - name: Ripple
@@ -584,6 +612,7 @@ families:
   - name: xLAM
     architectures: [LlamaForCausalLM, Qwen2ForCausalLM]
     marks: [xlam-calls]
+    patterns: {xlam-calls: 'tool_call_name'}
     tools: xlam
   - name: ZAYA1
     architectures: [ZayaForCausalLM]
@@ -628,6 +657,20 @@ families:
       xlstm: {cache: unknown}
 
 # The rest holds for every family.
+
+# The marks that many families share. Two more are found in the tokenizer's files: `think-tokens` if it has <think> and
+# </think>, and `tekken` if it is in Mistral's own format.
+patterns:
+  generation-prompt: 'add_generation_prompt'
+  lists-tools: '\{%[^%]{0,200}\b(in|if|and|=) \(?tools\b'
+  chatml: '<\|im_start\|>'
+  think: '<think>'
+  think-end: '</think>'
+  hermes-calls: '<tool_call>.{0,80}?["''](name|arguments)\\?["'']: '
+  xml-calls: '<tool_call>.{0,80}?<function='
+  always-thinks: {pattern: '\A(?!.*</think>)((?!\bif\b).){0,300}<think>', in_prompt: true}
+  # It opens a thought always, or has a switch that closes one.
+  thinks: {pattern: '\A((?!\bif\b).){0,300}<think>|\A(?=.*<think>).*</think>', in_prompt: true}
 
 # A field that means a cache which _sizing does not model.
 unknown_fields:

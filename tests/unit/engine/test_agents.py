@@ -154,6 +154,7 @@ def test_a_later_system_message_stays_where_it_is_and_nothing_else_changes(plann
         (STRICT, {"tokenizer": "/other"}),
         (STRICT.replace("set content", "set text"), {}),
         (STRICT * 2, {}),
+        (STRICT.replace("<|im_start|>", "<|turn|>"), {}),
     ],
 )
 def test_an_unknown_template_and_the_owners_choice_are_left_alone(planned, template, args):

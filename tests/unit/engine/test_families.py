@@ -8,7 +8,8 @@ import lock_release
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import contents, marks
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import contents
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Tokenizer
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest import Entry
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.models import ModelPlan
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import ReleasePlan
@@ -16,12 +17,16 @@ from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing imp
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import command_line, families, remote_code
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog, data
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge.families import (
+    GENERATION_PROMPT,
+    THINK_TOKENS,
     Family,
+    Mark,
     ModelType,
     Preset,
     Speeds,
     Speedup,
     all_families,
+    all_marks,
     with_parsers,
 )
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge.releases import REASONING, TOOLS
@@ -78,7 +83,8 @@ def test_each_entry_is_whole_and_has_a_name_of_its_own():
     assert len({family.name for family in all_families()}) == len(written)
     assert {key for item in written for key in item} == {each.name for each in fields(Family)}
     used = {mark for entry in ENTRIES for mark in (*entry.marks, *entry.tools_if, *entry.reasoning_if)}
-    assert used | {marks.GENERATION_PROMPT} == marks.NAMES
+    defined = [name for item in (data.load("families"), *written) for name in item.get("patterns", {})]
+    assert sorted(used | {GENERATION_PROMPT}) == sorted([*defined, THINK_TOKENS, "tekken"])
     assert all(entry.marks for entry in ENTRIES if not entry.architectures)
 
 
@@ -88,7 +94,7 @@ def test_a_model_type_is_in_one_entry_and_its_facts_have_their_types():
     assert all(codec.decode(ModelType, codec.encode(facts)) == facts for _, facts in types)
 
 
-@pytest.mark.parametrize("kind", [Family, ModelType, Preset, Speeds, Speedup])
+@pytest.mark.parametrize("kind", [Family, Mark, ModelType, Preset, Speeds, Speedup])
 def test_the_head_of_the_file_explains_each_field(kind):
     head = (data.FOLDER / "families.yml").read_text().partition("\nfamilies:")[0]
     assert {each.name for each in fields(kind)} <= set(re.findall(r"\w+", head))
@@ -120,6 +126,16 @@ def test_each_parser_that_is_named_is_a_locked_releases_and_is_named_once(flag, 
     )
     assert used | unused <= {name for wheel in catalog.locked() for name in wheel.choices[flag]}
     assert not used & unused
+
+
+@pytest.mark.parametrize("token", [mark.token for mark in all_marks().values() if mark.token])
+def test_a_token_that_a_mark_needs_reaches_the_controller(token):
+    assert model("LlamaForCausalLM", "", tokens=[token, "<unused7>"]).tokenizer.added_tokens == [token]
+
+
+def test_an_older_record_with_marks_and_no_template_keeps_its_parsers():
+    older = codec.decode(Tokenizer, {"marks": ["generation-prompt", "kimi-calls", "think"], "remote_class": ""})
+    assert pair(replace(model("DeepseekV3ForCausalLM", turn()), tokenizer=older)) == ("kimi_k2", "kimi_k2")
 
 
 def test_no_entry_is_hidden_by_an_earlier_one():

@@ -7,7 +7,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import stor
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Tokenizer
 
 MISTRAL, KIMI = "[TOOL_CALLS]", "<|tool_calls_section_begin|>"
-MARKED = Tokenizer(["mistral-calls"])
+TOLD = Tokenizer(template=MISTRAL)
 
 
 def settings(folder, **fields):
@@ -25,16 +25,17 @@ def as_an_older_release_held(leader, model):
 def test_the_template_that_vllm_takes_is_the_one_that_is_read(leader, tiny):
     settings(tiny)
     (tiny / "chat_template.json").write_text(json.dumps({"chat_template": MISTRAL}))
-    assert leader.resolve().tokenizer == MARKED
+    assert leader.resolve().tokenizer == TOLD
     settings(tiny, chat_template=KIMI)
-    assert leader.resolve().tokenizer.marks == ["kimi-calls"]
+    assert leader.resolve().tokenizer == Tokenizer(template=KIMI)
     (tiny / "chat_template.jinja").write_bytes(MISTRAL.encode() + b"\xff")
-    assert leader.resolve().tokenizer == MARKED
-    assert leader.resolve(str(leader.own(tiny))).tokenizer == MARKED
+    mended = Tokenizer(template=f"{MISTRAL}\ufffd")
+    assert leader.resolve().tokenizer == mended
+    assert leader.resolve(str(leader.own(tiny))).tokenizer == mended
 
 
 @pytest.mark.parametrize("odd", [7, [7, {}], {"default": [1]}, None])
-def test_odd_settings_have_no_marks(leader, tiny, odd):
+def test_odd_settings_tell_nothing(leader, tiny, odd):
     settings(tiny, chat_template=odd, added_tokens_decoder=odd, auto_map=odd)
     assert leader.resolve().tokenizer == Tokenizer()
 
@@ -47,7 +48,7 @@ def test_a_model_with_no_tokenizer_files_tells_nothing(leader, hub, tiny):
 
 
 @pytest.mark.parametrize("stale", [None, Tokenizer(["gone"])])
-def test_an_older_record_gets_its_marks_from_the_store_with_no_network(leader, hub, tiny, stale):
+def test_an_older_record_gets_its_template_from_the_store_with_no_network(leader, hub, tiny, stale):
     settings(tiny, chat_template=MISTRAL)
     model = leader.sync()
     if stale:
@@ -55,7 +56,7 @@ def test_an_older_record_gets_its_marks_from_the_store_with_no_network(leader, h
     else:
         as_an_older_release_held(leader, model)
     asked = len(hub.requests())
-    assert (leader.resolve(), model.tokenizer) == (model, MARKED)
+    assert (leader.resolve(), model.tokenizer) == (model, TOLD)
     assert [leader.reuse(leader.resolve())["changed"] for _ in range(2)] == [True, False]
     assert len(hub.requests()) == asked
 
@@ -69,12 +70,12 @@ def test_an_older_record_whose_files_never_came_asks_the_hub_if_it_can(leader, h
     assert leader.resolve() == replace(model, tokenizer=None)
 
 
-def test_a_damaged_file_does_not_change_the_marks(leader, tiny):
+def test_a_damaged_file_does_not_change_the_template(leader, tiny):
     settings(tiny, chat_template=MISTRAL)
     damaged = leader.folder(leader.sync()) / "tokenizer_config.json"
     damaged.unlink()
     settings(damaged.parent, chat_template=KIMI)
-    assert leader.resolve().tokenizer == MARKED
+    assert leader.resolve().tokenizer == TOLD
 
 
 def test_a_template_that_refuses_later_system_messages_is_told_of_if_it_is_the_only_one(leader, tiny):
