@@ -11,10 +11,9 @@ from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flag
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.tuning_options import (
     applicable,
     conflict,
-    known,
 )
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.tuning_traits import Situation
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog, data
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._sizing import config as configs
 from lab.host import TOOLS, run
 
@@ -119,7 +118,7 @@ def test_it_takes_every_option(asked):
     version, verdicts = asked
     options = tried(version)
     assert {words: verdicts[words]["refusal"] for words in options if verdicts[words]["refusal"]} == {}
-    missed = {entry["name"] for entry in known()["options"]}
+    missed = {entry["name"] for entry in data.load("tuning")["options"]}
     missed -= {entry for entry in missed for name in options.values() if name.startswith(entry)}
     assert missed <= {"draft", "marlin-experts"}  # one needs a draft's files, and one suits only some wheels
 

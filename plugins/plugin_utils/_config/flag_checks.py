@@ -7,7 +7,6 @@ import json
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any, Literal
 
 from .._knowledge import catalog, data
@@ -31,14 +30,11 @@ class Mistake:
     unknown: str = ""
 
 
-@cache
-def known() -> dict[str, Any]:
-    return dict(data.load("flag_changes"))
-
-
 def retired(flag_name: str) -> str:
     """Why a flag of an earlier vLLM can be left out. Empty for any other flag."""
-    return str(known()["retired"].get(flag_name.removeprefix("--").replace("_", "-").removeprefix("no-"), ""))
+    return str(
+        data.load("flag_changes")["retired"].get(flag_name.removeprefix("--").replace("_", "-").removeprefix("no-"), "")
+    )
 
 
 def mistakes(given: Flags, wheel: Wheel, *, plugins: bool = False) -> list[Mistake]:
@@ -116,7 +112,7 @@ def _of_name(typed: _Typed, wheel: Wheel) -> Mistake:
         return Mistake(typed.flag, "flag", f"has several flags that begin with {word}", fix)
     positive = stem.removeprefix("no-")
     bare = {spelling.lstrip("-"): spelling for spelling in wheel.spellings}
-    if instead := known()["renamed"].get(positive):
+    if instead := data.load("flag_changes")["renamed"].get(positive):
         fix = f"Use {instead} in its place."
     elif reason := retired(stem):
         fix = f"Remove it. {reason}"
@@ -197,7 +193,7 @@ def _of_value(typed: _Typed, option: Option, value: str, plugins: bool) -> Itera
             yield typed.wrong(f"needs {wanted} after {typed.word}, and got {_shown([value])}", _listed(option.choices))
             return
         value = str(number) if option.type == "int" else value
-    choices, passing = option.choices, known()["also_taken"].get(typed.name)
+    choices, passing = option.choices, data.load("flag_changes")["also_taken"].get(typed.name)
     if choices and _lacks(choices, value, plugins) and not (passing and re.search(passing, value.lower())):
         yield typed.wrong(f"does not know {typed.word} {_shown([value])}", _advice(choices, value), _shown([value]))
 

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from ...module_utils._core.digest import digest
 from ...module_utils._core.errors import SparkError
 from ...module_utils._core.layout import Layout
-from . import flags
+from .._knowledge import data
 from .flags import Flag
 
 MOST_BYTES = 256 * 1024
@@ -19,7 +19,7 @@ _OF_VLLM = re.compile(r"template_\w+\.jinja")
 
 def names_file(flag: Flag) -> bool:
     """vLLM also takes a template's own text, and a plugin's module."""
-    if flag.name not in flags.known()["files"] or not flag.value:
+    if flag.name not in data.load("flags")["files"] or not flag.value:
         return False
     if flag.name.endswith("-plugin"):
         return flag.value.endswith(".py") or "/" in flag.value

@@ -8,7 +8,6 @@ import shlex
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
 from itertools import takewhile
 from typing import Any, Literal
 
@@ -64,11 +63,6 @@ _SHORTEST_ABBREVIATION = 10
 SPECULATIVE = ("speculative-config", "spec-method", "spec-model", "spec-tokens")
 # The layers of a command line, in rising order. The plan's flags follow from the sizing.
 Origin = Literal["plan", "release", "family", "recipe", "tuned", "owner"]
-
-
-@cache
-def known() -> dict[str, Any]:
-    return dict(data.load("flags"))
 
 
 @dataclass(frozen=True)
@@ -243,13 +237,17 @@ def _from_item(key: str, value: Any, setting: str) -> list[Flag]:
     flag = _flag([word])
     if isinstance(value, str) and value.lower() in ("true", "false", "yes", "no") and not flag.keys:
         value = value.lower() in ("true", "yes")
-    if value is None or (value is False and flag.name in known()["on_only"]):
+    if value is None or (value is False and flag.name in data.load("flags")["on_only"]):
         return [Flag(flag.name, ())]
     if isinstance(value, bool) and not flag.keys:
         return [flag if value else _flag([f"--no-{flag.name}" if flag.on else f"--{flag.name}"])]
-    if isinstance(value, list) and not flag.keys and flag.name not in known()["json_lists"]:
+    if isinstance(value, list) and not flag.keys and flag.name not in data.load("flags")["json_lists"]:
         items = [_text(item) for item in value]
-        return [_flag([word, item]) for item in items] if flag.name in known()["repeated"] else [_flag([word, *items])]
+        return (
+            [_flag([word, item]) for item in items]
+            if flag.name in data.load("flags")["repeated"]
+            else [_flag([word, *items])]
+        )
     return [_flag([word, _text(value)])]
 
 
@@ -273,12 +271,12 @@ def _flag(words: list[str]) -> Flag:
     name = spelt.removeprefix("--").replace("_", "-")
     on = not name.startswith("no-")
     name = name.removeprefix("no-")
-    if name in known()["opposites"]:
-        name, on = known()["opposites"][name], not on
+    if name in data.load("flags")["opposites"]:
+        name, on = data.load("flags")["opposites"][name], not on
     if re.fullmatch(r"-[nr]\d+|-q\w+", name) and not equals:  # one letter can have its value attached
         name, equals, attached = name[:2], "=", spelt[2:]
-    name = known()["aliases"].get(name, name)
-    longer = [full for full in known()["shortened"] if full.startswith(name)]
+    name = data.load("flags")["aliases"].get(name, name)
+    longer = [full for full in data.load("flags")["shortened"] if full.startswith(name)]
     if len(longer) == 1 and len(name) >= _SHORTEST_ABBREVIATION:
         name = longer[0]
     value = attached if equals else next(iter(words[1:]), None)

@@ -12,6 +12,7 @@ from typing import Any
 from ...module_utils._core.digest import digest
 from ...module_utils._core.errors import SparkError
 from ...module_utils._schema.deployment import DEFAULT
+from .._knowledge import data
 from . import flags, readers, settings, values
 from .flags import Flag, Flags
 from .settings import ModelSpec, ReleaseSpec
@@ -76,7 +77,7 @@ def read_line(given: Any, variables: VariableNames) -> PastedLine:
 
 def _is_assignment(flag: Flag, setting: str, assignments: list[Assignment]) -> bool:
     """Return whether a flag stands for a variable, and add its value to `assignments`."""
-    variables, reserved = flags.known()["variables"], flags.known()["reserved"]
+    variables, reserved = data.load("flags")["variables"], data.load("flags")["reserved"]
     if not (name := flags.among(flag, [*variables, *reserved])):
         return False
     if name in reserved:

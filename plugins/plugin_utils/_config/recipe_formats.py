@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import dataclass, field
-from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -36,11 +35,6 @@ class Recipe:
         return [*self.mods, *filter(None, [self.image]), *self.steps]
 
 
-@cache
-def rules() -> dict[str, Any]:
-    return dict(data.load("recipe_rules"))
-
-
 def section(parent: dict[str, Any], key: str) -> dict[str, Any]:
     if not isinstance(found := parent.get(key) or {}, dict):
         raise SparkError(f"Its {key} must be a mapping.")
@@ -63,7 +57,7 @@ def variables(parent: dict[str, Any], key: str) -> dict[str, str]:
 def special(image: object) -> str:
     """The image, unless it is a usual one, whose place the locked release takes."""
     name = image.rpartition("/")[2].partition(":")[0] if isinstance(image, str) else ""
-    return "" if not name or name in rules()["usual_images"] else str(image)
+    return "" if not name or name in data.load("recipe_rules")["usual_images"] else str(image)
 
 
 _MOST_VALUES = 50_000
@@ -158,7 +152,7 @@ def _from_command(document: dict[str, Any]) -> Recipe:
 def _refuse_other_engines(document: dict[str, Any]) -> None:
     runtime = str(document.get("runtime") or "")
     program = str(document.get("command") or "").strip().partition(" --")[0][:200]
-    for mark, name in rules()["other_engines"].items():
+    for mark, name in data.load("recipe_rules")["other_engines"].items():
         if runtime.startswith(mark) or re.match(rf"(python3? -m )?{mark}\b", program):
             raise SparkError(f"It is for {name}, and this collection runs vLLM. Take a vLLM recipe for the model.")
     if runtime and "vllm" not in runtime:

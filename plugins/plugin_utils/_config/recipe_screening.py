@@ -11,10 +11,9 @@ from functools import cache
 from typing import Any
 
 from ...module_utils._core.errors import SparkError
-from .._knowledge import catalog
+from .._knowledge import catalog, data
 from . import flag_checks, flags
 from .flags import Flag, Flags
-from .recipe_formats import rules
 
 _UNREVIEWED = "it may load code, name a path, open the server or log content, which only your own settings may"
 _BY_VALUE = "its value may name code or a path, which only your own settings may"
@@ -30,7 +29,7 @@ def flags_of(given: Flags, label: str, left_out: dict[str, str]) -> Flags:
     kept: list[Flag] = []
     mistakes = []
     for flag in given.flags:
-        if name := flags.among(flag, flags.known()["reserved"]):
+        if name := flags.among(flag, data.load("flags")["reserved"]):
             left_out[f"--{name}"] = "the services control that"
         elif reason := flag_checks.retired(flag.name):
             left_out[f"--{flag.name}"] = f"vLLM has retired it. {reason.removesuffix('.')}"
@@ -52,13 +51,13 @@ def why_not_variable(name: str, value: str) -> str:
         return reason
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or re.search(r"[$`\0\n]", value):
         return "it is for a shell to fill in"
-    is_known = _pattern(tuple(rules()["libraries"])).match(name)
+    is_known = _pattern(tuple(data.load("recipe_rules")["libraries"])).match(name)
     return "" if is_known or _NUMBER.fullmatch(value) else _BY_VALUE
 
 
 def unreviewed(wheel: catalog.Wheel) -> list[str]:
     """Return what the wheel guards and recipe_rules.yml does not mention. A recipe cannot set these."""
-    handled = {f"--{name}" for kind in ("reserved", "variables") for name in flags.known()[kind]}
+    handled = {f"--{name}" for kind in ("reserved", "variables") for name in data.load("flags")[kind]}
     return [
         name
         for name in wheel.guarded
@@ -70,7 +69,7 @@ def _screened(flag: Flag, label: str, left_out: dict[str, str]) -> Iterator[Flag
     """Yield the flag if it passes, less the keys of its JSON that do not."""
     names = _full_names(flag)
     flag = replace(flag, name=names[0]) if len(names) == 1 else flag
-    if len(names) > 1 and set(names) & set(flags.known()["files"]):  # one release may take it for a plugin
+    if len(names) > 1 and set(names) & set(data.load("flags")["files"]):  # one release may take it for a plugin
         left_out[f"--{flag.name}"] = _UNREVIEWED
         return
     texts = [*flag.words[0].split("=", 1)[1:], *flag.words[1:]]
@@ -130,7 +129,14 @@ def _why_not_value(path: str, value: Any) -> str:
     is_guarded = any(one in wheel.guarded for wheel in catalog.wheels().values() for one in lineage)
     if is_guarded and not any(map(_is_reviewed, lineage)):
         return _UNREVIEWED
-    form = next((rules()["only_as"][one] for one in reversed(lineage) if one in rules()["only_as"]), None)
+    form = next(
+        (
+            data.load("recipe_rules")["only_as"][one]
+            for one in reversed(lineage)
+            if one in data.load("recipe_rules")["only_as"]
+        ),
+        None,
+    )
     if form:
         return (
             "" if re.fullmatch(form, value if isinstance(value, str) else json.dumps(value), re.DOTALL) else _BY_VALUE
@@ -141,11 +147,13 @@ def _why_not_value(path: str, value: Any) -> str:
 def _forbidden(path: str) -> str:
     if _is_reviewed(path):
         return ""
-    return next((why for why, names in rules()["left_out"].items() if _pattern(tuple(names)).match(path)), "")
+    return next(
+        (why for why, names in data.load("recipe_rules")["left_out"].items() if _pattern(tuple(names)).match(path)), ""
+    )
 
 
 def _is_reviewed(path: str) -> bool:
-    return path in rules()["harmless"] or path in rules()["only_as"]
+    return path in data.load("recipe_rules")["harmless"] or path in data.load("recipe_rules")["only_as"]
 
 
 def _lineage(path: str) -> list[str]:

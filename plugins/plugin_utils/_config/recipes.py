@@ -18,6 +18,7 @@ from ...module_utils._core.layout import Layout
 from ...module_utils._models import hub
 from ...module_utils._transfer import web
 from .._core import controller
+from .._knowledge import data
 from . import fingerprints, flag_files, flags, readers, recipe_formats, recipe_screening, recipe_sources, values
 from .flags import Flag, Flags
 from .recipe_formats import Recipe
@@ -184,7 +185,7 @@ def _with_files(
 def _found(flag: Flag, recipe: Recipe, place: Place) -> Iterator[tuple[bytes, str]]:
     """The file's content, and the mod that it is in. A mod's script copies its chat_template.jinja to any name."""
     path = PurePosixPath(flag.value or "")
-    if path.suffix not in flags.known()["files"][flag.name]:
+    if path.suffix not in data.load("flags")["files"][flag.name]:
         return
     candidates = dict.fromkeys([path.name] if path.is_absolute() or ".." in path.parts else [str(path), path.name], "")
     mods = [mod for mod in recipe.mods if re.fullmatch(r"(mods/)?\w[\w.-]*", mod)][:_MOST_MODS]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from functools import cache
 from typing import Any
 
 from ...module_utils._schema.tuning import Option
@@ -22,24 +21,20 @@ _DEFAULT_SIZES = {BATCH: BATCH_TOKENS, "max-num-seqs": SEQUENCES}
 _NEXT_RUNG, _RUNG_DOWN = 0.5, 0.4
 
 
-@cache
-def known() -> dict[str, Any]:
-    return dict(data.load("tuning"))
-
-
 def applicable(situation: Situation) -> list[Option]:
     """By falling gain, so that each option follows the one that it comes `after`."""
     owners = {flag.name for flag in situation.given.flags if flag.origin == "owner"}
     has = traits(situation)
     entries: dict[str, Entry] = {}
-    for entry in known()["options"]:
+    for entry in data.load("tuning")["options"]:
         holds = all(has[trait] for trait in entry.get("when", ()))
         if holds and not any(has[trait] for trait in entry.get("unless", ())):
             entries.setdefault(entry["name"], entry)
     found = [
         option
         for entry in entries.values()
-        if _for_goal(entry["gain"], situation) and owners.isdisjoint(known()["dimensions"][entry["dimension"]])
+        if _for_goal(entry["gain"], situation)
+        and owners.isdisjoint(data.load("tuning")["dimensions"][entry["dimension"]])
         for option in _options(entry, situation)
     ]
     return sorted(found, key=lambda option: -option.gain)
@@ -109,7 +104,7 @@ def _ladder(entry: Entry, situation: Situation) -> Iterator[Option]:
     draft = {key: value for key, value in draft.items() if key != "model" or not situation.has_draft}
     depths = [tokens for tokens in entry["depths"] if entry["name"] != "mtp" or suits_mtp(tokens, situation)]
     start = (depth(given) if is_planned else 0) or min(depths, key=lambda tokens: abs(tokens - usual))
-    spelt_apart = {flag: None for flag in known()["dimensions"]["speculation"] if _has(given, flag)}
+    spelt_apart = {flag: None for flag in data.load("tuning")["dimensions"]["speculation"] if _has(given, flag)}
 
     def rung(tokens: int, gain: float, after: str) -> Option:
         is_untuned = is_planned and tokens == depth(given)

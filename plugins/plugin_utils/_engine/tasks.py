@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from ...module_utils._core import versions
@@ -41,17 +40,12 @@ class Purpose:
         return self.task in (Task.EMBED, Task.RERANK)
 
 
-@cache
-def known() -> dict[str, Any]:
-    return dict(data.load("tasks"))
-
-
 def _is(config: Config, patterns: list[str]) -> bool:
     return any(re.fullmatch(pattern, config.architecture) for pattern in patterns)
 
 
 def transcribes(config: Config) -> bool:
-    return _is(config, known()["transcribe"])
+    return _is(config, data.load("tasks")["transcribe"])
 
 
 def detect(model: ModelPlan, config: Config, owner: Flags) -> Purpose:
@@ -73,7 +67,7 @@ def detect(model: ModelPlan, config: Config, owner: Flags) -> Purpose:
 
 def _of_architecture(config: Config) -> Purpose | None:
     """None for one that generates unless it is converted."""
-    table, name = known(), config.architecture
+    table, name = data.load("tasks"), config.architecture
     if releases.is_generative(name) or _is(config, table["generate"]):
         return None
     for task in (Task.RERANK, Task.EMBED):

@@ -17,6 +17,7 @@ from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing imp
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.history import Target
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.keys import named_keys
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.tuning import TunePlan
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import data
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import clients, prompts
 from lab import ROOT, goal, tuning
 from lab.host import TOOLS, run
@@ -146,4 +147,4 @@ def test_the_speculation_that_models_md_shows():
 
 def test_recipes_md_lists_the_refused_flags():
     table = (ROOT / "docs/recipes.md").read_text().partition("| Flag | Instead |\n")[2].partition("\n\n")[0]
-    assert set(re.findall(r"`--([\w-]+)`", table)) == set(flags.known()["reserved"])
+    assert set(re.findall(r"`--([\w-]+)`", table)) == set(data.load("flags")["reserved"])

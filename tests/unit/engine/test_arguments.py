@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flag_checks, flags
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.flag_checks import mistakes, retired
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.flags import Flag, Flags
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog, data
 
 OLD, NEW = catalog.wheels()["0.33.0"], catalog.wheels()["0.35.0"]
 
@@ -142,9 +142,9 @@ def test_any_words_get_an_answer(word, tail, values):
 def test_a_retired_flag_is_gone_and_a_renamed_ones_successor_is_there():
     assert "KV cache" in retired("swap-space") == retired("--swap_space")
     assert [retired(name) for name in ("max-num-seqs", "mxfp4-layers", "task")] == ["", "", ""]
-    for name in (*flag_checks.known()["retired"], *flag_checks.known()["renamed"]):
+    for name in (*data.load("flag_changes")["retired"], *data.load("flag_changes")["renamed"]):
         assert [each.unknown for each in mistakes(one(f"--{name}"), NEW)] == [f"--{name}"]
-    for successor in flag_checks.known()["renamed"].values():
+    for successor in data.load("flag_changes")["renamed"].values():
         for word in re.findall(r"--\S+", successor):
             assert [each for each in mistakes(one(f"{word} auto"), NEW) if each.unknown and "." in word] == []
             assert word.partition(".")[0] in NEW.spellings

@@ -5,7 +5,6 @@ import re
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import recipe_of as release_recipe
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import resources, runtime
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog, data
@@ -135,8 +134,8 @@ def test_all_bad_settings_come_at_once_and_hold_up_only_their_own_roles():
 
 def test_no_flag_of_a_locked_release_is_taken_for_a_reserved_one(whole_catalog):
     names = {name for wheel in catalog.locked() for name in wheel.flags} - {
-        *flags.known()["reserved"],
-        *flags.known()["variables"],
+        *data.load("flags")["reserved"],
+        *data.load("flags")["variables"],
     }
     assert [name for name in names if parse({"vllm_serve_args": f"--{name} 1"}).cluster.problems] == []
 

@@ -9,9 +9,9 @@ from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.flag_checks
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.tuning_options import (
     applicable,
     conflict,
-    known,
 )
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.tuning_traits import Situation, traits
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import data
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._sizing import config as configs
 
 MODELS = yaml.safe_load((Path(__file__).parents[1] / "engine/models.yml").read_text())
@@ -74,7 +74,7 @@ def test_options_fall_in_gain_and_follow_the_one_they_come_after(everywhere):
 
 
 def test_each_flag_belongs_to_one_dimension(everywhere):
-    dimensions = known()["dimensions"]
+    dimensions = data.load("tuning")["dimensions"]
     listed = [flag for each in dimensions.values() for flag in each]
     assert len(listed) == len(set(listed))
     assert all(option.flags.keys() <= set(dimensions[option.dimension]) for _, each in everywhere for option in each)
@@ -87,7 +87,7 @@ def test_each_locked_release_knows_every_option(everywhere, locked_wheel):
 
 def test_each_entry_has_a_source_and_is_reached(everywhere):
     having = [traits(one) for one, _ in everywhere]
-    for entry in known()["options"]:
+    for entry in data.load("tuning")["options"]:
         wanted = {**dict.fromkeys(entry.get("when", ()), True), **dict.fromkeys(entry.get("unless", ()), False)}
         assert entry["source"]
         assert any(wanted.items() <= has.items() for has in having), entry
@@ -102,7 +102,7 @@ def test_only_the_foot_of_a_ladder_is_the_untuned_command_line(everywhere):
 
 @pytest.mark.parametrize("value", ["1", None])
 @pytest.mark.parametrize(
-    ("dimension", "flag"), [(name, f) for name, each in known()["dimensions"].items() for f in each]
+    ("dimension", "flag"), [(name, f) for name, each in data.load("tuning")["dimensions"].items() for f in each]
 )
 def test_a_flag_of_the_owner_s_closes_its_dimension(dimension, flag, value):
     recipe = {"max-num-seqs": 4}
