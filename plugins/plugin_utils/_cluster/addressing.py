@@ -30,7 +30,7 @@ _FIRST = 100  # home routers take the low subnets of 192.168
 
 
 def assign(lanes: Sequence[Lane], held: Addresses, routes: Routes, pool: str | None) -> Addresses:
-    """`held` has the addresses that the rails have already. They stay, so that a new node renumbers nobody."""
+    """Return an address for each rail. Those in `held` stay, so that a new node renumbers nobody."""
     require("netaddr")
     limit = IPNetwork(pool).cidr if pool else None
     subnets: list[IPNetwork | None] = []
@@ -73,7 +73,7 @@ def _number(hosts: Sequence[str], held: Mapping[str, str], subnet: IPNetwork) ->
 
 
 def given(lanes: Sequence[Lane], typed: Mapping[str, Sequence[str]], routes: Routes) -> Addresses:
-    """The owner's own addresses, checked."""
+    """Return the owner's own addresses, checked."""
     require("netaddr")
     by_netdev = {}
     for host, addresses in typed.items():
@@ -117,7 +117,7 @@ _JUMBO = 9000
 
 
 def our_addresses(facts: FabricFacts) -> dict[str, str]:
-    """What our own file gives each netdev."""
+    """Return what our own file gives each netdev."""
     addresses = facts.files[str(OUR_FILE)].addresses if str(OUR_FILE) in facts.files else {}
     return {netdev: found[0] for netdev, found in addresses.items() if found}
 
@@ -127,7 +127,7 @@ def foreign_files(facts: FabricFacts, netdev: str) -> list[str]:
 
 
 def _sources(facts: FabricFacts, link: Link) -> list[str]:
-    """What, other than us, has addressed a rail."""
+    """Return what, other than us, has addressed a rail."""
     unexplained = link.ipv4 if link.netdev not in our_addresses(facts) else []
     return foreign_files(facts, link.netdev) or [f"{address} on {link.netdev}" for address in unexplained]
 
@@ -138,7 +138,7 @@ def owners(cabling: Cabling, facts: Facts) -> list[str]:
 
 
 def _shared(lane: Lane, taken: Addresses) -> dict[str, str]:
-    """Each end's address in a subnet that all ends have, and that no earlier lane of these hosts is in."""
+    """Return each end's address in a subnet that all ends have, and that no earlier lane of these hosts is in."""
     networks = [{IPv4Interface(address).network: address for address in link.ipv4} for link in lane.values()]
     used = {IPv4Interface(address).network for earlier in taken for address in earlier.values()}
     for network in sorted(networks[0], key=lambda network: network.is_link_local):
@@ -150,7 +150,7 @@ def _shared(lane: Lane, taken: Addresses) -> dict[str, str]:
 
 
 def adopt(cabling: Cabling, facts: Facts) -> Addresses:
-    """The addresses in use. A lane that does not work has none."""
+    """Return the addresses in use. A lane that does not work has none."""
     addresses: Addresses = []
     for cable in cabling.cables:
         for lane in cable:

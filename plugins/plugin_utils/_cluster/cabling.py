@@ -32,7 +32,7 @@ class Cabling:
 
 
 def trace(rails: Mapping[str, Sequence[Link]], surveys: Mapping[str, Survey]) -> Cabling:
-    """`rails` has the hosts in the inventory's order, the leader first."""
+    """Return the layout of the cables. `rails` has the hosts in the inventory's order, the leader first."""
     hosts = list(rails)
     segments = _segments(rails, surveys)
     if whole := [segment for segment in segments if {host for host, _ in segment} == set(hosts)]:
@@ -56,7 +56,7 @@ def trace(rails: Mapping[str, Sequence[Link]], surveys: Mapping[str, Survey]) ->
 
 
 def _around(hosts: Sequence[str], pairs: set[frozenset[str]]) -> list[str]:
-    """The hosts along the ring that `pairs` make, if they do: from the leader to its neighbour that is listed first."""
+    """Return the hosts along the ring that `pairs` make, if any, from the leader to its first-listed neighbour."""
     order = [hosts[0]]
     while onward := [host for host in hosts if host not in order and frozenset((order[-1], host)) in pairs]:
         order.append(onward[0])
@@ -65,7 +65,10 @@ def _around(hosts: Sequence[str], pairs: set[frozenset[str]]) -> list[str]:
 
 
 def _segments(rails: Mapping[str, Sequence[Link]], surveys: Mapping[str, Survey]) -> list[list[Port]]:
-    """The ports that hear each other. Both rails of a port are on one wire, so a frame does not tell them apart."""
+    """Return the ports that hear each other.
+
+    Both rails of a port are on one wire, so a frame does not tell them apart.
+    """
     port_of = {(host, link.netdev): (host, link.port) for host, links in rails.items() for link in links}
     groups = {port: {port} for port in port_of.values()}
     for host, survey in surveys.items():
@@ -107,7 +110,7 @@ def _describe(
 
 
 def bond_findings(host: str, facts: FabricFacts, needed: Collection[str]) -> Iterator[Finding]:
-    """One for each bond that has any of the netdevs `needed`."""
+    """Yield an error for each bond that has any of the netdevs `needed`."""
     for name in dict.fromkeys(bond.name for bond in facts.bonds if {bond.name, *bond.rails} & set(needed)):
         same = [bond for bond in facts.bonds if bond.name == name]
         members = ", ".join(dict.fromkeys(rail for bond in same for rail in bond.rails if rail != name))

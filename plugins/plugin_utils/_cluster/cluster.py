@@ -16,7 +16,10 @@ EXPORTER_MIB, COLLECTOR_MIB = 96, 160
 
 @dataclass(frozen=True)
 class Cluster:
-    """`hosts` has the leader first, `facts` only the hosts that answered, and `selected` the roles and operations."""
+    """The cluster as a run has found it.
+
+    `hosts` has the leader first, `facts` only the hosts that answered, and `selected` the roles and operations.
+    """
 
     hosts: list[str]
     node_settings: Mapping[str, Settings]

@@ -40,7 +40,7 @@ _CACHES = {
 
 
 def profile(cuda_home: str) -> str:
-    """The CUDA variables for login shells."""
+    """Return the CUDA variables for login shells."""
     return (
         "# Managed by dgx_spark.vllm.\n"
         f"export CUDA_HOME={cuda_home}\n"
@@ -61,12 +61,12 @@ def cuda_variables(cuda_home: str) -> dict[str, str]:
 
 
 def compat_variables(cuda_home: str, compat: str) -> dict[str, str]:
-    """What makes a process take the forward-compatibility libraries of this CUDA version for the driver's own."""
+    """Return what makes a process take this CUDA version's forward-compatibility libraries for the driver's own."""
     return {"LD_LIBRARY_PATH": f"{compat_folder(compat)}:{cuda_home}/lib64"} if compat else {}
 
 
 def of_rank(layout: Layout, cuda_home: str, venv: str, *layers: Mapping[str, str]) -> dict[str, str]:
-    """A later layer overrides an earlier one."""
+    """Return a rank's environment. A later layer overrides an earlier one."""
     cuda = cuda_variables(cuda_home)
     environment = {
         **_FIXED,

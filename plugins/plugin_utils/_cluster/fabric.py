@@ -24,7 +24,7 @@ from .cluster import Cluster
 
 @dataclass
 class Rail:
-    """`address` is empty for a 169.254 one that the node has yet to pick."""
+    """One end of a rail. `address` is empty for a 169.254 one that the node has yet to pick."""
 
     device: str
     netdev: str
@@ -38,7 +38,10 @@ class Rail:
 
 @dataclass
 class FabricNode:
-    """`address` and `interface` are where the ranks find each other. A `dynamic` address can change at a boot."""
+    """One node of the fabric.
+
+    `address` and `interface` are where the ranks find each other. A `dynamic` address can change at a boot.
+    """
 
     address: str
     interface: str
@@ -52,7 +55,7 @@ class FabricNode:
 
 @dataclass
 class FabricPlan:
-    """`order` and `nodes` are in rank order, which on a ring of four follows the cables."""
+    """The cables and addresses. `order` and `nodes` are in rank order, which on a ring of four follows the cables."""
 
     layout: str
     order: list[str]
@@ -102,7 +105,7 @@ def plan(cluster: Cluster) -> tuple[FabricPlan | None, list[Finding]]:
 
 
 def _survey(facts: NodeFacts) -> Survey:
-    """The cables are traced anew only where the stored fabric no longer holds."""
+    """Return the new trace of the cables, or the stored one where that fabric still holds."""
     return facts.survey or (facts.fabric.record.survey if facts.fabric.record else Survey())
 
 
@@ -151,7 +154,7 @@ def _own_addresses(cluster: Cluster, cables: Cabling) -> Addresses:
 
 
 def _held(cluster: Cluster, cables: Cabling) -> Addresses:
-    """The addresses to keep: our own, also where the cable has moved to the other port, and the one in use for SSH."""
+    """Return the addresses to keep: our own, even if the cable has moved to the other port, and SSH's."""
     held: Addresses = [{} for _ in cables.lanes]
     for host in cluster.hosts:
         facts = cluster.facts[host].fabric
@@ -188,7 +191,7 @@ def _nodes(cluster: Cluster, cables: Cabling, addresses: Addresses, adopted: boo
 
 
 def on_rails(rails: list[Rail], transport: str) -> FabricNode:
-    """A node whose first rail reaches all the others."""
+    """Return a node whose first rail reaches all the others."""
     first = rails[0]
     env = _nccl_variables(first.netdev, [rail.device for rail in rails], transport)
     dynamic = not first.address or is_link_local(first.address)

@@ -18,7 +18,7 @@ _TCP = "set spark_transport=tcp, which sends all traffic over the management net
 
 
 def of(fabric: FabricPlan, hosts: Collection[str], transport: str) -> FabricPlan:
-    """`order` and `nodes` are in rank order."""
+    """Return the fabric as a deployment on these hosts sees it."""
     order = [host for host in fabric.order if host in hosts]
     if order == fabric.order:
         return fabric
@@ -55,7 +55,7 @@ def _no_path(fabric: FabricPlan, hosts: Sequence[str]) -> SparkError:
 
 
 def candidates(fabric: FabricPlan, size: int, preferred: Sequence[str]) -> Iterator[list[str]]:
-    """The sets of `size` hosts that have a path over the rails, best first. On a switch, the best alone."""
+    """Return the sets of `size` hosts that have a path over the rails, best first. On a switch, the best alone."""
     if fabric.layout != "ring":
         return iter([list(preferred[:size])] if size <= len(preferred) else [])
     sets = map(list, combinations(preferred, size))
@@ -63,7 +63,7 @@ def candidates(fabric: FabricPlan, size: int, preferred: Sequence[str]) -> Itera
 
 
 def has_diagonals(fabric: FabricPlan) -> bool:
-    """Whether every two nodes share a rail."""
+    """Return whether every two nodes share a rail."""
     return _all_joined(fabric, fabric.order)
 
 
@@ -78,7 +78,7 @@ def refusals(
     replicas: int,
     expert_parallel: bool,
 ) -> Iterator[Finding]:
-    """`ranks`, `stages` and `replicas` are the sizes of tensor, pipeline and data parallelism."""
+    """Yield what has no path on a ring of four. The sizes are those of tensor, pipeline and data parallelism."""
     if transport == "tcp" or has_diagonals(fabric):
         return
 
@@ -100,6 +100,6 @@ def refusals(
 
 
 def address_for(fabric: FabricPlan, host: str, peer: str) -> str:
-    """The fixed address of `host` on a rail that it shares with `peer`, or nothing."""
+    """Return the fixed address of `host` on a rail that it shares with `peer`, or nothing."""
     shared = (rail.address for rail in fabric.nodes[host].rails if peer in rail.peers)
     return next((address for address in shared if address and not is_link_local(address)), "")

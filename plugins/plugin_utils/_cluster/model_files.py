@@ -22,9 +22,10 @@ from .model_store import Removal
 
 @dataclass
 class FileNeed:
-    """In bytes. `disk` leaves out hard links and reflinks, and `local_copy` is the part of `reuse` that is in it.
+    """Where the bytes that a node lacks come from.
 
-    `unshare` is what the stored files take that are linked to an owner's, and get bytes of their own.
+    `disk` leaves out hard links and reflinks, and `local_copy` is the part of `reuse` that is in it. `unshare` is what
+    the stored files take that are linked to an owner's, and get bytes of their own.
     """
 
     reuse: int = 0
@@ -79,9 +80,10 @@ def file_need(
     followers: Mapping[str, Sequence[NodeModels]] | None,
     stays_shared: bool = False,
 ) -> FileNeed:
-    """`followers` is given for the leader, by a model's key. It takes from them before it downloads.
+    """Return what a node needs for these models.
 
-    With `stays_shared`, the stored files that are linked to an owner's keep those links, and cannot be linked to.
+    `followers` is given for the leader, by a model's key. It takes from them before it downloads. With `stays_shared`,
+    the stored files that are linked to an owner's keep those links, and cannot be linked to.
     """
     total = FileNeed(unshare=node.shared.disk if node.shared and not stays_shared else 0)
     for model in {model.folder: model for model in models}.values():
@@ -108,7 +110,7 @@ _RESERVE = 10_000_000
 
 @dataclass(frozen=True)
 class NodeWork:
-    """`keep_free` is the space that copies of older files must leave for this run's."""
+    """What one node has to do. `keep_free` is the space that copies of older files must leave for this run's."""
 
     need: FileNeed
     is_whole: bool
@@ -117,10 +119,11 @@ class NodeWork:
 
 @dataclass(frozen=True)
 class FilesPlan:
-    """`work` has only the hosts with something to do, and `models` is empty if there is none.
+    """What each node is to have of the models' files.
 
-    `hosts` has, by a model's key, those that are to have it. `whole` has, by host, the folders that it can give to
-    others, and `no_room` those that it has no space to restore.
+    `work` has only the hosts with something to do, and `models` is empty if there is none. `hosts` has, by a model's
+    key, those that are to have it. `whole` has, by host, the folders that it can give to others, and `no_room` those
+    that it has no space to restore.
     """
 
     summary: str

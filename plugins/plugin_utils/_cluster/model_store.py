@@ -68,7 +68,7 @@ class StoredModels:
 
 
 def stem(folder: str) -> str:
-    """What all versions of a model have in common."""
+    """Return what all versions of a model have in common."""
     return folder.rpartition("-")[0].lower()
 
 
@@ -108,7 +108,7 @@ def _copy(facts: NodeFacts, folder: str, uses: list[tuple[str, str]]) -> Copy:
 
 
 def _of_deployments(facts: NodeFacts) -> Iterator[tuple[str, str]]:
-    """Folders, each with a use."""
+    """Yield each folder that a stored set-up needs, with that use."""
     if "serve" in facts.faults:
         yield from ((folder, "perhaps a set-up that cannot be read") for folder in facts.models.store)
     named = set()
@@ -127,7 +127,7 @@ def _of_deployments(facts: NodeFacts) -> Iterator[tuple[str, str]]:
 
 
 def _wanted(cluster: Cluster, host: str) -> Iterator[tuple[Source, str]]:
-    """The leader has every model. Without `hosts`, an entry may be placed on any node."""
+    """Yield each model that a host may need: the leader all, and others those that may be placed there."""
     for entry in cluster.settings.models:
         if entry.model.name and (host == cluster.leader or host in (entry.hosts or cluster.hosts)):
             with suppress(SparkError):  # a doubt
@@ -174,20 +174,20 @@ _WORTH_SAYING = 1_000_000
 
 @dataclass(frozen=True)
 class Removal:
-    """On one node. `labels` go by folder. `stays` are their bytes that other files share."""
+    """What is removed on one node. `labels` go by folder. `stays` are their bytes that other files share."""
 
     labels: dict[str, str]
     frees: int
     stays: int
 
     def describe(self, removes: str, frees: str) -> str:
-        """With these two verbs."""
+        """Return a sentence about it, with these two verbs."""
         shared = f" Another {amount(self.stays)} is shared with files that stay." if self.stays >= _WORTH_SAYING else ""
         return f"{removes} {', '.join(self.labels.values())}, which {frees} {amount(self.frees)}.{shared}"
 
 
 def pruning(stock: StoredModels, asked: Prune) -> tuple[dict[str, Removal], list[Finding]]:
-    """By host. Nothing goes if one name is refused, or while it is in doubt what is needed."""
+    """Return what goes, by host. Nothing does if one name is refused, or while it is in doubt what is needed."""
     if stock.doubt:
         return {}, []
     items = list(stock.items) if asked.unused else []
@@ -213,7 +213,7 @@ def preview(removals: Mapping[str, Removal]) -> Iterator[str]:
 
 
 def _named(items: Sequence[StoredModel], name: Source) -> list[StoredModel]:
-    """By its id, its folder, or what the inventory called it. Failing those, by the last part of its id."""
+    """Return the models with this id, folder or name in the inventory, or else with this last part of an id."""
     stems = {stem_of(name.name)}
     stems |= {stem(item.folder) for item in items for key in item.keys if name.name in (key, key.rpartition("@")[0])}
     stems |= {stem(item.folder) for item in items if item.id.lower() == name.name.lower()}
@@ -268,7 +268,7 @@ def _nearest(items: Sequence[StoredModel], name: Source) -> str:
 
 @dataclass(frozen=True)
 class ModelsReport:
-    """`setting` is the value of model_sync_prune that `removals` are for."""
+    """What --tags models shows. `setting` is the value of model_sync_prune that `removals` are for."""
 
     stock: StoredModels
     removals: dict[str, Removal]

@@ -40,7 +40,7 @@ class ModelPlan:
 
     @property
     def has_mtp(self) -> bool:
-        """Whether the checkpoint holds weights for multi-token prediction, in a form that its config accounts for."""
+        """Return whether the checkpoint has weights for multi-token prediction that its config accounts for."""
         return is_mtp_loadable(configs.read(self.config), self.mtp)
 
 
@@ -49,7 +49,7 @@ def _served(entry: ModelSpec) -> Source:
 
 
 def _draft(entry: ModelSpec) -> Source | None:
-    """vLLM runs offline, so a draft that the flags name by its Hub id is fetched like model_sync_draft_model."""
+    """Return a spec's draft. vLLM runs offline, so one that the flags name by its Hub id is fetched too."""
     try:
         draft = speculation.of(entry.all_args)
     except SparkError:
@@ -60,7 +60,7 @@ def _draft(entry: ModelSpec) -> Source | None:
 
 
 def loaded_by(entry: ModelSpec) -> list[Source]:
-    """Its model, and its draft if it has one."""
+    """Return a spec's model, and its draft if it has one."""
     return [source for source in (_served(entry), _draft(entry)) if source]
 
 
@@ -103,7 +103,7 @@ def plan(cluster: Cluster) -> tuple[dict[str, ModelPlan], list[Finding]]:
 
 
 def _names(entries: list[ModelSpec], served: dict[str, Model]) -> dict[str, list[str]]:
-    """A name that the owner gave must be one entry's alone. One from a Hub id goes to the first entry that has it."""
+    """Return each spec's names. An owner's name is one spec's alone, and a Hub id's goes to the first with it."""
     owners: dict[str, ModelSpec] = {}
     for entry in entries:
         for name in filter(None, (entry.key, *entry.names)):

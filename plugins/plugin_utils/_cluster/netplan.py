@@ -35,7 +35,10 @@ def render(addresses: Mapping[str, str], mtu: int, renderer: str) -> str:
 
 
 def _meaning(text: str) -> dict[str, list[Any]]:
-    """What a file gives each netdev. Deleting any connection makes libnetplan rewrite all files in its own way."""
+    """Return what a file gives each netdev.
+
+    Deleting any connection makes libnetplan rewrite all files in its own way.
+    """
     try:
         network = yaml.safe_load(text)["network"]
         ethernets = network["ethernets"]
@@ -61,7 +64,7 @@ def _in_force(link: Link, address: str, mtu: int) -> bool:
 
 
 def plan(host: str, facts: NodeFacts, addresses: Mapping[str, str], mtu: int, revert_after: int) -> Change | None:
-    """`facts` are all of the node's, and `addresses` what each cabled netdev is to have."""
+    """Return the change that gives each cabled netdev its address, or None if all is in force."""
     fabric, management = facts.fabric, facts.system.management.interface
     links = {link.netdev: link for link in fabric.rails}
     text = render(addresses, mtu, fabric.renderer)

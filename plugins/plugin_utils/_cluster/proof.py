@@ -21,13 +21,13 @@ from .release import ReleasePlan
 
 
 def peers_in_turn(fabric: FabricPlan, host: str, rail: Rail) -> list[str]:
-    """The peers on a rail in rank order, starting after this host."""
+    """Return the peers on a rail in rank order, starting after this host."""
     rank = fabric.order.index(host)
     return [peer for peer in fabric.order[rank + 1 :] + fabric.order[:rank] if peer in rail.peers]
 
 
 def routes(fabric: FabricPlan, listeners: Mapping[str, Checked], host: str) -> Iterator[Route]:
-    """From each rail to each peer on it."""
+    """Yield a route from each rail to each peer on it."""
     for rail in fabric.nodes[host].rails:
         for peer in peers_in_turn(fabric, host, rail):
             there = next(end.netdev for end in fabric.nodes[peer].rails if end.lane == rail.lane)
@@ -37,7 +37,7 @@ def routes(fabric: FabricPlan, listeners: Mapping[str, Checked], host: str) -> I
 
 
 def record(fabric: FabricPlan, listeners: Mapping[str, Checked], hosts: list[str], host: str) -> FabricRecord:
-    """`hosts` are in the inventory's order, which is what a rerun compares before it has traced any cable."""
+    """Return what a node stores. `hosts` are in the inventory's order, which a rerun compares before any trace."""
     first: dict[str, Route] = {}
     for route in routes(fabric, listeners, host):
         first.setdefault(route.netdev, replace(route, port=0))
@@ -72,7 +72,7 @@ class ProofPlan:
 
 
 def plan(cluster: Cluster, fabric: FabricPlan, release: ReleasePlan, envs: Mapping[str, dict[str, str]]) -> ProofPlan:
-    """`envs` has the environment of each node's services."""
+    """Plan the proof. `envs` has the environment of each node's services."""
     settings = cluster.settings
     if settings.spark_fabric_proof == "never" or not cluster.followers:
         return ProofPlan()
@@ -98,7 +98,7 @@ def plan(cluster: Cluster, fabric: FabricPlan, release: ReleasePlan, envs: Mappi
 
 
 def _server(facts: NodeFacts) -> str:
-    """What a proof would disturb, and be starved of memory by."""
+    """Return what a proof would disturb, and be starved of memory by."""
     if any(deployment.vllm.is_active for deployment in facts.serve.deployments.values()):
         return "the server"
     return next((rival.kind for rival in facts.system.rivals if rival.kind != "program"), "")
@@ -109,7 +109,7 @@ def _rails(fabric: FabricPlan, host: str) -> list[Rail]:
 
 
 def expectations(fabric: FabricPlan, host: str) -> tuple[list[str], int]:
-    """The RDMA devices and their MTU. An adopted fabric is proven as it is, at its own MTU."""
+    """Return the RDMA devices and their MTU. An adopted fabric is proven as it is, at its own MTU."""
     rails = _rails(fabric, host)
     return [rail.device for rail in rails], min((rail.mtu for rail in rails), default=0)
 
@@ -129,7 +129,7 @@ _DEGRADED_BUS_GBS = 6.25
 
 @dataclass(frozen=True)
 class RailsResult:
-    """Of roce_check. It has no `findings` if it could not run, and `msg` then says why."""
+    """The result of roce_check. It has no `findings` if it could not run, and `msg` then says why."""
 
     findings: list[Finding] | None = None
     measurements: list[Measurement] = field(default_factory=list)
@@ -143,7 +143,7 @@ class RailsResult:
 
 @dataclass(frozen=True)
 class RankResult:
-    """Of nccl_check."""
+    """The result of nccl_check."""
 
     findings: list[Finding]
     all_reduce: AllReduce = field(default_factory=AllReduce)
@@ -159,7 +159,7 @@ class Verdict:
 
 
 def weigh(rails: Mapping[str, Sequence[Finding]], ranks: Mapping[str, RankResult]) -> list[Finding]:
-    """`rails` has each host's findings of roce_check, if any."""
+    """Return all nodes' findings, weighed by the all-reduce: it is the server's work, so it has the last word."""
     findings = [
         replace(each, host=host)
         for host, rank in ranks.items()
@@ -184,7 +184,7 @@ def _after_success(finding: Finding, result: AllReduce) -> Finding:
 
 
 def summary(rails: Sequence[Measurement], result: AllReduce, nccl_version: str) -> list[str]:
-    """One node's figures."""
+    """Return one node's figures."""
     lines = [f"{each.device} to {each.peer}: {each.bandwidth_gbps:g} Gb/s, {each.latency_us:g} us" for each in rails]
     if result.verified and result.bus_bandwidth_gbs is not None:
         library = f"NCCL {nccl_version}" if result.backend == "nccl" else "Gloo"

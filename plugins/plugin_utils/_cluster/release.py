@@ -100,7 +100,7 @@ def plan_release(cluster: Cluster, chosen: str = "", why: str = "") -> tuple[Rel
 
 
 def _identify(recipe: Recipe, leader: ReleaseFacts) -> tuple[str, str]:
-    """The id and, if known, the commit. What has been made from these inputs is held until upstream is asked."""
+    """Return the id and, if known, the commit. What has been made from these inputs is held until upstream is asked."""
     same = {
         name: record
         for name, record in leader.releases.items()
@@ -143,7 +143,7 @@ def _change(recipe: Recipe, leader: ReleaseFacts) -> str:
 
 
 def memory_cap(system: SystemFacts) -> int:
-    """What a job may take. A Spark that runs out of memory freezes, so some always stays free."""
+    """Return what a job may take. A Spark that runs out of memory freezes, so some always stays free."""
     memory = system.memory
     return int(max(memory.available - max(2 * GIB, memory.total // 25), 2 * GIB))
 
@@ -240,7 +240,7 @@ def _drifted(host: str, release_id: str, record: StoredRelease) -> Finding:
 
 
 def audit(cluster: Cluster) -> list[Finding]:
-    """What is wrong with the release that each node has as its current one."""
+    """Return what is wrong with the release that each node has as its current one."""
     findings = []
     for host, facts in cluster.facts.items():
         current = facts.build.current

@@ -196,7 +196,7 @@ def _mismatches(system: SystemFacts, leader: SystemFacts) -> Iterator[Finding]:
 
 
 def _memory_findings(system: SystemFacts, needed: int) -> Iterator[Finding]:
-    """Other servers are always named, and hold up the start only where the model's memory is short."""
+    """Yield a finding that names other servers. They hold up the start only where the model's memory is short."""
     free = system.memory.available + system.memory.ours
     rivals = system.rivals
     named = [f"{rival.kind} ({rival.name}, pid {rival.pid}) holds {gib(rival.memory)}" for rival in rivals]

@@ -25,19 +25,19 @@ class Transfer:
 
 
 def addresses(nodes: Nodes, source: str, target: str) -> list[str]:
-    """The source's address on each rail that joins the two."""
+    """Return the source's address on each rail that joins the two."""
     return [rail.address for rail in nodes[source].rails if target in rail.peers]
 
 
 def relays(nodes: Nodes, source: str, target: str) -> list[str]:
-    """The neighbours of both, where the two share no rail."""
+    """Return the neighbours of both, where the two share no rail."""
     if addresses(nodes, source, target):
         return []
     return [host for host in nodes if addresses(nodes, host, source) and addresses(nodes, host, target)]
 
 
 def offer(nodes: Nodes, transfers: Sequence[Transfer], source: str) -> tuple[list[str], list[str], list[str]]:
-    """The folders that `source` must offer, its addresses to offer them on, and those of its peers."""
+    """Return the folders that `source` must offer, its addresses to offer them on, and those of its peers."""
     own = [transfer for transfer in transfers if transfer.source == source and transfer.hosts]
     targets = {target for transfer in own for target in transfer.hosts}
     peers = {peer for target in targets for peer in relays(nodes, source, target) or [target]}
@@ -49,13 +49,13 @@ def offer(nodes: Nodes, transfers: Sequence[Transfer], source: str) -> tuple[lis
 
 
 def hops(nodes: Nodes, transfers: Sequence[Transfer], relay: str) -> list[tuple[str, str]]:
-    """Each source and target that `relay` stands between."""
+    """Return each source and target that `relay` stands between."""
     ends = {(transfer.source, target) for transfer in transfers for target in transfer.hosts}
     return sorted(pair for pair in ends if relay in relays(nodes, *pair))
 
 
 def forwards_of(nodes: Nodes, transfers: Sequence[Transfer], relay: str, offers: Ports) -> list[Forward]:
-    """Each rail to a target is joined to one from its source, so that a copy still uses both."""
+    """Return what a relay passes on. It joins each rail to a target to one from the source, so a copy uses both."""
     return [
         Forward(rail.address, rail.peers[target], far, offers[source][far])
         for source, target in hops(nodes, transfers, relay)
@@ -66,7 +66,7 @@ def forwards_of(nodes: Nodes, transfers: Sequence[Transfer], relay: str, offers:
 
 
 def offer_urls(nodes: Nodes, source: str, target: str, offers: Ports, relayed: Ports) -> list[str]:
-    """Where `target` finds the offer of `source`. A relay that has dropped out of the run is passed over."""
+    """Return where `target` finds the offer of `source`. A relay that has dropped out of the run is passed over."""
     between = relays(nodes, source, target)
     ports = {host: relayed[host] for host in between if host in relayed} if between else {source: offers[source]}
     return [f"http://{at}:{ports[host][at]}" for host in ports for at in addresses(nodes, host, target)]
@@ -78,7 +78,7 @@ Lacking = Mapping[str, Mapping[str, Sequence[str]]]
 
 @dataclass(frozen=True)
 class Routes:
-    """`repairs`: a folder was damaged, so a server may be running on files that are now replaced."""
+    """The copies to make. With `repairs` a folder was damaged, so a server may run on files that are replaced."""
 
     gather: list[Transfer]
     download: bool
@@ -110,7 +110,7 @@ def routes(store: Path, leader: str, plan: FilesPlan, filled: Mapping[str, Fille
 
 
 def gather(store: Path, leader: str, lacking: Lacking, holders: Mapping[str, Collection[str]]) -> list[Transfer]:
-    """Files that the leader lacks and a follower has, which saves their download.
+    """Return copies of the files that the leader lacks and a follower has, which saves their download.
 
     `holders` has, by folder, the hosts that are to have it. Nothing is known of the others.
     """

@@ -21,7 +21,10 @@ _MOST_LISTED = 12
 
 @dataclass(frozen=True)
 class Mistake:
-    """`what` follows "vLLM 0.33.0 ". `unknown` is set where the release lacks a name: --flag, or --flag value."""
+    """A flag that a release would refuse.
+
+    `what` follows "vLLM 0.33.0 ". `unknown` is set where the release lacks a name: --flag, or --flag value.
+    """
 
     flag: Flag
     kind: Literal["flag", "value", "json"]
@@ -31,14 +34,17 @@ class Mistake:
 
 
 def retired(flag_name: str) -> str:
-    """Why a flag of an earlier vLLM can be left out. Empty for any other flag."""
+    """Return why a flag of an earlier vLLM can be left out. Empty for any other flag."""
     return str(
         data.load("flag_changes")["retired"].get(flag_name.removeprefix("--").replace("_", "-").removeprefix("no-"), "")
     )
 
 
 def mistakes(given: Flags, wheel: Wheel, *, plugins: bool = False) -> list[Mistake]:
-    """With `plugins`, the release has packages of the owner's, which may add loaders, parsers and the like."""
+    """Return what this release would refuse.
+
+    With `plugins`, the release has packages of the owner's, which may add loaders, parsers and the like.
+    """
     typed = [_Typed.of(flag, wheel) for flag in given.flags if flag.words]
     # A plugin file can register a parser of either kind.
     any_parser = any(re.search("parser[-_]plugin", " ".join((each.name, *each.flag.words))) for each in typed)
@@ -91,14 +97,14 @@ class _Typed:
 
 
 def _is_value(before: _Typed | None, each: _Typed | None) -> bool:
-    """The word after --flag.key is its value, even one that looks like a flag."""
+    """Return whether a word that looks like a flag is the value of the --flag.key before it."""
     if not (before and each and before.name and before.keys):
         return False
     return not before.values and not each.names and len(each.flag.words) == 1
 
 
 def _is_replaced(each: _Typed, typed: list[_Typed]) -> bool:
-    """The last value counts, and a flag's dotted keys take the place of its whole value."""
+    """Return whether a later value, or the flag's dotted keys, take the place of this one."""
     same = [other for other in typed if other.name == each.name]
     last = [other for other in same if other.keys == each.keys][-1]
     return last is not each or (not each.keys and any(other.keys for other in same))
@@ -266,7 +272,7 @@ def _unknown(wheel: Wheel, given: Flags) -> list[str]:
 
 
 def lacks(wheel: Wheel, given: Flags) -> Iterator[tuple[str, str]]:
-    """Each flag, key or value that a release does not know and a locked one does, with the version of that one."""
+    """Yield each flag, key or value that a release does not know and a locked one does, with that one's version."""
     for what in _unknown(wheel, given):
         for other in catalog.locked():
             # A release that lacks a flag lacks its values too.

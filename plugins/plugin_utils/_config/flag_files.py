@@ -18,7 +18,7 @@ _OF_VLLM = re.compile(r"template_\w+\.jinja")
 
 
 def names_file(flag: Flag) -> bool:
-    """vLLM also takes a template's own text, and a plugin's module."""
+    """Return whether a flag's value is a file. vLLM also takes a template's own text, and a plugin's module."""
     if flag.name not in data.load("flags")["files"] or not flag.value:
         return False
     if flag.name.endswith("-plugin"):
@@ -27,7 +27,7 @@ def names_file(flag: Flag) -> bool:
 
 
 def is_missing(flag: Flag) -> bool:
-    """An absolute path that the controller lacks may be on the nodes, and some templates come with vLLM."""
+    """Return whether a flag's file is nowhere. An absolute path may be on the nodes, and vLLM has some templates."""
     path = flag.value or ""
     return names_file(flag) and flag.content is None and not path.startswith("/") and not _OF_VLLM.fullmatch(path)
 
@@ -54,12 +54,12 @@ def limited(content: bytes, name: str) -> bytes:
 
 
 def is_web_page(content: bytes) -> bool:
-    """As saved in place of the raw file."""
+    """Return whether a web page was saved in place of the raw file."""
     return bool(re.match(rb"\s*<(!doctype html|html)", content, re.IGNORECASE))
 
 
 def attach(flag: Flag, content: bytes, source: str, layout: Layout) -> Flag:
-    """Its path on the nodes follows from its content, so that another content is another set-up."""
+    """Return the flag with its file. The path follows from the content, so that another one is another set-up."""
     try:
         text = content.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError:

@@ -27,7 +27,7 @@ _HARMLESS_END = re.compile(r"( ?(2>&1|[12&]?>>? ?\S+|\| tee( -a)? \S+|[&;]))*")
 
 @dataclass(frozen=True)
 class Command:
-    """`vllm serve`: the variables before it, its model if that comes first, and all that follows."""
+    """A `vllm serve` line: the variables before it, its model if that comes first, and all that follows."""
 
     words: list[str]
     model: str = ""
@@ -42,7 +42,7 @@ def split_words(line: str, what: str) -> list[str]:
 
 
 def serve_command(words: list[str], what: str) -> Command | None:
-    """None unless the words start vLLM's server. Where its output goes is left out."""
+    """Return the command, or None unless the words start vLLM's server. Where its output goes is left out."""
     before = list(takewhile(lambda word: word in _LEAD_INS or _ASSIGNMENT.fullmatch(word), words))
     start = len(before)
     length = next((count for count in (2, 3) if _PROGRAMS.fullmatch(" ".join(words[start : start + count]))), 0)
@@ -67,7 +67,7 @@ Origin = Literal["plan", "release", "family", "recipe", "tuned", "owner"]
 
 @dataclass(frozen=True)
 class Flag:
-    """`words` go to vLLM. `name` is the flag's usual spelling, and `keys` the path of a dotted one.
+    """One flag. `words` go to vLLM. `name` is the flag's usual spelling, and `keys` the path of a dotted one.
 
     `content` is that of a file from the controller, which the nodes are to have at `value`.
     """
@@ -109,12 +109,12 @@ class Flags:
         return [word for flag in self.flags for word in flag.words]
 
     def over(self, defaults: Flags) -> Flags:
-        """These flags, after the defaults that they do not replace."""
+        """Return these flags, after the defaults that they do not replace."""
         kept = (flag for flag in defaults.flags if flag.name not in self)
         return Flags((*kept, *self.flags), self.variables if self.variables.entry else defaults.variables)
 
     def amending(self, defaults: Flags) -> Flags:
-        """As `over`, but --flag.key changes that one key of a default's mapping."""
+        """Return the same as `over`, except that --flag.key changes only that key of a default's mapping."""
         whole = {flag.name for flag in self.flags if not flag.keys}
         names = dict.fromkeys(flag.name for flag in self.flags if flag.name in defaults and flag.name not in whole)
         both = {name: merged(defaults.mapping(name), self.mapping(name)) for name in names}
@@ -128,11 +128,11 @@ class Flags:
         return next((flag.origin for flag in self.flags if flag.name == name), "plan")
 
     def files(self) -> dict[str, str]:
-        """The content of each path that the nodes must have."""
+        """Return the content of each path that the nodes must have."""
         return {flag.value: flag.content for flag in self.flags if flag.value and flag.content is not None}
 
     def value(self, name: str) -> str | None:
-        """The last one counts, as in vLLM."""
+        """Return a flag's value. The last one counts, as in vLLM."""
         flag = next((flag for flag in reversed(self.flags) if flag.name == name and flag.words), None)
         if flag and flag.value is None:
             raise SparkError(f"{self.setting} has {flag.words[0]} without a value. Give it one.")
@@ -142,7 +142,10 @@ class Flags:
         return next((flag.on for flag in reversed(self.flags) if flag.name == name and flag.words), default)
 
     def mapping(self, name: str) -> dict[str, Any]:
-        """A flag's JSON value, whether given whole or as --flag.key value. As in vLLM, keys replace a whole one."""
+        """Return a flag's JSON value, whether given whole or as --flag.key value.
+
+        As in vLLM, keys replace a whole one.
+        """
         found: dict[str, Any] = {}
         own = [flag for flag in self.flags if flag.name == name and flag.value is not None]
         for flag in [flag for flag in own if flag.keys] or own[-1:]:
@@ -159,7 +162,7 @@ def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def parse(given: Any, origin: Origin = "plan", setting: str = _FLAT_ARGS) -> Flags:
-    """A mapping of flag to value, a list of words, or a command line."""
+    """Return the flags in a mapping of flag to value, a list of words, or a command line."""
     found = items_or_words(given, setting)
     if isinstance(found, list):
         return from_words(found, origin, setting)
@@ -180,7 +183,7 @@ def items_or_words(given: Any, setting: str) -> Mapping[str, Any] | list[str]:
 
 
 def among(flag: Flag, names: Iterable[str]) -> str:
-    """The one of these that a flag stands for, also cut short, as vLLM would take it. Empty for none."""
+    """Return the one of these that a flag stands for, also cut short, as vLLM would take it. Empty for none."""
     name = "disable-log-stats" if flag.name.startswith("enable-log-s") and not flag.on else flag.name
     return min((full for full in names if full.startswith(name)), key=len, default="")
 
@@ -222,7 +225,7 @@ def _text(value: Any) -> str:
 
 
 def _item_words(item: Any, setting: str) -> list[str]:
-    """An item is one word, unless it holds a flag and its value, as a line of a pasted command does."""
+    """Return a list's item as one word, unless it holds a flag and its value, as a pasted command's line does."""
     pair = _FLAG_AND_VALUE.fullmatch(item.strip()) if isinstance(item, str) else None
     if not pair:
         is_program = isinstance(item, str) and item.lstrip().startswith("vllm serve")

@@ -21,7 +21,7 @@ TlsMode = Literal["unset", "off", "auto", "given"]
 
 @dataclass(frozen=True)
 class Tls:
-    """`cert` and `key` are paths on the controller, or PEM text."""
+    """How HTTPS is set up. `cert` and `key` are paths on the controller, or PEM text."""
 
     mode: TlsMode
     cert: str = ""
@@ -57,7 +57,7 @@ def key_names(name: str, value: Any) -> list[str] | None:
 
 
 def _origin(name: str, item: Any) -> str:
-    """As a browser sends it: in lower case, and with no path or usual port."""
+    """Return an origin as a browser sends it: in lower case, and with no path or usual port."""
     if (text := values.text(f"An entry of {name}", item)) == "*":
         return text
     try:
@@ -94,7 +94,7 @@ def hosts(name: str, value: Any) -> list[str]:
 
 
 def tls(name: str, value: Any) -> Tls:
-    """No message shows the value, which can hold a private key."""
+    """Return how HTTPS is to be set up. No message shows the value, which can hold a private key."""
     wrong = SparkError(f"{name} must be off, auto, or a mapping such as {{cert: server.crt, key: server.key}}.")
     if value is None or not (word := str(value).strip().lower()):
         return Tls("unset")

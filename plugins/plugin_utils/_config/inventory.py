@@ -33,7 +33,7 @@ def _members(groups: Groups, names: Sequence[str]) -> list[str]:
 
 
 def hosts(groups: Groups) -> list[str]:
-    """The leader first."""
+    """Return the cluster's hosts, the leader first."""
     return list(dict.fromkeys(_members(groups, _LEADER) + _members(groups, _FOLLOWERS)))
 
 

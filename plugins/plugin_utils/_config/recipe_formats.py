@@ -18,7 +18,7 @@ from .flags import Flags
 
 @dataclass(frozen=True)
 class Recipe:
-    """`image` is set only for one with another vLLM than the released. `steps` are commands that it would run."""
+    """What a recipe says. `image` is set only if it has its own vLLM, and `steps` are commands that it would run."""
 
     model: str
     args: list[str]
@@ -49,13 +49,13 @@ def words(parent: dict[str, Any], key: str) -> list[str]:
 
 
 def variables(parent: dict[str, Any], key: str) -> dict[str, str]:
-    """vLLM reads its switches as numbers, so YAML's true is 1."""
+    """Return a section's variables. vLLM reads its switches as numbers, so YAML's true is 1."""
     given = {name: value for name, value in section(parent, key).items() if value is not None}
     return {name: str(int(value) if isinstance(value, bool) else value) for name, value in given.items()}
 
 
 def special(image: object) -> str:
-    """The image, unless it is a usual one, whose place the locked release takes."""
+    """Return the image, unless it is a usual one, whose place the locked release takes."""
     name = image.rpartition("/")[2].partition(":")[0] if isinstance(image, str) else ""
     return "" if not name or name in data.load("recipe_rules")["usual_images"] else str(image)
 
@@ -64,7 +64,7 @@ _MOST_VALUES = 50_000
 
 
 def parse(content: bytes, name: str, model: str = "") -> Recipe:
-    """`model` chooses among a recipe's variants."""
+    """Return what a recipe says. `model` chooses among its variants."""
     flag_files.limited(content, name)
     try:
         document = _document(content)
@@ -99,7 +99,7 @@ def _document(content: bytes) -> dict[str, Any]:
 
 
 def _refuse_too_many(root: yaml.Node | None) -> None:
-    """With aliases, a few lines can stand for billions of values. Loading alone would spell out those under `<<`."""
+    """Refuse a few lines whose aliases stand for billions of values, before loading spells out those under `<<`."""
     pending, count = [root], 0
     while pending:
         node = pending.pop()
@@ -192,7 +192,7 @@ _HARDWARE = ("nvidia", "dgx_spark_gb10")
 
 
 def _from_variants(document: dict[str, Any], wanted: str) -> Recipe:
-    """The variant of the model `wanted`, or the default one where none is wanted."""
+    """Return the variant of the model `wanted`, or the default one where none is wanted."""
     model, features, variants = (section(document, key) for key in ("model", "features", "variants"))
     ids = {name: str(section(variants, name).get("model_id") or model.get("model_id") or "") for name in variants}
     name = next((name for name, one in ids.items() if one.lower() == wanted.lower()), "") if wanted else "default"
@@ -223,7 +223,7 @@ def _for_spark(parent: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _feature(feature: dict[str, Any], variant: str) -> list[str]:
-    """One with modes takes its default one, or else the first that suits the variant."""
+    """Return a feature's arguments. One with modes takes its default one, or else the first that suits the variant."""
     modes = section(feature, "modes")
     suited = [key for key in modes if variant in (words(section(modes, key), "variants") or [variant])]
     if suited:

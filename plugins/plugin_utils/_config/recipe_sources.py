@@ -24,8 +24,10 @@ _FORMAT = 1
 
 @dataclass
 class Fetched:
-    """`recipes` has each recipe's files, None where there is none. Both go by the digest of an address, which may hold
-    a token. `architectures` goes by a model's Hub id.
+    """What has been fetched.
+
+    `recipes` has each recipe's files, None where there is none. Both go by the digest of an address, which may hold a
+    token. `architectures` goes by a model's Hub id.
     """
 
     recipes: dict[str, dict[str, str | None]] = field(default_factory=dict)
@@ -34,9 +36,10 @@ class Fetched:
 
 @dataclass(frozen=True)
 class Copies:
-    """`run` is a folder that lasts for one run, so that all its hosts and tasks see the same answers.
+    """The copies of what is fetched.
 
-    `kept` is the lasting file. With `update` its recipes are not read, and stay as they are until `renew`.
+    `run` is a folder that lasts for one run, so that all its hosts and tasks see the same answers. `kept` is the
+    lasting file. With `update` its recipes are not read, and stay as they are until `renew`.
     """
 
     run: Path
@@ -114,7 +117,7 @@ class File:
         return flag_files.read(self.path)
 
     def beside(self, name: str) -> bytes | None:
-        """A link in a stranger's folder must not pass off a key as a template."""
+        """Return a file beside the recipe. A link in a stranger's folder must not pass off a key as a template."""
         path = flag_files.find(f"./{name}", [self.path.parent])
         return flag_files.read(path) if path and path.resolve().suffix == path.suffix else None
 
@@ -157,7 +160,7 @@ def place(given: str, folders: Sequence[Path], copies: Copies) -> Place:
 
 
 def _shown(url: str) -> str:
-    """Without a password or a token."""
+    """Return an address without its password or token."""
     return re.sub(r"//[^/]*@", "//", url.partition("?")[0], count=1)
 
 

@@ -118,7 +118,7 @@ def _note_fetched(imported: Imported, place: Place, part: str, content: bytes | 
 
 
 def _with_variables(spec: ModelSpec, recipe: Recipe, given: Flags, imported: Imported) -> ModelSpec:
-    """The model, its revision and its names, as far as the owner has not given them."""
+    """Return the spec with the recipe's model, revision and names, as far as the owner has not given them."""
     if not spec.model.name:
         if not recipe.model or recipe.model.startswith(("/", "~", ".")):
             raise SparkError(f"{imported.label} names no model on the Hub. Set {spec.variables['model']}.")
@@ -142,7 +142,7 @@ def _with_variables(spec: ModelSpec, recipe: Recipe, given: Flags, imported: Imp
 
 
 def _with_whole_speculation(spec: ModelSpec, given: Flags, imported: Imported) -> Flags:
-    """A method that has lost its draft cannot start, unless the owner names another."""
+    """Return the flags without a speculation that has lost its draft, unless the owner names another."""
     if spec.draft_model or not {"--spec-model", "--speculative-config.model"} & set(imported.left_out):
         return given
     imported.left_out["its speculation"] = "it has no draft, which $draft_model can name"
@@ -183,7 +183,10 @@ def _with_files(
 
 
 def _found(flag: Flag, recipe: Recipe, place: Place) -> Iterator[tuple[bytes, str]]:
-    """The file's content, and the mod that it is in. A mod's script copies its chat_template.jinja to any name."""
+    """Yield the file's content, and the mod that it is in.
+
+    A mod's script copies its chat_template.jinja to any name.
+    """
     path = PurePosixPath(flag.value or "")
     if path.suffix not in data.load("flags")["files"][flag.name]:
         return
@@ -214,7 +217,7 @@ def _with_architectures(settings: Settings, credentials: Credentials, copies: Co
 
 
 def _ask_hub(settings: Settings, credentials: Credentials, model: str) -> list[str]:
-    """One short try for one file, since a cluster with no network must not wait for it."""
+    """Return a model's architectures from one short try, since a cluster with no network must not wait for it."""
     env = controller.download_env(settings.host.spark_download_env)
     try:
         token = hub.find_token(credentials.hub_token, env, os.path.expanduser("~"))

@@ -21,7 +21,7 @@ _DRAFTED_TOKENS = 3
 
 
 def of(given: Flags) -> dict[str, Any]:
-    """Empty without speculation."""
+    """Return the mapping that these flags come to. It is empty without speculation."""
     found = {key.replace("-", "_"): value for key, value in given.mapping(_MAPPING).items()}
     for flag, key in _KEYS.items():
         if (value := given.value(flag)) is not None:
@@ -58,7 +58,7 @@ def has_layers(draft: Mapping[str, Any]) -> bool:
 
 
 def method(draft: Mapping[str, Any], config: Config) -> str:
-    """As vLLM takes it, from the draft's own config or name if none is given."""
+    """Return the method as vLLM takes it, from the draft's own config or name if none is given."""
     if draft.get("method") not in (None, "draft_model"):
         return str(draft["method"])
     whole = Config(config.whole, config.whole)
@@ -67,12 +67,12 @@ def method(draft: Mapping[str, Any], config: Config) -> str:
 
 
 def picks_own_attention(draft: Mapping[str, Any]) -> bool:
-    """MTP takes the served model's back end. Other drafts would take FlashAttention 2."""
+    """Return whether a draft would take FlashAttention 2. MTP takes the served model's back end."""
     return has_layers(draft) and not is_mtp(draft)
 
 
 def completed(given: Flags, staged: str, backend: str) -> Flags:
-    """With the folder of a staged draft, since vLLM runs offline, and with `backend` for a draft that names none."""
+    """Return the flags with a staged draft's folder, since vLLM runs offline, and `backend` if it names none."""
     draft = asked = of(given)
     if staged:
         draft = {**(draft or {_TOKENS: _DRAFTED_TOKENS}), "model": staged}

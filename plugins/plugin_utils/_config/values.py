@@ -44,7 +44,7 @@ class VariableNames:
 
 
 def plain(value: Any) -> Any:
-    """A copy made of built-in types, free of Ansible's wrappers."""
+    """Return a copy made of built-in types, free of Ansible's wrappers."""
     return json.loads(
         json.dumps(value, default=lambda other: dict(other) if isinstance(other, Mapping) else str(other))
     )
@@ -170,7 +170,7 @@ def _from_address(variable: str, text: str) -> tuple[str, str]:
 
 
 def is_hub_id(text: str) -> bool:
-    """With its owner, unlike a word such as ngram."""
+    """Return whether this is an id with its owner, unlike a word such as ngram."""
     return "/" in text and bool(_ID.fullmatch(text))
 
 
@@ -191,7 +191,7 @@ def source(variable: str, text: str) -> Source:
 
 
 def prune(variable: str, value: Any) -> Prune:
-    """A name without a revision stands for all of its revisions, so it gets none."""
+    """Return what is to be pruned. A name without a revision stands for all of its revisions, so it gets none."""
     with suppress(SparkError):
         return Prune(unused=flag(variable, value))
     texts = [str(item).strip() for item in items(variable, value)]

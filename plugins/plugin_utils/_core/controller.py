@@ -16,13 +16,13 @@ _LONGEST_CALL_S = 300
 
 
 def run_id() -> str:
-    """The same in every task of one run, since actions run in children of ansible-playbook."""
+    """Return an id that is the same in every task of one run, since actions run in children of ansible-playbook."""
     parent = multiprocessing.parent_process()
     return f"{parent.pid if parent else os.getpid()}@{socket.gethostname()}"
 
 
 def has_ended(run: str) -> bool:
-    """Whether a run is known to be over. One on another machine is not."""
+    """Return whether a run is known to be over. One on another machine is not."""
     pid, _, machine = run.partition("@")
     if machine != socket.gethostname() or not pid.isdigit():
         return False

@@ -33,7 +33,7 @@ class Progress:
         self._host, self._phase, self._told_at = host, "", 0.0
 
     def line(self, report: str, seconds: float) -> str:
-        """Empty if this one is to be passed over."""
+        """Return the line for a report, or "" if it is to be passed over."""
         phase = _FIGURE.sub("", report)
         if phase == self._phase and seconds - self._told_at < min(max(seconds / 5, _LEAST_PAUSE_S), _LONGEST_PAUSE_S):
             return ""

@@ -23,7 +23,7 @@ def load_yaml(path: Path) -> Any:
 
 @cache
 def by_role() -> dict[str, dict[str, Any]]:
-    """The main entry point of each public role."""
+    """Return the main entry point of each public role."""
     paths = sorted(ROOT.glob("roles/[!_]*/meta/argument_specs.yml"))
     return {path.parents[1].name: load_yaml(path)["argument_specs"]["main"] for path in paths}
 

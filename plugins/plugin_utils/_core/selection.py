@@ -35,7 +35,7 @@ NEED_MODEL = ("model_sync", "vllm_serve", "plan", "bench", "tune")
 
 
 def select(role_names: Iterable[str], run_tags: Collection[str], skip_tags: Collection[str]) -> frozenset[str]:
-    """The roles of the play that the tags leave, and the operations that they name."""
+    """Return the roles of the play that the tags leave, and the operations that they name."""
     in_play = {name.rpartition(".")[2] for name in role_names} & set(ROLES)
     named = set(run_tags) & {*ROLES, *OPERATIONS}
     # Tags that are none of ours are an owner's own, and may stand for any role of the play.
@@ -54,7 +54,7 @@ def needing(part: str) -> tuple[str, ...]:
 
 
 def operations(selected: Collection[str]) -> list[str]:
-    """The task files to run, in order. A tune or a report that follows a change needs a new look."""
+    """Return the task files to run, in order. A tune or a report that follows a change needs a new look."""
     changes = [name for name in BRIEF if name in selected and name not in REPORTS]
     if "tune" in selected:
         changes += [*(["look_again"] if changes_nodes(set(selected) - {"tune"}) else []), "tune"]
@@ -72,7 +72,7 @@ _SITE_FILE = ROOT / "playbooks/site.yml"
 
 
 def unknown_tags(tags: Iterable[str], own: Collection[str], *, near_only: bool) -> list[str]:
-    """A sentence for each tag that is neither ours nor one of the owner's `own`."""
+    """Return a sentence for each tag that is neither ours nor one of the owner's `own`."""
     ours, said = (*OPERATIONS, *ROLES), []
     for tag in sorted(set(tags) - {*ours, *own, *_OF_ANSIBLE}):
         word = tag.lower().replace("-", "_")
@@ -84,7 +84,10 @@ def unknown_tags(tags: Iterable[str], own: Collection[str], *, near_only: bool) 
 
 
 def is_site_alone(playbook: str) -> bool:
-    """Whether a playbook is ours, or only imports ours. In any other, a tag may belong to a play of the owner's."""
+    """Return whether a playbook is ours, or only imports ours.
+
+    In any other, a tag may belong to a play of the owner's.
+    """
     path = Path(playbook).resolve()
     if playbook == _SITE or path == _SITE_FILE:
         return True

@@ -103,12 +103,12 @@ def is_for(certificate: str, name: str) -> bool:
 
 
 def public_part(pem: str) -> str:
-    """The certificates, without the key."""
+    """Return the certificates, without the key."""
     return _text(_certificates(pem, "The stored certificate"))
 
 
 def issue(authority: str, names: list[str]) -> str:
-    """A server's certificate and its key. A name that is neither an address nor fit for the DNS is left out."""
+    """Return a server's certificate and its key. A name that is neither an address nor fit for the DNS is left out."""
     issuer, signer = _certificates(authority, "The stored authority")[0], _key(authority, "The stored authority")
     if not isinstance(signer, ec.EllipticCurvePrivateKey) or not _belongs(issuer, signer):
         raise SparkError("The stored authority has a key that is not its own. Move it away to get a new one.")
@@ -133,7 +133,7 @@ def is_signed_by(certificate: str, authority: str) -> bool:
 
 
 def suits(certificate: str, authority: str, names: list[str]) -> bool:
-    """Whether it is whole, is signed by this authority, covers the names, and has over a year left."""
+    """Return whether it is whole, is signed by this authority, covers the names, and has over a year left."""
     try:
         leaf, key = _certificates(certificate, "It")[0], _key(certificate, "It")
     except SparkError:
@@ -148,7 +148,7 @@ def suits(certificate: str, authority: str, names: list[str]) -> bool:
 
 
 def of_owner(cert: str, key: str, folder: Path) -> str:
-    """The chain and the key. Each is given as PEM, or as a path that may be relative to `folder`."""
+    """Return the chain and the key. Each is given as PEM, or as a path that may be relative to `folder`."""
     (cert_text, cert_source), (key_text, key_source) = _given(cert, "cert", folder), _given(key, "key", folder)
     chain, private = _certificates(cert_text, cert_source), _key(key_text, key_source)
     leaf = next((certificate for certificate in chain if _belongs(certificate, private)), None)
@@ -164,13 +164,13 @@ def of_owner(cert: str, key: str, folder: Path) -> str:
 
 
 def first_dns_name(certificate: str) -> str:
-    """The first that is no wildcard, or nothing."""
+    """Return the first name that is no wildcard, or nothing."""
     covered = _covered(_certificates(certificate, "The certificate")[0])
     return next((name.value for name in covered if isinstance(name, x509.DNSName) and "*" not in name.value), "")
 
 
 def bundle(authority: str) -> str:
-    """The system's authorities and ours. SSL_CERT_FILE is passed over, since it may name an earlier bundle."""
+    """Return the system's authorities and ours. SSL_CERT_FILE is passed over, since it may name an earlier bundle."""
     paths = map(Path, (ssl.get_default_verify_paths().openssl_cafile, *_SYSTEM_BUNDLES))
     system = next((path.read_text(encoding="utf-8", errors="replace") for path in paths if path.is_file()), "")
     return "".join(f"{block}\n" for block in _blocks(system, "CERTIFICATE")) + public_part(authority)
@@ -181,7 +181,7 @@ def _now() -> datetime:
 
 
 def _time(certificate: x509.Certificate, field: str) -> datetime:
-    """cryptography 41 lacks the fields with a time zone, and later ones warn of those without."""
+    """Return a time in UTC. cryptography 41 lacks the fields with a zone, and later ones warn of those without."""
     found: datetime = getattr(certificate, f"{field}_utc", None) or getattr(certificate, field)
     return found.replace(tzinfo=timezone.utc)
 
@@ -276,7 +276,7 @@ def _text(chain: list[x509.Certificate], key: PrivateKeyTypes | None = None) -> 
 
 
 def _blocks(text: str, label: str) -> list[str]:
-    """Without the indents and line ends that an editor or YAML may have left."""
+    """Return the PEM blocks, without the indents and line ends that an editor or YAML may have left."""
     found = re.finditer(rf"-----BEGIN ({label})-----.*?-----END \1-----", text, re.DOTALL)
     return ["\n".join(line.strip() for line in block[0].splitlines()) for block in found]
 
@@ -311,7 +311,7 @@ def _key(text: str, source: str) -> PrivateKeyTypes:
 
 
 def _given(value: str, field: str, folder: Path) -> tuple[str, str]:
-    """The text, and what a message calls it."""
+    """Return the text, and what a message calls it."""
     source = f"vllm_serve_tls.{field}"
     if "-----BEGIN" in value:
         content = value.encode(errors="replace")

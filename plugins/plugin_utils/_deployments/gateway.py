@@ -32,8 +32,9 @@ Targets = Mapping[str, Target]
 
 @dataclass(frozen=True)
 class GatewayPlan:
-    """`during` also leads to the set-ups that failed switches go back to. `others` are hosts whose gateway stops.
+    """The gateway through a rollout.
 
+    `during` also leads to the set-ups that failed switches go back to. `others` are hosts whose gateway stops.
     `is_port_held`: a server from before the gateway has its port until it is switched.
     """
 
@@ -68,7 +69,7 @@ def planned(cluster: Cluster, targets: Targets, fallbacks: Targets, during: Poli
 
 
 def stored(cluster: Cluster, targets: Targets, fallbacks: Targets) -> GatewayPlan | None:
-    """The gateway that these set-ups were planned for, with the rules now in force. None before there is one."""
+    """Return the gateway that these set-ups were planned for, with the rules now in force. None before there is one."""
     if not (hosts := {target.gateway for target in targets.values()} - {""}):
         return None
     host, *more = hosts
@@ -103,7 +104,7 @@ def _plan(cluster: Cluster, host: str, during: Gateway, final: Gateway, targets:
 
 
 def _backend(host: str, name: str, target: Target, backend_port: int) -> Backend | None:
-    """None where the gateway on this host has no way to it."""
+    """Return the back end of a set-up, or None where the gateway on this host has no way to it."""
     address, port = target.api_host, target.api_port
     if not target.gateway and name == DEFAULT:  # the gateway's first start moves it
         address, port = LOOPBACK, backend_port

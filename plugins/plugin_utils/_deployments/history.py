@@ -39,7 +39,10 @@ class Target:
 
 @dataclass(frozen=True)
 class SwitchPlan:
-    """With a `refusal`, there is nothing to switch to. `no_way_back` says why a `fallback` is missing."""
+    """One change of set-up.
+
+    With a `refusal`, there is nothing to switch to. `no_way_back` says why a `fallback` is missing.
+    """
 
     target: Target | None = None
     refusal: str = ""
@@ -81,12 +84,12 @@ class History:
 
     @property
     def latest(self) -> StoredSetup | None:
-        """The last that served, or else any that a node has."""
+        """Return the last set-up that served, or else any that a node has."""
         return self.good or next((setup for own in self._nodes.values() for setup in own.setups.values()), None)
 
     @property
     def serving_on(self) -> str:
-        """The host whose vLLM takes its requests now."""
+        """Return the host whose vLLM takes its requests now."""
         for host, own in self._nodes.items():
             setup = own.setups.get(own.slots.active)
             if setup and setup.hosts[0] == host and own.vllm.phase is Phase.SERVING:
@@ -94,7 +97,7 @@ class History:
         return ""
 
     def lacking(self, setup: StoredSetup) -> list[str]:
-        """Its hosts that no longer have it, or are not in the inventory."""
+        """Return its hosts that no longer have it, or are not in the inventory."""
         return [host for host in setup.hosts if host not in self._nodes or setup.id not in self._nodes[host].setups]
 
     def with_fallback(self, switch: SwitchPlan) -> SwitchPlan:
@@ -106,7 +109,10 @@ class History:
         return self._to([self.good], "No set-up")
 
     def rollback(self) -> SwitchPlan:
-        """From a start that has not ended, or from a trial, it goes to the last set-up that served."""
+        """Return the switch to the set-up before.
+
+        From a start that has not ended, or a trial, that is the last good one.
+        """
         is_good_active = self._known and self._known.slots.active == self._known.slots.good
         switch = self._to([self.previous] if is_good_active else [self.good, self.previous], "No earlier set-up")
         return replace(switch, is_rollback=True)

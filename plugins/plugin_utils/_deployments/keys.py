@@ -18,7 +18,7 @@ from . import certificates
 
 @dataclass(frozen=True)
 class Keys:
-    """`current` holds while a switch lasts, and `wanted` once it has ended well."""
+    """The cluster's secrets. `current` holds while a switch lasts, and `wanted` once it has ended well."""
 
     current: Secrets
     wanted: Secrets
@@ -54,7 +54,7 @@ def _by_precedence(cluster: Cluster) -> dict[str, ServingFacts]:
 
 
 def holders(cluster: Cluster) -> list[str]:
-    """The hosts to read them from. Clients have the key of the node that last led, whatever others have stored."""
+    """Return the hosts to read the secrets from. Clients have the key of the node that last led."""
     nodes = _by_precedence(cluster)
     with_key = [host for host, node in nodes.items() if node.key]
     with_token = [host for host, node in nodes.items() if node.token]
@@ -84,7 +84,7 @@ def new_key() -> str:
 
 
 def choose(held: Sequence[Secrets], *, given: str, rotate: bool, clients: str) -> Keys:
-    """`clients` is the key in the client's settings, which stands in if all nodes have lost theirs."""
+    """Return the secrets. `clients` is the key in the env file, which stands in if all nodes have lost theirs."""
     key = next((one.key for one in held if one.key), clients or given or new_key())
     token = next((one.token for one in held if one.token), secrets.token_hex(32))
     access = next((one.access for one in held if one.access), None)
@@ -144,7 +144,7 @@ def server_names(hosts: Sequence[str], address: str, system: SystemFacts, settin
 
 
 def named_keys(held: Access, names: Sequence[str], in_client: Callable[[str], str]) -> dict[str, str]:
-    """A key stays as long as its name does. `in_client` stands in for nodes that have all lost theirs."""
+    """Return a key for each name, the same while it stays. `in_client` stands in if all nodes have lost theirs."""
     return {name: held.keys.get(name) or in_client(name) or new_key() for name in names}
 
 

@@ -38,7 +38,7 @@ class Node:
 
 @dataclass(frozen=True)
 class Monitoring:
-    """`nodes` go by host. `allowed` has the networks that may read Prometheus."""
+    """Monitoring as it is wanted. `nodes` go by host. `allowed` has the networks that may read Prometheus."""
 
     nodes: dict[str, Node]
     port: int
@@ -85,7 +85,7 @@ def _quote(text: str) -> str:
 
 @dataclass(frozen=True)
 class MonitoringPlan:
-    """With nothing `wanted`, it is taken off the `outdated` hosts."""
+    """Monitoring's changes. With nothing `wanted`, it is taken off the `outdated` hosts."""
 
     summary: str
     outdated: list[str] = field(default_factory=list)

@@ -84,5 +84,5 @@ def _room(cluster: ServingCluster, host: str) -> int:
 
 
 def _may_share_a_port(old: StoredSetup, new: Setup) -> bool:
-    """Each has its own offset, so their ports can meet only if the settings that these start from have changed."""
+    """Return whether a port's setting has changed. Otherwise each one's own offset keeps their ports apart."""
     return any(name.endswith("_port") for name in fingerprints.differing(old.fingerprints, new.fingerprints))

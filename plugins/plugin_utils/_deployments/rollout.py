@@ -28,7 +28,7 @@ class Displaced:
 
 @dataclass(frozen=True)
 class Step:
-    """`leaves` has the hosts on which it runs now, and is stopped once it has switched.
+    """One deployment's switch. `leaves` has the hosts on which it runs now, and is stopped once it has switched.
 
     `needs` has the earlier entries that make room for it too. If one of them fails, it is not started.
     """
@@ -56,10 +56,11 @@ class Teardown:
 
 @dataclass(frozen=True)
 class Rollout:
-    """With a `refusal`, nothing is done. `targets` has what is to serve in the end.
+    """The steps of a role or an operation.
 
-    `outdated` has, by host, the deployments that must be stored anew once the steps are over.
-    `outgoing` has the removed ones that go on serving if a step fails.
+    With a `refusal`, nothing is done. `targets` has what is to serve in the end. `outdated` has, by host, the
+    deployments that must be stored anew once the steps are over. `outgoing` has the removed ones that go on serving if
+    a step fails.
     """
 
     steps: list[Step] = field(default_factory=list)
@@ -82,7 +83,7 @@ class Rollout:
 
 
 def chosen(cluster: ServingCluster, deployments: Deployments) -> list[str]:
-    """Those that an operation is for."""
+    """Return the deployments that an operation is for."""
     if not (only := cluster.settings.spark_only):
         return list(deployments)
     entry = next((entry.name for entry in cluster.settings.models if only in (entry.key, entry.model.name)), only)
@@ -94,7 +95,7 @@ def chosen(cluster: ServingCluster, deployments: Deployments) -> list[str]:
 
 
 def of_inventory(cluster: ServingCluster, deployments: Deployments) -> Rollout:
-    """vllm_serve's: the inventory's deployments change, and then those that it no longer has go."""
+    """Return vllm_serve's rollout: the inventory's deployments change, and then those that it no longer has go."""
     targets = {name: one.target for name, one in deployments.items() if one.target}
     steps = _steps(cluster, deployments, {name: one.serve for name, one in deployments.items() if one.serve})
     leaving = removals.outgoing(cluster, deployments) if steps else {}
@@ -154,7 +155,7 @@ def _making_room(
 def _displacing(
     cluster: ServingCluster, step: Step, displaced: Mapping[str, Target], others: Mapping[str, Target]
 ) -> Step:
-    """`others` are the deployments that serve meanwhile."""
+    """Return a step that stops the `displaced` deployments. `others` are those that serve meanwhile."""
     history, switch = cluster.history(step.name), step.switch
     target = switch.target
     assert target
@@ -173,7 +174,7 @@ def _displacing(
 
 
 def _in_present_order(cluster: ServingCluster, gateway: GatewayPlan) -> GatewayPlan:
-    """Clients that name no model, or take the first of the list, keep theirs until the steps have succeeded."""
+    """Return the gateway with its models in today's order, so that clients who take the first keep theirs meanwhile."""
     record = cluster.facts[gateway.host].serve.gateway.record
     names = [one.deployment for one in (*(record.backends if record else ()), *gateway.during.backends)]
     backends = sorted(gateway.during.backends, key=lambda one: names.index(one.deployment))
@@ -181,7 +182,7 @@ def _in_present_order(cluster: ServingCluster, gateway: GatewayPlan) -> GatewayP
 
 
 def of_ray(cluster: ServingCluster, deployments: Deployments) -> Rollout:
-    """ray_cluster's. Where it restarts a vLLM, that stays behind the gateway as it is."""
+    """Return ray_cluster's rollout. Where it restarts a vLLM, that stays behind the gateway as it is."""
     steps = _steps(cluster, deployments, {name: one.ray for name, one in deployments.items() if one.ray})
     restarts = any(step.switch.target and not step.switch.target.ray_only for step in steps)
     if restarts and not cluster.facts[cluster.leader].serve.gateway.record:
@@ -190,7 +191,7 @@ def of_ray(cluster: ServingCluster, deployments: Deployments) -> Rollout:
 
 
 def of_replicas(cluster: ServingCluster, deployments: Deployments, names: Collection[str]) -> Rollout:
-    """tune's: the other replicas take what it has found on one."""
+    """Return a tune's rollout: the other replicas take what it has found on one."""
     steps = _steps(
         cluster, deployments, {name: one.serve for name, one in deployments.items() if name in names and one.serve}
     )
@@ -198,7 +199,7 @@ def of_replicas(cluster: ServingCluster, deployments: Deployments, names: Collec
 
 
 def of_operation(cluster: ServingCluster, deployments: Deployments, operation: str, names: Collection[str]) -> Rollout:
-    """restart's or rollback's. It passes over deployments that have nothing to go to, unless that is all."""
+    """Return restart's or rollback's rollout. It passes over deployments with nothing to go to, unless that is all."""
     switches: dict[str, SwitchPlan] = {name: getattr(deployments[name], operation) for name in names}
     refusals = {name: switch.refusal for name, switch in switches.items() if switch.refusal}
     blocked = [name for name in refusals if not switches[name].has_never_served]
@@ -223,7 +224,7 @@ def _fallbacks(steps: list[Step]) -> dict[str, Target]:
 
 
 def _steps(cluster: ServingCluster, deployments: Deployments, switches: Mapping[str, SwitchPlan | None]) -> list[Step]:
-    """Of replicas, those that do not serve come first, so that there is always one that does."""
+    """Return the steps. Replicas that do not serve come first, so that there is always one that does."""
     replicas, steps = Counter(one.entry for one in deployments.values()), []
     for name, switch in switches.items():
         assert switch
@@ -246,7 +247,7 @@ def _frees_memory(cluster: ServingCluster, deployments: Deployments, entry: str)
 
 
 def _is_in_the_way(cluster: ServingCluster, deployments: Deployments, name: str, earlier: list[Step]) -> bool:
-    """Whether an earlier step needs memory that this deployment holds until its own, as when two swap nodes."""
+    """Return whether an earlier step needs memory that this deployment holds until its own, as when two swap nodes."""
     history = cluster.history(name)
     for host in history.running if history.good else ():
         others = (one.setups[host] for one in deployments.values() if one.name != name and host in one.setups)

@@ -149,7 +149,10 @@ def _has_cache(engine: EnginePlan, cache: int) -> bool:
 
 @dataclass
 class Placement:
-    """`cache` is that of its fixed share, or 0 if it has the nodes to itself. `why` explains hosts that we chose."""
+    """A deployment on its hosts.
+
+    `cache` is that of its fixed share, or 0 if it has the nodes to itself. `why` explains hosts that we chose.
+    """
 
     name: str
     sizer: Sizer

@@ -29,7 +29,10 @@ from .sizing import Placement, flags_of
 
 @dataclass(frozen=True)
 class TunePlan:
-    """With neither an `order` nor a `refusal`, the run joins a tune that is under way. `others` are the replicas."""
+    """One deployment's tune.
+
+    With neither an `order` nor a `refusal`, the run joins a tune that is under way. `others` are the replicas.
+    """
 
     hosts: list[str]
     others: list[str]
@@ -113,7 +116,10 @@ _GAIN_OF_GOING_BACK = 0.001
 
 @dataclass(frozen=True)
 class Grid:
-    """`differences` has, for each candidate's set-up, the fields in which it differs from the present one."""
+    """The set-ups to try.
+
+    `differences` has, for each candidate's set-up, the fields in which it differs from the present one.
+    """
 
     present: Candidate
     options: list[Option]

@@ -13,8 +13,6 @@ from .._engine.workload import BATCH, BATCH_TOKENS, SEQUENCES
 from .._knowledge import data
 from .tuning_traits import Situation, backend, graph_mode, method, traits
 
-__all__ = ["Situation", "applicable", "conflict", "known"]
-
 Entry = Mapping[str, Any]
 _DEFAULT_SIZES = {BATCH: BATCH_TOKENS, "max-num-seqs": SEQUENCES}
 # The share of its predecessor's gain that is expected of a further rung, and of the first one downward.
@@ -22,7 +20,7 @@ _NEXT_RUNG, _RUNG_DOWN = 0.5, 0.4
 
 
 def applicable(situation: Situation) -> list[Option]:
-    """By falling gain, so that each option follows the one that it comes `after`."""
+    """Return the options by falling gain, so that each option follows the one that it comes `after`."""
     owners = {flag.name for flag in situation.given.flags if flag.origin == "owner"}
     has = traits(situation)
     entries: dict[str, Entry] = {}
@@ -56,7 +54,7 @@ def _options(entry: Entry, situation: Situation) -> Iterator[Option]:
 
 
 def _changes(entry: Entry, situation: Situation) -> dict[str, Any]:
-    """Empty where the untuned command line has all that the entry would give it."""
+    """Return the flags of an entry that the untuned command line does not have already."""
     given = situation.given
     if "tensor" in entry:
         return _split(entry["tensor"] == "more", situation)
@@ -82,7 +80,7 @@ def _has(given: Flags, name: str) -> bool:
 
 
 def _split(more: bool, situation: Situation) -> dict[str, Any]:
-    """The most tensor parallelism that the model allows, or the next size below the planned one."""
+    """Return the most tensor parallelism that the model allows, or the next size below the planned one."""
     given, nodes = situation.given, situation.nodes
     if command_line.number(given, "data-parallel-size", 1) > 1:
         return {}
@@ -95,7 +93,7 @@ def _split(more: bool, situation: Situation) -> dict[str, Any]:
 
 
 def _ladder(entry: Entry, situation: Situation) -> Iterator[Option]:
-    """From the planned depth, or else the entry's first, upward while it wins, and downward if that does not."""
+    """Yield the depths: from the planned one or the entry's first, upward while that wins, or else downward."""
     given = situation.given
     usual, first_gain, rung_gain = (_for_goal(entry[key], situation) for key in ("first", "gain", "rung_gain"))
     is_planned = "draft" not in entry or entry["draft"]["method"] == method(given)
@@ -127,19 +125,22 @@ _FOR_QUANTIZED_EXPERTS_ONLY = ("b12x", "cutlass", "flashinfer_b12x")
 
 
 def conflict(flags: Flags, situation: Situation) -> str:
-    """Why a whole command line is not to be started, or nothing. What holds for the untuned one too is no reason."""
+    """Return why a whole command line is not to be started, or nothing.
+
+    What holds for the untuned one too is no reason.
+    """
     untuned = set(_reasons(situation.given, situation))
     return next((reason for reason in _reasons(flags, situation) if reason not in untuned), "")
 
 
 def depth(given: Flags) -> int:
-    """The tokens that are drafted in a step, or 0 if the command line does not say."""
+    """Return the tokens that are drafted in a step, or 0 if the command line does not say."""
     value = str(speculation.of(given).get(DEPTH))
     return int(value) if value.isdecimal() else 0
 
 
 def suits_mtp(tokens: int, situation: Situation) -> bool:
-    """Past a model's MTP layers, vLLM runs all of them again."""
+    """Return whether vLLM can draft so many tokens. Past a model's MTP layers, it runs all of them again."""
     count = situation.config.hint("num_nextn_predict_layers") or 1
     return tokens <= count or tokens % count == 0
 

@@ -23,7 +23,10 @@ _LARGEST_FINE_GRAPH = 32
 
 @dataclass(frozen=True)
 class Situation:
-    """`given` is the untuned command line. `version` is empty for a build that names none."""
+    """What the tuner knows of a deployment.
+
+    `given` is the untuned command line. `version` is empty for a build that names none.
+    """
 
     config: Config
     given: Flags
@@ -48,7 +51,7 @@ class Situation:
 
 
 def method(given: Flags) -> str:
-    """Of speculation, with one name for those that vLLM runs alike. Empty without speculation."""
+    """Return the method of speculation, if any, with one name for those that vLLM runs alike."""
     if not (draft := speculation.of(given)):
         return ""
     name = speculation.method(draft, Config({}, {}))
@@ -127,7 +130,7 @@ def _of_experts(config: Config, given: Flags) -> dict[str, bool]:
 
 
 def _expert_weights(config: Config) -> str:
-    """Empty for a format that has one usable back end on a GB10, or that the config does not name."""
+    """Return the experts' format, or "" if it has one usable back end on a GB10 or the config does not name it."""
     if not weights.quantization(config):
         return "plain"
     outer = config.part("quantization_config")

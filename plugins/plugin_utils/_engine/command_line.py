@@ -26,7 +26,7 @@ _LONGEST_SHOWN = 300
 
 
 def count(name: str, value: str) -> int:
-    """A number as vLLM reads it: 1k is 1000, and 1K is 1024."""
+    """Return a number as vLLM reads it: 1k is 1000, and 1K is 1024."""
     match = re.fullmatch(r"(\d{1,18})([KMGT]?)|(\d{1,9}(?:\.\d{1,9})?)([kmgt])", value.strip())
     if not match or not float(match[1] or match[3]):
         raise SparkError(f"{name} is {value[:40]!r}. vLLM needs a whole number above 0, such as 4096 or 4K.")
@@ -112,13 +112,13 @@ def split_variables(given: Flags) -> str:
 
 
 def for_nodes(given: Flags, nodes: int) -> Flags:
-    """Without a recipe's split, if that is for another number of nodes."""
+    """Return the flags without a recipe's split, if that is for another number of nodes."""
     of_recipe = [flag for flag in SPLIT_FLAGS if given.origin(flag) == "recipe"]
     return given if math.prod(number(given, flag, 1) for flag in SPLIT_FLAGS) == nodes else given.without(of_recipe)
 
 
 def valid_sizes(config: Config, given: Flags, up_to: int) -> list[int]:
-    """Empty for a model that does not say how many heads it has."""
+    """Return the valid tensor-parallel sizes, or none for a model that does not say how many heads it has."""
     try:
         return fit.tensor_sizes(config, up_to, given.switch("enable-expert-parallel"))
     except SparkError:
@@ -131,7 +131,7 @@ def automatic_split(nodes: int, valid: Collection[int]) -> tuple[int, int]:
 
 
 def choose_split(given: Flags, nodes: int, valid: Collection[int]) -> tuple[int, int]:
-    """The tensor and pipeline sizes. The owner's own are kept, valid for the model or not."""
+    """Return the tensor and pipeline sizes. The owner's own are kept, valid for the model or not."""
     ranks, stages = number(given, "tensor-parallel-size"), number(given, "pipeline-parallel-size")
     replicas = number(given, "data-parallel-size", 1)
     each = max(nodes // replicas, 1)

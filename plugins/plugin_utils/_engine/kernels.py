@@ -28,7 +28,7 @@ _TRAP_FIX = "Remove TORCH_CUDA_ARCH_LIST from vllm_build_env, or set it to 12.0,
 
 @dataclass(frozen=True)
 class NodeKernels:
-    """`compat` is the CUDA version of the forward-compatibility libraries that its ranks run under, if any."""
+    """One node's driver. `compat` is the CUDA version of the forward-compatibility libraries that it runs under."""
 
     driver: str
     capability: int
@@ -39,7 +39,7 @@ class NodeKernels:
 
 @dataclass(frozen=True)
 class KernelPlan:
-    """`fixes` has each family that the model needs, with what to do if a driver refuses it."""
+    """The kernels to check. `fixes` has each family that the model needs, with what to do if a driver refuses it."""
 
     fixes: dict[str, str] = field(default_factory=dict)
     flags: dict[str, str] = field(default_factory=dict)
@@ -91,7 +91,7 @@ def plan(cluster: Cluster, spec: ReleaseSpec, release: ReleasePlan, demand: Dema
 
 
 def merged(plans: Sequence[KernelPlan]) -> KernelPlan:
-    """The nodes check the kernels of all models at once. Each model keeps its own `flags`."""
+    """Return one plan, since the nodes check the kernels of all models at once. Each model keeps its own `flags`."""
     nodes = {
         host: replace(node, is_checked=all(one.nodes[host].is_checked for one in plans))
         for host, node in plans[0].nodes.items()
@@ -106,13 +106,13 @@ def _asked_compat(settings: ClusterSettings) -> str:
 
 
 def _newest_cuda() -> str:
-    """The newest that any known release's kernels take."""
+    """Return the newest CUDA that any known release's kernels take."""
     taken = (cuda for wheel in catalog.wheels().values() for cuda in wheel.compiled(catalog.SPARK_DRIVER.gpu).values())
     return max(taken, key=versions.numbers)
 
 
 def _wants_compat(asked: str, driver: Driver, wheel: Wheel | None) -> bool:
-    """Libraries that are older than the driver would not load."""
+    """Return whether a node takes the libraries asked for. Those that are older than its driver would not load."""
     return versions.numbers(asked) > versions.numbers(driver.cuda) and bool(not wheel or wheel.refused(driver))
 
 
@@ -136,7 +136,7 @@ def _purposes(needs: Sequence[Need], family: str) -> str:
 def _fix(
     spec: ReleaseSpec, demand: Demand, family: str, needs: Sequence[Need], wheel: Wheel | None, driver: Driver
 ) -> str:
-    """Changes of which each is enough by itself."""
+    """Return changes of which each is enough by itself."""
     options = []
     if all(cures := [need.cure for need in needs if need.family == family]):
         options.append(" and ".join(cures))
@@ -169,7 +169,7 @@ def _summary(
 
 
 def of_check(result: Outcome, driver: str, fixes: Mapping[str, str]) -> str:
-    """What was shown. A refusal is raised, with the fix for its family."""
+    """Return what was shown. A refusal is raised, with the fix for its family."""
     findings = [
         Finding(
             next((kind["id"] for kind in explain(said)), "release-broken"),

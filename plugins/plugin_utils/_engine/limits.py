@@ -39,7 +39,7 @@ def _of_batch(name: str, config: Config, given: Flags, work: fit.Workload, relea
 
 
 def _of_sequences(name: str, given: Flags, nodes: Sequence[fit.Node]) -> Iterator[Finding]:
-    """The plan lowers vLLM's default by itself."""
+    """Yield a finding if the owner asks for more sequences than blocks. The plan lowers vLLM's default itself."""
     asked, sized = command_line.number(given, "max-num-seqs"), [node for node in nodes if node.sequence_bytes]
     if not sized or fit.worst(nodes).verdict == "cannot":
         return

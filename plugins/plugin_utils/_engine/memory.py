@@ -68,7 +68,7 @@ def of_fit(
 def of_headroom(
     nodes: Sequence[Node], others: Mapping[str, Mapping[str, int]], variables: VariableNames
 ) -> Iterator[Finding]:
-    """`others` has what else may take each host's memory: monitoring, and the caches that vLLM's flags size."""
+    """Yield a finding if too little is left to a host. `others` has what monitoring and vLLM's caches take of each."""
     node = min(nodes, key=lambda each: each.total - each.budget - sum(others[each.host].values()))
     taken = {name: size for name, size in others[node.host].items() if size}
     capped = sum(taken.values())
@@ -92,7 +92,7 @@ def of_headroom(
 
 
 def _remedies(work: Workload, nodes: Sequence[Node], valid: Collection[int], variables: VariableNames) -> Iterator[str]:
-    """Changes of which each is enough by itself."""
+    """Yield changes of which each is enough by itself."""
     totals = {node.host: node.total for node in nodes}
 
     def fits(other: Workload, memory: dict[str, int] = totals) -> bool:
@@ -186,7 +186,7 @@ _LEGEND = "# weights  + overhead  = one longest request  - more KV cache  . left
 
 
 def bar(node: Node) -> str:
-    """The node's whole memory. What is needed beyond vLLM's budget is marked."""
+    """Return a bar of the node's whole memory. What is needed beyond vLLM's budget is marked."""
     parts = (node.weights, node.overhead, node.need, max(node.room - node.need, 0))
     edges = [0, *(min(round(_WIDTH * edge / node.total), _WIDTH) for edge in accumulate(parts))]
     cells = "".join(mark * (end - start) for mark, (start, end) in zip(_MARKS, pairwise(edges), strict=True))

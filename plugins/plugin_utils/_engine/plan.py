@@ -30,7 +30,10 @@ from .speedups import Sized
 
 @dataclass(frozen=True)
 class EnginePlan:
-    """`arguments` follow `vllm serve`. `needed_bytes` must be free on each node before a start."""
+    """How vLLM runs one model.
+
+    `arguments` follow `vllm serve`. `needed_bytes` must be free on each node before a start.
+    """
 
     executor: Executor
     tensor_parallel_size: int

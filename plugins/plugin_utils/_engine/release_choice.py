@@ -30,7 +30,7 @@ from .memory import overrulable
 
 @dataclass(frozen=True)
 class ModelCode:
-    """`env` has the owner's variables for this model. Any may be what lets it import, such as PYTHONPATH."""
+    """A model's code to import. Any of the owner's variables in `env` may be needed for that, such as PYTHONPATH."""
 
     name: str
     architecture: str
@@ -108,7 +108,7 @@ class Demand:
         return [need for need in (*self.needs(wheel.version), *self.doubts) if need.family in wheel.refused(driver)]
 
     def lacking(self, wheel: Wheel) -> list[str]:
-        """What another locked release has for this model, and this one has not."""
+        """Return what another locked release has for this model, and this one has not."""
         architecture = self.config.architecture
         absent = not wheel.loads(architecture) and any(other.loads(architecture) for other in catalog.locked())
         return [*([architecture] if absent else []), *dict(flag_checks.lacks(wheel, self.owner))]
@@ -129,7 +129,7 @@ def demand_of(spec: ModelSpec, model: ModelPlan, leader: HostSettings) -> Demand
 
 
 def drivers(cluster: Cluster) -> dict[str, Driver]:
-    """Oldest first. A node that shows none is taken to have a Spark's own."""
+    """Return each node's driver, the oldest first. A node that shows none is taken to have a Spark's own."""
     found = {}
     for host, facts in cluster.facts.items():
         gpu, usual = facts.system.gpu, catalog.SPARK_DRIVER
@@ -140,7 +140,7 @@ def drivers(cluster: Cluster) -> dict[str, Driver]:
 
 @dataclass(frozen=True)
 class Choice:
-    """Empty where the settings decide."""
+    """The version that the plan takes, and why. Both are empty where the settings decide."""
 
     version: str = ""
     why: str = ""

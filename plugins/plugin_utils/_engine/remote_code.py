@@ -23,13 +23,16 @@ _OTHER_TOKENIZER = ("skip-tokenizer-init", "tokenizer", "tokenizer-mode")
 
 @cache
 def known() -> dict[str, dict[str, set[str]]]:
-    """By locked release, what it loads with no code from the model."""
+    """Return, by locked release, what it loads with no code from the model."""
     releases = load_yaml(PATH).items()
     return {version: {kind: set(names.split()) for kind, names in facts.items()} for version, facts in releases}
 
 
 def findings(model: ModelPlan, config: Config, given: Flags, release: ReleaseSpec, version: str) -> Iterator[Finding]:
-    """`given` is the whole command line. Only a release as it is locked is judged."""
+    """Yield an error if the whole command line, `given`, lacks trust that is needed.
+
+    Only a release as it is locked is judged.
+    """
     if given.switch("trust-remote-code") or version not in known() or not _is_as_locked(release):
         return
     if part := _remote_part(model, config, given, known()[version]):
@@ -42,7 +45,7 @@ def findings(model: ModelPlan, config: Config, given: Flags, release: ReleaseSpe
 
 
 def _is_as_locked(release: ReleaseSpec) -> bool:
-    """Another transformers, or a plugin among the owner's packages, may know more models."""
+    """Return whether it has neither another transformers nor an owner's plugin, which may know more models."""
     overridden = map(versions.package_name, release.overrides)
     added = release.packages or release.requirements
     return not release_inputs.compiles(release) and not added and "transformers" not in overridden

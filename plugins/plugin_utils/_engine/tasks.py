@@ -30,7 +30,7 @@ _ASSUMED_TOKENS = 2048
 
 @dataclass(frozen=True)
 class Purpose:
-    """`unproved` says what the model is, if no probe suits it. It is then only tried as `task`."""
+    """What a model is for. If no probe suits it, `unproved` says what it is. It is then only tried as `task`."""
 
     task: Task
     unproved: str = ""
@@ -49,7 +49,7 @@ def transcribes(config: Config) -> bool:
 
 
 def detect(model: ModelPlan, config: Config, owner: Flags) -> Purpose:
-    """`config` has the owner's --hf-overrides."""
+    """Return what a model is for. `config` has the owner's --hf-overrides."""
     runner, convert = owner.value("runner") or "auto", owner.value("convert") or "auto"
     own = _of_architecture(config)
     is_pooled = convert not in ("auto", "none") or model.has_pooling or own
@@ -66,7 +66,7 @@ def detect(model: ModelPlan, config: Config, owner: Flags) -> Purpose:
 
 
 def _of_architecture(config: Config) -> Purpose | None:
-    """None for one that generates unless it is converted."""
+    """Return what an architecture is for, or None for one that generates unless it is converted."""
     table, name = data.load("tasks"), config.architecture
     if releases.is_generative(name) or _is(config, table["generate"]):
         return None
@@ -82,7 +82,10 @@ def _of_architecture(config: Config) -> Purpose | None:
 
 
 def _classifier(config: Config) -> Purpose:
-    """vLLM reranks with a classifier of one label. Two tokens, for no and yes, are made into one."""
+    """Return a classifier's purpose.
+
+    vLLM reranks with one of one label. Two tokens, for no and yes, are made into one.
+    """
     whole = Config(config.whole, {**config.text, **config.whole})
     tokens = whole.items("classifier_from_token")
     is_two_way = whole.get("is_original_qwen3_reranker") or whole.get("method") == "from_2_way_softmax"
@@ -91,7 +94,7 @@ def _classifier(config: Config) -> Purpose:
 
 
 def with_context(config: Config, purpose: Purpose, model: ModelPlan, owner: Flags) -> Config:
-    """The config with the context that vLLM derives for a model that does not generate, and that it can hold."""
+    """Return the config with the context that vLLM derives for a model that does not generate, and that it can hold."""
     if purpose.task is Task.GENERATE:
         return config
     limits, kind = model.limits or TokenLimits(), config.word("model_type")
@@ -108,7 +111,7 @@ def with_context(config: Config, purpose: Purpose, model: ModelPlan, owner: Flag
 
 
 def knows_context(config: Config, purpose: Purpose, model: ModelPlan) -> bool:
-    """If not, vLLM derives it. An old record lacks the limits, and a speech model's may be nested anywhere."""
+    """Return whether the plan knows it. An old record lacks the limits, and a speech model's may be nested anywhere."""
     if purpose.task is Task.TRANSCRIBE:
         return is_whisper(config)
     return not purpose.pools or model.limits is not None
@@ -140,7 +143,7 @@ def findings(
 
 
 def of_release(name: str, purpose: Purpose, release: ReleaseSpec, version: str) -> Iterator[Finding]:
-    """Only a warning, since torchcodec decodes too where the node has an FFmpeg that suits it."""
+    """Yield a warning if a release cannot read sound. torchcodec still can, with an FFmpeg that suits it."""
     is_locked = bool(catalog.lock(version)) and not release_inputs.compiles(release)
     held = {*(AUDIO if is_locked else ()), *map(versions.package_name, release.packages)}
     if purpose.task is Task.TRANSCRIBE and not {"av", "soundfile"} <= held - set(release.exclude):

@@ -119,19 +119,19 @@ def _graph_mode(given: Flags) -> str:
 
 
 def whole_item(config: Config, given: Flags) -> int:
-    """The tokens of an image or a video that must fit in one batch, or 0."""
+    """Return the tokens of an image or a video that must fit in one batch, or 0."""
     is_whole = overhead.has_unchunked_media(config) or given.switch("disable-chunked-mm-input")
     return overhead.largest_media_item(config, _media_limits(given)) if is_whole else 0
 
 
 def whole_block(work: fit.Workload, release: Version) -> int:
-    """The tokens of a hybrid's block, if that must fit in one batch, or 0."""
+    """Return the tokens of a hybrid's block, if that must fit in one batch, or 0."""
     is_whole = work.options.prefix_caching and release < _FIRST_WITH_BLOCKS_OVER_A_BATCH
     return cache.block_size(work.layers, work.options) if is_whole and any(one.state for one in work.layers) else 0
 
 
 def _with_batch(work: fit.Workload, config: Config, given: Flags, release: Version) -> fit.Workload:
-    """With the batch that vLLM takes by itself, or else a larger one that it can start with."""
+    """Return the work with the batch that vLLM takes by itself, or else a larger one that it can start with."""
     item, is_chunked = (
         whole_item(config, given),
         given.switch("enable-chunked-prefill", not is_encoder(config)),
@@ -155,14 +155,14 @@ def _media_limits(given: Flags) -> dict[str, Any]:
 
 
 def _kv_dtype(config: Config, layers: Sequence[Layer], given: Flags, release: Version) -> str:
-    """A GB10's back end for sparse MLA has one layout."""
+    """Return the cache's type. A GB10's back end for sparse MLA has one layout."""
     chosen = cache.kv_dtype(config, given.value("kv-cache-dtype") or "auto")
     is_sparse = any(layer.attention and layer.attention.index_bytes for layer in layers)
     return "fp8_ds_mla" if chosen == "auto" and is_sparse and release >= _FIRST_WITH_FP8_SPARSE_MLA else chosen
 
 
 def on_cpu(work: fit.Workload, owner: Flags, env: Mapping[str, str | None]) -> fit.Workload:
-    """The CPU backend would claim the whole utilization of the host's memory, so give it a cache of fixed size."""
+    """Return the work with a fixed cache, since the CPU backend would claim its whole utilization of the host."""
     options = replace(work.options, block_size=command_line.number(owner, "block-size", _CPU_BLOCK))
     size = work.kv_bytes
     if space := env.get("VLLM_CPU_KVCACHE_SPACE"):
@@ -221,14 +221,14 @@ def derived_flags(
 
 
 def fast_loader_hangs(work: fit.Workload, given: Flags, release: Version) -> bool:
-    """Only the last stage loads a draft, and instanttensor waits there for all ranks."""
+    """Return whether instanttensor would wait for all ranks at a draft, which only the last stage loads."""
     return (
         work.stages > 1 and speculation.loads_weights(speculation.of(given)) and release < _FIRST_TO_LOAD_A_DRAFT_ALONE
     )
 
 
 def can_load_fast(config: Config, model: ModelPlan, work: fit.Workload, totals: dict[str, int]) -> bool:
-    """Decided by total memory, not by what is free now, so that a rerun plans the same command."""
+    """Return whether the fast loader fits. It goes by total memory, so that a rerun plans the same command."""
     if not model.safetensors or weights.quantization(config) == "bitsandbytes":
         return False
     return all(

@@ -38,7 +38,7 @@ class DeploymentFit:
 
 @dataclass(frozen=True)
 class Row:
-    """`findings` has each finding once, with the hosts that it is about."""
+    """The answer for one number of nodes. `findings` has each finding once, with the hosts that it is about."""
 
     nodes: int
     vllm: str
@@ -55,7 +55,10 @@ class Row:
 
 @dataclass(frozen=True)
 class Answer:
-    """`models` go by their folders on the nodes. Unless `is_answered`, only the rows' findings mean anything."""
+    """The whole answer.
+
+    `models` go by their folders on the nodes. Unless `is_answered`, only the rows' findings mean anything.
+    """
 
     memory_gib: float
     models: dict[str, Model]
@@ -64,7 +67,7 @@ class Answer:
 
 
 def ask(settings: Settings, models: ModelFacts, known_hosts: Sequence[str], earlier: Sequence[Finding]) -> Answer:
-    """`earlier` has what reading the settings found."""
+    """Plan for each number of nodes. `earlier` has what reading the settings found."""
     asked = settings.cluster
     # The planner would go on with a default in place of these, and answer another question.
     held_up = [replace(one, part="engine") if one.part in _NO_SAY_IN_ENGINE else one for one in asked.problems]
@@ -132,7 +135,7 @@ def _gib(size: int) -> float:
 
 
 def _deployment_record(row: Row, outcome: DeploymentFit) -> dict[str, Any]:
-    """Null stands for what is not known."""
+    """Return one deployment's part of the file. Null stands for what is not known."""
     engine = outcome.engine
     node = fit.worst(engine.nodes) if engine else None
     return {
@@ -176,7 +179,7 @@ def summary(answer: Answer) -> Iterator[str]:
 
 
 def findings(answer: Answer) -> list[Finding]:
-    """Each once. In place of a host it names the numbers of nodes that it holds for, unless that is all."""
+    """Return each finding once. In place of a host it names the numbers of nodes that it holds for, unless all."""
     found = []
     # What is taken from a recipe differs between counts only in the split, which the table has.
     told = min(answer.rows, key=lambda row: bool(wording.error_ids(row.findings)))
@@ -242,7 +245,7 @@ def _source(model: Model) -> str:
 
 
 def _command(engine: EnginePlan, models: Mapping[str, Model]) -> str:
-    """With each model as the owner named it, since no node has a copy."""
+    """Return the command line with each model as the owner named it, since no node has a copy."""
     served = models[engine.arguments[0]]
     is_pinned = served.commit and not served.key.endswith("@main")
     words = [*engine.arguments, *(["--revision", served.commit] if is_pinned else [])]
@@ -253,7 +256,7 @@ def _command(engine: EnginePlan, models: Mapping[str, Model]) -> str:
 
 
 def command(inventories: Iterable[str], extra_vars: Iterable[str]) -> str:
-    """An -e that may hold a secret is left out, and so is one about logging in."""
+    """Return the command that asks fit.yml the same, without any -e that may hold a secret or is about logging in."""
     is_clone = (ROOT / "collections").is_dir()
     words = ["ansible-playbook", str(ROOT / "fit.yml") if is_clone else "dgx_spark.vllm.fit"]
     words += [word for source in inventories for word in ("-i", source)]

@@ -45,13 +45,13 @@ def cabling(nodes: int) -> str:
 
 
 def names(known: Sequence[str], nodes: int) -> list[str]:
-    """The inventory's, as far as it has any, so that settings can name them."""
+    """Return the nodes' names: the inventory's, as far as it has any, so that settings can name them."""
     usual = (name for number in count(1) if (name := f"spark-{number:02}") not in known)
     return [*known[:nodes], *islice(usual, max(nodes - len(known), 0))]
 
 
 def context(settings: Settings, hosts: list[str], models: ModelFacts) -> Cluster:
-    """What `--tags plan` would hand the planner."""
+    """Return what `--tags plan` would hand the planner."""
     cables, memory = _cables(hosts), int(settings.cluster.spark_fit_memory_gib * GIB)
     facts = {
         host: NodeFacts(
@@ -93,7 +93,7 @@ def _cables(hosts: list[str]) -> list[Cable]:
 
 
 def _netdev(port: int) -> str:
-    """One rail of a port is enough, since nothing is sent."""
+    """Return a port's first netdev. One rail is enough, since nothing is sent."""
     return f"enp1s0f{port}np{port}"
 
 
@@ -138,7 +138,7 @@ def look_up(settings: Settings, credentials: Credentials) -> ModelFacts:
 
 
 def on_controller(message: str) -> str:
-    """A message about a model's source, which site.yml looks for on the leader."""
+    """Return a message about a model's source, which site.yml looks for on the leader."""
     return message.replace("the leader", "this machine").replace(
         "A folder must begin with / or ~.", "No folder here has that name either."
     )
@@ -162,14 +162,14 @@ _FIELDS = ("model", "draft_model")
 
 
 def made_absolute(given: Mapping[str, Any]) -> dict[str, Any]:
-    """The variables, with each such path as site.yml would need it."""
+    """Return the variables, with each such path as site.yml would need it."""
     flat = {name: _path(given[name]) for field in _FIELDS if (name := model_specs.FLAT[field]) in given}
     more = {values.LISTED: _entries(given[values.LISTED])} if given.get(values.LISTED) else {}
     return {**given, **flat, **more}
 
 
 def _path(value: Any) -> Any:
-    """As in vLLM, a folder that exists goes before a Hub id of the same name."""
+    """Return a folder's absolute path. As in vLLM, a folder that exists goes before a Hub id of the same name."""
     is_folder = isinstance(value, str) and (value.startswith(".") or os.path.isdir(value))
     return os.path.abspath(value) if is_folder else value
 

@@ -45,7 +45,7 @@ class NodeStatus:
 
 @dataclass(frozen=True)
 class RestartStatus:
-    """`row` counts the failures in a row, and `total` every automatic restart."""
+    """A deployment's restarts. `row` counts the failures in a row, and `total` every automatic restart."""
 
     row: int = 0
     total: int = 0
@@ -58,7 +58,7 @@ class RestartStatus:
 
 @dataclass(frozen=True)
 class IncidentStatus:
-    """`kind` is `failed start`, or else the cause of a fault while serving. `log` is a file on `host`."""
+    """One failure. `kind` is `failed start`, or else the cause of a fault while serving. `log` is a file on `host`."""
 
     time: float
     age: str
@@ -89,7 +89,7 @@ class DeploymentStatus:
 
 @dataclass(frozen=True)
 class ClusterStatus:
-    """`health` is that of the first part that is not well. A node that does not answer is None.
+    """What status shows. `health` is that of the first part that is not well. A node that does not answer is None.
 
     `gateway` is empty where there is none. `usage` is by the name of a key. `drift` has what differs from
     the inventory, and is None where that was not or could not be compared. `findings` are about the way to the models.
@@ -106,7 +106,7 @@ class ClusterStatus:
     findings: list[Finding] = field(default_factory=list)
 
     def public(self) -> dict[str, Any]:
-        """What spark_report_format=json prints. The first deployment's fields also stand at the top."""
+        """Return what spark_report_format=json prints. The first deployment's fields also stand at the top."""
         nodes = {host: {"reachable": bool(node), **(codec.encode(node) or {})} for host, node in self.nodes.items()}
         findings = [{**one.public(), "host": one.host} for one in self.findings]
         first = codec.encode(next(iter(self.deployments.values())))
@@ -114,7 +114,7 @@ class ClusterStatus:
 
 
 def gather(hosts: Sequence[str], facts: Mapping[str, NodeFacts], names: Sequence[str]) -> ClusterStatus:
-    """`facts` has the hosts that answered, and `names` are the deployments'."""
+    """Return the status. `facts` has the hosts that answered, and `names` are the deployments'."""
     nodes = {host: _node(facts[host]) if host in facts else None for host in hosts}
     deployments = {name: _deployment(hosts, facts, name) for name in names}
     name, worst = min(deployments.items(), key=lambda item: item[1].health == "serving")
@@ -148,7 +148,7 @@ def _as_a_client(facts: Mapping[str, NodeFacts], deployments: Mapping[str, Deplo
 
 
 def _way_in(hosts: Sequence[str], facts: Mapping[str, NodeFacts], name: str) -> tuple[str | None, str]:
-    """The URL, and the gateway's state."""
+    """Return the URL, and the gateway's state."""
     if (leader := leader_of(hosts, facts, name)) not in facts:
         return None, ""
     own = facts[leader].serve.of(name)
@@ -200,7 +200,7 @@ def _deployment(hosts: Sequence[str], facts: Mapping[str, NodeFacts], name: str)
 
 
 def _incidents(facts: Mapping[str, NodeFacts], name: str) -> list[IncidentStatus]:
-    """The newest first. Another node has them if it led that start."""
+    """Return a deployment's incidents, the newest first. Another node has them if it led that start."""
     found = [
         IncidentStatus(
             one.time, _duration(age), FAILED_START if one.is_start else one.cause.value, one.reason, host, one.path
