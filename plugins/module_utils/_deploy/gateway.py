@@ -2,36 +2,42 @@
 
 from __future__ import annotations
 
+import re
 import socket
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .._core import codec, files, records, systemd
-from .._core.digest import digest
+from .._core import files, records, systemd
 from .._core.errors import SparkError
 from .._core.layout import Layout
+from .._core.redact import MASK
 from .._schema.gateway import Gateway
-from . import haproxy, units
+from . import haproxy, managed, secrets, units
 from .gateway_files import FORMAT, GatewayFiles
+from .managed import Diff, File, FileSet
 
 GATEWAY, ROUTERS = "spark-gateway.service", "spark-router*.service"
 _WAIT_S = 30
+# In HAProxy's configuration: a key's digest, which begins with its fingerprint, and the back ends' key.
+_DIGEST = re.compile(r"(?<=-m str )(?P<fingerprint>[0-9a-f]{6})[0-9a-f]{10,}\b|\b[0-9a-f]{16,}\b")
 
 
 @dataclass(frozen=True)
-class Contents:
+class Contents(managed.Contents):
     """All that the leader stores. The configuration holds the back ends' key, and the certificate its own."""
 
-    units: dict[str, str]
     gateway: Gateway
     config: str = field(repr=False)
     certificate: str = field(default="", repr=False)
 
-    @property
-    def stamp(self) -> str:
-        return digest(codec.encode(self))[:16]
+    def file_set(self, paths: GatewayFiles) -> FileSet:
+        """Return the files in an order that leaves a configuration which starts, wherever it is cut short."""
+        certificate = File(paths.certificate, self.certificate, 0o440, paths.layout.user, secrets.describe_certificate)
+        config = File(paths.config, self.config, 0o440, paths.layout.user, _without_keys)
+        in_order = [certificate, config] if self.certificate else [config, certificate]
+        return FileSet([*in_order, File.of_record(paths.record, self.gateway, FORMAT)], self.units)
 
     @property
     def router(self) -> str:
@@ -48,59 +54,58 @@ def unit_names() -> list[str]:
 
 
 def stamp(layout: Layout) -> str:
-    """That of the stored contents if they are in force, also after a reboot. Otherwise empty."""
+    """Return the stamp of the stored contents if they are in force, also after a reboot. Otherwise return nothing."""
     paths, stored = GatewayFiles(layout), _stored(layout)
-    if not stored or _store(paths, stored, check_mode=True) or not _are_on(systemd.show(*stored.units)):
+    if not stored or not stored.file_set(paths).is_in_force():
         return ""
     return stored.stamp if haproxy.running_edition(paths) == haproxy.edition(stored.config) else ""
 
 
-def ensure(layout: Layout, contents: Contents, *, check_mode: bool, wait: bool = True) -> bool:
-    """Returns whether anything differed, once the contents are in force.
-
-    Without `wait` it returns at once, and HAProxy keeps trying until its port is free.
-    """
+def ensure(layout: Layout, contents: Contents, *, check_mode: bool, wait: bool = True) -> Diff:
+    """Put the contents in force. If HAProxy or the router does not take them, the old ones go on serving."""
     paths, before = GatewayFiles(layout), _stored(layout)
     if before == contents and stamp(layout):
-        return False
-    if check_mode:
-        return True
-    haproxy.check(paths, contents.config, contents.certificate)
+        return []
     earlier_routers = [name for name in unit_names() if name not in contents.units]
+    diff = [*contents.file_set(paths).diff(), *FileSet(units=dict.fromkeys(earlier_routers, "")).diff()]
+    diff = diff or managed.change(GATEWAY, "not in force", "running and enabled")
+    if check_mode:
+        return diff
+    haproxy.check(paths, contents.config, contents.certificate)
     _start_router(paths, contents)
     # Stopped first, so that a run which is cut short leaves no process of an older unit.
     if files.read(units.FOLDER / GATEWAY) not in ("", contents.units[GATEWAY]):
         systemd.ctl("stop", GATEWAY, *earlier_routers)
-    _store(paths, contents, check_mode=False)
-    units.install(contents.units, check_mode=False)
+    paths.folder.mkdir(parents=True, exist_ok=True)
+    paths.folder.chmod(0o755)
+    contents.file_set(paths).write(check_mode=False)
     try:
         _start_haproxy(paths, contents, wait=wait)
     except SparkError:
         if before and haproxy.running_edition(paths) == haproxy.edition(before.config):
-            _store(paths, before, check_mode=False)  # it still serves, and so it must after a reboot
+            # It still serves, and so it must after a reboot.
+            FileSet(before.file_set(paths).files).write(check_mode=False)
         raise
     _remove_units(earlier_routers)
-    return True
+    return diff
 
 
-def stop(layout: Layout, check_mode: bool) -> bool:
-    """Also for the next boot."""
-    was_on = units.stop(*unit_names(), check_mode=check_mode)
+def stop(layout: Layout, check_mode: bool) -> Diff:
+    """Stop the gateway, also for the next boot."""
+    diff = managed.stop(*unit_names(), check_mode=check_mode)
     if not check_mode:
         systemd.ctl("stop", ROUTERS)  # those that were finishing their answers
-    return was_on
+    return diff
 
 
-def remove(layout: Layout, check_mode: bool) -> bool:
-    present = [
-        path for path in (GatewayFiles(layout).folder, *(units.FOLDER / name for name in unit_names())) if path.exists()
-    ]
-    was_on = stop(layout, check_mode)
-    if present and not check_mode:
-        for path in present:
-            files.remove(path)
-        systemd.ctl("daemon-reload")
-    return was_on or bool(present)
+def remove(layout: Layout, check_mode: bool) -> Diff:
+    stored = FileSet([File.absent(GatewayFiles(layout).folder)], dict.fromkeys(unit_names(), ""))
+    return [*stop(layout, check_mode), *stored.write(check_mode=check_mode)]
+
+
+def _without_keys(config: str) -> str:
+    """Return HAProxy's configuration with a fingerprint in place of each key, and no other digest."""
+    return _DIGEST.sub(lambda found: f"[fingerprint {found[1]}]" if found[1] else MASK, config)
 
 
 def _stored(layout: Layout) -> Contents | None:
@@ -113,26 +118,6 @@ def _stored(layout: Layout) -> Contents | None:
     if not (gateway and config and len(texts) > 1 and all(texts.values())):
         return None
     return Contents(texts, gateway, config, files.read(paths.certificate))
-
-
-def _store(paths: GatewayFiles, contents: Contents, *, check_mode: bool) -> bool:
-    """In an order that leaves a configuration which starts, wherever it is cut short."""
-    if not check_mode:
-        paths.folder.mkdir(parents=True, exist_ok=True)
-        paths.folder.chmod(0o755)
-    texts = {paths.certificate: contents.certificate, paths.config: contents.config}
-    written = [
-        files.write(path, text, mode=0o440, group=paths.layout.user, check_mode=check_mode)
-        for path, text in texts.items()
-        if text
-    ]
-    if not contents.certificate and not check_mode:
-        files.remove(paths.certificate)
-    return records.save(paths.record, contents.gateway, FORMAT, check_mode=check_mode) or any(written)
-
-
-def _are_on(states: Mapping[str, Mapping[str, str]]) -> bool:
-    return all(state["SubState"] == "running" and state["UnitFileState"] == "enabled" for state in states.values())
 
 
 def _enable(unit: str) -> dict[str, str]:
@@ -149,15 +134,13 @@ def _remove_units(names: list[str]) -> None:
     """Remove units, and leave their processes to end by themselves."""
     if names:
         systemd.ctl("disable", "--no-reload", *names)
-        for name in names:
-            files.remove(units.FOLDER / name)
-        systemd.ctl("daemon-reload")
+        FileSet(units=dict.fromkeys(names, "")).write(check_mode=False)
 
 
 def _start_router(paths: GatewayFiles, contents: Contents) -> None:
     """Start it before all else is touched, so that one which fails leaves the gateway as it was."""
     began, unit = time.time(), contents.router
-    is_new = units.install({unit: contents.units[unit]}, check_mode=False)
+    is_new = FileSet(units={unit: contents.units[unit]}).write(check_mode=False)
     _enable(unit)
     systemd.ctl("start", unit, check=False)  # its journal tells more
     if _until(lambda: _listens(paths.router_socket(unit))):

@@ -2,56 +2,67 @@
 
 from __future__ import annotations
 
+import json
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from .._core import codec, files
-from .._core.digest import digest
+from .._core import files
 from .._core.errors import SparkError
 from .._host import firewall
 from .._schema.deployment import Policy, Setup
-from . import repair, units
-from .store import Deployment
+from . import managed, repair, units
+from .managed import Diff, File, FileSet
+from .store import FORMAT, Deployment
+
+# The rest of a set-up can hold an owner's secrets.
+_SHOWN_OF_A_SETUP = ("model", "release", "runtime", "gateway", "firewall", "peers")
 
 
 @dataclass(frozen=True)
-class Contents:
-    """What is None stays as it is. `units` has each unit's text by its name."""
+class Contents(managed.Contents):
+    """What a node stores for a deployment. What is None stays as it is."""
 
     units: dict[str, str] = field(default_factory=dict)
     policy: Policy | None = None
     setup: Setup | None = None
 
-    @property
-    def stamp(self) -> str:
-        return digest(codec.encode(self))
+    def file_set(self, deployment: Deployment) -> FileSet:
+        listed = [File.of_record(deployment.policy_path, self.policy, FORMAT)] if self.policy else []
+        if self.setup:
+            file = File.of_record(deployment.setup_path(self.setup.id), self.setup, FORMAT)
+            listed.append(replace(file, mode=0o440, group=deployment.layout.user, shown=_outline))
+        return FileSet(listed, self.units)
 
 
-def ensure(deployment: Deployment, contents: Contents, *, check_mode: bool) -> bool:
-    """Returns whether anything differed. Nothing of this disturbs a running server."""
-    changed = [check_mode and deployment.is_format_1]
-    if not check_mode:
-        with deployment.locked():
-            changed += [repair.migrate(deployment), repair.mend(deployment)]
-    changed.append(units.install(contents.units, check_mode=check_mode))
-    if contents.policy:
-        changed.append(deployment.save_policy(contents.policy, check_mode=check_mode))
-    if contents.setup:
-        changed.append(deployment.save_setup(contents.setup, check_mode=check_mode))
+def ensure(deployment: Deployment, contents: Contents, *, check_mode: bool) -> Diff:
+    """Store the contents and mend what is damaged. None of this disturbs a running server."""
+    diff = [
+        *repair.mend(deployment, check_mode=check_mode),
+        *contents.file_set(deployment).write(check_mode=check_mode),
+    ]
     running = units.running_setup(deployment)
     # A running set-up can have new peers, and an owner's `nft flush ruleset` takes the table along.
-    if running and running.firewall and (any(changed) or not firewall.is_loaded()):
-        changed.append(True)
+    if running and running.firewall and (diff or not firewall.is_loaded()):
         if not check_mode:
             units.load_firewall(deployment.layout, {})
-    return any(changed)
+        return diff or managed.change(firewall.TABLE, "not loaded", "loaded")
+    return diff
 
 
 def stamp(deployment: Deployment) -> str:
-    """That of the stored contents. Empty where `ensure` would have work to do even for those."""
+    """Return the stamp of the stored contents, or nothing where `ensure` would have work to do even for those."""
     with suppress(SparkError):
         texts = {name: files.read(units.FOLDER / name) for name in deployment.units}
         stored = Contents(texts, deployment.policy(), deployment.active())
-        if not repair.lost_setups(deployment) and not ensure(deployment, stored, check_mode=True):
+        if not ensure(deployment, stored, check_mode=True):
             return stored.stamp
     return ""
+
+
+def _outline(text: str) -> str:
+    """Return what a diff shows of a stored set-up."""
+    try:
+        record = json.loads(text)
+        return "".join(f"{name}: {record.get(name)}\n" for name in _SHOWN_OF_A_SETUP)
+    except (ValueError, AttributeError):
+        return "damaged"

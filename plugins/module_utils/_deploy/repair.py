@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 
 from .._core import account, files
@@ -10,7 +10,8 @@ from .._core.records import DamagedFileError
 from .._schema.deployment import DEFAULT, LOOPBACK, Policy, Slots
 from .._schema.status import Phase, Service
 from . import format_1, status
-from .store import Deployment
+from .managed import Diff, File, FileSet
+from .store import FORMAT, Deployment
 
 
 def migrate(deployment: Deployment) -> bool:
@@ -44,16 +45,27 @@ def remove_format_1(deployment: Deployment) -> None:
         account.remove_folder(format_1.status_folder(deployment.layout))
 
 
-def lost_setups(deployment: Deployment) -> set[str]:
-    return set(deployment.setup_ids()) - set(deployment.setups())
-
-
-def mend(deployment: Deployment) -> bool:
+def mend(deployment: Deployment, *, check_mode: bool) -> Diff:
     """Write damaged slots anew, and remove damaged set-ups."""
-    lost = lost_setups(deployment)
-    for name in lost:
-        (deployment.setups_folder / f"{name}.json").unlink()
-    return deployment.save_slots(_slots(deployment)) or bool(lost)
+    with nullcontext() if check_mode else deployment.locked():
+        if not check_mode:
+            migrate(deployment)
+        lost = sorted(set(deployment.setup_ids()) - set(deployment.setups()))
+        listed = [File.absent(deployment.setup_path(name)) for name in lost]
+        if not _has_slots(deployment):
+            listed.append(replace(File.of_record(deployment.slots_path, _slots(deployment), FORMAT), shown=_hidden))
+        return FileSet(listed).write(check_mode=check_mode)
+
+
+def _hidden(_: str) -> str:
+    return "which set-ups run and have served"
+
+
+def _has_slots(deployment: Deployment) -> bool:
+    with suppress(DamagedFileError):
+        deployment.slots()
+        return deployment.slots_path.exists()
+    return False
 
 
 def _slots(deployment: Deployment) -> Slots:

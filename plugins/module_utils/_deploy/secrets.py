@@ -102,3 +102,9 @@ def save(layout: Layout, wanted: Secrets, *, check_mode: bool = False) -> bool:
 def fingerprint(secret: str) -> str:
     """Enough to tell whether two nodes have the same. Short, so that it confirms no guess of a weak key."""
     return hashlib.sha256(secret.encode()).hexdigest()[:6] if secret else ""
+
+
+def describe_certificate(pem: str) -> str:
+    """Return what a diff shows of a certificate. Its private key has no part in that."""
+    found = _CERTIFICATE.search(pem)
+    return f"certificate {fingerprint(found[0])}" if found else "no certificate"

@@ -72,6 +72,9 @@ class Deployment:
     def setups_folder(self) -> Path:
         return format_1.setups_folder(self.layout) if self.is_format_1 else self.folder / "setups"
 
+    def setup_path(self, setup_id: str) -> Path:
+        return self.folder / "setups" / f"{setup_id}.json"
+
     def slots(self) -> Slots:
         return records.load(self.slots_path, Slots, FORMAT) or Slots()
 
@@ -104,13 +107,12 @@ class Deployment:
     def save_slots(self, slots: Slots) -> bool:
         return records.save(self.folder / "slots.json", slots, FORMAT)
 
-    def save_policy(self, policy: Policy, *, check_mode: bool = False) -> bool:
-        return records.save(self.folder / "policy.json", policy, FORMAT, check_mode=check_mode)
+    def save_policy(self, policy: Policy) -> bool:
+        return records.save(self.folder / "policy.json", policy, FORMAT)
 
-    def save_setup(self, setup: Setup, *, check_mode: bool = False) -> bool:
+    def save_setup(self, setup: Setup) -> bool:
         """Root acts on it, so the account may only read it."""
-        path = self.folder / "setups" / f"{setup.id}.json"
-        return records.save(path, setup, FORMAT, mode=0o440, group=self.layout.user, check_mode=check_mode)
+        return records.save(self.setup_path(setup.id), setup, FORMAT, mode=0o440, group=self.layout.user)
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from .._core import files, systemd
+from .._core import systemd
 from .._core.errors import SparkError
 from .._core.layout import Layout
 from .._host import firewall
@@ -21,21 +21,14 @@ FOLDER = Path("/etc/systemd/system")
 NO_RESTART = 78
 
 
-def install(texts: Mapping[str, str], *, check_mode: bool) -> bool:
-    written = [files.write(FOLDER / name, text, check_mode=check_mode) for name, text in texts.items()]
-    if any(written) and not check_mode:
-        systemd.ctl("daemon-reload")
-    return any(written)
-
-
-def stop(*names: str, check_mode: bool = False) -> bool:
-    """Stop units, also for the next boot. Returns whether any was running or enabled."""
+def stop(*names: str, check_mode: bool = False) -> list[str]:
+    """Stop units, also for the next boot. Return those that were running or enabled."""
     live = [name for name, state in systemd.show(*names).items() if _is_on(state)]
     if not check_mode:
         if live:
             systemd.ctl("disable", "--now", *live)
         systemd.ctl("reset-failed", *names, check=False)
-    return bool(live)
+    return live
 
 
 def is_ended_by_a_run(deployment: Deployment, started: float) -> bool:

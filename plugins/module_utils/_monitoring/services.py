@@ -7,28 +7,32 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._core import account, codec, files, proc, records, systemd
-from .._core.digest import digest
+from .._core import account, files, proc, records, systemd
 from .._core.errors import SparkError
 from .._core.layout import Layout
-from .._deploy import secrets, units
+from .._deploy import managed, secrets, units
 from .._deploy.gateway_key import metrics_key
+from .._deploy.managed import Diff, File, FileSet
 from .._host import firewall
 from . import packages, scrapes
 from .store import ACCOUNT, FORMAT, NODE_JOB, PROMETHEUS, TABLE, UNITS, Monitored, MonitoringFiles
 
 
 @dataclass(frozen=True)
-class Contents:
+class Contents(managed.Contents):
     """All that a node stores but the key. A unit's text changes with the files that it reads."""
 
     monitored: Monitored
-    units: dict[str, str]
     files: dict[str, str]
 
-    @property
-    def stamp(self) -> str:
-        return digest(codec.encode(self.monitored), sorted(self.units.items()), sorted(self.files.items()))[:16]
+    def file_set(self, paths: MonitoringFiles) -> FileSet:
+        key = metrics_key(secrets.load(paths.layout).token) if PROMETHEUS in self.units else ""
+        listed = [
+            File.of_record(paths.record, self.monitored, FORMAT),
+            *(File(path, self.files.get(path.name, "")) for path in _plain_files(paths)),
+            File(paths.key, key, 0o440, ACCOUNT, shown=lambda text: f"fingerprint {secrets.fingerprint(text)}"),
+        ]
+        return FileSet(listed, {name: self.units.get(name, "") for name in UNITS})
 
 
 @dataclass(frozen=True)
@@ -59,43 +63,52 @@ def read(layout: Layout) -> MonitoringFacts:
     )
 
 
-def ensure(layout: Layout, contents: Contents, *, check_mode: bool) -> bool:
-    """Returns whether anything differed."""
+def ensure(layout: Layout, contents: Contents, *, check_mode: bool) -> Diff:
+    """Store the contents, load their firewall and start their units."""
     paths = MonitoringFiles(layout)
-    before = _stored(paths)
+    before, file_set = _stored(paths), contents.file_set(paths)
     if before == contents and _is_in_force(paths, contents):
-        return False
+        return []
+    diff = file_set.diff() or managed.change("monitoring", "not in force", "running behind its firewall, and enabled")
     if check_mode:
-        return True
+        return diff
     packages.release()
     # Stopped first, so that a run which is cut short leaves no process with older settings. Where the units are as
     # planned, it is not known which of them has read a damaged file.
-    outdated = [name for name in UNITS if files.read(units.FOLDER / name) != contents.units.get(name, "")]
+    outdated = [name for name, text in file_set.units.items() if files.read(units.FOLDER / name) != text]
     if before != contents:
         units.stop(*(outdated or UNITS))
-    _store(paths, contents)
+    paths.folder.mkdir(parents=True, exist_ok=True)
+    paths.folder.chmod(0o755)
+    file_set.write(check_mode=False)
+    if PROMETHEUS in contents.units:
+        paths.history.mkdir(mode=0o700, exist_ok=True)
+        shutil.chown(paths.history, ACCOUNT)
     try:
+        systemd.ctl("daemon-reload")  # a run that was cut short may have written the units
         proc.run(["nft", "--file", paths.firewall])
         systemd.ctl("enable", "--now", *contents.units)
     except SparkError as error:
         raise SparkError(f"The model is served, but monitoring could not start. {error.message}") from error
-    return True
+    return diff
 
 
-def remove(layout: Layout, *, with_history: bool, check_mode: bool) -> bool:
-    """The packages stay, with their own services off."""
-    paths = MonitoringFiles(layout)
-    is_present, has_history = _is_present(paths), with_history and paths.history.exists()
-    if is_present and not check_mode:
-        packages.release()
-        units.stop(*UNITS)
-        proc.run(["nft", f"delete table {TABLE}"], check=False)
-        for path in (*(units.FOLDER / name for name in UNITS), paths.folder):
-            files.remove(path)
-        systemd.ctl("daemon-reload")
-    if has_history and not check_mode:
-        account.remove_folder(paths.history)
-    return is_present or has_history
+def remove(layout: Layout, *, with_history: bool, check_mode: bool) -> Diff:
+    """Take monitoring off the node. The packages stay, with their own services off."""
+    paths, diff = MonitoringFiles(layout), []
+    if _is_present(paths):
+        for package in packages.held():
+            diff += managed.change(f"{package}.service", "held", "disabled")
+        diff += managed.stop(*UNITS, check_mode=check_mode)
+        if not check_mode:
+            packages.release()
+            proc.run(["nft", f"delete table {TABLE}"], check=False)
+        diff += FileSet([File.absent(paths.folder)], dict.fromkeys(UNITS, "")).write(check_mode=check_mode)
+    if with_history:
+        diff += File.absent(paths.history).write(check_mode=True)
+        if not check_mode:
+            account.remove_folder(paths.history)
+    return diff
 
 
 def _is_present(paths: MonitoringFiles) -> bool:
@@ -107,7 +120,7 @@ def _stored(paths: MonitoringFiles) -> Contents | None:
         if monitored := records.load(paths.record, Monitored, FORMAT):
             unit_texts = {name: text for name in UNITS if (text := files.read(units.FOLDER / name))}
             texts = {path.name: text for path in _plain_files(paths) if (text := files.read(path))}
-            return Contents(monitored, unit_texts, texts)
+            return Contents(unit_texts, monitored, texts)
     return None
 
 
@@ -116,37 +129,7 @@ def _plain_files(paths: MonitoringFiles) -> tuple[Path, ...]:
 
 
 def _is_in_force(paths: MonitoringFiles, contents: Contents) -> bool:
-    states = systemd.show(*contents.units).values() if contents.units else ()
-    return (
-        all((state["SubState"], state["UnitFileState"]) == ("running", "enabled") for state in states)
-        and not packages.held()
-        and files.read(paths.key) == _key(paths, contents)
-        and firewall.is_loaded(TABLE)
-    )
-
-
-def _key(paths: MonitoringFiles, contents: Contents) -> str:
-    return metrics_key(secrets.load(paths.layout).token) if PROMETHEUS in contents.units else ""
-
-
-def _store(paths: MonitoringFiles, contents: Contents) -> None:
-    paths.folder.mkdir(parents=True, exist_ok=True)
-    paths.folder.chmod(0o755)
-    records.save(paths.record, contents.monitored, FORMAT)
-    texts = {path: contents.files.get(path.name, "") for path in _plain_files(paths)}
-    texts.update({units.FOLDER / name: contents.units.get(name, "") for name in UNITS})
-    for path, text in texts.items():
-        if text:
-            files.write(path, text)
-        else:
-            files.remove(path)
-    if PROMETHEUS in contents.units:
-        files.write(paths.key, _key(paths, contents), mode=0o440, group=ACCOUNT)
-        paths.history.mkdir(mode=0o700, exist_ok=True)
-        shutil.chown(paths.history, ACCOUNT)
-    else:
-        files.remove(paths.key)
-    systemd.ctl("daemon-reload")
+    return contents.file_set(paths).is_in_force() and not packages.held() and firewall.is_loaded(TABLE)
 
 
 def _size(folder: Path) -> int:

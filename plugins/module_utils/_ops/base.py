@@ -8,8 +8,9 @@ import pwd
 from dataclasses import dataclass
 from pathlib import Path
 
-from .._core import files
 from .._core.call import Call, Result
+from .._deploy import managed
+from .._deploy.managed import File, FileSet
 from .._host import host, needrestart
 
 
@@ -21,12 +22,16 @@ class Base:
 def prepare(call: Call, base: Base) -> Result:
     """A runtime gets a file of its own, so code that runs from another one is not disturbed."""
     wrong = {Path(folder): owner for folder, owner in call.layout.folders().items() if host.owner(folder) != owner}
+    diff = []
+    for folder, owner in wrong.items():
+        before = f"a folder of {host.owner(str(folder))}" if folder.exists() else ""
+        diff += managed.change(folder, before, f"a folder of {owner}")
     if not call.check_mode:
         os.umask(0o022)  # the account must get through every parent
         for folder, owner in wrong.items():
             account = pwd.getpwnam(owner)
             folder.mkdir(parents=True, exist_ok=True)
             os.chown(folder, account.pw_uid, account.pw_gid)
-    installed = files.write(call.layout.runtime, base64.b64decode(base.runtime), check_mode=call.check_mode)
-    exempted = files.write(needrestart.FILE, needrestart.TEXT, check_mode=call.check_mode)
-    return Result(changed=bool(wrong) or installed or exempted)
+    runtime = File(call.layout.runtime, base64.b64decode(base.runtime), shown=lambda _: "damaged")
+    diff += FileSet([runtime, File(needrestart.FILE, needrestart.TEXT)]).write(check_mode=call.check_mode)
+    return managed.result(call, diff)

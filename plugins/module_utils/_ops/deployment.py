@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -18,6 +18,7 @@ from .._deploy import (
     displacement,
     drain,
     format_1,
+    managed,
     past_secrets,
     presence,
     repair,
@@ -27,6 +28,7 @@ from .._deploy import (
     trials,
     units,
 )
+from .._deploy.managed import File, FileSet
 from .._deploy.presence import Contents
 from .._deploy.store import Deployment
 from .._schema.deployment import DEFAULT
@@ -63,18 +65,19 @@ class Applied(Result):
 
 def apply(call: Call, wanted: Wanted) -> Applied:
     work = {"present": _store, "drained": _drain, "started": _start, "stopped": _stop, "absent": _remove}[wanted.state]
-    return work(Deployment(call.layout, wanted.name), wanted, call.check_mode)
+    applied = work(Deployment(call.layout, wanted.name), wanted, call.check_mode)
+    return replace(applied, **vars(managed.result(call, applied.diff)))
 
 
 def _store(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
     if wanted.contents.setup and not check_mode:
         setups = (wanted.contents.setup, *deployment.setups().values())
         past_secrets.remember(deployment.layout, [secret for one in setups for secret in secrets_in(one.env)])
-    changed = presence.ensure(deployment, wanted.contents, check_mode=check_mode)
+    diff = presence.ensure(deployment, wanted.contents, check_mode=check_mode)
     stored = deployment.setups()
     new, old = wanted.contents.setup or stored.get(wanted.setup_id), stored.get(wanted.fallback)
     return Applied(
-        changed=changed,
+        diff=diff,
         before=comparison.describe(units.running_setup(deployment)) if new else "",
         after=comparison.describe(new),
         differences=list(comparison.differences(old, new)) if old and new else [],
@@ -89,8 +92,11 @@ def _drain(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
 
 def _start(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
     """Begin a switch. From the moment that the slots are written, the nodes end it by themselves."""
+    running = status.read(deployment, Service.VLLM) or status.read(deployment, Service.RAY)
+    before = f"running the set-up {running.setup}" if running else "stopped"
+    diff = managed.change(" and ".join(deployment.units), before, f"started anew on the set-up {wanted.setup_id}")
     if check_mode:
-        return Applied(changed=True)
+        return Applied(diff=diff)
     if not (setup := deployment.setup(wanted.setup_id)):
         raise SparkError(f"The set-up {wanted.setup_id} is not stored here. Run site.yml without tags.")
     for name in (deployment.name, *wanted.displaced):
@@ -114,7 +120,7 @@ def _start(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
     since = time.time()
     repair.remove_format_1(deployment)
     _prune_runtimes(deployment.layout)
-    return Applied(changed=True, since=since)
+    return Applied(since, diff=diff)
 
 
 def _end_tune(deployment: Deployment) -> None:
@@ -139,23 +145,22 @@ def _prune_runtimes(layout: Layout) -> None:
 def _stop(deployment: Deployment, _: Wanted, check_mode: bool) -> Applied:
     if not check_mode:
         _end_tune(deployment)
-    changed = units.stop(*deployment.units, check_mode=check_mode)
+    diff = managed.stop(*deployment.units, check_mode=check_mode)
     if not check_mode:
         with suppress(SparkError, OSError):  # damaged slots or a full disk must not fail a stop
             if (last := deployment.slots().switch).displaced:
                 displacement.forget(deployment, last.began)
         status.clear_restarts(deployment)
         units.load_firewall(deployment.layout, {})
-    return Applied(changed=changed)
+    return Applied(diff=diff)
 
 
 def _remove(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
-    """Its model and its logs stay."""
-    _stop(deployment, wanted, check_mode)
+    """Stop the deployment, and remove its units and its folder. Its model and its logs stay."""
+    diff = _stop(deployment, wanted, check_mode).diff
+    earlier = format_1.paths(deployment.layout) if deployment.name == DEFAULT else []
+    stored = [*earlier, *sorted(deployment.folder.rglob("*.json")), deployment.folder]
+    diff += FileSet(list(map(File.absent, stored)), dict.fromkeys(deployment.units, "")).write(check_mode=check_mode)
     if not check_mode:
-        earlier = format_1.paths(deployment.layout) if deployment.name == DEFAULT else []
-        for path in (*(units.FOLDER / unit for unit in deployment.units), *earlier, deployment.folder):
-            files.remove(path)
         account.remove_folder(deployment.status_folder)
-        systemd.ctl("daemon-reload")
-    return Applied(changed=True)
+    return Applied(diff=diff)

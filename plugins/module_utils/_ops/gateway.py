@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from .._core.call import Call, Result
-from .._deploy import gateway, repair, units
+from .._deploy import gateway, managed, repair, units
 from .._deploy.gateway import Contents
 from .._deploy.store import Deployment
 
@@ -26,11 +26,10 @@ class Wanted:
 def apply(call: Call, wanted: Wanted) -> Result:
     layout, contents = call.layout, wanted.contents
     if not contents:
-        return Result(changed=gateway.stop(layout, check_mode=call.check_mode))
-    if call.check_mode:
-        return Result(changed=gateway.stamp(layout) != contents.stamp)
-    units.load_firewall(layout, {}, contents.gateway.port)
-    changed = gateway.ensure(layout, contents, check_mode=False, wait=not wanted.is_port_held)
-    if (default := Deployment(layout)).setups():
+        return managed.result(call, gateway.stop(layout, check_mode=call.check_mode))
+    if not call.check_mode:
+        units.load_firewall(layout, {}, contents.gateway.port)
+    diff = gateway.ensure(layout, contents, check_mode=call.check_mode, wait=not wanted.is_port_held)
+    if not call.check_mode and (default := Deployment(layout)).setups():
         repair.move_behind_gateway(default, wanted.backend_port)
-    return Result(changed=changed)
+    return managed.result(call, diff)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from .._core.call import Call, Result
+from .._deploy import managed
 from .._host import host
 from .._monitoring import packages, scrapes, services
 from .._monitoring.services import Contents
@@ -29,13 +30,16 @@ class Applied(Result):
 
 
 def apply(call: Call, wanted: Wanted) -> Applied:
+    missing = []
     if not (contents := wanted.contents):
-        return Applied(changed=services.remove(call.layout, with_history=False, check_mode=call.check_mode))
-    if wanted.state == "installable":
+        diff = services.remove(call.layout, with_history=False, check_mode=call.check_mode)
+    elif wanted.state == "scraping":
+        return Applied(unread=[] if call.check_mode else scrapes.prove(contents.monitored.prometheus_port))
+    elif wanted.state == "installable":
         missing = host.missing_packages(packages.PACKAGES if PROMETHEUS in contents.units else [packages.EXPORTER])
+        diff = managed.change("packages, with their own services off", "", "\n".join(missing)) if missing else []
         if not call.check_mode:
             packages.hold(missing)
-        return Applied(changed=bool(missing), missing=missing)
-    if wanted.state == "scraping":
-        return Applied(unread=[] if call.check_mode else scrapes.prove(contents.monitored.prometheus_port))
-    return Applied(changed=services.ensure(call.layout, contents, check_mode=call.check_mode))
+    else:
+        diff = services.ensure(call.layout, contents, check_mode=call.check_mode)
+    return Applied(missing, **vars(managed.result(call, diff)))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .._core import account, files, jobs, proc, systemd
 from .._core.call import Call, Result
-from .._deploy import format_1, gateway, past_secrets, secrets, store, units
+from .._deploy import format_1, gateway, managed, past_secrets, secrets, store, units
 from .._fabric.change import backups
 from .._host import host, needrestart
 from .._models import store as models
@@ -44,8 +44,10 @@ def remove(call: Call, removal: Removal) -> Result:
     # Kept models keep their owner, whose number another account could get.
     user = host.account(layout.user) if purge or not any(layout.models.glob("*")) else None
     ours = bool(user and user.home == str(layout.home))
-    had_gateway = gateway.remove(layout, check_mode=call.check_mode)
-    had_monitoring = monitoring.remove(layout, with_history=True, check_mode=call.check_mode)
+    diff = gateway.remove(layout, check_mode=call.check_mode)
+    diff += monitoring.remove(layout, with_history=True, check_mode=call.check_mode)
+    going = [*present, *(layout.models / name for name in stored), *([f"the account {layout.user}"] if ours else [])]
+    diff += managed.change("all else that the collection has made", "\n".join(map(str, going)), "") if going else []
     if not call.check_mode:
         systemd.ctl("stop", jobs.unit_name("*"))
         with account.as_owner_of(layout.models):
@@ -58,4 +60,4 @@ def remove(call: Call, removal: Removal) -> Result:
         systemd.ctl("daemon-reload")
         if ours:
             proc.run(["userdel", layout.user])
-    return Result(changed=bool(present or stored or ours or had_gateway or had_monitoring))
+    return managed.result(call, diff)

@@ -71,7 +71,7 @@ def build(wanted: Monitoring, layout: Layout, host: str) -> Contents:
     }
     if is_leader:
         units[PROMETHEUS] = render("prometheus.service.j2", edition=digest(texts)[:16])
-    return Contents(node.monitored, units, texts)
+    return Contents(units, node.monitored, texts)
 
 
 def _quote(text: str) -> str:

@@ -4,11 +4,11 @@ import stat
 import subprocess
 import sys
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import files, systemd
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.call import Call
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import secrets, units
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import firewall
@@ -40,7 +40,7 @@ def own(cluster, told):
 
 
 def apply(layout, state, check_mode=False, **more):
-    return module.apply(SimpleNamespace(layout=layout, check_mode=check_mode), module.Wanted("default", state, **more))
+    return module.apply(Call(layout, "run", check_mode), module.Wanted("default", state, **more))
 
 
 def test_check_mode_tells_of_a_removal_and_removes_nothing(own, told, tmp_path):
