@@ -18,10 +18,6 @@ def before(lab, tmp_path_factory):
     old = releases.go_back_to(lab, "0.1.0", tmp_path_factory.mktemp("release"))
     lab.write_inventory(EARLIER, hosts=["spark-01"])
     lab.play(old / "site.yml", cwd=old)
-    # This release's own stop, on what the first one runs.
-    lab.play(tags="stop")
-    assert not observe.processes(lab.leader, "bin/vllm serve")
-    assert not lab.leader.host.service("spark-vllm").is_enabled
     lab.write_inventory(states.SHORT)
     lab.play(old / "site.yml", cwd=old)
     assert lab.leader.host.file("/etc/spark-vllm/choice.json").contains('"format": 1')
@@ -61,20 +57,28 @@ def arguments(lab):
     return re.sub(r" --(host|port) \S+", "", command.partition("bin/vllm serve")[2].partition(" --middleware")[0])
 
 
-def test_status_reads_format_1(lab, before):
-    status = observe.status(lab)
-    assert (status["health"], status["executor"], status["load"]["answers"]) == ("serving", "ray", True)
+@pytest.mark.parametrize("tags", ["status", "all"])
+def test_until_it_is_migrated_a_run_says_what_to_do_and_it_goes_on_serving(lab, before, tags):
+    run = lab.play(tags=tags, ok=False)
+    assert "migration-needed" in run.stdout
+    assert "--tags stop" in run.stdout
+    assert client.complete(lab, demo.PROMPT) == before[0]
 
 
 def test_the_upgrade_builds_and_copies_nothing_and_keeps_the_command_line_the_key_and_the_text(lab, before, compiled):
     command = arguments(lab)
+    lab.play(tags="stop")
+    for node in lab.nodes:
+        assert not observe.processes(node, "bin/vllm serve|raylet")
+        assert not node.host.service("spark-vllm").is_enabled
+        assert not node.host.file("/etc/spark-vllm/choice.json").exists
+    assert observe.status(lab)["health"] == "stopped"
     lab.play()
     assert arguments(lab) == command
     stored = [observe.files(node, *KEPT) for node in lab.nodes]
     settings = {name: client.settings(lab)[name] for name in before[1]}
     assert (client.complete(lab, demo.PROMPT), settings, stored) == before
     assert "haproxy" in lab.leader.output("ss -Hltnp sport = 8000")
-    assert not lab.leader.host.file("/etc/spark-vllm/choice.json").exists
     assert_the_caches_are_kept(lab, compiled)
 
 

@@ -61,7 +61,7 @@ def stamp(layout: Layout) -> str:
     return stored.stamp if haproxy.running_edition(paths) == haproxy.edition(stored.config) else ""
 
 
-def ensure(layout: Layout, contents: Contents, *, check_mode: bool, wait: bool = True) -> Diff:
+def ensure(layout: Layout, contents: Contents, *, check_mode: bool) -> Diff:
     """Put the contents in force. If HAProxy or the router does not take them, the old ones go on serving."""
     paths, before = GatewayFiles(layout), _stored(layout)
     if before == contents and stamp(layout):
@@ -80,7 +80,7 @@ def ensure(layout: Layout, contents: Contents, *, check_mode: bool, wait: bool =
     paths.folder.chmod(0o755)
     contents.file_set(paths).write(check_mode=False)
     try:
-        _start_haproxy(paths, contents, wait=wait)
+        _start_haproxy(paths, contents)
     except SparkError:
         if before and haproxy.running_edition(paths) == haproxy.edition(before.config):
             # It still serves, and so it must after a reboot.
@@ -152,18 +152,17 @@ def _start_router(paths: GatewayFiles, contents: Contents) -> None:
     raise SparkError(f"The gateway's router did not start. Its log, which --tags logs shows, ends:\n{said}")
 
 
-def _start_haproxy(paths: GatewayFiles, contents: Contents, *, wait: bool) -> None:
+def _start_haproxy(paths: GatewayFiles, contents: Contents) -> None:
     began, state = time.time(), _enable(GATEWAY)
     earlier = haproxy.reloads(paths) if state["ActiveState"] in ("active", "reloading") else None
     has_failed = False
     if not earlier:
-        has_failed = bool(systemd.ctl("restart", *([] if wait else ["--no-block"]), GATEWAY, check=False).returncode)
+        has_failed = bool(systemd.ctl("restart", GATEWAY, check=False).returncode)
     elif haproxy.running_edition(paths) != haproxy.edition(contents.config):
         systemd.ctl("reload", "--no-block", GATEWAY)
-        if wait:
-            _until(lambda: (haproxy.reloads(paths) or earlier)[0] > earlier[0])
-            has_failed = (haproxy.reloads(paths) or (0, False))[1]
-    if wait and (has_failed or not _until(lambda: haproxy.is_in_force(paths, contents.config))):
+        _until(lambda: (haproxy.reloads(paths) or earlier)[0] > earlier[0])
+        has_failed = (haproxy.reloads(paths) or (0, False))[1]
+    if has_failed or not _until(lambda: haproxy.is_in_force(paths, contents.config)):
         raise _failure(contents.gateway, began)
 
 

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import json
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 
 from .._core import files
 from .._core.errors import SparkError
+from .._core.records import DamagedFileError
 from .._host import firewall
-from .._schema.deployment import Policy, Setup
-from . import managed, repair, units
+from .._schema.deployment import Policy, Setup, Slots
+from .._schema.status import Phase, Service
+from . import managed, status, units
 from .managed import Diff, File, FileSet
 from .store import FORMAT, Deployment
 
@@ -37,7 +39,7 @@ class Contents(managed.Contents):
 def ensure(deployment: Deployment, contents: Contents, *, check_mode: bool) -> Diff:
     """Store the contents and mend what is damaged. None of this disturbs a running server."""
     diff = [
-        *repair.mend(deployment, check_mode=check_mode),
+        *_mend(deployment, check_mode=check_mode),
         *contents.file_set(deployment).write(check_mode=check_mode),
     ]
     running = units.running_setup(deployment)
@@ -57,6 +59,27 @@ def stamp(deployment: Deployment) -> str:
         if not ensure(deployment, stored, check_mode=True):
             return stored.stamp
     return ""
+
+
+def _mend(deployment: Deployment, *, check_mode: bool) -> Diff:
+    """Remove damaged set-ups, and write lost slots anew. What runs now is then all that is known."""
+    with nullcontext() if check_mode else deployment.locked():
+        lost = sorted(set(deployment.setup_ids()) - set(deployment.setups()))
+        listed = [File.absent(deployment.setup_path(name)) for name in lost]
+        if not _has_slots(deployment):
+            running = status.read(deployment, Service.VLLM)
+            active = running.setup if running else ""
+            slots = Slots(active, good=active if running and running.phase is Phase.SERVING else "")
+            file = File.of_record(deployment.slots_path, slots, FORMAT)
+            listed.append(replace(file, shown=lambda text: text if text == file.text else "damaged"))
+        return FileSet(listed).write(check_mode=check_mode)
+
+
+def _has_slots(deployment: Deployment) -> bool:
+    with suppress(DamagedFileError):
+        deployment.slots()
+        return deployment.slots_path.exists()
+    return False
 
 
 def _outline(text: str) -> str:

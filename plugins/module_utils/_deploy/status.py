@@ -13,13 +13,11 @@ from typing import TypeVar
 
 from .._core import account, files, records
 from .._core.records import DamagedFileError
-from .._schema.deployment import DEFAULT
 from .._schema.status import Drain, Phase, Restarts, Service, Status
-from . import format_1
 from .store import FORMAT, Deployment
 
 T = TypeVar("T")
-_OUR_PROGRAM = re.compile(r"\0_(runtime|serve)\.")  # the second is format 1's
+_OUR_PROGRAM = re.compile(r"\0_runtime\.")
 
 
 def make_folder(deployment: Deployment) -> None:
@@ -82,18 +80,13 @@ def _load(path: Path, kind: type[T]) -> T | None:
 
 def read(deployment: Deployment, service: Service) -> Status | None:
     """None unless the service runs now."""
-    folders = [deployment.status_folder]
-    if deployment.name == DEFAULT:
-        folders.append(format_1.status_folder(deployment.layout))
-    found = filter(None, (_load(folder / f"{service.value}.json", Status) for folder in folders))
-    return next((status for status in found if _OUR_PROGRAM.search(files.read(f"/proc/{status.pid}/cmdline"))), None)
+    status = _load(deployment.status_folder / f"{service.value}.json", Status)
+    return status if status and _OUR_PROGRAM.search(files.read(f"/proc/{status.pid}/cmdline")) else None
 
 
 def restarts(deployment: Deployment) -> Restarts:
     """Since the latest switch."""
     with suppress(DamagedFileError):
-        if deployment.is_format_1:
-            return format_1.restarts(deployment.layout)
         began = deployment.slots().switch.began
         found = _load(deployment.status_folder / "restarts.json", Restarts)
         return found if found and found.switch == began else Restarts(switch=began)
@@ -113,6 +106,6 @@ def save_drain(deployment: Deployment, record: Drain) -> None:
 
 
 def clear_restarts(deployment: Deployment) -> None:
-    folder = format_1.status_folder(deployment.layout) if deployment.is_format_1 else deployment.status_folder
+    folder = deployment.status_folder
     with suppress(OSError), account.as_owner_of(folder):  # what cannot be removed is no record either
         (folder / "restarts.json").unlink(missing_ok=True)

@@ -14,7 +14,6 @@ from .._core.layout import Layout
 from .._core.records import DamagedFileError
 from .._schema.deployment import DEFAULT, Policy, Setup, Slots
 from .._schema.status import Service
-from . import format_1
 
 FORMAT = 2
 
@@ -26,8 +25,6 @@ def unit_name(deployment: str, service: Service) -> str:
 
 @dataclass(frozen=True)
 class Deployment:
-    """Until a run has migrated them, the files of format 1 are read as the default deployment's."""
-
     layout: Layout
     name: str = DEFAULT
 
@@ -56,24 +53,19 @@ class Deployment:
         return self.layout.logs / ("" if self.name == DEFAULT else self.name)
 
     @property
-    def is_format_1(self) -> bool:
-        migrated = (self.folder / "slots.json").exists()
-        return self.name == DEFAULT and not migrated and format_1.is_present(self.layout)
-
-    @property
     def slots_path(self) -> Path:
-        return format_1.slots_path(self.layout) if self.is_format_1 else self.folder / "slots.json"
+        return self.folder / "slots.json"
 
     @property
     def policy_path(self) -> Path:
-        return format_1.policy_path(self.layout) if self.is_format_1 else self.folder / "policy.json"
+        return self.folder / "policy.json"
 
     @property
     def setups_folder(self) -> Path:
-        return format_1.setups_folder(self.layout) if self.is_format_1 else self.folder / "setups"
+        return self.folder / "setups"
 
     def setup_path(self, setup_id: str) -> Path:
-        return self.folder / "setups" / f"{setup_id}.json"
+        return self.setups_folder / f"{setup_id}.json"
 
     def slots(self) -> Slots:
         return records.load(self.slots_path, Slots, FORMAT) or Slots()
@@ -82,10 +74,7 @@ class Deployment:
         return records.load(self.policy_path, Policy, FORMAT)
 
     def setup(self, setup_id: str) -> Setup | None:
-        if not setup_id.isalnum():
-            return None
-        setup = records.load(self.setups_folder / f"{setup_id}.json", Setup, FORMAT)
-        return format_1.completed(self.layout, setup) if setup and self.is_format_1 else setup
+        return records.load(self.setup_path(setup_id), Setup, FORMAT) if setup_id.isalnum() else None
 
     def setup_ids(self) -> list[str]:
         return sorted(path.stem for path in self.setups_folder.glob("*.json"))
@@ -105,10 +94,10 @@ class Deployment:
         return setup
 
     def save_slots(self, slots: Slots) -> bool:
-        return records.save(self.folder / "slots.json", slots, FORMAT)
+        return records.save(self.slots_path, slots, FORMAT)
 
     def save_policy(self, policy: Policy) -> bool:
-        return records.save(self.folder / "policy.json", policy, FORMAT)
+        return records.save(self.policy_path, policy, FORMAT)
 
     def save_setup(self, setup: Setup) -> bool:
         """Root acts on it, so the account may only read it."""

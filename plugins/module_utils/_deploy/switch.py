@@ -59,7 +59,7 @@ def begin(
         kept = {*slots.in_use, fallback}
         deployment.save_slots(replace(slots, safer={name: safer[name] for name in kept if safer.get(name)}))
         for name in set(deployment.setup_ids()) - kept:
-            (deployment.setups_folder / f"{name}.json").unlink()
+            deployment.setup_path(name).unlink()
 
 
 def remembered(setup: Setup, slots: Slots, stored: dict[str, Setup]) -> list[str]:
@@ -129,7 +129,7 @@ def record(deployment: Deployment, report: Report) -> None:
         elif report.event is Event.FOLLOW and (report.follow in stored or trials.unpack(deployment, report.follow)):
             deployment.save_slots(slots := replace(slots, active=report.follow, ray_only=False))
             for name in (set(stored) & trials.ids(deployment)) - slots.in_use:
-                (deployment.setups_folder / f"{name}.json").unlink()
+                deployment.setup_path(name).unlink()
 
 
 def _failed(slots: Slots, failure: Failure) -> Slots:

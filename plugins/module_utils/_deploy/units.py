@@ -68,7 +68,7 @@ def load_firewall(layout: Layout, starting: Mapping[str, Setup], gateway_port: i
     if not guarded:
         firewall.unload()
         return
-    public = {gateway_port, *(setup.api_port for setup in guarded if not setup.gateway)}
+    public = {gateway_port}
     with suppress(SparkError):  # a run writes a damaged record anew
         public |= {stored.port} if (stored := GatewayFiles(layout).load()) else set()
     rules = firewall.rules(

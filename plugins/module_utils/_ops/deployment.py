@@ -21,7 +21,6 @@ from .._deploy import (
     managed,
     past_secrets,
     presence,
-    repair,
     status,
     store,
     switch,
@@ -31,7 +30,6 @@ from .._deploy import (
 from .._deploy.managed import File, FileSet
 from .._deploy.presence import Contents
 from .._deploy.store import Deployment
-from .._schema.deployment import DEFAULT
 from .._schema.status import Service
 
 State = Literal["present", "drained", "started", "stopped", "absent"]
@@ -40,7 +38,10 @@ _TRANSIENT_UNITS = Path("/run/systemd/transient")
 
 @dataclass(frozen=True)
 class Wanted:
-    """`present` takes `contents`, and compares `setup_id` with `fallback`. `started` takes all but `contents`."""
+    """`present` takes `contents`, and compares `setup_id` with `fallback`. `started` takes all but `contents`.
+
+    `stopped` also migrates what 0.1.0 has stored, and has those set-ups listen on `backend_port`.
+    """
 
     name: str
     state: State
@@ -51,6 +52,7 @@ class Wanted:
     keep_ray: bool = False
     is_rollback: bool = False
     displaced: dict[str, list[str]] = field(default_factory=dict)
+    backend_port: int = 28000
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,6 @@ def _start(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
     )
     systemd.ctl("restart", *([] if keep_ray else [ray]), *([] if wanted.ray_only else [vllm]))
     since = time.time()
-    repair.remove_format_1(deployment)
     _prune_runtimes(deployment.layout)
     return Applied(since, diff=diff)
 
@@ -142,7 +143,7 @@ def _prune_runtimes(layout: Layout) -> None:
             path.unlink()
 
 
-def _stop(deployment: Deployment, _: Wanted, check_mode: bool) -> Applied:
+def _stop(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
     if not check_mode:
         _end_tune(deployment)
     diff = managed.stop(*deployment.units, check_mode=check_mode)
@@ -152,14 +153,13 @@ def _stop(deployment: Deployment, _: Wanted, check_mode: bool) -> Applied:
                 displacement.forget(deployment, last.began)
         status.clear_restarts(deployment)
         units.load_firewall(deployment.layout, {})
-    return Applied(diff=diff)
+    return Applied(diff=diff + format_1.migrate(deployment, wanted.backend_port, check_mode=check_mode))
 
 
 def _remove(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
     """Stop the deployment, and remove its units and its folder. Its model and its logs stay."""
     diff = _stop(deployment, wanted, check_mode).diff
-    earlier = format_1.paths(deployment.layout) if deployment.name == DEFAULT else []
-    stored = [*earlier, *sorted(deployment.folder.rglob("*.json")), deployment.folder]
+    stored = [*sorted(deployment.folder.rglob("*.json")), deployment.folder]
     diff += FileSet(list(map(File.absent, stored)), dict.fromkeys(deployment.units, "")).write(check_mode=check_mode)
     if not check_mode:
         account.remove_folder(deployment.status_folder)

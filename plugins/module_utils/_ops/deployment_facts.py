@@ -15,7 +15,20 @@ from .._core.findings import Finding
 from .._core.layout import Layout
 from .._core.records import DamagedFileError
 from .._core.terminal import printable
-from .._deploy import activity, gateway, incident_log, presence, readiness, secrets, status, store, trials, tuned, usage
+from .._deploy import (
+    activity,
+    format_1,
+    gateway,
+    incident_log,
+    presence,
+    readiness,
+    secrets,
+    status,
+    store,
+    trials,
+    tuned,
+    usage,
+)
 from .._deploy.activity import Hour
 from .._deploy.gateway_files import GatewayFiles
 from .._deploy.incident_log import Incident
@@ -95,7 +108,10 @@ class Load:
 
 @dataclass(frozen=True)
 class DeploymentFacts:
-    """`is_stale`: the model's files have been replaced since the ranks were started."""
+    """`is_stale`: the model's files have been replaced since the ranks were started.
+
+    `is_format_1`: it has something of 0.1.0's, which is not read until a stop has migrated it.
+    """
 
     slots: Slots = field(default_factory=Slots)
     setups: dict[str, StoredSetup] = field(default_factory=dict)
@@ -111,6 +127,7 @@ class DeploymentFacts:
     tuned: list[Tuned] = field(default_factory=list)
     last_hour: Hour = field(default_factory=Hour)
     incidents: list[Incident] = field(default_factory=list)
+    is_format_1: bool = False
 
     @property
     def is_on(self) -> bool:
@@ -219,6 +236,7 @@ def _read(deployment: Deployment, key: str, probe: bool) -> DeploymentFacts:
     facts = DeploymentFacts(
         slots, summaries, policy, vllm, ray, restarts, load, is_stale, problems, contents, is_tuning, layers
     )
+    facts = replace(facts, is_format_1=format_1.is_present(deployment))
     if not probe:
         return facts
     return replace(facts, last_hour=activity.last_hour(deployment), incidents=incident_log.read(deployment).latest)

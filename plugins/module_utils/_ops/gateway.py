@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from .._core.call import Call, Result
-from .._deploy import gateway, managed, repair, units
+from .._deploy import gateway, managed, units
 from .._deploy.gateway import Contents
-from .._deploy.store import Deployment
 
 State = Literal["present", "stopped"]
 
@@ -29,7 +28,4 @@ def apply(call: Call, wanted: Wanted) -> Result:
         return managed.result(call, gateway.stop(layout, check_mode=call.check_mode))
     if not call.check_mode:
         units.load_firewall(layout, {}, contents.gateway.port)
-    diff = gateway.ensure(layout, contents, check_mode=call.check_mode, wait=not wanted.is_port_held)
-    if not call.check_mode and (default := Deployment(layout)).setups():
-        repair.move_behind_gateway(default, wanted.backend_port)
-    return managed.result(call, diff)
+    return managed.result(call, gateway.ensure(layout, contents, check_mode=call.check_mode))

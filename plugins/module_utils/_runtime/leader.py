@@ -66,7 +66,7 @@ class Leader(Supervisor):
 
     def _answer_gateway(self) -> str:
         """Returns what keeps it from that. After a boot, its address can come late."""
-        if self.setup.gateway and not self._phase_server:
+        if not self._phase_server:
             address, port = self.setup.api_host, self.setup.api_port + 1
             try:
                 self._phase_server = PhaseServer(address, port, self._readiness)

@@ -102,7 +102,7 @@ class Setup:
     has_chat_template: bool = False
     gives_logprobs: bool = True  # the model's own, for one token after another
     entry: str = DEFAULT  # replicas have the same
-    gateway: str = ""  # the host of its gateway; with none, clients reach vLLM itself
+    gateway: str = ""  # the host of its gateway; empty only in a record that awaits its migration
     port_offset: int = 0
     cache_bytes: int = 0  # of its fixed share of memory, if it has one
     takes_turns: bool = False  # it shares a node, and so loads only while no other deployment does

@@ -17,7 +17,7 @@ from ...module_utils._deploy.gateway_key import backend_key
 from ...module_utils._deploy.units import FOLDER
 from ...module_utils._runtime.guard import NO_KEY, WRONG_KEY
 from ...module_utils._schema import gateway as schema
-from ...module_utils._schema.deployment import DEFAULT, LOOPBACK, Policy
+from ...module_utils._schema.deployment import LOOPBACK, Policy
 from ...module_utils._schema.gateway import Backend, Gateway
 from .._cluster.context import Context
 from .._config.gateway_readers import has_tls
@@ -60,11 +60,9 @@ def planned(ctx: Context, targets: Targets, fallbacks: Targets, policy: Policy, 
     return _plan(ctx, ctx.leader, meanwhile, final, targets, fallbacks)
 
 
-def stored(ctx: Context, targets: Targets, fallbacks: Targets) -> GatewayPlan | None:
-    """The gateway that these set-ups were planned for, with the rules now in force. None before there is one."""
-    if not (hosts := {target.gateway for target in targets.values()} - {""}):
-        return None
-    host, *more = hosts
+def stored(ctx: Context, targets: Targets, fallbacks: Targets) -> GatewayPlan:
+    """The gateway that these set-ups were planned for, with the rules now in force."""
+    host, *more = hosts = {target.gateway for target in targets.values()}
     record = ctx.facts[host].serve.gateway.record if host in ctx.facts else None
     if more or not record:
         raise SparkError(
@@ -81,28 +79,23 @@ def _plan(ctx: Context, host: str, during: Gateway, final: Gateway, targets: Tar
     port = ctx.settings.vllm_serve_backend_port
 
     def backends(listed: Targets) -> list[Backend]:
-        return [found for name, target in listed.items() if (found := _backend(host, name, target, port))]
+        return [found for name, target in listed.items() if (found := _backend(host, name, target))]
 
     new, old = backends(targets), backends(back)
-    holders = [one for one in ctx.facts[host].system.listeners if one.port == final.port and one.ours]
     return GatewayPlan(
         host=host,
         during=replace(during, backends=[*new, *(one for one in old if one not in new)]),
         final=replace(final, backends=new),
         backend_port=port,
         others=[other for other, facts in ctx.facts.items() if other != host and facts.serve.gateway.is_on],
-        is_port_held=any(one.name != "haproxy" for one in holders),
     )
 
 
-def _backend(host: str, name: str, target: Target, backend_port: int) -> Backend | None:
+def _backend(host: str, name: str, target: Target) -> Backend | None:
     """None where the gateway on this host has no way to it."""
-    address, port = target.api_host, target.api_port
-    if not target.gateway and name == DEFAULT:  # the gateway's first start moves it
-        address, port = LOOPBACK, backend_port
-    if address == LOOPBACK and target.leader != host:
+    if target.api_host == LOOPBACK and target.leader != host:
         return None
-    return Backend(name, address, port, target.names, target.task, target.max_model_len)
+    return Backend(name, target.api_host, target.api_port, target.names, target.task, target.max_model_len)
 
 
 _NOT_PRIVATE = (

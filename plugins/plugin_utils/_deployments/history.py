@@ -181,7 +181,7 @@ class _Names:
 
     def _gateway(self, setup: StoredSetup) -> str:
         """Return the gateway's host, where that is none of the set-up's own. It need not have any set-up."""
-        if not setup.gateway or setup.gateway in self._gateways[:1]:
+        if setup.gateway in self._gateways[:1]:
             return setup.gateway
         host = self._machines.get(setup.gateway, setup.gateway)
         return host if host in self._gateways else next(iter(self._gateways), host)

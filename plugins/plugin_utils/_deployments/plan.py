@@ -18,6 +18,7 @@ from .._cluster.context import Context
 from .._cluster.fabric import FabricPlan
 from .._cluster.release import ReleasePlan
 from .._config.model_spec import Entry
+from .._core import selection
 from .._engine import plan
 from .._engine.kernels import KernelPlan
 from .._engine.plan import EnginePlan
@@ -49,7 +50,8 @@ class DeploymentPlan:
 
 def stored(ctx: Context) -> dict[str, DeploymentPlan]:
     """What can be done with the set-ups that the nodes have, in the inventory's order."""
-    held = {name for facts in ctx.facts.values() for name, own in facts.serve.deployments.items() if own.setups}
+    found = (item for facts in ctx.facts.values() for item in facts.serve.deployments.items())
+    held = {name for name, own in found if own.setups or own.is_format_1}
     listed = [DEFAULT, *(name for entry in ctx.settings.entries for name in entry.deployments), *sorted(held)]
     plans = {}
     # One that the inventory has can be on a node that does not answer.
@@ -269,6 +271,11 @@ def check_ports(ctx: Context, setups: Iterable[Setup]) -> None:
 def check_nodes(ctx: Context, name: str) -> None:
     """A run mends damaged settings by itself. A full disk must not cost a server that still runs."""
     for host, facts in ctx.facts.items():
+        if facts.serve.of(name).is_format_1:
+            evidence = "It has a set-up of version 0.1.0, which may still be serving. This version cannot use it yet."
+            fix = "Run --tags stop, which ends it and migrates all that is stored. Then run site.yml."
+            blocks = tuple(sorted({*selection.ROLES, *selection.OPERATIONS} - {"stop", "uninstall"}))
+            ctx.report(Finding("migration-needed", "error", evidence, fix, host, blocks))
         for problem in facts.serve.of(name).problems:
             if problem.id == "disk-full":
                 ctx.report(replace(problem, host=host, blocks=("start", "ray", "restart", "rollback")))

@@ -16,7 +16,7 @@ from ...module_utils._ops.facts import NodeFacts
 from ...module_utils._schema.deployment import DEFAULT
 from ...module_utils._schema.status import Phase
 from . import reach
-from .clients import base_url, gateway_url
+from .clients import gateway_url
 
 FAILED_START = "failed start"
 INCIDENT_DAYS = 7
@@ -161,8 +161,6 @@ def _way_in(hosts: Sequence[str], facts: Mapping[str, NodeFacts], name: str) -> 
     own = facts[leader].serve.of(name)
     if not (setup := own.setups.get(own.slots.active)):
         return None, ""
-    if not setup.gateway:
-        return base_url(setup.api_host, setup.api_port, facts[leader].system.management.address), ""
     if not (there := facts.get(setup.gateway)) or not (record := there.serve.gateway.record):
         return None, "down"
     state = "running" if there.serve.gateway.is_running else "down" if there.serve.gateway.is_on else "stopped"
