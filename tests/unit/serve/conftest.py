@@ -28,6 +28,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import ma
 from lab import goal, wait_for
 
 UNIT = "0::/system.slice/spark-vllm.service\n"
+PORTS = 4  # vLLM's and its supervisor's, the heartbeat's and torch's
 
 
 class SkippingClock(Clock):
@@ -56,13 +57,22 @@ class SkippingClock(Clock):
                 time.sleep(0.005)
 
 
-def free_ports(held):
-    """Return a port that is free, as the next one is. Both stay taken until `held` ends."""
-    while True:
-        port = held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
-        with suppress(OSError, OverflowError):
-            held.enter_context(socket.create_server(("127.0.0.1", port + 1)))
-            return port
+def reserve_ports(held):
+    """Return the first of some ports in a row, which nothing else will take until `held` ends.
+
+    They lie below the range from which the kernel picks the port of each outgoing connection. Other test processes
+    keep off them by a name in the abstract socket namespace, which is freed however this process ends.
+    """
+    lowest_ephemeral = int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[0])
+    end = min(lowest_ephemeral, 20000)
+    for first in range(end - 1000 * PORTS, end, PORTS):
+        with suppress(OSError), ExitStack() as claim:
+            claim.enter_context(socket.socket(socket.AF_UNIX)).bind(f"\0spark-vllm-test-port-{first}")
+            for port in range(first, first + PORTS):
+                socket.create_server(("127.0.0.1", port)).close()
+            held.enter_context(claim.pop_all())
+            return first
+    raise OSError(f"No {PORTS} ports in a row are free below {end}.")
 
 
 @cache
@@ -164,13 +174,13 @@ class Node:
 
 class Cluster:
     def __init__(self, root):
-        self.clock, self.free = SkippingClock(), 100 << 30
+        self.clock, self.free, self.held = SkippingClock(), 100 << 30, ExitStack()
         self.a, self.b = (Node(root, host, self.clock) for host in "ab")
 
     def store(self, name, hosts, *arguments):
         """The goal model's set-up, on these nodes."""
-        with ExitStack() as held:
-            ports = {"api_port": free_ports(held), "cluster_port": free_ports(held)}
+        first = reserve_ports(self.held)
+        ports = {"api_port": first, "cluster_port": first + 2}
         members = [Member(host, "lo", host, "127.0.0.1") for host in hosts]
         executor = Executor.NATIVE if hosts[1:] else Executor.SINGLE
         common = replace(planned_setup(), id=name, executor=executor, nodes=members, release="r-00000000", **ports)
@@ -213,3 +223,4 @@ def cluster(tmp_path, monkeypatch):
     made.clock.is_off = True
     for node in (made.a, made.b):
         node.power_off()
+    made.held.close()

@@ -28,6 +28,11 @@ def running(*argv):
             process.kill()
 
 
+def page_faults(pid):
+    """Return those of the main thread."""
+    return proc.stat(f"{pid}/task/{pid}")[7]
+
+
 @pytest.mark.parametrize(
     ("program", "gpu_is_idle", "compiling"),
     [
@@ -40,13 +45,19 @@ def running(*argv):
 )
 def test_what_counts_as_a_silent_compile(monkeypatch, program, gpu_is_idle, compiling):
     monkeypatch.setattr(compiles, "_BUSY_TICKS_A_SECOND", 5)  # other tests may have the cores
-    watch, seen = compiles.SilentCompiles(lambda: gpu_is_idle), []
+    watch, seen, faults = compiles.SilentCompiles(lambda: gpu_is_idle), [], []
     with running(sys.executable, "-S", "-c", program) as pid:
-        for _ in range(8):
+        for look in range(60):
             time.sleep(0.3)
-            seen.append(watch.seen({pid: proc.stat(pid)}))
-    # After the interpreter's own start. Any process faults now and then, if the kernel has reclaimed a page of it.
-    assert any(seen[4:]) if compiling else not all(seen[4:])
+            faults.append(page_faults(pid))
+            verdict = watch.seen({pid: proc.stat(pid)})
+            # Any process faults now and then, if the kernel has reclaimed a page of it. Such a look is taken again.
+            is_stray = not compiling and SPINS in program and page_faults(pid) != faults[look - 1]
+            if look >= 4 and not is_stray:  # after the interpreter's own start
+                seen.append(verdict)
+            if len(seen) == 4:
+                break
+    assert (len(seen), any(seen)) == (4, compiling)
 
 
 @pytest.mark.parametrize(("utilization", "idle"), [(0, True), (96, False), (None, False)])
