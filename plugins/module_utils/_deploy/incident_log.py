@@ -2,31 +2,25 @@
 
 from __future__ import annotations
 
+import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from enum import Enum
 from pathlib import Path
 
 from .._core import account, records
 from .._core.errors import SparkError
+from .._core.redact import redact
+from .._schema.deployment import Cause, Failure
 from .store import Deployment
 
 FORMAT = 1
 _KEPT = 20
 
 
-class Cause(str, Enum):
-    CRASH = "crash"
-    STALL = "stall"
-    MEMORY = "memory"
-    PEER_LOST = "peer_lost"
-    STOPPED = "stopped"  # one node's service, as in a reboot
-    OTHER = "other"
-
-
 @dataclass(frozen=True)
 class Incident:
-    """`path` names the evidence on the leader. With `is_start`, the server had not yet served."""
+    """A failure as it is listed. `path` is the leader's evidence. With `is_start`, the server had not yet served."""
 
     time: float
     cause: Cause
@@ -50,8 +44,9 @@ def read(deployment: Deployment) -> Incidents:
     return replace(found, latest=found.latest[-_KEPT:])
 
 
-def add(deployment: Deployment, incident: Incident) -> None:
-    """For the leading supervisor. A full disk must not stop its restart."""
+def add(deployment: Deployment, failure: Failure, *, is_start: bool, secrets: Iterable[str] = ()) -> None:
+    """Add a failure that the leading supervisor has seen. A full disk must not stop its restart."""
+    incident = Incident(time.time(), failure.cause.reported, is_start, redact(str(failure), secrets), failure.incident)
     with suppress(OSError, SparkError):
         old, cause = read(deployment), incident.cause.value
         new = Incidents({**old.counts, cause: old.counts.get(cause, 0) + 1}, [*old.latest, incident][-_KEPT:])

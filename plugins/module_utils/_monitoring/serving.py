@@ -9,9 +9,9 @@ from .._core import files
 from .._core.layout import Layout
 from .._deploy import certificate, incident_log, status, store, units, usage
 from .._deploy.gateway_files import GatewayFiles
-from .._deploy.incident_log import Cause
 from .._deploy.store import Deployment
 from .._deploy.usage import Usage
+from .._schema.deployment import Cause
 from .._schema.status import Phase, Service
 from .exposition import Metric, Sample
 
@@ -34,7 +34,7 @@ def of_deployments(layout: Layout) -> Iterator[Sample]:
             continue
         now, counts = _phase(deployment), incident_log.read(deployment).counts
         yield from (_PHASE(phase == now, deployment=deployment.name, phase=phase) for phase in _PHASES)
-        for cause in Cause:
+        for cause in (cause for cause in Cause if cause.reported is cause):
             yield _INCIDENTS(counts.get(cause.value, 0), deployment=deployment.name, cause=cause.value)
 
 

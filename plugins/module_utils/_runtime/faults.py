@@ -7,26 +7,19 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from .._core.errors import SparkError
-from .._deploy.incident_log import Cause
-from .._schema.deployment import Failure, Policy, SaferChoice, Setup
-from .._schema.status import FaultKind, Restarts
+from .._schema.deployment import Cause, Failure, Policy, SaferChoice, Setup
+from .._schema.status import Restarts
 
 _LONGEST_PAUSE_S = 300
 _FIRST_REST_S, _LONGEST_REST_S = 3600, 7 * 86400
-# A follower's fault reaches the leader as its message and its kind.
-_CAUSE_OF_SIGN = {"[engine-stall]": Cause.STALL, "[uma-host-wedge]": Cause.MEMORY, "Ray ended on": Cause.CRASH}
-_CAUSE_OF_KIND = {FaultKind.ENGINE: Cause.CRASH, FaultKind.PEER_LOST: Cause.PEER_LOST, FaultKind.STOPPED: Cause.STOPPED}
 
 
 class Fault(SparkError):
-    def __init__(self, message: str, kind: FaultKind = FaultKind.OTHER, flaw: str = "") -> None:
-        super().__init__(message)
-        self.kind, self.flaw = kind, flaw
+    """Raised to end a start with this `failure`. The leader adds vLLM's own lines to it."""
 
-
-def cause(fault: Fault) -> Cause:
-    named = (found for sign, found in _CAUSE_OF_SIGN.items() if sign in fault.message)
-    return Cause.OTHER if fault.flaw else next(named, _CAUSE_OF_KIND.get(fault.kind, Cause.OTHER))
+    def __init__(self, reason: str, cause: Cause = Cause.OTHER, flaw: str = "") -> None:
+        super().__init__(reason)
+        self.failure = Failure(reason, flaw=flaw, cause=cause)
 
 
 def pause_before(restarts: Restarts, policy: Policy) -> float:
@@ -38,11 +31,12 @@ def pause_before(restarts: Restarts, policy: Policy) -> float:
     return float(min(policy.restart_delay_seconds * 2 ** (restarts.consecutive - 1), _LONGEST_PAUSE_S))
 
 
-def after(restarts: Restarts, failure: Failure, kind: FaultKind, policy: Policy) -> Restarts:
+def after(restarts: Restarts, failure: Failure, policy: Policy) -> Restarts:
     """Many restarts in a row have forced Sparks into a power cycle, so past a limit they come ever more rarely."""
-    consecutive, now = restarts.consecutive + kind.is_counted, time.time()
-    counted = Restarts(restarts.switch, consecutive, restarts.total + 1, failure, kind.is_counted, now)
-    if not kind.is_counted or consecutive <= policy.restart_limit:
+    is_counted = failure.cause.is_counted
+    consecutive, now = restarts.consecutive + is_counted, time.time()
+    counted = Restarts(restarts.switch, consecutive, restarts.total + 1, failure, is_counted, now)
+    if not is_counted or consecutive <= policy.restart_limit:
         return counted
     rest = min(_FIRST_REST_S * 2 ** (consecutive - policy.restart_limit - 1), _LONGEST_REST_S)
     return replace(counted, gave_up=True, next_try=now + rest)

@@ -9,8 +9,8 @@ from typing import NoReturn
 
 from .._core.clock import Clock
 from .._deploy.switch import Event, Report
-from .._schema.deployment import Executor
-from .._schema.status import FaultKind, Phase
+from .._schema.deployment import Cause, Executor, Failure
+from .._schema.status import Phase
 from . import heartbeat
 from .commands import Rank
 from .faults import Fault
@@ -64,7 +64,7 @@ class Follower(Supervisor):
             if slots.switch.displaced and (is_due := is_due or waited > self.settings.policy.peer_seconds):
                 self.record(Report(Event.ALONE, setup.id))
             if is_due:
-                raise Fault(f"{self._leader} does not answer at {rank.leader}.", FaultKind.PEER_LOST)
+                raise Fault(f"{self._leader} does not answer at {rank.leader}.", Cause.PEER_LOST)
             self.clock.sleep(2 * TICK_S)
 
     def _wait_for_go(self, leader: heartbeat.Peer) -> None:
@@ -75,7 +75,7 @@ class Follower(Supervisor):
             if leader.remote.has_ray:
                 self.status_file.set_has_leader()
             if leader.closed or leader.silence > self.settings.policy.peer_seconds:
-                raise Fault(f"{self._leader} has left, or runs another set-up.", FaultKind.PEER_LOST)
+                raise Fault(f"{self._leader} has left, or runs another set-up.", Cause.PEER_LOST)
             self.clock.sleep(TICK_S)
 
     def _read_workers(self) -> None:
@@ -102,8 +102,8 @@ class Follower(Supervisor):
     def evidence(self) -> dict[str, str]:
         return {**super().evidence(), "Ray's workers": "\n".join(self._worker_lines)}
 
-    def conclude(self, fault: Fault) -> int:
+    def conclude(self, failure: Failure) -> int:
         self._read_workers()
         self.local.error = self.errors.first()
-        self.stop(fault)
+        self.stop(failure)
         return 1

@@ -16,13 +16,12 @@ from typing import NoReturn
 
 from .._core import files
 from .._core.errors import SparkError
-from .._core.redact import redact, secrets_in
+from .._core.redact import secrets_in
 from .._deploy import activity, incident_log, readiness, status, trials
-from .._deploy.incident_log import Incident
 from .._deploy.switch import Event, Report
-from .._schema.deployment import Failure
+from .._schema.deployment import Cause, Failure
 from .._schema.gateway import Readiness
-from .._schema.status import FaultKind, Heartbeat, Phase, Service
+from .._schema.status import Heartbeat, Phase, Service
 from . import faults, heartbeat, log_errors, slowdown, turn
 from .faults import Fault
 from .phase_server import PhaseServer
@@ -62,7 +61,7 @@ class Leader(Supervisor):
         super().refresh()
         self.local.is_trial = self.slots.is_on_trial
         if self.local.is_trial and not self._is_tuning:
-            raise Fault("The tuner has gone, so its trial ends.", FaultKind.RESTART)
+            raise Fault("The tuner has gone, so its trial ends.", Cause.RESTART)
 
     def _answer_gateway(self) -> str:
         """Returns what keeps it from that. After a boot, its address can come late."""
@@ -136,7 +135,7 @@ class Leader(Supervisor):
                 if absent and not self.slots.is_switching and asking.is_due() and (led := self.led_setups()):
                     self.follow(min(led))
                 if absent and self.setup.dynamic and waited > _LOOK_UP_AGAIN_S:
-                    raise Fault(f"No follower has come to {self.rank.address}.", FaultKind.PEER_LOST)
+                    raise Fault(f"No follower has come to {self.rank.address}.", Cause.PEER_LOST)
                 self.clock.sleep(TICK_S)
 
     def _ask_for_turns(self, is_ready: bool) -> str:
@@ -174,7 +173,7 @@ class Leader(Supervisor):
         self.begin(runs_vllm=True)
 
     def _stall_fault(self, what: str) -> Fault:
-        return Fault(f"{what} [engine-stall]. {self.setup.stall_advice}", FaultKind.ENGINE)
+        return Fault(f"{what} [engine-stall]. {self.setup.stall_advice}", Cause.STALL)
 
     def _stalled(self, stall: Stall, tokens: object, limit: int) -> int:
         beats = self._heartbeats()
@@ -186,7 +185,7 @@ class Leader(Supervisor):
 
         def is_done() -> bool:
             if self.errors.has_seen_fatal or any(beat.error and beat.error.is_fatal for beat in self._heartbeats()):
-                raise Fault(f"vLLM failed while {self.local.phase.value}.", FaultKind.ENGINE)
+                raise Fault(f"vLLM failed while {self.local.phase.value}.", Cause.CRASH)
             return done()
 
         self.watch(is_done)
@@ -222,10 +221,10 @@ class Leader(Supervisor):
                 outcome.set_result(self._show(probe))
             except WrongAnswersError as error:
                 said = f"vLLM started, but its answers are wrong. {error}"
-                outcome.set_exception(Fault(said, FaultKind.ENGINE, error.flaw.value))
+                outcome.set_exception(Fault(said, Cause.WRONG_ANSWERS, error.flaw.value))
             except Exception as error:  # an answer of an unknown shape must end the start too
-                kind = FaultKind.OTHER if isinstance(error, SparkError) and is_refusal(error) else FaultKind.ENGINE
-                outcome.set_exception(Fault(f"vLLM started, and then failed a request. {error}", kind))
+                cause = Cause.OTHER if isinstance(error, SparkError) and is_refusal(error) else Cause.CRASH
+                outcome.set_exception(Fault(f"vLLM started, and then failed a request. {error}", cause))
 
         def is_done() -> bool:
             self._set_phase(Phase.PROVING, probe.progress)
@@ -278,54 +277,52 @@ class Leader(Supervisor):
             self._phase_server.close()
             self._phase_server = None
 
-    def stop(self, fault: Fault, grace: float = 0) -> str:
+    def stop(self, failure: Failure, grace: float = 0) -> str:
         self.leave_gateway()
-        return super().stop(fault, grace)
+        return super().stop(failure, grace)
 
-    def conclude(self, fault: Fault) -> int:
+    def conclude(self, failure: Failure) -> int:
         """After a failed switch, take a safer choice or go back. After any other fault, count a restart."""
         self.leave_gateway()
-        if self.began and fault.kind is FaultKind.ENGINE:
+        if self.began and failure.cause.is_in_vllm:
             self.clock.sleep(_LAST_WORDS_S)
-        failure = self._failure(fault)
-        failure = replace(failure, incident=self.stop(fault))
-        if fault.kind is FaultKind.RESTART or not (self.began or fault.kind.is_counted):
+        failure = replace(self._with_evidence(failure), incident=self.stop(failure))
+        if failure.cause is Cause.RESTART or not (self.began or failure.cause.is_counted):
             return 1
         if failure.error:
             print(f"spark: the first error, on {failure.host}: {failure.error}", flush=True)
         if not self.local.is_trial:  # the tune's report has those
             is_start = self.local.phase is not Phase.SERVING
-            held = self.settings.secrets
-            reason = redact(str(failure), [held.key, held.token, *secrets_in(self.setup.env)])
-            incident_log.add(
-                self.deployment, Incident(time.time(), faults.cause(fault), is_start, reason, failure.incident)
-            )
+            known = [*self.settings.secrets.texts, *secrets_in(self.setup.env)]
+            incident_log.add(self.deployment, failure, is_start=is_start, secrets=known)
         is_starting = self.slots.is_switching and self.local.phase is not Phase.SERVING
-        if is_starting and fault.kind.is_counted:
-            if fault.kind is FaultKind.ENGINE and self._retry(failure):
+        if is_starting and failure.cause.is_counted:
+            if failure.cause.is_in_vllm and self._retry(failure):
                 return 1
             if self.record(Report(Event.FAILED, self.setup.id, failure=failure)) and self.slots.can_go_back:
                 print("spark: going back to the last set-up that served", flush=True)
                 return 1
         restarts = status.restarts(self.deployment)
         if restarts.switch == self.slots.switch.began:  # or else a run has begun another switch meanwhile
-            status.save_restarts(self.deployment, faults.after(restarts, failure, fault.kind, self.settings.policy))
+            status.save_restarts(self.deployment, faults.after(restarts, failure, self.settings.policy))
         return 1
 
-    def _failure(self, fault: Fault) -> Failure:
-        reason = " ".join([fault.message.strip(), *map(str, readiness.full_disks(self.deployment))])
-        if fault.flaw or not fault.kind.is_counted:
-            return Failure(reason, flaw=fault.flaw)
+    def _with_evidence(self, failure: Failure) -> Failure:
+        """Return the failure with the first error that any node has logged, or else with what vLLM was doing."""
+        reason = " ".join([failure.reason.strip(), *map(str, readiness.full_disks(self.deployment))])
+        failure = replace(failure, reason=reason)
+        if failure.flaw or not failure.cause.is_counted:
+            return failure
         errors = [*list(self.errors.errors), *filter(None, (beat.error for beat in self._heartbeats()))]
         if self.local.phase is Phase.SERVING:  # older ones were those of single requests
             errors = [error for error in errors if time.time() - error.time < self.settings.policy.hang_seconds + 30]
         if error := log_errors.first_cause(errors):
-            return Failure(reason, error.host, error.message, error.lines)
+            return replace(failure, host=error.host, error=error.message, lines=error.lines)
         # A compile that stalls, or that takes the last memory, logs nothing.
         if building := next((beat for beat in self._heartbeats() if beat.building), None):
-            return Failure(reason, building.host, lines=f"It was compiling in {building.building}")
+            return replace(failure, host=building.host, lines=f"It was compiling in {building.building}")
         last = list(self.child.lines)[-_LAST_LINES:] if self.child else []
-        return Failure(reason, self.setup.host, lines="\n".join(map(log_errors.plain, last)))
+        return replace(failure, host=self.setup.host, lines="\n".join(map(log_errors.plain, last)))
 
     def _retry(self, failure: Failure) -> bool:
         """Only a set-up that has never served is changed, and no trial."""

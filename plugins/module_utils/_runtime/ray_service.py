@@ -14,8 +14,8 @@ from .._core.errors import SparkError
 from .._deploy import readiness, status
 from .._deploy.status import StatusFile
 from .._fabric import resolve
-from .._schema.deployment import Slots
-from .._schema.status import FaultKind, Phase, Service
+from .._schema.deployment import Cause, Slots
+from .._schema.status import Phase, Service
 from . import ray_nodes
 from .commands import Rank
 from .faults import Fault
@@ -101,13 +101,13 @@ class RayService:
                 slots = self._deployment.slots()
                 self._slots = slots if slots.active else self._slots
             if self._slots.active != setup.id:
-                raise Fault("Another set-up is active.", FaultKind.RESTART)
+                raise Fault("Another set-up is active.", Cause.RESTART)
             if condition():
                 return
             if self._ray and (ending := self._ray.ended()):
                 raise SparkError(f"Ray {ending}.")
             if setup.dynamic and resolve.own_address(setup.nodes[setup.rank].interface) != self._rank.address:
-                raise Fault(f"This node no longer has {self._rank.address}.", FaultKind.RESTART)
+                raise Fault(f"This node no longer has {self._rank.address}.", Cause.RESTART)
             self._clock.sleep(pause)
 
     def _has_no_obstacle(self) -> bool:
@@ -124,7 +124,7 @@ class RayService:
             return True
         self._status_file.set_phase(Phase.WAITING, f"for Ray's head on {setup.nodes[0].host}")
         if setup.dynamic and self._clock.now() - began > _LOOK_UP_AGAIN_S:
-            raise Fault(f"No head answers at {self._rank.leader}.", FaultKind.PEER_LOST)
+            raise Fault(f"No head answers at {self._rank.leader}.", Cause.PEER_LOST)
         return False
 
     def _lists_all(self, lister: Child) -> bool:

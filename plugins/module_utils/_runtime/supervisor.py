@@ -16,8 +16,8 @@ from .._deploy import readiness, status, trials
 from .._deploy.status import StatusFile
 from .._deploy.switch import Event, Report
 from .._host import cgroups, memory
-from .._schema.deployment import Executor, Slots
-from .._schema.status import FaultKind, Heartbeat, Phase, Service
+from .._schema.deployment import Cause, Executor, Failure, Slots
+from .._schema.status import Heartbeat, Phase, Service
 from . import compiles, heartbeat, incidents
 from .commands import Rank
 from .faults import Fault
@@ -73,7 +73,7 @@ class Supervisor(ABC):
         """Ends only in a fault."""
 
     @abstractmethod
-    def conclude(self, fault: Fault) -> int:
+    def conclude(self, failure: Failure) -> int:
         """End all ranks, and return the service's exit status."""
 
     def refresh(self) -> None:
@@ -86,7 +86,7 @@ class Supervisor(ABC):
             slots = self.deployment.slots()
             self.slots = slots if slots.active else self.slots
         if self.slots.active != self.setup.id:
-            raise Fault(f"{self.setup.host} changes to another set-up.", FaultKind.RESTART)
+            raise Fault(f"{self.setup.host} changes to another set-up.", Cause.RESTART)
 
     def hold_turn(self, wanted: bool) -> None:
         if (is_held := self._turn.hold(wanted)) != self.local.has_turn:
@@ -147,7 +147,7 @@ class Supervisor(ABC):
 
     def follow(self, setup_id: str) -> NoReturn:
         if self.record(Report(Event.FOLLOW, self.setup.id, follow=setup_id)):
-            raise Fault(f"{self.setup.host} changes to the set-up {setup_id}.", FaultKind.RESTART)
+            raise Fault(f"{self.setup.host} changes to the set-up {setup_id}.", Cause.RESTART)
         raise Fault(f"{self.setup.host} cannot store that it changes to the set-up {setup_id}.")
 
     def begin(self, *, runs_vllm: bool) -> None:
@@ -176,11 +176,11 @@ class Supervisor(ABC):
             self.end_ranks(0)  # before anything slow: a Spark that runs out of memory freezes
             raise Fault(
                 f"{host} had only {free >> 20} MiB of memory left, so vLLM was killed [uma-host-wedge].",
-                FaultKind.ENGINE,
+                Cause.MEMORY,
             )
         if self.child and (ending := self.child.ended()):
             self._check_peers(_MISSED_BEATS_S)  # vLLM can die of a lost peer before we would give that peer up
-            raise Fault(f"vLLM on {host} {ending}.", FaultKind.ENGINE)
+            raise Fault(f"vLLM on {host} {ending}.", Cause.CRASH)
         if free < self._least_memory - _STEADY_BYTES:
             self._least_memory = free
             self.local.memory_steps += 1
@@ -189,9 +189,9 @@ class Supervisor(ABC):
             self._note_compiles()
             ray = status.read(self.deployment, Service.RAY)
             if self._ray_pid and not (ray and (ray.pid, ray.phase) == (self._ray_pid, Phase.FORMED)):
-                raise Fault(f"Ray ended on {host}.")
+                raise Fault(f"Ray ended on {host}.", Cause.RAY_ENDED)
         if self._stamp_tick.is_due() and readiness.model_stamp(self.setup) not in ("", self._model_stamp):
-            raise Fault(f"The model's files on {host} have been repaired.", FaultKind.RESTART)
+            raise Fault(f"The model's files on {host} have been repaired.", Cause.RESTART)
 
     def _processes(self) -> list[str]:
         """Those of this deployment's two units."""
@@ -210,26 +210,26 @@ class Supervisor(ABC):
     def _check_peers(self, patience: int) -> None:
         for host, peer in self.peers.items():
             closed, beat = peer.closed, peer.remote  # in this order, or its last words could be missed
-            if beat.fault:
-                raise Fault(beat.fault, beat.fault_kind)
+            if beat.failure:
+                raise Fault(beat.failure.reason, beat.failure.cause)
             if closed:
-                raise Fault(f"{host} has left the cluster.", FaultKind.PEER_LOST)
+                raise Fault(f"{host} has left the cluster.", Cause.PEER_LOST)
             if peer.silence > patience:
-                raise Fault(f"{host} has been silent for {peer.silence:.0f} s.", FaultKind.PEER_LOST)
+                raise Fault(f"{host} has been silent for {peer.silence:.0f} s.", Cause.PEER_LOST)
 
     def evidence(self) -> dict[str, str]:
         log = "".join(list(self.child.lines)) if self.child else ""
         return {"Processes": incidents.describe_processes(self._processes()), "Log": log}
 
-    def stop(self, fault: Fault, grace: float = 0) -> str:
+    def stop(self, failure: Failure, grace: float = 0) -> str:
         """End the ranks on all nodes. Returns the path of the incident, if this is one."""
-        is_incident = self.began and fault.kind not in (FaultKind.RESTART, FaultKind.STOPPED)
+        is_incident = self.began and failure.cause not in (Cause.RESTART, Cause.STOPPED)
         evidence = self.evidence() if is_incident else {}
         self.end_ranks(grace)  # the old head is gone before any follower looks for a new one
-        self.local.fault_kind, self.local.fault = fault.kind, fault.message
+        self.local.failure = failure
         self.hold_turn(False)
         self.tell_peers()
-        if path := incidents.save(self.deployment.logs, fault.message, evidence) if is_incident else "":
+        if path := incidents.save(self.deployment.logs, failure.reason, evidence) if is_incident else "":
             print(f"spark: the evidence is in {path}", flush=True)
         return path
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from .._core.clock import Clock
 from .._deploy import units
-from .._schema.status import FaultKind
+from .._schema.deployment import Cause, Failure
 from .faults import Fault
 from .follower import Follower
 from .launcher import Launch
@@ -28,8 +28,8 @@ def main(argv: Sequence[str]) -> int:
     try:
         return supervise(supervisor)
     except SystemExit:
-        kind = FaultKind.RESTART if units.is_ended_by_a_run(rank.deployment, started) else FaultKind.STOPPED
-        supervisor.stop(Fault(f"{rank.setup.host} was stopped.", kind), _GRACE_S)
+        cause = Cause.RESTART if units.is_ended_by_a_run(rank.deployment, started) else Cause.STOPPED
+        supervisor.stop(Failure(f"{rank.setup.host} was stopped.", cause=cause), _GRACE_S)
         raise
 
 
@@ -37,10 +37,10 @@ def supervise(supervisor: Supervisor) -> int:
     """The service's exit status."""
     try:
         supervisor.run()
-    except Fault as known:
-        fault = known
+    except Fault as fault:
+        failure = fault.failure
     except Exception as error:  # a flaw of our own must end a switch too, and count as a restart
         traceback.print_exc()
-        fault = Fault(f"{supervisor.setup.host} cannot run vLLM: {error}")
-    print(f"spark: {fault.message}", flush=True)
-    return supervisor.conclude(fault)
+        failure = Failure(f"{supervisor.setup.host} cannot run vLLM: {error}")
+    print(f"spark: {failure.reason}", flush=True)
+    return supervisor.conclude(failure)

@@ -141,6 +141,36 @@ def with_safer(arguments: list[str], choices: list[SaferChoice], taken: Collecti
     return words
 
 
+class Cause(str, Enum):
+    """What has ended a start or a server. It is given where the failure is raised, and never read from its text."""
+
+    CRASH = "crash"  # of vLLM
+    STALL = "stall"
+    MEMORY = "memory"
+    WRONG_ANSWERS = "wrong_answers"
+    RAY_ENDED = "ray_ended"
+    PEER_LOST = "peer_lost"
+    STOPPED = "stopped"  # one node's service, as in a reboot: it leaves no evidence, but the other ranks restart
+    RESTART = "restart"  # asked for, so nothing is wrong
+    OTHER = "other"
+
+    @property
+    def is_in_vllm(self) -> bool:
+        """Return whether vLLM itself has failed, which a safer choice may cure."""
+        return self in (Cause.CRASH, Cause.STALL, Cause.MEMORY, Cause.WRONG_ANSWERS)
+
+    @property
+    def is_counted(self) -> bool:
+        """Return whether it uses up a restart. Waiting for a peer does not."""
+        return self not in (Cause.PEER_LOST, Cause.STOPPED, Cause.RESTART)
+
+    @property
+    def reported(self) -> Cause:
+        """Return the cause under which `status` and the metrics list it. Every release can read these."""
+        coarser = {Cause.RAY_ENDED: Cause.CRASH, Cause.WRONG_ANSWERS: Cause.OTHER, Cause.RESTART: Cause.OTHER}
+        return coarser.get(self, self)
+
+
 @dataclass(frozen=True)
 class Failure:
     """Why a start or a server ended. `lines` are vLLM's own, from `host`. `incident` is a file on the leader."""
@@ -151,6 +181,7 @@ class Failure:
     lines: str = ""
     incident: str = ""
     flaw: str = ""  # if its answers were wrong
+    cause: Cause = Cause.OTHER
 
     def __str__(self) -> str:
         return f"{self.reason} {self.host} logged: {self.error}" if self.error else self.reason

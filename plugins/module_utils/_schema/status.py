@@ -26,18 +26,6 @@ class Phase(str, Enum):
     TUNING = "tuning"  # told to the gateway alone
 
 
-class FaultKind(str, Enum):
-    RESTART = "restart"  # asked for, so nothing is wrong
-    STOPPED = "stopped"  # by systemd, as in a reboot: no incident, but the other ranks restart
-    PEER_LOST = "peer lost"  # waiting for it uses up no restart
-    ENGINE = "engine"  # vLLM died or stalled, which a safer choice may cure
-    OTHER = "other"
-
-    @property
-    def is_counted(self) -> bool:
-        return self in (FaultKind.ENGINE, FaultKind.OTHER)
-
-
 @dataclass(frozen=True)
 class Status:
     setup: str
@@ -119,5 +107,4 @@ class Heartbeat:
     has_turn: bool = False
     silent_compiles: int = 0
     building: str = ""  # the folder of a kernel that is being compiled
-    fault: str = ""
-    fault_kind: FaultKind = FaultKind.OTHER
+    failure: Failure | None = None  # its last words

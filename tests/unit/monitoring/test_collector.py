@@ -11,10 +11,9 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import files,
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import incident_log, status, units, usage
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway_files import GatewayFiles
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.incident_log import Cause, Incident
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._monitoring import collector, hardware, serving, store
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Slots, Switch
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Cause, Failure, Slots, Switch
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.gateway import Backend, Gateway
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Restarts, Service
 from lab import certificate, described, goal, prometheus
@@ -87,10 +86,11 @@ def test_rails_count_bytes_and_one_that_has_vanished_is_down(tmp_path):
 
 def test_a_leader_alone_tells_restarts_with_a_zero_for_each_other_cause(layout):
     deploy(layout, "followed", 1)
-    incident_log.add(deploy(layout, "led", 0), Incident(0, Cause.STALL, False, ""))
+    causes = ("crash", "stall", "memory", "peer_lost", "stopped", "other")
+    incident_log.add(deploy(layout, "led", 0), Failure("", cause=Cause.STALL), is_start=False)
     found = values(lambda: serving.of_deployments(layout))
     assert {name: value for name, value in found.items() if "restarts" in name} == {
-        f'deployment_restarts_total{{deployment="led",cause="{cause.value}"}}': cause is Cause.STALL for cause in Cause
+        f'deployment_restarts_total{{deployment="led",cause="{cause}"}}': cause == "stall" for cause in causes
     }
 
 

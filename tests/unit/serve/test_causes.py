@@ -2,9 +2,12 @@
 
 import pytest
 
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.incident_log import Incident
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.deployment_log import Logged
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.log_errors import ErrorFinder, WorkerLogs
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Failure
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Cause, Failure
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Heartbeat
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import failed_start
 
 HOSTS = {"192.168.100.2": "b"}
@@ -106,3 +109,13 @@ def test_the_cause_and_its_fix_are_short_however_much_was_logged():
 def test_an_error_of_no_known_kind_still_gets_a_next_step():
     for is_change, step in ((True, "undo what this run changed"), (False, "--tags doctor")):
         assert step in failed_start.describe(Failure("vLLM on a exited."), "a", {}, HOSTS, is_change=is_change).cause
+
+
+def test_what_0_2_0_has_stored_or_says_of_a_failure_is_still_read():
+    stored = {"reason": "It ended.", "host": "b", "error": "OSError", "lines": "x", "incident": "/i.txt"}
+    assert codec.decode(Failure, stored) == Failure("It ended.", "b", "OSError", "x", "/i.txt", cause=Cause.OTHER)
+    assert codec.decode(Heartbeat, {"setup": "one", "fault": "", "fault_kind": "other"}) == Heartbeat(setup="one")
+    listed = ["crash", "stall", "memory", "peer_lost", "stopped", "other"]
+    read = [codec.decode(Incident, {"time": 1, "cause": one, "is_start": False, "reason": ""}) for one in listed]
+    # After a rollback, an earlier runtime reads the list again.
+    assert {one.cause for one in read} == {cause.reported for cause in Cause}

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import faults
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Failure, Policy
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import FaultKind, Restarts
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Cause, Failure, Policy
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Restarts
 
 HOUR = 3600
 
@@ -63,8 +63,8 @@ def test_a_new_set_up_ends_the_rest(resting):
 def test_the_rests_double_up_to_a_week_and_a_lost_peer_causes_none():
     restarts, rests = Restarts(consecutive=5), []
     for _ in range(10):
-        restarts = faults.after(restarts, Failure("crashed"), FaultKind.ENGINE, Policy())
+        restarts = faults.after(restarts, Failure("crashed", cause=Cause.CRASH), Policy())
         rests.append(round(faults.pause_before(restarts, Policy()) / HOUR))
     assert rests == [1, 2, 4, 8, 16, 32, 64, 128, 168, 168]
-    restarts = faults.after(restarts, Failure("gone"), FaultKind.PEER_LOST, Policy())
+    restarts = faults.after(restarts, Failure("gone", cause=Cause.PEER_LOST), Policy())
     assert (restarts.gave_up, faults.pause_before(restarts, Policy())) == (False, 0)

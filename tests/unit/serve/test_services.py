@@ -16,8 +16,8 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import fau
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench import Row
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.api import Api
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.generation import GenerationProbe
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Failure, Policy
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import FaultKind, Restarts
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Cause, Failure, Policy
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Restarts
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import bench
 from lab import goal
 
@@ -25,9 +25,9 @@ from lab import goal
 def test_restarts_back_off_and_end_and_an_absent_peer_uses_none_up():
     restarts, pauses = Restarts(), []
     while not restarts.gave_up:
-        restarts = faults.after(restarts, Failure("gone"), FaultKind.PEER_LOST, Policy())
+        restarts = faults.after(restarts, Failure("gone", cause=Cause.PEER_LOST), Policy())
         assert faults.pause_before(restarts, Policy()) == 0
-        restarts = faults.after(restarts, Failure("crashed"), FaultKind.ENGINE, Policy())
+        restarts = faults.after(restarts, Failure("crashed", cause=Cause.CRASH), Policy())
         pauses.append(faults.pause_before(restarts, Policy()))
     assert pauses == [10, 20, 40, 80, 160, 3600]
 

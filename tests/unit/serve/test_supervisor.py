@@ -8,7 +8,8 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import incident_log, secrets
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import heartbeat
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import FaultKind, Heartbeat
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Cause, Failure
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Heartbeat
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import manifest
 from lab import wait_for
 
@@ -27,6 +28,7 @@ def test_an_idle_server_is_left_alone_and_a_hang_is_caught_within_three_minutes(
     assert cluster.a.restarts.total == 0
     cluster.clock.skip(80)
     assert "no token for 150 s" in wait_for(lambda: reason(cluster.a), "the watchdog", 10)
+    assert incident_log.read(cluster.a.deployment).counts == {"stall": 1}
 
 
 def test_a_load_that_shows_nothing_is_given_up(cluster):
@@ -81,6 +83,7 @@ def test_below_the_memory_floor_vllm_is_killed_and_at_the_limit_it_gives_up(clus
     wait_for(lambda: cluster.a.exits, "the supervisor to end", 10)
     assert (cluster.a.exits, cluster.a.restarts.gave_up) == ([1], True)
     assert "[uma-host-wedge]" in reason(cluster.a)
+    assert incident_log.read(cluster.a.deployment).counts == {"memory": 1}
     assert wait_for(child.ended, "vLLM to end", 10)
 
 
@@ -111,11 +114,19 @@ def test_a_silent_follower_restarts_all_ranks_and_uses_up_no_restart(cluster):
 
 def test_a_follower_that_shuts_down_is_a_restart_that_is_told_but_no_incident(cluster):
     cluster.serve("one", "ab")
-    cluster.b.supervisor.local.fault_kind, cluster.b.supervisor.local.fault = FaultKind.STOPPED, "b was stopped."
+    cluster.b.supervisor.local.failure = Failure("b was stopped.", cause=Cause.STOPPED)
     cluster.until(lambda: len(cluster.a.starts) == 2 and cluster.a.serves("one"))
     assert (reason(cluster.a), cluster.a.restarts.total, cluster.a.restarts.consecutive) == ("b was stopped.", 1, 0)
     assert list(cluster.a.layout.logs.glob("incident-*")) == []
     assert incident_log.read(cluster.a.supervisor.deployment).counts == {"stopped": 1}
+
+
+@pytest.mark.parametrize(("cause", "listed"), [(Cause.RAY_ENDED, "crash"), (Cause.OTHER, "other")])
+def test_a_followers_failure_keeps_its_cause_whatever_its_text_says(cluster, cause, listed):
+    cluster.serve("one", "ab")
+    cluster.b.supervisor.local.failure = Failure("It quotes [engine-stall] and [uma-host-wedge].", cause=cause)
+    cluster.until(lambda: reason(cluster.a))
+    assert (cluster.a.restarts.failure.cause, incident_log.read(cluster.a.deployment).counts) == (cause, {listed: 1})
 
 
 def test_a_follower_that_dies_restarts_all_ranks(cluster):
