@@ -28,7 +28,10 @@ _TIMINGS = (_DECODED, _ANSWERS, _DECODE_S, _FIRST_TOKENS, _FIRST_TOKEN_S, _DRAFT
 
 @dataclass(frozen=True)
 class Hour:
-    """`tokens_per_second` is that of one request, after its first token. A figure is None where nothing gave one."""
+    """The last hour's figures.
+
+    `tokens_per_second` is that of one request, after its first token. A figure is None where nothing gave one.
+    """
 
     requests: int = 0
     prompt_tokens: int = 0
@@ -40,7 +43,10 @@ class Hour:
 
 @dataclass(frozen=True)
 class _Record:
-    """`minutes` has counts by the minute since 1970. `load_seconds` is how long the last start took to load `model`."""
+    """The stored activity.
+
+    `minutes` has counts by the minute since 1970. `load_seconds` is how long the last start took to load `model`.
+    """
 
     minutes: dict[str, dict[str, float]] = field(default_factory=dict)
     model: str = ""
@@ -56,7 +62,10 @@ def add(deployment: Deployment, counts: Mapping[str, float]) -> None:
 
 
 def add_timings(deployment: Deployment, before: Mapping[str, float], after: Mapping[str, float]) -> None:
-    """From two readings of vLLM's metrics. A stretch with one-token answers alone is taken for our probes."""
+    """Add the rise between two readings of vLLM's metrics.
+
+    A stretch with one-token answers alone is taken for our probes.
+    """
     risen = {name: after.get(name, 0) - before.get(name, 0) for name in (*_TIMINGS, "generation_tokens_total")}
     if before and (risen.pop("generation_tokens_total") > risen[_FIRST_TOKENS] or risen[_DECODED] > risen[_ANSWERS]):
         add(deployment, risen)
@@ -67,7 +76,7 @@ def note_start(deployment: Deployment, model: str, load_seconds: float) -> None:
 
 
 def last_load_seconds(deployment: Deployment, model: str) -> float:
-    """0 unless the last start was of this model."""
+    """Return how long the last start took to load, or 0 if it was of another model."""
     with account.as_owner_of(deployment.layout.logs):
         record = _load(deployment)
     return record.load_seconds if record.model == model else 0
@@ -94,7 +103,10 @@ def last_hour(deployment: Deployment) -> Hour:
 
 
 def _change(deployment: Deployment, changed: Callable[[_Record], _Record]) -> None:
-    """For the service account, from any of its processes. A full disk loses this change, and nothing else."""
+    """Change the record, as the service account, from any of its processes.
+
+    A full disk loses this change, and nothing else.
+    """
     with suppress(OSError, SparkError):
         deployment.logs.mkdir(parents=True, exist_ok=True)
         with files.locked(deployment.logs):
@@ -116,5 +128,5 @@ def _path(deployment: Deployment) -> Path:
 
 
 def _load(deployment: Deployment) -> _Record:
-    """A damaged record counts from zero again."""
+    """Return the record. A damaged record counts from zero again."""
     return records.load_untrusted(_path(deployment), _Record, FORMAT) or _Record()

@@ -10,7 +10,10 @@ from .._schema.deployment import Setup
 
 
 def place(layout: Layout, setup: Setup) -> None:
-    """Before each start, so that neither a reboot nor going back to an earlier set-up needs a controller."""
+    """Write the set-up's files.
+
+    Each start does, so that neither a reboot nor going back to an earlier set-up needs a controller.
+    """
     for path, content in setup.files.items():
         layout.files.mkdir(parents=True, exist_ok=True)
         for folder in (layout.files.parent, layout.files):

@@ -15,7 +15,7 @@ _BLOCK = re.compile(r"-----BEGIN CERTIFICATE-----.*?-----END CERTIFICATE-----\n?
 
 @dataclass(frozen=True)
 class Certificate:
-    """`pem` holds no key. `dns_names` leaves wildcards out."""
+    """What a certificate says of itself. `pem` holds no key. `dns_names` leaves wildcards out."""
 
     pem: str
     subject: str

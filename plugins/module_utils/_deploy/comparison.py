@@ -14,7 +14,7 @@ _LONGEST_VALUE = 100
 
 
 def describe(setup: Setup | None) -> str:
-    """For --diff."""
+    """Return a set-up as --diff shows it, without its secrets."""
     if not setup:
         return ""
     variables = "".join(f"{name}={value}\n" for name, value in sorted(setup.env.items()))
@@ -24,7 +24,7 @@ def describe(setup: Setup | None) -> str:
 
 
 def differences(old: Setup, new: Setup) -> Iterator[str]:
-    """One line each, the weightiest first."""
+    """Yield one line for each difference, the weightiest first."""
     before, after = _outline(old), _outline(new)
     secrets = [*secrets_in(old.env), *secrets_in(new.env)]
 

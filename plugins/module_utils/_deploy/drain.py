@@ -17,7 +17,7 @@ _FOLLOW_S = 10
 
 
 def wait(deployment: Deployment) -> None:
-    """Returns once no request is open, or its time is up."""
+    """Have the gateway send no more requests, and return once none is open, or the time is up."""
     running, setup = status.read(deployment, Service.VLLM), units.running_setup(deployment)
     if not (running and setup and running.phase is Phase.SERVING and setup.rank == 0):
         return
@@ -33,5 +33,5 @@ def wait(deployment: Deployment) -> None:
 
 
 def _connections(port: int) -> int:
-    """The gateway opens one for each request."""
+    """Return how many connections the port has. The gateway opens one for each request."""
     return len(proc.run(["ss", "-Htn", "state", "established", f"sport = :{port}"]).stdout.splitlines())

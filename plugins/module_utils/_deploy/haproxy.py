@@ -13,7 +13,7 @@ from .gateway_files import HAPROXY, GatewayFiles
 
 
 def check(paths: GatewayFiles, config: str, certificate: str) -> None:
-    """Raises what HAProxy has against them. The stored files are not touched."""
+    """Raise if HAProxy refuses the configuration or the certificate. The stored files are not touched."""
     with tempfile.TemporaryDirectory() as folder:
         files.write(draft := Path(folder, paths.config.name), config, mode=0o400)
         files.write(Path(folder, paths.certificate.name), certificate, mode=0o400)
@@ -26,22 +26,22 @@ def check(paths: GatewayFiles, config: str, certificate: str) -> None:
 
 
 def alerts(output: str) -> str:
-    """The errors in HAProxy's output, each once."""
+    """Return the errors in HAProxy's output, each once."""
     return "\n".join(dict.fromkeys(re.findall(r"^\[ALERT\][^:\n]*: (.*)", output, re.MULTILINE)))
 
 
 def edition(config: str) -> str:
-    """What stands for a configuration and its certificate."""
+    """Return the digest that a configuration carries of itself and its certificate."""
     return _found(r"^\s*description (\w+)$", config)
 
 
 def running_edition(paths: GatewayFiles) -> str:
-    """That of the newest worker. Empty if none answers."""
+    """Return the digest of the newest worker's configuration, or nothing if none answers."""
     return _found(r"^description: (\w+)$", _ask(paths, "@1 show info"))
 
 
 def is_in_force(paths: GatewayFiles, config: str) -> bool:
-    """Whether every new connection meets this configuration. Older workers only finish what they have."""
+    """Return whether every new connection meets this configuration. Older workers only finish what they have."""
     if running_edition(paths) != edition(config) or not (listing := _ask(paths, "show proc")):
         return False
     older = re.findall(r"^(\d+)\s+worker", listing.partition("# old workers")[2], re.MULTILINE)
@@ -49,7 +49,7 @@ def is_in_force(paths: GatewayFiles, config: str) -> bool:
 
 
 def reloads(paths: GatewayFiles) -> tuple[int, bool] | None:
-    """How many reloads the master has ended, and whether the last one failed. None while it does not answer."""
+    """Return how many reloads the master has ended, and whether the last one failed. None while it does not answer."""
     found = re.search(r"^\d+\s+master\s+(\d+) \[failed: (\d+)\]", _ask(paths, "show proc"), re.MULTILINE)
     return (int(found[1]), found[2] != "0") if found else None
 

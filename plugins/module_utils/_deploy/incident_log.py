@@ -31,14 +31,14 @@ class Incident:
 
 @dataclass(frozen=True)
 class Incidents:
-    """`counts` go by the cause's value, and only ever rise. `latest` has the newest last."""
+    """A deployment's incidents. `counts` go by the cause's value, and only ever rise. `latest` has the newest last."""
 
     counts: dict[str, int] = field(default_factory=dict)
     latest: list[Incident] = field(default_factory=list)
 
 
 def read(deployment: Deployment) -> Incidents:
-    """A damaged record counts from zero again."""
+    """Return the incidents. A damaged record counts from zero again."""
     with account.as_owner_of(deployment.layout.logs):
         found = records.load_untrusted(_path(deployment), Incidents, FORMAT) or Incidents()
     return replace(found, latest=found.latest[-_KEPT:])

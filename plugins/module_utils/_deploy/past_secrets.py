@@ -19,7 +19,7 @@ _KEPT = 200
 
 @dataclass(frozen=True)
 class _Past:
-    """`lengths` has each secret's length by its digest, and `order` the digests, oldest first."""
+    """The salted digests. `lengths` has each secret's length by its digest, and `order` the digests, oldest first."""
 
     salt: str = field(default_factory=lambda: os.urandom(16).hex())
     lengths: dict[str, int] = field(default_factory=dict)
@@ -40,7 +40,7 @@ def _load(layout: Layout) -> _Past:
 
 
 def _words(secrets: Iterable[str]) -> set[str]:
-    """One that is known by its shape needs no record."""
+    """Return the words to remember of these secrets. One that is known by its shape needs no record."""
     words = {word for secret in secrets for word in secret.split()}
     return {word for word in words if len(word) >= SHORTEST and redact(word, ()) != MASK}
 
@@ -55,7 +55,7 @@ def remember(layout: Layout, secrets: Iterable[str]) -> None:
 
 
 def found_in(layout: Layout, texts: Iterable[str], known: Collection[str]) -> set[str]:
-    """The past secrets that these texts hold, even inside a word. Those that are `known` are not looked for."""
+    """Return the past secrets that these texts hold, even inside a word. Those that are `known` are not looked for."""
     past = _load(layout)
     digests = past.lengths.keys() - {past.digest(word) for word in _words(known)}
     lengths = {past.lengths[digest] for digest in digests}

@@ -36,7 +36,7 @@ def damaged_records(deployment: Deployment) -> Iterator[Finding]:
 
 
 def damaged_secrets(deployment: Deployment, setup: Setup, *, require_key: bool) -> Iterator[Finding]:
-    """Only those that this rank needs."""
+    """Yield an error for each secret that this rank needs and lacks."""
     held = secrets.load(deployment.layout)
     lacking = {
         secrets.KEY: require_key and setup.rank == 0 and not held.key,
@@ -69,7 +69,10 @@ def changed_models(setup: Setup) -> Iterator[Finding]:
 
 
 def model_stamp(setup: Setup) -> str:
-    """Changes when a file of the model has been replaced. Empty while one is not as its manifest has it."""
+    """Return a digest that changes when a file of the model is replaced.
+
+    It is empty while one differs from its manifest.
+    """
     try:
         listed = [manifest.read(Path(folder)).values() for folder in setup.model_folders]
     except SparkError:

@@ -85,7 +85,7 @@ def load_all(layout: Layout) -> Secrets:
 
 
 def save(layout: Layout, wanted: Secrets, *, check_mode: bool = False) -> bool:
-    """An empty one is left as it is."""
+    """Store the secrets, and return whether any differed. An empty one is left as it is."""
     if not check_mode:
         past_secrets.remember(layout, [*load_all(layout).texts, *wanted.texts])
     given = {name: value for name, value in ((KEY, wanted.key), (TOKEN, wanted.token)) if value}
@@ -100,7 +100,10 @@ def save(layout: Layout, wanted: Secrets, *, check_mode: bool = False) -> bool:
 
 
 def fingerprint(secret: str) -> str:
-    """Enough to tell whether two nodes have the same. Short, so that it confirms no guess of a weak key."""
+    """Return enough of a digest to tell whether two nodes have the same secret.
+
+    It is short, so that it confirms no guess of a weak key.
+    """
     return hashlib.sha256(secret.encode()).hexdigest()[:6] if secret else ""
 
 

@@ -39,7 +39,7 @@ class StatusFile:
         return self._status.phase
 
     def set_phase(self, phase: Phase, detail: str = "", *, quiet: bool = False) -> None:
-        """With `quiet`, a new detail alone is not logged."""
+        """Store the phase, and log it. With `quiet`, a new detail alone is not logged."""
         old = self._status
         is_new = phase != old.phase or not old.since
         if is_new or (detail != old.detail and not quiet):
@@ -74,18 +74,18 @@ def _save(path: Path, record: object) -> None:
 
 
 def _load(path: Path, kind: type[T]) -> T | None:
-    """Its service writes a damaged one anew."""
+    """Return a record, or None if it is absent or damaged. Its service then writes it anew."""
     return records.load_untrusted(path, kind, FORMAT)
 
 
 def read(deployment: Deployment, service: Service) -> Status | None:
-    """None unless the service runs now."""
+    """Return a service's status, or None unless it runs now."""
     status = _load(deployment.status_folder / f"{service.value}.json", Status)
     return status if status and _OUR_PROGRAM.search(files.read(f"/proc/{status.pid}/cmdline")) else None
 
 
 def restarts(deployment: Deployment) -> Restarts:
-    """Since the latest switch."""
+    """Return the restarts since the latest switch."""
     with suppress(DamagedFileError):
         began = deployment.slots().switch.began
         found = _load(deployment.status_folder / "restarts.json", Restarts)

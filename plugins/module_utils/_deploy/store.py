@@ -19,7 +19,10 @@ FORMAT = 2
 
 
 def unit_name(deployment: str, service: Service) -> str:
-    """The default deployment has the plain names, since journalctl finds a unit by no alias."""
+    """Return the name of a service's unit.
+
+    The default deployment has the plain names, since journalctl finds a unit by no alias.
+    """
     return f"spark-{service.value}{'' if deployment == DEFAULT else f'@{deployment}'}.service"
 
 
@@ -80,7 +83,7 @@ class Deployment:
         return sorted(path.stem for path in self.setups_folder.glob("*.json"))
 
     def setups(self) -> dict[str, Setup]:
-        """Those that can be read."""
+        """Return the set-ups that can be read, by id."""
         found = {}
         for name in self.setup_ids():
             with suppress(DamagedFileError):
@@ -100,25 +103,25 @@ class Deployment:
         return records.save(self.policy_path, policy, FORMAT)
 
     def save_setup(self, setup: Setup) -> bool:
-        """Root acts on it, so the account may only read it."""
+        """Store a set-up. Root acts on it, so the account may only read it."""
         return records.save(self.setup_path(setup.id), setup, FORMAT, mode=0o440, group=self.layout.user)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Both a run and the services' launcher change the slots."""
+        """Hold the lock on the slots, which both a run and the services' launcher change."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with files.locked(self.folder):
             yield
 
 
 def deployments(layout: Layout) -> list[Deployment]:
-    """The default one, whether it has anything stored or not, and all others that have."""
+    """Return the default deployment, whether it has anything stored or not, and all others that have."""
     names = sorted(path.parent.name for path in layout.deployments.glob("*/slots.json"))
     return [Deployment(layout, name) for name in dict.fromkeys([DEFAULT, *names])]
 
 
 def setups_in_use(layout: Layout) -> list[Setup]:
-    """Those whose releases and models must be kept. Where the slots are damaged, that is all of them."""
+    """Return the set-ups whose releases and models must be kept. Where the slots are damaged, that is all of them."""
     found = []
     for deployment in deployments(layout):
         stored = deployment.setups()

@@ -48,7 +48,10 @@ def begin(
     is_rollback: bool = False,
     displaced: Mapping[str, list[str]] | None = None,
 ) -> None:
-    """A node that is no part of `fallback` is left idle if the switch fails. Set-ups that no slot names go."""
+    """Begin a switch to `setup`, and remove the set-ups that no slot names.
+
+    A node that is no part of `fallback` is left idle if it fails.
+    """
     with deployment.locked():
         old, stored = deployment.slots(), deployment.setups()
         switch = Switch(setup.id, fallback, time.time(), not ray_only, is_trial, displaced=dict(displaced or {}))
@@ -63,7 +66,7 @@ def begin(
 
 
 def remembered(setup: Setup, slots: Slots, stored: dict[str, Setup]) -> list[str]:
-    """The safer choices that it has served with, or else those that the same model needed on the same release."""
+    """Return the safer choices that a set-up has served with, or else those that its model needed on its release."""
     served = [stored[name] for name in (slots.good, slots.previous) if name in stored]
     alike = (other for other in served if (other.release, other.model) == (setup.release, setup.model))
     source = min(alike, key=lambda other: other.id != setup.id, default=None)
@@ -72,7 +75,10 @@ def remembered(setup: Setup, slots: Slots, stored: dict[str, Setup]) -> list[str
 
 
 def launched(deployment: Deployment) -> None:
-    """The supervisor is about to start. A trial is not started again once it has served, nor without its tuner."""
+    """Count a start that is about to begin, or give the switch up.
+
+    A trial is not started again once it has served, nor without its tuner.
+    """
     with deployment.locked():
         slots = deployment.slots()
         switch = slots.switch
@@ -93,7 +99,7 @@ def end_trial(deployment: Deployment) -> None:
 
 
 def keep_trial(deployment: Deployment, setup_id: str, speed: float) -> bool:
-    """The trial goes on serving, as if a run had switched to it. False if it has ended meanwhile."""
+    """Let the trial go on serving, as if a run had switched to it. Return False if it has ended meanwhile."""
     with deployment.locked():
         slots = deployment.slots()
         if is_serving := slots.active == setup_id and slots.is_on_trial and not slots.is_switching:
@@ -104,12 +110,15 @@ def keep_trial(deployment: Deployment, setup_id: str, speed: float) -> bool:
 
 
 def _without_trial(slots: Slots) -> Slots:
-    """A trial's failure is the tuner's to report, and no failed change."""
+    """Return the slots as they were before the trial.
+
+    A trial's failure is the tuner's to report, and no failed change.
+    """
     return replace(slots, active=slots.switch.fallback, switch=Switch(began=time.time()))
 
 
 def record(deployment: Deployment, report: Report) -> None:
-    """A report about a set-up that a run has replaced meanwhile counts for nothing."""
+    """Move the slots as a report asks. One about a set-up that a run has replaced meanwhile counts for nothing."""
     with deployment.locked():
         slots, stored = deployment.slots(), deployment.setups()
         if report.setup != slots.active:
@@ -138,7 +147,10 @@ def _failed(slots: Slots, failure: Failure) -> Slots:
 
 
 def _served(slots: Slots, report: Report, *, is_upgrade: bool = False) -> Slots:
-    """An upgrade of the collection alone leaves the rollback its target."""
+    """Return the slots once the set-up has served.
+
+    An upgrade of the collection alone leaves the rollback its target.
+    """
     failure = None if slots.switch.setup == report.setup else slots.switch.failure
     safer = {name: taken for name, taken in {**slots.safer, report.setup: report.safer}.items() if taken}
     slots = replace(slots, safer=safer, switch=replace(slots.switch, is_open=False, failure=failure, displaced={}))

@@ -24,7 +24,7 @@ def _lock_path(deployment: Deployment) -> Path:
 
 
 def save(deployment: Deployment, variants: Variants) -> bool:
-    """Root acts on it, so the account may only read it."""
+    """Store the set-ups of a tune. Root acts on it, so the account may only read it."""
     return records.save(_path(deployment), variants, _FORMAT, mode=0o440, group=deployment.layout.user)
 
 
@@ -56,7 +56,10 @@ def job_name(deployment: Deployment) -> str:
 
 @contextmanager
 def tuning(deployment: Deployment) -> Iterator[None]:
-    """The kernel lifts the lock however the tuner ends, so no trial outlives it."""
+    """Hold the lock that shows a tune to be running.
+
+    The kernel lifts the lock however the tuner ends, so no trial outlives it.
+    """
     files.write(_lock_path(deployment), "", mode=0o440, group=deployment.layout.user)
     with _lock_path(deployment).open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

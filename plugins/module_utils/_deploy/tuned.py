@@ -25,12 +25,12 @@ def _path(deployment: Deployment) -> Path:
 
 
 def load(deployment: Deployment) -> list[Tuned]:
-    """The newest first."""
+    """Return the tuned layers, the newest first."""
     return (records.load(_path(deployment), _Record, _FORMAT) or _Record()).layers
 
 
 def add(deployment: Deployment, layer: Tuned) -> None:
-    """Those of other models, releases and hosts stay, for the day that the owner goes back to them."""
+    """Store a layer. Those of other models, releases and hosts stay, for the day that the owner goes back to them."""
     others = []
     with suppress(DamagedFileError):
         others = [old for old in load(deployment) if old.scope != layer.scope]

@@ -44,7 +44,7 @@ def summed(*counts: Mapping[str, Usage]) -> dict[str, Usage]:
 
 
 def add(layout: Layout, deployment: str, counts: Mapping[str, Usage]) -> None:
-    """For the service account. A deployment's API may have several processes."""
+    """Add to a deployment's counts, as the service account. Its API may have several processes."""
     folder = _folder(layout)
     folder.mkdir(parents=True, exist_ok=True)
     with files.locked(folder):
@@ -53,7 +53,7 @@ def add(layout: Layout, deployment: str, counts: Mapping[str, Usage]) -> None:
 
 
 def read(layout: Layout) -> dict[str, Usage]:
-    """By the key's name, summed over this node's deployments, removed ones too."""
+    """Return the counts by the key's name, summed over this node's deployments, removed ones too."""
     total: dict[str, Usage] = {}
     with suppress(OSError), account.as_owner_of(layout.logs), os.scandir(_folder(layout)) as entries:
         for entry in islice(entries, _MOST_FILES):
@@ -72,5 +72,5 @@ def _folder(layout: Layout) -> Path:
 
 
 def _load(path: Path) -> dict[str, Usage]:
-    """A damaged record counts from zero again."""
+    """Return one deployment's counts. A damaged record counts from zero again."""
     return (records.load_untrusted(path, _Record, FORMAT) or _Record()).keys

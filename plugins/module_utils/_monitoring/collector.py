@@ -38,7 +38,7 @@ def sources(paths: MonitoringFiles) -> dict[str, Source]:
 
 
 def collect(name: str, source: Source) -> tuple[str, str]:
-    """A source's file, and its error if any. One that fails shows no old values."""
+    """Return the text of a source's file, and its error if any. One that fails shows no old values."""
     try:
         return render([*source(), _SUCCESS(True, source=name)]), ""
     except (OSError, SparkError) as error:

@@ -58,7 +58,7 @@ def of_gpu() -> Iterator[Sample]:
 
 
 def of_rails(rails: Mapping[str, str], root: Path = sysfs.SYS) -> Iterator[Sample]:
-    """They are the planned ones, since a card that has lost its cable can vanish from sysfs."""
+    """Yield the state and the counters of the planned rails. A card that has lost its cable can vanish from sysfs."""
     for rail, device in rails.items():
         yield _RAIL_UP(sysfs.read(root / "class/net" / rail / "carrier") == "1", rail=rail)
         port = root / "class/infiniband" / device / "ports/1"

@@ -17,7 +17,10 @@ _FOLDERS = Path("/var/lib/prometheus"), Path("/var/lib/prometheus/metrics2")
 
 
 def hold(packages: Collection[str]) -> None:
-    """Before they are installed. If the run is cut short, the hold outlasts a reboot, and the next run ends it."""
+    """Keep the packages' services from starting when they are installed.
+
+    If the run is cut short, the hold outlasts a reboot, and the next run ends it.
+    """
     for package in packages:
         # An owner's own build can have a unit of the same name.
         if systemd.ctl("is-enabled", f"{package}.service", check=False).stdout.strip() not in ("enabled", "masked"):
@@ -29,7 +32,7 @@ def hold(packages: Collection[str]) -> None:
 
 
 def release() -> bool:
-    """Leaves each held service disabled, as it was. Returns whether there was any."""
+    """End each hold, and leave its service disabled, as it was. Return whether there was any."""
     found = held()
     for package in found:
         systemd.ctl("disable", f"{package}.service", check=not host.missing_packages([package]))
@@ -50,7 +53,10 @@ def _hold_file(package: str) -> Path:
 
 
 def _keep_owner(folder: Path) -> None:
-    """It may hold the data of an owner's container. The packages leave alone a folder that has an override."""
+    """Keep the packages from taking a folder, which may hold the data of an owner's container.
+
+    They leave alone one that has an override.
+    """
     if proc.run(["dpkg-statoverride", "--list", folder], check=False).returncode:
         found = folder.stat()
         rights = f"#{found.st_uid}", f"#{found.st_gid}", f"{found.st_mode & 0o7777:o}"

@@ -27,7 +27,10 @@ def _ask(port: int, path: str, part: str) -> list[Any]:
 
 
 def failing(port: int, job: str) -> list[str] | None:
-    """Each target that is not up, with the reason. None while Prometheus does not answer, or knows of no target."""
+    """Return each target that is not up, with the reason.
+
+    Return None while Prometheus does not answer or knows of no target.
+    """
     own = [one for one in _ask(port, "targets?state=active", "activeTargets") if one["scrapePool"] == job]
     down = [
         f"{one['labels'].get('deployment') or one['labels']['instance']}: {one['lastError'] or 'not scraped yet'}"
@@ -38,7 +41,7 @@ def failing(port: int, job: str) -> list[str] | None:
 
 
 def prove(port: int) -> list[str]:
-    """Returns once every node has been scraped, with what else is missing. A deployment may just be restarting."""
+    """Wait until every node has been scraped, and return what else is missing. A deployment may just be restarting."""
     deadline = time.monotonic() + _WAIT_S
     while True:
         nodes, servers = failing(port, NODE_JOB), failing(port, VLLM_JOB)

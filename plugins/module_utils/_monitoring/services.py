@@ -37,7 +37,10 @@ class Contents(managed.Contents):
 
 @dataclass(frozen=True)
 class MonitoringFacts:
-    """`stamp` is that of the stored contents if they are in force. `is_scraping`: Prometheus reaches every node."""
+    """What a node has of monitoring.
+
+    `stamp` is that of the stored contents if they are in force. `is_scraping`: Prometheus reaches every node.
+    """
 
     is_present: bool = False
     stamp: str = ""
@@ -47,7 +50,7 @@ class MonitoringFacts:
 
 
 def read(layout: Layout) -> MonitoringFacts:
-    """Runs no program on a node that has no monitoring."""
+    """Return the facts. No program is run on a node that has no monitoring."""
     paths = MonitoringFiles(layout)
     if not _is_present(paths):
         return MonitoringFacts()

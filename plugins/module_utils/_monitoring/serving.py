@@ -27,7 +27,10 @@ _PHASES = (*(phase.value for phase in Phase if phase is not Phase.FORMED), _STOP
 
 
 def of_deployments(layout: Layout) -> Iterator[Sample]:
-    """Those that this node leads. Every series is there from the start, so that its first rise shows."""
+    """Yield the phase and the incidents of each deployment that this node leads.
+
+    Every series is there from the start, so that its first rise shows.
+    """
     for deployment in store.deployments(layout):
         setup = deployment.setup(deployment.slots().active)
         if not setup or setup.rank:
@@ -63,7 +66,7 @@ def of_certificate(layout: Layout) -> Iterator[Sample]:
 
 
 def targets(layout: Layout) -> str:
-    """The gateway's back ends, for Prometheus's file discovery. So it follows a rollback as the gateway does."""
+    """Return the gateway's back ends for Prometheus's file discovery. So it follows a rollback as the gateway does."""
     gateway = GatewayFiles(layout).load()
     names = {f"{one.address}:{one.port}": one.deployment for one in reversed(gateway.backends if gateway else [])}
     return json.dumps([{"targets": [at], "labels": {"deployment": name}} for at, name in sorted(names.items())])

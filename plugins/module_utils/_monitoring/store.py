@@ -62,7 +62,7 @@ class MonitoringFiles:
 
     @property
     def collected(self) -> Path:
-        """The collector's text files, which the node exporter passes on."""
+        """Return the folder of the collector's text files, which the node exporter passes on."""
         return Path(self.layout.run_dir, "metrics")
 
     @property

@@ -26,7 +26,10 @@ class Proposed:
 
 @dataclass(frozen=True)
 class Parsed(Result):
-    """`skipped_because` is set where the parser could not be asked, which must not block a change."""
+    """The result of a command line that was not refused.
+
+    `skipped_because` is set where the parser could not be asked, which must not block a change.
+    """
 
     skipped_because: str = ""
 

@@ -20,7 +20,10 @@ class Base:
 
 
 def prepare(call: Call, base: Base) -> Result:
-    """A runtime gets a file of its own, so code that runs from another one is not disturbed."""
+    """Make the folders, and install the runtime.
+
+    A runtime gets a file of its own, so code that runs from another one is not disturbed.
+    """
     wrong = {Path(folder): owner for folder, owner in call.layout.folders().items() if host.owner(folder) != owner}
     diff = []
     for folder, owner in wrong.items():

@@ -26,7 +26,7 @@ _MOST_AT_ONCE = 16
 
 @dataclass(frozen=True)
 class Answer:
-    """`failure` is empty if it was a good one."""
+    """How a request fared. `failure` is empty if it got a good answer."""
 
     failure: str = ""
     is_late: bool = False
@@ -34,10 +34,11 @@ class Answer:
 
 @dataclass(frozen=True)
 class ClientView:
-    """A step is only taken if those before it have passed: the certificate, the list of models, and each model.
+    """What a client gets.
 
-    `name` is the one in the clients' URL. `is_ours`: the cluster's own CA has issued the certificate that is served.
-    `rejection` says why a client refuses that, and `models` go by their first names.
+    A step is only taken if those before it have passed: the certificate, the list of models, and each model. `name` is
+    the one in the clients' URL. `is_ours`: the cluster's own CA has issued the certificate that is served. `rejection`
+    says why a client refuses that, and `models` go by their first names.
     """
 
     name: str
@@ -50,7 +51,7 @@ class ClientView:
 
 @dataclass(frozen=True)
 class _Visitor(Client):
-    """It connects to `address` whatever `name` resolves to here, since that may be known to the clients alone."""
+    """A client that connects to `address` whatever `name` resolves to here. That may be known to the clients alone."""
 
     address: tuple[str, int]
     name: str

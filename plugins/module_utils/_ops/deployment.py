@@ -38,9 +38,10 @@ _TRANSIENT_UNITS = Path("/run/systemd/transient")
 
 @dataclass(frozen=True)
 class Wanted:
-    """`present` takes `contents`, and compares `setup_id` with `fallback`. `started` takes all but `contents`.
+    """The state that a deployment is to have.
 
-    `stopped` also migrates what 0.1.0 has stored, and has those set-ups listen on `backend_port`.
+    `present` takes `contents`, and compares `setup_id` with `fallback`. `started` takes all but `contents`. `stopped`
+    also migrates what 0.1.0 has stored, and has those set-ups listen on `backend_port`.
     """
 
     name: str
@@ -57,7 +58,7 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Applied(Result):
-    """`since` is when the old services had ended, by this node's clock."""
+    """What was done to a deployment. `since` is when the old services had ended, by this node's clock."""
 
     since: float = 0
     before: str = ""
@@ -125,7 +126,7 @@ def _start(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
 
 
 def _end_tune(deployment: Deployment) -> None:
-    """What it has measured stays, for the next tune to go on from."""
+    """End a tune that runs. What it has measured stays, for the next one to go on from."""
     if trials.is_tuning(deployment):
         systemd.ctl("stop", jobs.unit_name(trials.job_name(deployment)))
         switch.end_trial(deployment)

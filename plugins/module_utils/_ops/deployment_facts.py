@@ -108,7 +108,7 @@ class Load:
 
 @dataclass(frozen=True)
 class DeploymentFacts:
-    """`is_stale`: the model's files have been replaced since the ranks were started.
+    """What a node has of one deployment. `is_stale`: the model's files have been replaced since the ranks were started.
 
     `is_format_1`: it has something of 0.1.0's, which is not read until a stop has migrated it.
     """
@@ -136,7 +136,7 @@ class DeploymentFacts:
 
 @dataclass(frozen=True)
 class GatewayFacts:
-    """`record` is None where it is damaged."""
+    """What a node has of the gateway. `record` is None where it is damaged."""
 
     record: Gateway | None = None
     is_on: bool = False
@@ -146,7 +146,10 @@ class GatewayFacts:
 
 @dataclass(frozen=True)
 class ServingFacts:
-    """`key`, `token` and `access` are fingerprints. `model_folders` are those of the set-ups that the slots name."""
+    """What a node has for serving.
+
+    `key`, `token` and `access` are fingerprints. `model_folders` are those of the set-ups that the slots name.
+    """
 
     deployments: dict[str, DeploymentFacts] = field(default_factory=dict)
     key: str = ""
@@ -279,7 +282,10 @@ def summary(setup: Setup, slots: Slots) -> StoredSetup:
 
 
 def _load(api: Api) -> Load | None:
-    """`answers` is judged by tokens: one that is asked for, or others that are made meanwhile. None without the key."""
+    """Return the server's load, or None if it refuses the key.
+
+    `answers` is judged by tokens: one that is asked for, or others that are made meanwhile.
+    """
     try:
         before = api.metrics()
         try:

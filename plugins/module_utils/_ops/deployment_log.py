@@ -22,7 +22,7 @@ class Span:
 
 @dataclass(frozen=True)
 class Logged(Result):
-    """`waits` has what its services are held up by now."""
+    """A deployment's log on one node. `waits` has what its services are held up by now."""
 
     text: str = ""
     waits: list[str] = field(default_factory=list)

@@ -20,7 +20,10 @@ _POLL_S = 0.2
 
 @dataclass(frozen=True)
 class Awaited:
-    """`restarts` is how many there had been when the run looked, and `retries` how many safer choices it knows of."""
+    """The start to wait for.
+
+    `restarts` is how many there had been when the run looked, and `retries` how many safer choices it knows of.
+    """
 
     name: str
     setup_id: str
@@ -31,7 +34,10 @@ class Awaited:
 
 @dataclass(frozen=True)
 class Outcome(Result):
-    """It has `shown` that it works, or has a `failure`, or goes on with `notes` of new safer choices."""
+    """How a start stands.
+
+    It has `shown` that it works, or has a `failure`, or goes on with `notes` of new safer choices.
+    """
 
     shown: str = ""
     warning: str = ""

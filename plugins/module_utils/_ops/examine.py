@@ -41,7 +41,7 @@ class Exam(Result):
 
 
 def examine(call: Call, expected: Expected) -> Exam:
-    """Secrets are taken out here, since -vvv shows all that a module returns."""
+    """Return the node's findings and logs. Secrets are taken out here, since -vvv shows all that a module returns."""
     servers, held = read_servers(), secrets.load(call.layout)
     findings = [finding for server in servers for finding in check_account(server)]
     if expected.clustered:

@@ -21,7 +21,7 @@ CheckState = Literal["listening", "reachable", "stopped"]
 
 @dataclass(frozen=True)
 class Wanted:
-    """A `staged` change is on trial, until it is `present` or `reverted`."""
+    """The state that the rails are to have. A `staged` change is on trial, until it is `present` or `reverted`."""
 
     state: State
     change: Change | None = None
@@ -32,7 +32,7 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Applied(Result):
-    """`kept` says why our file was not removed."""
+    """What was done to the rails. `kept` says why our file was not removed."""
 
     kept: str = ""
 
@@ -63,7 +63,7 @@ def apply(call: Call, wanted: Wanted) -> Applied:
 
 @dataclass(frozen=True)
 class Check:
-    """`addresses` has what each netdev should have, or nothing for a 169.254 one."""
+    """One step of the check. `addresses` has what each netdev should have, or nothing for a 169.254 one."""
 
     state: CheckState
     addresses: dict[str, str] = field(default_factory=dict)

@@ -33,7 +33,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Request:
-    """With `lease`, the node's lease is taken first. Its value names a dead run to take it from, or is empty."""
+    """What to read.
+
+    With `lease`, the node's lease is taken first. Its value names a dead run to take it from, or is empty.
+    """
 
     brief: bool  # nothing beyond this node is asked
     probe: bool  # the server is asked for a token
@@ -50,7 +53,10 @@ class Request:
 
 @dataclass(frozen=True)
 class NodeFacts:
-    """A subject that was not asked for is empty. So is one that could not be read, and `faults` says why."""
+    """All that is known of a node.
+
+    A subject that was not asked for is empty. So is one that could not be read, and `faults` says why.
+    """
 
     system: SystemFacts = field(default_factory=SystemFacts)
     fabric: FabricFacts = field(default_factory=FabricFacts)
@@ -66,7 +72,10 @@ class NodeFacts:
 
 @dataclass(frozen=True)
 class Gathered(Result):
-    """`holder` is another run that has the lease, or a share of it. There are no `facts` if that keeps this one out."""
+    """The result of a look.
+
+    `holder` is another run that has the lease, or a share of it. There are no `facts` if that keeps this one out.
+    """
 
     facts: NodeFacts | None = None
     holder: lease.Holder | None = None

@@ -41,7 +41,10 @@ Entry = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Request:
-    """No `deployments` means all. `secrets` are those of the inventory, and `home` is the login user's."""
+    """Which lines to read.
+
+    No `deployments` means all. `secrets` are those of the inventory, and `home` is the login user's.
+    """
 
     host: str
     seconds: int
@@ -54,7 +57,10 @@ class Request:
 
 @dataclass(frozen=True)
 class Journal(Result):
-    """`routine` lines were left out. The reading stopped early at `read_back_to`, if at all. Times are this node's."""
+    """One node's lines.
+
+    `routine` lines were left out. The reading stopped early at `read_back_to`, if at all. Times are this node's.
+    """
 
     lines: list[Line] = field(default_factory=list)
     routine: int = 0
@@ -72,7 +78,10 @@ def read(call: Call, request: Request) -> Journal:
 
 
 def _entries(units: Iterable[str], since: float) -> Generator[Entry, None, None]:
-    """Newest first, and as a stream, since a busy server logs two lines for each request."""
+    """Yield the journal's entries, newest first.
+
+    They are streamed, since a busy server logs two lines for each request.
+    """
     argv = [
         "journalctl",
         "--no-pager",
@@ -98,7 +107,7 @@ def _entries(units: Iterable[str], since: float) -> Generator[Entry, None, None]
 
 
 def excerpt(layout: Layout, request: Request, entries: Iterable[Entry]) -> Journal:
-    """From the journal's entries, newest first."""
+    """Return the lines to show of the journal's entries, which come newest first."""
     setups = list(_setups(layout))
     hosts = {node.address: node.host for setup in setups for node in setup.nodes if node.address}
     lines: list[Line] = []
@@ -145,7 +154,10 @@ def _secrets(layout: Layout, request: Request, setups: Sequence[Setup]) -> set[s
 
 
 def _field(entry: Entry, name: str) -> str:
-    """journalctl gives a field that has control characters as a list of bytes, and a repeated one as a list."""
+    """Return a field as text.
+
+    journalctl gives a field that has control characters as a list of bytes, and a repeated one as a list.
+    """
     value = entry.get(name) or ""
     if isinstance(value, list):
         return bytes(value).decode(errors="replace") if isinstance(value[0], int) else _field({name: value[0]}, name)
@@ -164,7 +176,10 @@ def _line(entry: Entry, host: str, hosts: Mapping[str, str]) -> Line:
 
 
 def _where_raised(lines: Iterable[Line], hosts: Mapping[str, str]) -> Iterator[Line]:
-    """Ray raises a worker's error again in the engine, and prints its traceback below a line with its address."""
+    """Yield the lines, each under the host that it came from.
+
+    Ray raises a worker's error again in the engine, and prints its traceback below a line with its address.
+    """
     raised_on: dict[tuple[str, str], str] = {}
     for line in lines:
         if line.is_relayed or line.text.startswith("spark: ") or not (raised_on or "RayTaskError" in line.text):
@@ -180,11 +195,11 @@ def _where_raised(lines: Iterable[Line], hosts: Mapping[str, str]) -> Iterator[L
 
 
 def _concerns(line: Line, deployments: Sequence[str]) -> bool:
-    """The gateway's lines about other deployments do not."""
+    """Return whether a line is about these deployments. The gateway's lines about others are not."""
     server = _SERVER.search(line.text) if deployments and line.service == "gateway" else None
     return not server or server[1] in (*deployments, "router")
 
 
 def _printable(text: str, longest: int) -> str:
-    """A client's request can put anything into a log."""
+    """Return a line that is short, and safe to print. A client's request can put anything into a log."""
     return printable(text.expandtabs() if len(text) <= longest else f"{text[:longest].expandtabs()} [...]")

@@ -26,7 +26,10 @@ _ENDED = re.compile(r"\.service: (Main process exited|A process of this unit has
 
 @dataclass(frozen=True)
 class Line:
-    """`is_relayed`: Ray passed it on from `host` to another node. `skipped` lines were left out just before it."""
+    """One line of a log.
+
+    `is_relayed`: Ray passed it on from `host` to another node. `skipped` lines were left out just before it.
+    """
 
     time: float
     host: str
@@ -38,7 +41,7 @@ class Line:
 
 @dataclass
 class _Error:
-    """`lines` are places in the log."""
+    """An exception. `lines` are its places in the log."""
 
     lines: list[int]
     signature: tuple[str, ...]
@@ -56,12 +59,19 @@ class _Writer:
 
 
 def is_routine(text: str) -> bool:
-    """Answered requests, progress bars, statistics, HAProxy's and Prometheus's notices, and what systemd kills."""
+    """Return whether a line is routine.
+
+    That is an answered request, a progress bar, statistics, a notice of HAProxy's or Prometheus's, or what systemd
+    kills.
+    """
     return bool(_ROUTINE.search(text[:1000]))
 
 
 def choose(lines: Sequence[Line], limit: int) -> list[Line]:
-    """Errors get up to half of the lines, the services' own a quarter, and the newest the rest."""
+    """Return at most `limit` lines.
+
+    Errors get up to half of them, the services' own a quarter, and the newest the rest.
+    """
     if len(lines) <= limit:
         return list(lines)
     errors, remarks = _read(lines)
@@ -95,12 +105,15 @@ def _only(lines: Sequence[Line], chosen: set[int]) -> list[Line]:
 
 
 def _signature(line: Line, *texts: str) -> tuple[str, ...]:
-    """The same for each turn of a loop of restarts."""
+    """Return what a line has in common with its repeats in a loop of restarts."""
     return (line.host, line.service, *(re.sub(r"[\da-f-]*\d[\da-f-]*", "", text[:300]) for text in texts))
 
 
 def _read(lines: Sequence[Line]) -> tuple[list[_Error], list[int]]:
-    """The exceptions, and the places of other lines that tell what happened. Processes' lines are interleaved."""
+    """Return the exceptions, and the places of other lines that tell what happened.
+
+    Processes' lines are interleaved.
+    """
     errors, remarks = [], []
     writers: dict[tuple[str, str, str], _Writer] = {}
     for at, line in enumerate(lines):
@@ -132,7 +145,10 @@ def _read(lines: Sequence[Line]) -> tuple[list[_Error], list[int]]:
 
 
 def _most_telling(errors: Sequence[_Error]) -> list[_Error]:
-    """Each error once. The engine fails because a worker has, so after the very latest cause the workers' go first."""
+    """Return each error once.
+
+    The engine fails because a worker has, so after the very latest cause the workers' go first.
+    """
     latest = sorted({error.signature: error for error in errors}.values(), key=lambda error: -error.lines[0])
     ranked = sorted(latest, key=lambda error: (error.is_consequence, not error.is_from_worker))
     causes = [error for error in latest if not error.is_consequence]
@@ -140,7 +156,10 @@ def _most_telling(errors: Sequence[_Error]) -> list[_Error]:
 
 
 def _most_notable(lines: Sequence[Line], remarks: Sequence[int]) -> Iterator[int]:
-    """The latest of each fault that a service names, then of each other remark, then the repeats."""
+    """Yield the places of the remarks.
+
+    The latest of each fault that a service names go first, then the latest of each other remark, then the repeats.
+    """
     latest = sorted({_signature(lines[at], lines[at].text): at for at in remarks}.values(), reverse=True)
     yield from (at for at in latest if lines[at].text.startswith("spark: ") and not _PHASE.match(lines[at].text))
     yield from latest

@@ -35,7 +35,7 @@ def read_logs(servers: Iterable[Server]) -> list[Log]:
 
 
 def _units(hosting: set[str]) -> Iterator[Log]:
-    """Units that are named for Ray or vLLM, or that hold one of them."""
+    """Yield the logs of the units that are named for Ray or vLLM, or that hold one of them."""
     listings = (
         systemd.ctl(verb, "--all", "--type=service", "--plain", "--no-legend", "*vllm*", "*ray*", check=False).stdout
         for verb in ("list-units", "list-unit-files")
@@ -62,7 +62,10 @@ def _containers() -> Iterator[Log]:
 
 
 def _files(servers: Iterable[Server]) -> Iterator[Log]:
-    """Read through /proc, which reaches a file that is in a container or has been deleted."""
+    """Yield the files that vLLM logs to.
+
+    They are read through /proc, which reaches one that is in a container or has been deleted.
+    """
     outputs = {
         os.path.realpath(server.output): server.output
         for server in servers

@@ -21,7 +21,7 @@ _CHECKOUT = RUN_DIR / "checkout"
 
 @dataclass(frozen=True)
 class Wanted:
-    """`env` and `memory`, a cap in bytes, are the job's."""
+    """The state that a release is to have. `env` and `memory`, a cap in bytes, are the job's."""
 
     state: State
     order: Order
@@ -32,7 +32,10 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Activated(Result):
-    """`left` has why each old release that is still there could not be removed."""
+    """The result of making a release current.
+
+    `left` has why each old release that is still there could not be removed.
+    """
 
     pruned: list[str]
     left: list[str]

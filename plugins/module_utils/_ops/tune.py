@@ -19,7 +19,7 @@ State = Literal["planned", "finished", "absent"]
 
 @dataclass(frozen=True)
 class Wanted:
-    """`planned` takes the node's `variants`, and on the leader the `order`."""
+    """The state that a tune is to have. `planned` takes the node's `variants`, and on the leader the `order`."""
 
     name: str
     state: State

@@ -30,7 +30,7 @@ class Rank:
 
     @property
     def hosts_by_address(self) -> dict[str, str]:
-        """The other nodes, as far as their addresses are fixed."""
+        """Return the other nodes, as far as their addresses are fixed."""
         return {node.address: node.host for node in self.setup.nodes if node.address not in ("", self.address)}
 
     @property

@@ -36,7 +36,7 @@ class IdleGpu:
         self._answers: list[bool] = []
 
     def __call__(self) -> bool:
-        """Whether an answer has come since the last call, and says idle."""
+        """Return whether an answer has come since the last call, and says idle."""
         if not self._asking.is_alive() and time.monotonic() - self._asked_at > _ASK_GPU_EVERY_S:
             self._asking, self._asked_at = threading.Thread(target=self._ask, daemon=True), time.monotonic()
             self._asking.start()
@@ -60,7 +60,7 @@ class SilentCompiles:
         self._time = time.monotonic()
 
     def seen(self, processes: dict[str, list[str]]) -> bool:
-        """Whether a thread has been busy since the last call, and has taken new memory or left the GPU idle."""
+        """Return whether a thread has been busy since the last call, and has taken new memory or left the GPU idle."""
         before, now = self._before, time.monotonic()
         least, self._time = _BUSY_TICKS_A_SECOND * (now - self._time), now
 

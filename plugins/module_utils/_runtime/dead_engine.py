@@ -13,14 +13,17 @@ _POLL_S = 0.25
 
 
 def stop_listening_if_dead(app: Any) -> bool:
-    """Returns whether vLLM knows that its engine is dead."""
+    """Stop listening if vLLM knows that its engine is dead, and return whether it does."""
     if is_dead := bool(_reach(app, "state.engine_client.errored")):
         _stop_listening(app)
     return is_dead
 
 
 async def watch(app: Any) -> None:
-    """vLLM learns of a killed engine only once its workers have ended too, so the kernel is asked to tell."""
+    """Stop listening as soon as the engine is dead.
+
+    vLLM learns of a killed engine only once its workers have ended too, so the kernel is asked to tell.
+    """
     loop = asyncio.get_running_loop()
 
     def has_ended(pidfd: int) -> None:
@@ -38,12 +41,12 @@ async def watch(app: Any) -> None:
 
 
 def _reach(app: Any, path: str) -> Any:
-    """None where this vLLM has no such thing."""
+    """Return the attribute at a dotted path, or None where this vLLM has no such thing."""
     return reduce(lambda owner, name: getattr(owner, name, None), path.split("."), app)
 
 
 def _stop_listening(app: Any) -> None:
-    """A refused connection makes the gateway try another replica."""
+    """Close the API's sockets. A refused connection makes the gateway try another replica."""
     for server in _reach(app, "state.server.servers") or ():
         copies = [socket.socket(fileno=os.dup(listener.fileno())) for listener in server.sockets or ()]
         server.close()

@@ -32,7 +32,10 @@ def pause_before(restarts: Restarts, policy: Policy) -> float:
 
 
 def after(restarts: Restarts, failure: Failure, policy: Policy) -> Restarts:
-    """Many restarts in a row have forced Sparks into a power cycle, so past a limit they come ever more rarely."""
+    """Return the restarts with one more.
+
+    Many restarts in a row have forced Sparks into a power cycle, so past a limit they come ever more rarely.
+    """
     is_counted = failure.cause.is_counted
     consecutive, now = restarts.consecutive + is_counted, time.time()
     counted = Restarts(restarts.switch, consecutive, restarts.total + 1, failure, is_counted, now)

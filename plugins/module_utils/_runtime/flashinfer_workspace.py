@@ -19,7 +19,10 @@ _RELEASE = re.compile(r"/([^/\s]+)/venv/lib/")
 
 
 def variables(layout: Layout, setup: Setup) -> dict[str, str]:
-    """The release that came first stays in the common folder, since a build that is moved is out of date too."""
+    """Return the variables that give a release its own build folder, if it needs one.
+
+    The release that came first stays in the common folder, since a build that is moved is out of date too.
+    """
     common = layout.cache / "flashinfer"
     own = common / setup.release
     try:

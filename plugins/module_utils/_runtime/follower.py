@@ -79,7 +79,7 @@ class Follower(Supervisor):
             self.clock.sleep(TICK_S)
 
     def _read_workers(self) -> None:
-        """Their lines go to this node's journal too, since a leader that is lost or ending passes on none."""
+        """Copy the lines of Ray's workers to this node's journal. A leader that is lost or ending passes on none."""
         for line in self._logs.new_lines() if self._logs else ():
             sys.stdout.buffer.write(f"{line}\n".encode())
             sys.stdout.flush()

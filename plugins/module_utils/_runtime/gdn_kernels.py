@@ -24,11 +24,14 @@ Kernel = Callable[..., Any]
 
 
 class WorkerExtension:
-    """For --worker-extension-cls."""
+    """The class that --worker-extension-cls names."""
 
     @staticmethod
     def init_worker_extension(worker: Any) -> None:
-        """vLLM calls this once the worker has its GPU, and before it loads the model."""
+        """Install the cache if the model has such layers.
+
+        vLLM calls this once the worker has its GPU, and before it loads the model.
+        """
         try:
             if hasattr(worker.vllm_config.model_config.hf_text_config, "linear_key_head_dim"):
                 install()
@@ -80,12 +83,18 @@ class KeptKernels:
             _say(f"cannot be written: {error!r}")
 
     def _on_disk(self, key: Hashable) -> Any:
-        """The key names the kernel's class, its parameters and the GPU's architecture."""
+        """Return FlashInfer's record of a kernel, or None if the stored ones do not run.
+
+        The key names the kernel's class, its parameters and the GPU's architecture.
+        """
         spec = self._spec(hashlib.sha256(repr(key).encode()).hexdigest()[:24], lambda: self._compiled.get(key))
         return None if (spec.module_dir / _UNUSABLE).exists() else spec
 
     def _first_call(self, key: Hashable, kernel: Kernel, folder: Path, *arguments: Any, **options: Any) -> Any:
-        """vLLM's warm-up makes this call, and goes on if it fails. The first request then compiles the kernels."""
+        """Call a kernel from disk, and give them all up if it fails.
+
+        vLLM's warm-up makes this call and goes on, and the first request then compiles them.
+        """
         try:
             result = kernel(*arguments, **options)
         except Exception as error:

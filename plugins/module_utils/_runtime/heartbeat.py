@@ -23,7 +23,10 @@ _UNREADABLE = (OSError, ValueError, codec.CodecError)
 
 
 def password(token: str, setup_id: str, *, of_leader: bool) -> str:
-    """Only a node with the cluster's token can make it. The leader tells its own to anyone, so that one differs."""
+    """Return what a heartbeat proves itself with.
+
+    Only a node with the cluster's token can make it. The leader tells its own to anyone, so that one differs.
+    """
     return hmac.new(token.encode(), f"{setup_id} {of_leader}".encode(), hashlib.sha256).hexdigest()
 
 
@@ -33,7 +36,7 @@ def is_genuine(beat: Heartbeat, token: str, *, of_leader: bool) -> bool:
 
 
 class Peer:
-    """`local` is sent again and again as it then is. `remote` is the other end's latest."""
+    """One connection. `local` is sent again and again as it then is. `remote` is the other end's latest."""
 
     def __init__(self, connection: socket.socket, local: Heartbeat, clock: Clock) -> None:
         self.remote = Heartbeat()
@@ -79,7 +82,10 @@ class Listener:
         self._peers: list[Peer] = []
 
     def followers(self, token: str, patience: float) -> dict[str, Peer]:
-        """Those that are there now with this set-up, by host. A newer connection takes the place of an older one."""
+        """Return the followers that are there now with this set-up, by host.
+
+        A newer connection takes the place of an older one.
+        """
         with suppress(BlockingIOError):
             while True:
                 self._peers.append(Peer(self._server.accept()[0], self._local, self._clock))
@@ -110,7 +116,7 @@ def dial(source: str, leader: str, port: int, local: Heartbeat, clock: Clock) ->
 
 
 def ask(leader: str, port: int, token: str) -> str:
-    """The id of the set-up that a leader is gathering followers for, or nothing."""
+    """Return the id of the set-up that a leader is gathering followers for, or nothing."""
     with (
         suppress(*_UNREADABLE),
         socket.create_connection((leader, port), _CONNECT_S) as connection,

@@ -21,7 +21,10 @@ def describe_processes(pids: Iterable[str]) -> str:
 
 
 def save(folder: Path, reason: str, sections: Mapping[str, str]) -> str:
-    """The file's path, or nothing on a full disk, which must not stop the restart."""
+    """Save the evidence, and return the file's path.
+
+    On a full disk, which must not stop the restart, return nothing.
+    """
     card = proc.run([NVIDIA_SMI], check=False, timeout=5).stdout
     parts = {**sections, "Memory": files.read("/proc/meminfo"), "GPU": card}
     text = "\n\n".join([reason, *(f"== {name}\n{text}" for name, text in parts.items() if text)])

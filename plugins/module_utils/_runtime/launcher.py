@@ -94,7 +94,10 @@ def launch(deployment: Deployment, service: Service, clock: Clock) -> int:
 
 
 def _active_setup(deployment: Deployment, service: Service, clock: Clock) -> Setup:
-    """Ending would only have systemd start us again, so this waits until the file is mended."""
+    """Return the active set-up.
+
+    It waits until a damaged file is mended, since ending would only have systemd start us again.
+    """
     status_file = StatusFile(deployment, service, "")
     while True:
         try:
@@ -106,7 +109,10 @@ def _active_setup(deployment: Deployment, service: Service, clock: Clock) -> Set
 
 
 def _addresses(deployment: Deployment, setup: Setup, status_file: StatusFile, clock: Clock) -> tuple[str, str] | None:
-    """This node's and the leader's, once they are there. None if another set-up has become active meanwhile."""
+    """Return this node's address and the leader's, once they are there.
+
+    Return None if another set-up has become active meanwhile.
+    """
     me, leader, began = setup.nodes[setup.rank], setup.nodes[0], clock.now()
     while (slots := deployment.slots()).active == setup.id:
         if not (own := resolve.own_address(me.interface, me.address)):

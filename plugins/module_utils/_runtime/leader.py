@@ -64,7 +64,10 @@ class Leader(Supervisor):
             raise Fault("The tuner has gone, so its trial ends.", Cause.RESTART)
 
     def _answer_gateway(self) -> str:
-        """Returns what keeps it from that. After a boot, its address can come late."""
+        """Begin to tell the gateway the phase, or return what keeps it from that.
+
+        After a boot, its address can come late.
+        """
         if not self._phase_server:
             address, port = self.setup.api_host, self.setup.api_port + 1
             try:
@@ -139,7 +142,10 @@ class Leader(Supervisor):
                 self.clock.sleep(TICK_S)
 
     def _ask_for_turns(self, is_ready: bool) -> str:
-        """Returns the host whose turn is still to come. A start that waits for anything else holds none."""
+        """Ask the nodes to take their turns, and return the host whose turn is still to come.
+
+        A start that waits for anything else holds none.
+        """
         holding = {beat.host for beat in self._heartbeats() if beat.has_turn} & set(self.local.turns)
         asked = turn.asked(self.setup.hosts, holding) if is_ready and self.setup.takes_turns else []
         if asked != self.local.turns:
@@ -149,7 +155,7 @@ class Leader(Supervisor):
         return next((host for host in asked if host not in holding), "")
 
     def _ray_failure(self) -> str:
-        """Also notes whether the followers may join this Ray."""
+        """Return why this node's Ray has failed, if it has, and note whether the followers may join it."""
         ray = status.read(self.deployment, Service.RAY)
         if not ray or ray.setup != self.setup.id:
             self.local.has_ray = False
@@ -181,7 +187,7 @@ class Leader(Supervisor):
         return stall.seconds(progress, silent, limit, self.settings.policy.load_stall_seconds)
 
     def _watch_start(self, done: Callable[[], bool]) -> None:
-        """The other ranks can wait an hour for one that has failed, so its own word is enough."""
+        """Wait for `done`, or raise once a rank logs a fatal error. The others could wait an hour for that rank."""
 
         def is_done() -> bool:
             if self.errors.has_seen_fatal or any(beat.error and beat.error.is_fatal for beat in self._heartbeats()):
@@ -282,7 +288,10 @@ class Leader(Supervisor):
         return super().stop(failure, grace)
 
     def conclude(self, failure: Failure) -> int:
-        """After a failed switch, take a safer choice or go back. After any other fault, count a restart."""
+        """End all ranks.
+
+        After a failed switch, take a safer choice or go back. After any other failure, count a restart.
+        """
         self.leave_gateway()
         if self.began and failure.cause.is_in_vllm:
             self.clock.sleep(_LAST_WORDS_S)
@@ -325,7 +334,10 @@ class Leader(Supervisor):
         return replace(failure, host=self.setup.host, lines="\n".join(map(log_errors.plain, last)))
 
     def _retry(self, failure: Failure) -> bool:
-        """Only a set-up that has never served is changed, and no trial."""
+        """Take the next safer choices, and return whether there were any.
+
+        Only a set-up that has never served is changed, and no trial.
+        """
         taken, passed = self.local.safer, self.child.passed if self.child else set()
         choices = faults.safer_choices(self.setup, taken, failure, passed)
         if not choices or self.local.is_trial or self.setup.id in (self.slots.good, self.slots.previous):

@@ -32,12 +32,12 @@ _OUTLIVED_S = 60
 
 
 def plain(line: str) -> str:
-    """A line without its colours, process and time."""
+    """Return a line without its colours, process and time."""
     return _PREFIX.sub("", _COLOUR.sub("", line), count=1).rstrip()
 
 
 def parts(line: str) -> tuple[str, str, str]:
-    """A line's process, level and text. The first two may be empty."""
+    """Return a line's process, level and text. The first two may be empty."""
     prefix = _PREFIX.match(_COLOUR.sub("", line))
     assert prefix  # all of it is optional
     return prefix["source"].strip(), prefix["level"] or "", plain(line)
@@ -52,12 +52,18 @@ def is_consequence(text: str) -> bool:
 
 
 def remote_address(line: str) -> str:
-    """Ray passes other nodes' lines on to the leader, and marks each with its node's address."""
+    """Return the address of the node that a line came from, or nothing.
+
+    Ray marks those that it passes on to the leader.
+    """
     return match[1] if (match := _REMOTE.search(line[:300])) else ""
 
 
 def first_cause(errors: Iterable[LoggedError]) -> LoggedError | None:
-    """The engine fails because a worker has, and a worker's lines can come later, so they go first."""
+    """Return the error that the others follow from.
+
+    The engine fails because a worker has, and a worker's lines can come later, so they go first.
+    """
     found = list(errors)
     latest = max((error.time for error in found), default=0)
     return min(
@@ -68,7 +74,7 @@ def first_cause(errors: Iterable[LoggedError]) -> LoggedError | None:
 
 
 class ErrorFinder:
-    """`hosts` names the other nodes by address."""
+    """Collects the errors in the lines that it is fed. `hosts` names the other nodes by address."""
 
     def __init__(self, host: str, hosts: Mapping[str, str]) -> None:
         self.errors: deque[LoggedError] = deque(maxlen=_KEPT)
@@ -109,7 +115,10 @@ class ErrorFinder:
 
 
 class WorkerLogs:
-    """Ray's workers log to files on their own node. The leader can end before Ray has passed their last lines on."""
+    """The files that Ray's workers log to, on their own node.
+
+    The leader can end before Ray has passed their last lines on.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -15,7 +15,7 @@ from .._schema.gateway import PHASE_PATH, Readiness
 
 
 class PhaseServer:
-    """Listens from its making until `close`. `report` is called from other threads."""
+    """A server that listens from its making until `close`. `report` is called from other threads."""
 
     def __init__(self, address: str, port: int, report: Callable[[], Readiness]) -> None:
         class Handler(BaseHTTPRequestHandler):
@@ -33,7 +33,7 @@ class PhaseServer:
                 self.wfile.write(body)
 
             def log_message(self, *_: object) -> None:
-                """Two checks a second would flood the journal."""
+                """Log nothing, since two checks a second would flood the journal."""
 
         # Not HTTPServer, which looks its own name up in the DNS.
         class Server(socketserver.ThreadingTCPServer):
@@ -46,7 +46,7 @@ class PhaseServer:
         self._thread.start()
 
     def _serve(self) -> None:
-        """Not serve_forever, which polls: each waking takes a core from vLLM."""
+        """Answer until closed. serve_forever would poll, and each waking takes a core from vLLM."""
         while not self._is_closing:
             self._server.handle_request()
 

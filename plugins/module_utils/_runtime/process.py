@@ -19,7 +19,7 @@ _IDLE_TALK = re.compile(r"No available shared memory broadcast|Waiting for|Still
 
 
 class Child:
-    """`passed` has those of `milestones` that it has logged."""
+    """A running program. `passed` has those of `milestones` that it has logged."""
 
     def __init__(
         self, argv: Sequence[str], env: Mapping[str, str], errors: ErrorFinder, milestones: Collection[str] = ()
@@ -50,14 +50,14 @@ class Child:
                     self.progress.feed(line)
 
     def ended(self) -> str:
-        """How it ended, or nothing while it runs."""
+        """Return how it ended, or nothing while it runs."""
         if (status := self._process.poll()) is None:
             return ""
         self._reader.join(1)
         return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
 
     def stop(self, grace: float) -> None:
-        """What is left after this, systemd kills with the rest of the unit."""
+        """Ask it to end, and wait so many seconds. What is left after this, systemd kills with the rest of the unit."""
         self._process.terminate()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(grace)

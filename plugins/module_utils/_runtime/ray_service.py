@@ -83,7 +83,10 @@ class RayService:
         raise SparkError("Ray's head, or this node's part of Ray, no longer answers.")
 
     def conclude(self, error: Exception) -> None:
-        """Only a Ray that has not formed has failed. One that ends later is started again at once."""
+        """Log why Ray has ended.
+
+        Only a Ray that has not formed has failed. One that ends later is started again at once.
+        """
         if self._is_formed or isinstance(error, Fault):
             print(f"spark: {error}", flush=True)
             return
@@ -117,7 +120,10 @@ class RayService:
         return not obstacle
 
     def _finds_head(self, began: float) -> bool:
-        """The head of another set-up can have the same port, so the supervisor must have met its leader first."""
+        """Return whether this follower may join the head, and it answers.
+
+        The head of another set-up can have the same port, so the supervisor must have met its leader first.
+        """
         setup, vllm = self._setup, status.read(self._deployment, Service.VLLM)
         may_join = self._slots.ray_only or (vllm and vllm.has_leader and vllm.setup == setup.id)
         if may_join and not _connect(self._rank.leader, setup.ray_port):
@@ -148,7 +154,10 @@ class RayService:
         return True
 
     def _is_lost(self, timer: StallTimer, settings: LiveSettings) -> bool:
-        """`ray start --block` outlives a part that ends cleanly, and by minutes a head that has vanished."""
+        """Return whether the head or this node's Ray is gone.
+
+        `ray start --block` outlives a part that ends cleanly, and by minutes a head that has vanished.
+        """
         port = self._setup.ray_port
         head, own = _connect(self._rank.leader, port), _connect(self._rank.address, port + 1)
         settings.refresh()

@@ -17,7 +17,7 @@ _LONGEST_REPORT = 1 << 20
 
 @dataclass
 class Recorder:
-    """It ends with that report, so nothing runs as root beside a server that serves."""
+    """The process that stores one report. It then ends, so nothing runs as root beside a server that serves."""
 
     pid: int = 0
     pipe: int = -1
@@ -40,7 +40,7 @@ class Recorder:
         os._exit(0)
 
     def record(self, report: Report) -> bool:
-        """Returns once it is stored, and says whether it is."""
+        """Hand a report over, wait until it is stored, and return whether it is."""
         pid, self.pid = self.pid, 0
         if not pid:
             return False

@@ -9,7 +9,7 @@ _FAR_BELOW = 0.5
 
 
 def warning(setup: Setup, speed: float, last: Setup | None, slots: Slots) -> str:
-    """Empty if all is well. Another model's speed says nothing."""
+    """Return a warning if this start is far slower than the last, or nothing. Another model's speed says nothing."""
     if not (last and last.model == setup.model and 0 < speed < _FAR_BELOW * slots.speed):
         return ""
     said = f"[start-slower] The proof made {speed:g} tokens/s, and"

@@ -22,7 +22,10 @@ _WEIGHTS_BAR = re.compile(r"oading .*(?:shards|safetensors).*? (\d{1,3})%")
 
 
 class StartProgress:
-    """It never goes back a step, although a draft model and slower ranks log the same milestones again."""
+    """The step that a start has reached.
+
+    It never goes back, although a draft model and slower ranks log the same milestones again.
+    """
 
     def __init__(self) -> None:
         self._step, self._share = 0, ""

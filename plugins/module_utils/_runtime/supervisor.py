@@ -33,7 +33,7 @@ _STEADY_BYTES = 64 << 20
 
 
 class Interval:
-    """True at once, and then at most once in so many seconds."""
+    """A timer that is due at once, and then at most once in so many seconds."""
 
     def __init__(self, clock: Clock, seconds: float) -> None:
         self._clock, self._seconds, self._due = clock, seconds, clock.now()
@@ -45,7 +45,7 @@ class Interval:
 
 
 class Supervisor(ABC):
-    """`record` stores a report in the slots, and says whether it could."""
+    """What the leader and the followers share. `record` stores a report in the slots, and says whether it could."""
 
     def __init__(self, rank: Rank, record: Callable[[Report], bool], clock: Clock) -> None:
         self.rank, self.setup, self.deployment = rank, rank.setup, rank.deployment
@@ -70,7 +70,7 @@ class Supervisor(ABC):
 
     @abstractmethod
     def run(self) -> NoReturn:
-        """Ends only in a fault."""
+        """Start and watch the rank. It ends only by raising a fault."""
 
     @abstractmethod
     def conclude(self, failure: Failure) -> int:
@@ -94,7 +94,7 @@ class Supervisor(ABC):
             self.tell_peers()
 
     def tell_peers(self) -> None:
-        """Without waiting for the next beat."""
+        """Send the heartbeat without waiting for the next beat."""
         for peer in self.peers.values():
             peer.send()
 
@@ -119,7 +119,7 @@ class Supervisor(ABC):
         self.local.ready = not (self.local.waits or self.local.obstacle)
 
     def _note_free_memory(self) -> None:
-        """It must also no longer be rising, which would upset vLLM's profiling."""
+        """Note whether enough memory is free. It must also no longer be rising, which would upset vLLM's profiling."""
         free, needed = memory.read().available, self.setup.needed_bytes
         short = f"for {needed / 2**30:.0f} GiB of free memory, and has {free / 2**30:.0f} [free-memory-startup]"
         self._memory_waits = (
@@ -135,7 +135,7 @@ class Supervisor(ABC):
         return bool(ray and (ray.phase, ray.setup) == (Phase.FORMED, self.setup.id))
 
     def led_setups(self) -> set[str]:
-        """The stored set-ups that another node is gathering followers for."""
+        """Return the stored set-ups that another node is gathering followers for."""
         stored = {name: setup for name, setup in self.deployment.setups().items() if setup.rank}
         looked_up = {self.setup.nodes[0].mac: self.rank.leader}
         leaders = {
@@ -165,7 +165,7 @@ class Supervisor(ABC):
             self.tick()
 
     def tick(self) -> None:
-        """Raises at a fault on any node."""
+        """Wait a moment, or raise at a fault on any node."""
         self._check_node()
         self._check_peers(self.settings.policy.peer_seconds)
         self.clock.sleep(TICK_S)
@@ -194,11 +194,14 @@ class Supervisor(ABC):
             raise Fault(f"The model's files on {host} have been repaired.", Cause.RESTART)
 
     def _processes(self) -> list[str]:
-        """Those of this deployment's two units."""
+        """Return the processes of this deployment's two units."""
         return cgroups.members(filter(None, (os.getpid(), self._ray_pid)))
 
     def _note_compiles(self) -> None:
-        """vLLM's first process is left out: it only serves HTTP, and is busy with clients while the ranks hang."""
+        """Note in the heartbeat whether the ranks compile.
+
+        vLLM's first process is left out: it only serves HTTP, and is busy with clients while the ranks hang.
+        """
         others = {str(pid) for pid in (os.getpid(), self._ray_pid, self.child and self.child.pid)}
         ranks = {pid: stat for pid in self._processes() if pid not in others and (stat := proc.stat(pid))}
         before, self._compilers = self._compilers, compiles.compilers(ranks)
@@ -234,7 +237,10 @@ class Supervisor(ABC):
         return path
 
     def end_ranks(self, grace: float) -> None:
-        """Ray goes too, as only that ends a worker which is frozen. systemd starts a new Ray."""
+        """End this node's ranks.
+
+        Ray goes too, as only that ends a worker which is frozen, and systemd starts a new one.
+        """
         if self.child:
             self.child.stop(grace)
         ray = status.read(self.deployment, Service.RAY)

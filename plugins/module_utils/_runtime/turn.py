@@ -29,6 +29,9 @@ class Turn:
 
 
 def asked(hosts: Collection[str], holding: Collection[str]) -> list[str]:
-    """The hosts that are to hold their turn now. All deployments go by name, so that no two wait for each other."""
+    """Return the hosts that are to hold their turn now.
+
+    All deployments go by name, so that no two wait for each other.
+    """
     order = sorted(hosts)
     return order[: next((at for at, host in enumerate(order, 1) if host not in holding), len(order))]

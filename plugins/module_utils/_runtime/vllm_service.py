@@ -34,7 +34,7 @@ def main(argv: Sequence[str]) -> int:
 
 
 def supervise(supervisor: Supervisor) -> int:
-    """The service's exit status."""
+    """Run a supervisor until it fails, and return the service's exit status."""
     try:
         supervisor.run()
     except Fault as fault:

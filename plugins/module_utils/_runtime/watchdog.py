@@ -40,7 +40,7 @@ class Stall:
         self._still, self._idle = StallTimer(clock), StallTimer(clock)
 
     def seconds(self, progress: object, silent_compiles: object, limit: int, longest: int) -> int:
-        """The limit that it has outlasted, or 0."""
+        """Return the limit that the stall has outlasted, or 0."""
         still = self._still.seconds_unchanged(progress)
         if self._idle.seconds_unchanged([progress, silent_compiles]) > limit:
             return limit
@@ -96,7 +96,7 @@ class Watchdog:
 
     @contextmanager
     def _request(self) -> Iterator[None]:
-        """A refused key says nothing against the engine."""
+        """Pass over a request's error. A refused key says nothing against the engine, so it counts as an answer."""
         try:
             yield
         except SparkError as error:

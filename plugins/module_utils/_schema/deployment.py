@@ -126,12 +126,12 @@ class Setup:
 
     @property
     def api_address(self) -> str:
-        """Where this node reaches its own API."""
+        """Return where this node reaches its own API."""
         return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.api_host, self.api_host)
 
 
 def with_safer(arguments: list[str], choices: list[SaferChoice], taken: Collection[str]) -> list[str]:
-    """A command line with the choices of these names in force."""
+    """Return a command line with the choices of these names in force."""
     words = list(arguments)
     for choice in (choice for choice in choices if choice.name in taken):
         if choice.flag and choice.flag in words:

@@ -45,10 +45,11 @@ class Backend:
 
 @dataclass(frozen=True)
 class Gateway:
-    """Back ends with the same names are replicas. The first one gets the requests that name no model.
+    """Where the gateway listens, and what is behind it.
 
-    While a switch lasts, a deployment is listed for each set-up that it may end in. With `own_networks`, only
-    those and private addresses are answered.
+    Back ends with the same names are replicas. The first one gets the requests that name no model. While a switch
+    lasts, a deployment is listed for each set-up that it may end in. With `own_networks`, only those and private
+    addresses are answered.
     """
 
     host: str

@@ -83,7 +83,7 @@ class LoggedError:
 
 @dataclass
 class Heartbeat:
-    """Sent every second between the leader and each follower. The counters rise with a rank's progress."""
+    """What the leader and each follower send each other every second. The counters rise with a rank's progress."""
 
     host: str = ""
     setup: str = ""

@@ -80,9 +80,10 @@ class Verdict(str, Enum):
 
 @dataclass(frozen=True)
 class Trial:
-    """`speeds` has each round's tokens a second. `acceptance` is the share of drafted tokens that were kept.
+    """What was measured of one candidate.
 
-    `other_speed` is at the length that is not the goal's. Only the present set-up and faster ones are measured there.
+    `speeds` has each round's tokens a second. `acceptance` is the share of drafted tokens that were kept. `other_speed`
+    is at the length that is not the goal's. Only the present set-up and faster ones are measured there.
     """
 
     candidate: Candidate

@@ -84,7 +84,7 @@ def difference(decoded: Step, fresh: Step) -> float:
 
 
 class Judge:
-    """`on_token` is called for each token that arrives."""
+    """Asks a server, and judges its answers. `on_token` is called for each token that arrives."""
 
     def __init__(self, api: Api, on_token: Callable[[], None] = lambda: None) -> None:
         self._api, self._on_token = api, on_token
@@ -180,7 +180,7 @@ class Judge:
         return [*whole[:cut], *whole[cut + len(whole) - length :], *lead], expected
 
     def _question(self, text: str) -> dict[str, Any]:
-        """Tokenize it as the model was trained to read it."""
+        """Return a question tokenized as the model was trained to read it."""
         if self._api.setup.has_chat_template:
             with suppress(SparkError):  # some templates want more than a user's text
                 return self._api.tokenize(messages=[{"role": "user", "content": text}])

@@ -35,7 +35,7 @@ Request = tuple[str, Body]  # with its path
 
 
 def _encode(body: Body) -> tuple[str, bytes | None]:
-    """The content type, and the bytes."""
+    """Return a body's content type, and its bytes."""
     if not isinstance(body, Form):
         return "application/json", json.dumps(body).encode() if body else None
     boundary = uuid.uuid4().hex
@@ -54,7 +54,10 @@ def is_refusal(error: SparkError) -> bool:
 
 
 class Client(ABC):
-    """Every failure is a SparkError, with the HTTP `status` among its details if there was an answer."""
+    """An HTTP client.
+
+    Every failure is a SparkError, with the HTTP `status` among its details if there was an answer.
+    """
 
     @abstractmethod
     def _connection(self, timeout: float | None) -> HTTPConnection:
@@ -125,7 +128,7 @@ class Api(Client):
             return False
 
     def metrics(self) -> dict[str, float]:
-        """vLLM's own metrics, each summed over its labels."""
+        """Return vLLM's own metrics, each summed over its labels."""
         totals: dict[str, float] = {}
         for name, value in _SAMPLE.findall(self._metrics_page(_PATIENCE_S)):
             totals[name] = totals.get(name, 0) + float(value)

@@ -11,9 +11,10 @@ from .api import Api, Request
 
 
 class Probe(ABC):
-    """`streamed` counts the tokens that have come during the proof, and `speed` is theirs, in tokens a second.
+    """The proof of one task.
 
-    `progress` says how far the proof has come, and `warnings` has what was amiss but does not fail it.
+    `streamed` counts the tokens that have come during the proof, and `speed` is theirs, in tokens a second. `progress`
+    says how far the proof has come, and `warnings` has what was amiss but does not fail it.
     """
 
     def __init__(self, api: Api, policy: Policy | None = None) -> None:
@@ -40,7 +41,7 @@ class Probe(ABC):
         return "answered a request"
 
     def full(self) -> str:
-        """Returns what was shown."""
+        """Run the whole proof, and return what was shown."""
         shown = self._show()
         if self._policy.require_key:
             self._refusal()

@@ -47,7 +47,7 @@ class TranscriptionProbe(Probe):
 
 
 def tone(hertz: float) -> bytes:
-    """A WAV of one second."""
+    """Return a WAV of one second."""
     samples = (int(8000 * math.sin(math.tau * hertz * index / _RATE)) for index in range(_RATE))
     content = io.BytesIO()
     with wave.open(content, "wb") as sound:
