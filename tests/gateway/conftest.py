@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.phase_server import PhaseServer
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.heartbeat import PhaseServer
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Task
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.gateway import Backend, Readiness
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Phase

@@ -16,7 +16,7 @@ import yaml
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import files
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._monitoring import collector, hardware, scrapes, store
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._monitoring import collector, services, store
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._monitoring.store import Monitored, MonitoringFiles
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments import monitoring
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.monitoring import Monitoring, Node
@@ -74,8 +74,8 @@ def test_the_hardwares_panels_have_data_in_our_prometheus_and_in_an_owners(suite
         files.write(tmp_path / name, text.replace("15s", "1s"))
     described.nvidia_smi(tmp_path, monkeypatch, described.STUCK_GB10)
     rails = {ODD_RAIL: "rocep1s0f0"}
-    sources = {"gpu": hardware.of_gpu, "rails": lambda: hardware.of_rails(rails, tmp_path / "sys")}
-    sources["disk"] = lambda: hardware.of_disk(str(tmp_path / "none"))
+    sources = {"gpu": collector.of_gpu, "rails": lambda: collector.of_rails(rails, tmp_path / "sys")}
+    sources["disk"] = lambda: collector.of_disk(str(tmp_path / "none"))
     queries = [query for query in prometheus.dashboard_queries(needing_more=True) if "vllm:" not in query]
     counts = iter(range(1000))
 
@@ -87,17 +87,19 @@ def test_the_hardwares_panels_have_data_in_our_prometheus_and_in_an_owners(suite
 
     with ExitStack() as stack:
         start(stack, suite, command_of(built.units[store.PROMETHEUS]))
-        wait_for(lambda: "refused" in str(scrapes.failing(port, store.NODE_JOB)), "a scrape of no exporter", 60)
-        monkeypatch.setattr(scrapes, "_WAIT_S", 0)
+        wait_for(
+            lambda: "refused" in str(services.failing_targets(port, store.NODE_JOB)), "a scrape of no exporter", 60
+        )
+        monkeypatch.setattr(services, "_WAIT_S", 0)
         with pytest.raises(SparkError, match=r"(?s)cannot read these nodes.*refused.*ufw"):
-            scrapes.prove(port)
+            services.prove_scrapes(port)
 
         start(stack, suite, command_of(built.units[store.EXPORTER]))
         owners = [f"--config.file={tmp_path}/scrape.yml", f"--storage.tsdb.path={tmp_path}/owners"]
         start(stack, suite, ["prometheus", *owners, f"--web.listen-address={HOST}:{owners_port}"])
         wait_for(lambda: all_have_data(port) and all_have_data(owners_port), "data in both", 60, interval=0.5)
 
-        assert [said.rpartition(": see")[0] for said in scrapes.prove(port)] == [
+        assert [said.rpartition(": see")[0] for said in services.prove_scrapes(port)] == [
             "no deployment is listed",
             f"disk of {ODD_NAME}",
         ]

@@ -58,7 +58,7 @@ def stamp(layout: Layout) -> str:
     paths, stored = GatewayFiles(layout), _stored(layout)
     if not stored or not stored.file_set(paths).is_in_force():
         return ""
-    return stored.stamp if haproxy.running_edition(paths) == haproxy.edition(stored.config) else ""
+    return stored.stamp if haproxy.running_config_digest(paths) == haproxy.config_digest(stored.config) else ""
 
 
 def ensure(layout: Layout, contents: Contents, *, check_mode: bool) -> Diff:
@@ -82,7 +82,7 @@ def ensure(layout: Layout, contents: Contents, *, check_mode: bool) -> Diff:
     try:
         _start_haproxy(paths, contents)
     except SparkError:
-        if before and haproxy.running_edition(paths) == haproxy.edition(before.config):
+        if before and haproxy.running_config_digest(paths) == haproxy.config_digest(before.config):
             # It still serves, and so it must after a reboot.
             FileSet(before.file_set(paths).files).write(check_mode=False)
         raise
@@ -158,7 +158,7 @@ def _start_haproxy(paths: GatewayFiles, contents: Contents) -> None:
     has_failed = False
     if not earlier:
         has_failed = bool(systemd.ctl("restart", GATEWAY, check=False).returncode)
-    elif haproxy.running_edition(paths) != haproxy.edition(contents.config):
+    elif haproxy.running_config_digest(paths) != haproxy.config_digest(contents.config):
         systemd.ctl("reload", "--no-block", GATEWAY)
         _until(lambda: (haproxy.reloads(paths) or earlier)[0] > earlier[0])
         has_failed = (haproxy.reloads(paths) or (0, False))[1]

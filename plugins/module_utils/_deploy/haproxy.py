@@ -30,19 +30,19 @@ def alerts(output: str) -> str:
     return "\n".join(dict.fromkeys(re.findall(r"^\[ALERT\][^:\n]*: (.*)", output, re.MULTILINE)))
 
 
-def edition(config: str) -> str:
+def config_digest(config: str) -> str:
     """Return the digest that a configuration carries of itself and its certificate."""
     return _found(r"^\s*description (\w+)$", config)
 
 
-def running_edition(paths: GatewayFiles) -> str:
+def running_config_digest(paths: GatewayFiles) -> str:
     """Return the digest of the newest worker's configuration, or nothing if none answers."""
     return _found(r"^description: (\w+)$", _ask(paths, "@1 show info"))
 
 
 def is_in_force(paths: GatewayFiles, config: str) -> bool:
     """Return whether every new connection meets this configuration. Older workers only finish what they have."""
-    if running_edition(paths) != edition(config) or not (listing := _ask(paths, "show proc")):
+    if running_config_digest(paths) != config_digest(config) or not (listing := _ask(paths, "show proc")):
         return False
     older = re.findall(r"^(\d+)\s+worker", listing.partition("# old workers")[2], re.MULTILINE)
     return not any("\nStopping: 0" in _ask(paths, f"@!{pid} show info") for pid in older)

@@ -1,4 +1,8 @@
-"""The services' status files. They are kept in memory, so a reboot starts afresh."""
+"""What the services store of their state.
+
+The status files are kept in memory, so a reboot starts afresh. The incidents, which are what has gone wrong as the
+leader saw it, outlive restarts, switches and reboots.
+"""
 
 from __future__ import annotations
 
@@ -6,13 +10,17 @@ import os
 import re
 import shutil
 import time
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
 from .._core import account, files, records
+from .._core.errors import SparkError
 from .._core.records import DamagedFileError
+from .._core.redact import redact
+from .._schema.deployment import Cause, Failure
 from .._schema.status import Drain, Phase, Restarts, Service, Status
 from .store import FORMAT, Deployment
 
@@ -109,3 +117,46 @@ def clear_restarts(deployment: Deployment) -> None:
     folder = deployment.status_folder
     with suppress(OSError), account.as_owner_of(folder):  # what cannot be removed is no record either
         (folder / "restarts.json").unlink(missing_ok=True)
+
+
+INCIDENTS_FORMAT = 1
+_INCIDENTS_KEPT = 20
+
+
+@dataclass(frozen=True)
+class Incident:
+    """A failure as it is listed. `path` is the leader's evidence. With `is_start`, the server had not yet served."""
+
+    time: float
+    cause: Cause
+    is_start: bool
+    reason: str
+    path: str = ""
+
+
+@dataclass(frozen=True)
+class Incidents:
+    """A deployment's incidents. `counts` go by the cause's value, and only ever rise. `latest` has the newest last."""
+
+    counts: dict[str, int] = field(default_factory=dict)
+    latest: list[Incident] = field(default_factory=list)
+
+
+def incidents(deployment: Deployment) -> Incidents:
+    """Return the incidents. A damaged record counts from zero again."""
+    with account.as_owner_of(deployment.layout.logs):
+        found = records.load_untrusted(_incidents_path(deployment), Incidents, INCIDENTS_FORMAT) or Incidents()
+    return replace(found, latest=found.latest[-_INCIDENTS_KEPT:])
+
+
+def add_incident(deployment: Deployment, failure: Failure, *, is_start: bool, secrets: Iterable[str] = ()) -> None:
+    """Add a failure that the leading supervisor has seen. A full disk must not stop its restart."""
+    incident = Incident(time.time(), failure.cause.reported, is_start, redact(str(failure), secrets), failure.incident)
+    with suppress(OSError, SparkError):
+        old, cause = incidents(deployment), incident.cause.value
+        new = Incidents({**old.counts, cause: old.counts.get(cause, 0) + 1}, [*old.latest, incident][-_INCIDENTS_KEPT:])
+        records.save(_incidents_path(deployment), new, INCIDENTS_FORMAT)
+
+
+def _incidents_path(deployment: Deployment) -> Path:
+    return deployment.logs / "restarts.json"

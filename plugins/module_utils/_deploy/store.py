@@ -131,3 +131,15 @@ def setups_in_use(layout: Layout) -> list[Setup]:
             names = set(stored)
         found += [setup for name, setup in stored.items() if name in names]
     return found
+
+
+def place_files(layout: Layout, setup: Setup) -> None:
+    """Write the files that a set-up brings with it, such as a chat template.
+
+    Each start does, so that neither a reboot nor going back to an earlier set-up needs a controller.
+    """
+    for path, content in setup.files.items():
+        layout.files.mkdir(parents=True, exist_ok=True)
+        for folder in (layout.files.parent, layout.files):
+            folder.chmod(0o755)  # whatever the umask
+        files.write(layout.files / Path(path).name, content, mode=0o440, group=layout.user)

@@ -1,15 +1,23 @@
-"""How a deployment's slots move. A run begins a switch, and the nodes end it in the new set-up or in the old one."""
+"""How a deployment's slots move, and what a switch changes. A run begins one, and the nodes end it.
+
+It ends in the new set-up or in the old one. It stops the removed deployments whose room it needs, and starts them
+again if it fails.
+"""
 
 from __future__ import annotations
 
+import re
+import shlex
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
+from .._core import systemd
+from .._core.redact import MASK, is_secret_name, redact, secrets_in
 from .._releases import store as releases
 from .._schema.deployment import DEFAULT, Failure, Setup, Slots, Switch
-from . import comparison, trials
+from . import trials, units
 from .store import Deployment
 
 # A set-up that takes its node down never gets to report a failure.
@@ -125,7 +133,7 @@ def record(deployment: Deployment, report: Report) -> None:
             return
         if report.event is Event.SERVED:
             good, new = stored.get(slots.good), stored[report.setup]
-            deployment.save_slots(_served(slots, report, is_upgrade=bool(good and comparison.is_upgrade(good, new))))
+            deployment.save_slots(_served(slots, report, is_upgrade=bool(good and is_upgrade(good, new))))
             if deployment.name == DEFAULT and not report.is_trial:
                 releases.make_current(deployment.layout, new.release)
         elif report.event is Event.RETRY:
@@ -165,3 +173,97 @@ def _served(slots: Slots, report: Report, *, is_upgrade: bool = False) -> Slots:
         # With no time, so that a target which only other nodes know comes first.
         slots = replace(slots, previous=slots.good, previous_served_at=0)
     return replace(slots, good=report.setup, served_at=time.time())
+
+
+def settle_displaced(deployment: Deployment) -> bool:
+    """Bring this node's units in line with the switch. Return whether the deployment is to run here.
+
+    The launcher does this before every start, so it needs no controller, and goes on after a reboot.
+    """
+    slots = deployment.slots()
+    if not (switch := slots.switch).displaced:
+        return True
+    host = next((setup.host for setup in deployment.setups().values()), "")
+    others = (Deployment(deployment.layout, name) for name, hosts in switch.displaced.items() if host in hosts)
+    theirs = [unit for other in others if other.setup_ids() for unit in other.units]
+    if slots.is_switching:
+        if theirs:
+            units.stop(*theirs)
+        return True
+    print(f"spark: going back to {', '.join(switch.displaced)}, which had made room", flush=True)
+    if theirs:
+        systemd.ctl("enable", "--now", "--no-block", *theirs)
+    has_fallback = slots.active != switch.setup and slots.active in deployment.setup_ids()
+    if not has_fallback:
+        systemd.ctl("disable", *deployment.units)
+    forget_displaced(deployment, switch.began)
+    if not has_fallback:
+        systemd.ctl("stop", "--no-block", *deployment.units)
+    return has_fallback
+
+
+def forget_displaced(deployment: Deployment, began: float) -> None:
+    """Let the switch that began then start and stop no other deployment any more."""
+    with deployment.locked():
+        if (slots := deployment.slots()).switch.began == began:
+            deployment.save_slots(replace(slots, switch=replace(slots.switch, displaced={})))
+
+
+_FLAG = re.compile(r"--?[A-Za-z]")
+_LONGEST_VALUE = 100
+
+
+def describe(setup: Setup | None) -> str:
+    """Return a set-up as --diff shows it, without its secrets."""
+    if not setup:
+        return ""
+    variables = "".join(f"{name}={value}\n" for name, value in sorted(setup.env.items()))
+    command = shlex.join(["vllm", "serve", *setup.arguments]).replace(" --", "\n  --")
+    text = f"release {setup.release}, executor {setup.executor.value}, port {setup.api_port}\n{variables}{command}\n"
+    return redact(text, secrets_in(setup.env))
+
+
+def differences(old: Setup, new: Setup) -> Iterator[str]:
+    """Yield one line for each difference, the weightiest first."""
+    before, after = _outline(old), _outline(new)
+    secrets = [*secrets_in(old.env), *secrets_in(new.env)]
+
+    def shown(name: str, value: str | None) -> str:
+        text = "unset" if value is None else MASK if is_secret_name(name) else " ".join(redact(value, secrets).split())
+        return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+
+    for name in {**after, **before}:
+        if before.get(name) != after.get(name):
+            yield f"{name}: {shown(name, before.get(name))} -> {shown(name, after.get(name))}"
+    if old.services_digest != new.services_digest:
+        yield "the collection's code on the nodes"
+
+
+def is_upgrade(old: Setup, new: Setup) -> bool:
+    """Return whether they differ by the version of the collection, and by nothing that the owner has asked for."""
+    is_other_version = (old.runtime, old.planner_digest) != (new.runtime, new.planner_digest)
+    if not is_other_version or (old.hosts, old.model_folders) != (new.hosts, new.model_folders):
+        return False
+    if old.fingerprints and old.fingerprints == new.fingerprints:
+        return True
+    # Another version can also take other fingerprints of the same settings. Format 1 has none, and fewer variables.
+    env = new.env if old.fingerprints else {name: new.env.get(name, value) for name, value in old.env.items()}
+    return (old.release, old.executor, old.arguments, old.env) == (new.release, new.executor, new.arguments, env)
+
+
+def _outline(setup: Setup) -> dict[str, str]:
+    words: dict[str, list[str]] = {}
+    name = "model files"
+    for word in setup.arguments:
+        if _FLAG.match(word):
+            name, _, word = word.partition("=")
+        words.setdefault(name, []).extend(filter(None, [word]))
+    return {
+        "model": setup.model,
+        "release": setup.release,
+        "nodes": ", ".join(setup.hosts),
+        "executor": setup.executor.value,
+        "back end": f"{setup.api_host}:{setup.api_port}",
+        **{name: " ".join(values) or "on" for name, values in words.items()},
+        **dict(sorted(setup.env.items())),
+    }

@@ -1,11 +1,20 @@
-"""Putting monitoring's files and units in force, and taking them away."""
+"""Puts monitoring's files and units in force, asks Prometheus how its scrapes fare, and takes all away again.
+
+The packages' own services are kept off. Each would enable itself, and listen on every address.
+"""
 
 from __future__ import annotations
 
+import http.client
+import json
 import shutil
-from contextlib import suppress
+import time
+from collections.abc import Collection
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote
 
 from .._core import account, files, proc, records, systemd
 from .._core.errors import SparkError
@@ -13,9 +22,9 @@ from .._core.layout import Layout
 from .._deploy import managed, secrets, units
 from .._deploy.gateway_key import metrics_key
 from .._deploy.managed import Diff, File, FileSet
-from .._host import firewall
-from . import packages, scrapes
-from .store import ACCOUNT, FORMAT, NODE_JOB, PROMETHEUS, TABLE, UNITS, Monitored, MonitoringFiles
+from .._host import firewall, host
+from .._schema.deployment import LOOPBACK
+from .store import ACCOUNT, FORMAT, NODE_JOB, PROMETHEUS, TABLE, UNITS, VLLM_JOB, Monitored, MonitoringFiles
 
 
 @dataclass(frozen=True)
@@ -60,7 +69,7 @@ def read(layout: Layout) -> MonitoringFacts:
     return MonitoringFacts(
         is_present=True,
         stamp=stamp,
-        is_scraping=bool(port) and scrapes.failing(port, NODE_JOB) == [],
+        is_scraping=bool(port) and failing_targets(port, NODE_JOB) == [],
         history_bytes=_size(paths.history),
         lacks_firewall=bool(stored) and not stamp and not firewall.is_loaded(TABLE),
     )
@@ -75,7 +84,7 @@ def ensure(layout: Layout, contents: Contents, *, check_mode: bool) -> Diff:
     diff = file_set.diff() or managed.change("monitoring", "not in force", "running behind its firewall, and enabled")
     if check_mode:
         return diff
-    packages.release()
+    _release_packages()
     # Stopped first, so that a run which is cut short leaves no process with older settings. Where the units are as
     # planned, it is not known which of them has read a damaged file.
     outdated = [name for name, text in file_set.units.items() if files.read(units.FOLDER / name) != text]
@@ -100,11 +109,11 @@ def remove(layout: Layout, *, with_history: bool, check_mode: bool) -> Diff:
     """Take monitoring off the node. The packages stay, with their own services off."""
     paths, diff = MonitoringFiles(layout), []
     if _is_present(paths):
-        for package in packages.held():
+        for package in _held_packages():
             diff += managed.change(f"{package}.service", "held", "disabled")
         diff += managed.stop(*UNITS, check_mode=check_mode)
         if not check_mode:
-            packages.release()
+            _release_packages()
             proc.run(["nft", f"delete table {TABLE}"], check=False)
         diff += FileSet([File.absent(paths.folder)], dict.fromkeys(UNITS, "")).write(check_mode=check_mode)
     if with_history:
@@ -115,7 +124,7 @@ def remove(layout: Layout, *, with_history: bool, check_mode: bool) -> Diff:
 
 
 def _is_present(paths: MonitoringFiles) -> bool:
-    return paths.folder.exists() or any((units.FOLDER / name).exists() for name in UNITS) or bool(packages.held())
+    return paths.folder.exists() or any((units.FOLDER / name).exists() for name in UNITS) or bool(_held_packages())
 
 
 def _stored(paths: MonitoringFiles) -> Contents | None:
@@ -132,7 +141,7 @@ def _plain_files(paths: MonitoringFiles) -> tuple[Path, ...]:
 
 
 def _is_in_force(paths: MonitoringFiles, contents: Contents) -> bool:
-    return contents.file_set(paths).is_in_force() and not packages.held() and firewall.is_loaded(TABLE)
+    return contents.file_set(paths).is_in_force() and not _held_packages() and firewall.is_loaded(TABLE)
 
 
 def _size(folder: Path) -> int:
@@ -141,3 +150,104 @@ def _size(folder: Path) -> int:
         for path in folder.rglob("*"):
             size += path.lstat().st_size
     return size
+
+
+PACKAGES = PROMETHEUS_PACKAGE, EXPORTER_PACKAGE = "prometheus", "prometheus-node-exporter"
+# The packages give these to their account.
+_FOLDERS = Path("/var/lib/prometheus"), Path("/var/lib/prometheus/metrics2")
+
+
+def hold_packages(packages: Collection[str]) -> None:
+    """Keep the packages' services from starting when they are installed.
+
+    If the run is cut short, the hold outlasts a reboot, and the next run ends it.
+    """
+    for package in packages:
+        # An owner's own build can have a unit of the same name.
+        if systemd.ctl("is-enabled", f"{package}.service", check=False).stdout.strip() not in ("enabled", "masked"):
+            path = _hold_file(package)
+            files.write(path, f"# Managed by dgx_spark.vllm, until apt is done.\n[Unit]\nConditionPathExists=!{path}\n")
+    for folder in _FOLDERS if packages else ():
+        if host.owner(str(folder)) != ACCOUNT and folder.is_dir():
+            _keep_owner(folder)
+
+
+def _release_packages() -> bool:
+    """End each hold, and leave its service disabled, as it was. Return whether there was any."""
+    found = _held_packages()
+    for package in found:
+        systemd.ctl("disable", f"{package}.service", check=not host.missing_packages([package]))
+        _hold_file(package).unlink()
+        with suppress(OSError):
+            _hold_file(package).parent.rmdir()
+    if found:
+        systemd.ctl("daemon-reload")
+    return bool(found)
+
+
+def _held_packages() -> list[str]:
+    return [package for package in PACKAGES if _hold_file(package).exists()]
+
+
+def _hold_file(package: str) -> Path:
+    return units.FOLDER / f"{package}.service.d" / "spark-vllm-hold.conf"
+
+
+def _keep_owner(folder: Path) -> None:
+    """Keep the packages from taking a folder, which may hold the data of an owner's container.
+
+    They leave alone one that has an override.
+    """
+    if proc.run(["dpkg-statoverride", "--list", folder], check=False).returncode:
+        found = folder.stat()
+        rights = f"#{found.st_uid}", f"#{found.st_gid}", f"{found.st_mode & 0o7777:o}"
+        proc.run(["dpkg-statoverride", "--add", *rights, folder])
+
+
+_WAIT_S = 60
+
+
+def _ask(port: int, path: str, part: str) -> list[Any]:
+    try:
+        with closing(http.client.HTTPConnection(LOOPBACK, port, timeout=5)) as connection:
+            connection.request("GET", f"/api/v1/{path}")
+            return list(json.load(connection.getresponse())["data"][part])
+    except (OSError, http.client.HTTPException, ValueError, LookupError, TypeError):
+        return []
+
+
+def failing_targets(port: int, job: str) -> list[str] | None:
+    """Return each target that is not up, with the reason.
+
+    Return None while Prometheus does not answer or knows of no target.
+    """
+    own = [one for one in _ask(port, "targets?state=active", "activeTargets") if one["scrapePool"] == job]
+    down = [
+        f"{one['labels'].get('deployment') or one['labels']['instance']}: {one['lastError'] or 'not scraped yet'}"
+        for one in own
+        if one["health"] != "up"
+    ]
+    return down if own else None
+
+
+def prove_scrapes(port: int) -> list[str]:
+    """Wait until every node has been scraped, and return what else is missing. A deployment may just be restarting."""
+    deadline = time.monotonic() + _WAIT_S
+    while True:
+        nodes, servers = failing_targets(port, NODE_JOB), failing_targets(port, VLLM_JOB)
+        if nodes == servers == [] or time.monotonic() > deadline:
+            break
+        time.sleep(0.25)
+    if nodes is None:
+        said = systemd.journal(PROMETHEUS, lines=10).strip()
+        raise SparkError(f"Prometheus does not answer on port {port}. Its log ends:\n{said}")
+    if nodes:
+        raise SparkError(
+            "\n".join(["The model is served, but Prometheus cannot read these nodes:", *nodes])
+            + "\nWith ufw on, allow that port from the leader. Otherwise see --tags logs."
+        )
+    failed = [one["metric"] for one in _ask(port, f"query?query={quote('sparks_collector_success == 0')}", "result")]
+    return [
+        *(["no deployment is listed: see --tags logs"] if servers is None else servers),
+        *(f"{one['source']} of {one['instance']}: see --tags logs" for one in failed),
+    ]

@@ -9,7 +9,7 @@ from .._core import proc
 from .._core.call import Call, Result
 from .._core.errors import SparkError
 from .._core.redact import redact, secrets_in
-from .._deploy import carried_files
+from .._deploy import store
 from .._deploy.store import Deployment
 from .._runtime import parse_arguments
 from .._runtime.commands import Rank
@@ -36,7 +36,7 @@ class Parsed(Result):
 
 def check(call: Call, proposed: Proposed) -> Parsed:
     setup = proposed.setup
-    carried_files.place(call.layout, setup)
+    store.place_files(call.layout, setup)
     address = setup.nodes[0].address or "127.0.0.1"
     rank = Rank(Deployment(call.layout, proposed.name), setup, address, address)
     script = [f"{setup.venv}/bin/python", "-c", inspect.getsource(parse_arguments), *rank.vllm()[1:]]

@@ -8,29 +8,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-from .._core import account, files, jobs, systemd
-from .._core.call import Call, Result
+from .._core import account, files, jobs, proc, systemd
+from .._core.call import Call, Pending, Result
 from .._core.errors import SparkError
 from .._core.layout import Layout
 from .._core.redact import secrets_in
-from .._deploy import (
-    comparison,
-    displacement,
-    drain,
-    format_1,
-    managed,
-    past_secrets,
-    presence,
-    status,
-    store,
-    switch,
-    trials,
-    units,
-)
+from .._deploy import format_1, managed, presence, secrets, status, store, switch, trials, units
 from .._deploy.managed import File, FileSet
 from .._deploy.presence import Contents
 from .._deploy.store import Deployment
-from .._schema.status import Service
+from .._schema.deployment import Policy
+from .._schema.status import Drain, Phase, Service
 
 State = Literal["present", "drained", "started", "stopped", "absent"]
 _TRANSIENT_UNITS = Path("/run/systemd/transient")
@@ -75,21 +63,21 @@ def apply(call: Call, wanted: Wanted) -> Applied:
 def _store(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
     if wanted.contents.setup and not check_mode:
         setups = (wanted.contents.setup, *deployment.setups().values())
-        past_secrets.remember(deployment.layout, [secret for one in setups for secret in secrets_in(one.env)])
+        secrets.remember(deployment.layout, [secret for one in setups for secret in secrets_in(one.env)])
     diff = presence.ensure(deployment, wanted.contents, check_mode=check_mode)
     stored = deployment.setups()
     new, old = wanted.contents.setup or stored.get(wanted.setup_id), stored.get(wanted.fallback)
     return Applied(
         diff=diff,
-        before=comparison.describe(units.running_setup(deployment)) if new else "",
-        after=comparison.describe(new),
-        differences=list(comparison.differences(old, new)) if old and new else [],
+        before=switch.describe(units.running_setup(deployment)) if new else "",
+        after=switch.describe(new),
+        differences=list(switch.differences(old, new)) if old and new else [],
     )
 
 
 def _drain(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
     if not check_mode:
-        drain.wait(deployment)
+        _wait_for_requests(deployment)
     return Applied()
 
 
@@ -151,7 +139,7 @@ def _stop(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
     if not check_mode:
         with suppress(SparkError, OSError):  # damaged slots or a full disk must not fail a stop
             if (last := deployment.slots().switch).displaced:
-                displacement.forget(deployment, last.began)
+                switch.forget_displaced(deployment, last.began)
         status.clear_restarts(deployment)
         units.load_firewall(deployment.layout, {})
     return Applied(diff=diff + format_1.migrate(deployment, wanted.backend_port, check_mode=check_mode))
@@ -165,3 +153,29 @@ def _remove(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied
     if not check_mode:
         account.remove_folder(deployment.status_folder)
     return Applied(diff=diff)
+
+
+_HOLDS_S = 60  # until the run has stopped it
+_GATEWAY_NOTICES_S = 2
+_FOLLOW_S = 10
+
+
+def _wait_for_requests(deployment: Deployment) -> None:
+    """Have the gateway send no more requests, and return once none is open, or the time is up."""
+    running, setup = status.read(deployment, Service.VLLM), units.running_setup(deployment)
+    if not (running and setup and running.phase is Phase.SERVING and setup.rank == 0):
+        return
+    now, earlier = time.time(), status.drain(deployment)
+    began = earlier.began if earlier and earlier.holds_for(running.pid, now) else now
+    limit = (deployment.policy() or Policy()).drain_seconds
+    status.save_drain(deployment, Drain(running.pid, began, now + _HOLDS_S))
+    time.sleep(_GATEWAY_NOTICES_S)
+    while (requests := _connections(setup.api_port)) and time.time() - began < limit:
+        if time.time() - now > _FOLLOW_S:
+            raise Pending(f"{deployment.name} finishes {requests} open requests")
+        time.sleep(0.25)
+
+
+def _connections(port: int) -> int:
+    """Return how many connections the port has. The gateway opens one for each request."""
+    return len(proc.run(["ss", "-Htn", "state", "established", f"sport = :{port}"]).stdout.splitlines())

@@ -15,24 +15,11 @@ from .._core.findings import Finding
 from .._core.layout import Layout
 from .._core.records import DamagedFileError
 from .._core.terminal import printable
-from .._deploy import (
-    activity,
-    format_1,
-    gateway,
-    incident_log,
-    presence,
-    readiness,
-    secrets,
-    status,
-    store,
-    trials,
-    tuned,
-    usage,
-)
+from .._deploy import activity, format_1, gateway, presence, readiness, secrets, status, store, trials, tuned, usage
 from .._deploy.activity import Hour
 from .._deploy.gateway_files import GatewayFiles
-from .._deploy.incident_log import Incident
 from .._deploy.secrets import PublicAccess
+from .._deploy.status import Incident
 from .._deploy.store import Deployment
 from .._deploy.usage import Usage
 from .._host import firewall
@@ -242,7 +229,7 @@ def _read(deployment: Deployment, key: str, probe: bool) -> DeploymentFacts:
     facts = replace(facts, is_format_1=format_1.is_present(deployment))
     if not probe:
         return facts
-    return replace(facts, last_hour=activity.last_hour(deployment), incidents=incident_log.read(deployment).latest)
+    return replace(facts, last_hour=activity.last_hour(deployment), incidents=status.incidents(deployment).latest)
 
 
 def summary(setup: Setup, slots: Slots) -> StoredSetup:

@@ -18,7 +18,7 @@ from .._core.errors import SparkError
 from .._core.layout import Layout
 from .._core.redact import redact, secrets_in
 from .._core.terminal import printable
-from .._deploy import gateway, past_secrets, secrets, store
+from .._deploy import gateway, secrets, store
 from .._deploy.store import Deployment
 from .._models import client_files
 from .._monitoring.store import COLLECTOR, EXPORTER, PROMETHEUS
@@ -133,7 +133,7 @@ def excerpt(layout: Layout, request: Request, entries: Iterable[Entry]) -> Journ
     rows = list(_where_raised(rows, hosts))
     chosen = (log_excerpt.newest if request.with_routine else log_excerpt.choose)(rows, MOST_LINES)
     known = _secrets(layout, request, setups)
-    known |= past_secrets.found_in(layout, (line.text for line in chosen), known)
+    known |= secrets.past_ones_in(layout, (line.text for line in chosen), known)
     known |= {spelt for secret in known for spelt in (quote(secret, safe=""), json.dumps(secret)[1:-1])}
     longest = _LONGEST_OF_ALL if request.with_routine else _LONGEST
     safe = [replace(line, text=_printable(redact(line.text, known), longest)) for line in chosen]

@@ -8,7 +8,7 @@ from typing import Literal
 from .._core.call import Call, Result
 from .._deploy import managed
 from .._host import host
-from .._monitoring import packages, scrapes, services
+from .._monitoring import services
 from .._monitoring.services import Contents
 from .._monitoring.store import PROMETHEUS
 
@@ -37,12 +37,14 @@ def apply(call: Call, wanted: Wanted) -> Applied:
     if not (contents := wanted.contents):
         diff = services.remove(call.layout, with_history=False, check_mode=call.check_mode)
     elif wanted.state == "scraping":
-        return Applied(unread=[] if call.check_mode else scrapes.prove(contents.monitored.prometheus_port))
+        return Applied(unread=[] if call.check_mode else services.prove_scrapes(contents.monitored.prometheus_port))
     elif wanted.state == "installable":
-        missing = host.missing_packages(packages.PACKAGES if PROMETHEUS in contents.units else [packages.EXPORTER])
+        missing = host.missing_packages(
+            services.PACKAGES if PROMETHEUS in contents.units else [services.EXPORTER_PACKAGE]
+        )
         diff = managed.change("packages, with their own services off", "", "\n".join(missing)) if missing else []
         if not call.check_mode:
-            packages.hold(missing)
+            services.hold_packages(missing)
     else:
         diff = services.ensure(call.layout, contents, check_mode=call.check_mode)
     return Applied(missing, **vars(managed.result(call, diff)))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .._core import account, files, jobs, proc, systemd
 from .._core.call import Call, Result
-from .._deploy import format_1, gateway, managed, past_secrets, secrets, store, units
+from .._deploy import format_1, gateway, managed, secrets, store, units
 from .._fabric.change import backups
 from .._host import host, needrestart
 from .._models import store as models
@@ -33,7 +33,7 @@ def remove(call: Call, removal: Removal) -> Result:
         *(units.FOLDER / unit for deployment in store.deployments(layout) for unit in deployment.units),
         *(layout.current, layout.previous, layout.runtimes, layout.deployments, needrestart.FILE),
         *(secrets.path(layout, name) for name in (*secrets.NAMES, secrets.ACCESS)),
-        past_secrets.path(layout),
+        secrets.past_path(layout),
         *format_1.paths(layout),
         *(stored_proof.path(layout), history_path(layout), layout.jobs),
         *(layout.short_logs, layout.statuses, layout.files, jobs.FOLDER),

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 
+from .._core import files
+from .._core.layout import Layout
 from .._deploy import secrets
 from .._deploy.store import Deployment
 from .._schema.deployment import Executor, Setup, with_safer
-from . import flashinfer_workspace, gdn_kernels, guard
+from . import gdn_kernels, guard
 
 MEDIA_VARIABLE = "SPARK_VLLM_MEDIA_DOMAINS"
 MEDIA_FLAG = "allowed-media-domains"
@@ -46,7 +50,7 @@ class Rank:
         layout = self.deployment.layout
         env = {"USER": layout.user, "LOGNAME": layout.user, "PYTHONPYCACHEPREFIX": str(layout.bytecode)}
         env.update(self.setup.env, VLLM_HOST_IP=self.address)
-        env.update(flashinfer_workspace.variables(layout, self.setup))
+        env.update(flashinfer_variables(layout, self.setup))
         if self._keeps_gdn_kernels:  # Ray's workers import the extension
             env["PYTHONPATH"] = self._python_path
         if self.setup.executor is Executor.RAY:
@@ -109,3 +113,35 @@ class Rank:
         # The last middleware is the first to see a request.
         words += ["--host", setup.api_host, "--port", str(setup.api_port), "--middleware", guard.IMPORT_PATH]
         return [*words, f"--{MEDIA_FLAG}", *setup.env.get(MEDIA_VARIABLE, "").split(), _MEDIA_ADVICE]
+
+
+_BASE = "FLASHINFER_WORKSPACE_BASE"
+_BELOW_BASE = ".cache/flashinfer"
+_RELEASE = re.compile(r"/([^/\s]+)/venv/lib/")
+
+
+def flashinfer_variables(layout: Layout, setup: Setup) -> dict[str, str]:
+    """Return the variables that keep two releases with the same FlashInfer from compiling over one another.
+
+    FlashInfer has one build folder for each of its versions, and the build files name the release that holds the
+    sources. So ninja would compile everything again after each switch between the two, and after each rollback.
+    The release that came first stays in the common folder, since a build that is moved is out of date too.
+    """
+    common = layout.cache / "flashinfer"
+    own = common / setup.release
+    try:
+        if setup.env.get(_BASE) != str(common) or not (own.exists() or _is_taken(common, layout, setup)):
+            return {}
+    except OSError:
+        return {}
+    # Autotuning's results hold for both, and can take half an hour.
+    tuned = setup.env.get("FLASHINFER_AUTOTUNE_CACHE_DIR", str(common / _BELOW_BASE / "autotune"))
+    return {_BASE: str(own), "FLASHINFER_AUTOTUNE_CACHE_DIR": tuned}
+
+
+def _is_taken(common: Path, layout: Layout, setup: Setup) -> bool:
+    builders: set[str] = set()
+    for record in Path(setup.venv).glob("lib/python3*/site-packages/flashinfer_python-*.dist-info"):
+        builds = (common / _BELOW_BASE / record.stem.partition("-")[2]).glob("*/cached_ops/*/build.ninja")
+        builders.update(name for path in builds if path.is_file() for name in _RELEASE.findall(files.read(path)))
+    return setup.release not in builders and any((layout.releases / name).exists() for name in builders)

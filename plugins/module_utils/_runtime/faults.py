@@ -1,4 +1,4 @@
-"""What ends a start, and what the leader makes of it."""
+"""What ends a start, and what the leader makes of it: a safer choice, a restart, or a warning that it is slow."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from .._core.errors import SparkError
-from .._schema.deployment import Cause, Failure, Policy, SaferChoice, Setup
+from .._schema.deployment import Cause, Failure, Policy, SaferChoice, Setup, Slots
 from .._schema.status import Restarts
 
 _LONGEST_PAUSE_S = 300
@@ -54,3 +54,17 @@ def safer_choices(setup: Setup, taken: Collection[str], failure: Failure, logged
     named = (choice for choice in left if any(sign in failure.lines.lower() for sign in choice.signs))
     in_its_stage = (choice for choice in left if set(choice.begins_at) & set(logged) and choice.ends_at not in logged)
     return [*named, *in_its_stage][:1]
+
+
+# A proof is one short stream, and speculation alone moves its speed by a third.
+_FAR_BELOW = 0.5
+
+
+def slowdown_warning(setup: Setup, speed: float, last: Setup | None, slots: Slots) -> str:
+    """Return a warning if this start is far slower than the last, or nothing. Another model's speed says nothing."""
+    if not (last and last.model == setup.model and 0 < speed < _FAR_BELOW * slots.speed):
+        return ""
+    said = f"[start-slower] The proof made {speed:g} tokens/s, and"
+    if last.id == setup.id:
+        return f"{said} {slots.speed:g} at the last start. Run --tags doctor, and --tags bench to be sure."
+    return f"{said} the last set-up's made {slots.speed:g}. --tags bench measures it, and --tags rollback goes back."

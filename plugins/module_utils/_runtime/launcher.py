@@ -1,10 +1,14 @@
-"""How both services begin: the few steps that need root, and then the set-up's own runtime as the account."""
+"""How both services begin: the few steps that need root, and then the set-up's own runtime as the account.
+
+The supervisor cannot write the slots, which are root's. A child of the launcher stays root to take one report.
+"""
 
 from __future__ import annotations
 
 import json
 import os
 import pwd
+import traceback
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,7 +18,7 @@ from .._core.clock import Clock
 from .._core.errors import SparkError
 from .._core.layout import Layout
 from .._core.records import DamagedFileError
-from .._deploy import carried_files, displacement, readiness, status, switch, units
+from .._deploy import readiness, status, store, switch, units
 from .._deploy.status import StatusFile
 from .._deploy.store import Deployment
 from .._deploy.switch import Event, Report
@@ -24,7 +28,43 @@ from .._schema.deployment import Executor, Failure, Setup
 from .._schema.status import Phase, Service
 from .commands import Rank
 from .live_settings import LiveSettings
-from .recorder import Recorder
+
+_LONGEST_REPORT = 1 << 20
+
+
+@dataclass
+class Recorder:
+    """The process that stores one report. It then ends, so nothing runs as root beside a server that serves."""
+
+    pid: int = 0
+    pipe: int = -1
+
+    @classmethod
+    def start(cls, deployment: Deployment) -> Recorder:
+        reading, writing = os.pipe()
+        if pid := os.fork():
+            os.close(reading)
+            os.set_inheritable(writing, True)
+            return cls(pid, writing)
+        try:
+            os.close(writing)
+            with os.fdopen(reading, "rb") as stream:
+                if text := stream.read(_LONGEST_REPORT):
+                    switch.record(deployment, codec.decode(Report, json.loads(text)))
+        except BaseException:  # nothing may lead this copy back into the launcher
+            traceback.print_exc()
+            os._exit(1)
+        os._exit(0)
+
+    def record(self, report: Report) -> bool:
+        """Hand a report over, wait until it is stored, and return whether it is."""
+        pid, self.pid = self.pid, 0
+        if not pid:
+            return False
+        with os.fdopen(self.pipe, "w") as stream:
+            json.dump(codec.encode(report), stream)
+        return os.waitpid(pid, 0)[1] == 0
+
 
 _RETRY_S = 10
 
@@ -59,7 +99,7 @@ def launch(deployment: Deployment, service: Service, clock: Clock) -> int:
     if service is Service.VLLM:
         with suppress(DamagedFileError, OSError):  # named below, or by the supervisor
             switch.launched(deployment)
-            if not displacement.settle(deployment):
+            if not switch.settle_displaced(deployment):
                 return units.NO_RESTART
     setup = _active_setup(deployment, service, clock)
     if setup.executor is not Executor.RAY if service is Service.RAY else not setup.arguments:
@@ -69,7 +109,7 @@ def launch(deployment: Deployment, service: Service, clock: Clock) -> int:
     proc.run(["nvidia-modprobe", "--unified-memory", "--create-nvidia-device-file=0"], check=False, timeout=60)
     try:
         units.load_firewall(layout, {deployment.name: setup})
-        carried_files.place(layout, setup)
+        store.place_files(layout, setup)
         with suppress(FileExistsError):
             layout.short_logs.symlink_to(layout.logs)
         if not (addresses := _addresses(deployment, setup, status_file, clock)):

@@ -17,14 +17,14 @@ from typing import NoReturn
 from .._core import files
 from .._core.errors import SparkError
 from .._core.redact import secrets_in
-from .._deploy import activity, incident_log, readiness, status, trials
+from .._deploy import activity, readiness, status, trials
 from .._deploy.switch import Event, Report
 from .._schema.deployment import Cause, Failure
 from .._schema.gateway import Readiness
 from .._schema.status import Heartbeat, Phase, Service
-from . import faults, heartbeat, log_errors, slowdown, turn
+from . import faults, heartbeat, log_errors, supervisor
 from .faults import Fault
-from .phase_server import PhaseServer
+from .heartbeat import PhaseServer
 from .probes.answers import WrongAnswersError
 from .probes.api import Api, is_refusal
 from .probes.base import Probe
@@ -147,7 +147,7 @@ class Leader(Supervisor):
         A start that waits for anything else holds none.
         """
         holding = {beat.host for beat in self._heartbeats() if beat.has_turn} & set(self.local.turns)
-        asked = turn.asked(self.setup.hosts, holding) if is_ready and self.setup.takes_turns else []
+        asked = supervisor.hosts_asked(self.setup.hosts, holding) if is_ready and self.setup.takes_turns else []
         if asked != self.local.turns:
             self.local.turns = asked
             self.tell_peers()
@@ -248,7 +248,7 @@ class Leader(Supervisor):
 
     def _serve(self, api: Api, probe: Probe, shown: str) -> NoReturn:
         speed, last = probe.speed, self.deployment.setups().get(self.slots.good)
-        for warning in filter(None, [*probe.warnings, slowdown.warning(self.setup, speed, last, self.slots)]):
+        for warning in filter(None, [*probe.warnings, faults.slowdown_warning(self.setup, speed, last, self.slots)]):
             self.status_file.warn(warning)
         self.record(Report(Event.SERVED, self.setup.id, self.local.safer, self.local.is_trial, speed=speed))
         self.hold_turn(False)
@@ -303,7 +303,7 @@ class Leader(Supervisor):
         if not self.local.is_trial:  # the tune's report has those
             is_start = self.local.phase is not Phase.SERVING
             known = [*self.settings.secrets.texts, *secrets_in(self.setup.env)]
-            incident_log.add(self.deployment, failure, is_start=is_start, secrets=known)
+            status.add_incident(self.deployment, failure, is_start=is_start, secrets=known)
         is_starting = self.slots.is_switching and self.local.phase is not Phase.SERVING
         if is_starting and failure.cause.is_counted:
             if failure.cause.is_in_vllm and self._retry(failure):

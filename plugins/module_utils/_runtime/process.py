@@ -1,4 +1,4 @@
-"""A program that a service runs. Its output goes on to the journal, and the end of it is kept as evidence."""
+"""A program that a service runs. Its output goes on to the journal, shows its progress, and is kept as evidence."""
 
 from __future__ import annotations
 
@@ -11,7 +11,43 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 
 from .log_errors import ErrorFinder
-from .start_progress import StartProgress
+
+_WEIGHTS = "loading the weights"
+# Each step, with the line that begins it.
+_STEPS = {
+    "starting vLLM": "",
+    "starting the ranks": r"Initializing a V1 LLM engine",
+    _WEIGHTS: r"Starting to load model|Loading model from scratch",
+    "compiling the model": r"Model loading took",
+    # An extensible KV cache has its size only after the warm-up.
+    "warming up the kernels": r"KV cache size: |JIT kernel warmup starting",
+    "starting the API": r"init engine \(",
+}
+_NAMES = list(_STEPS)
+_BEGINNINGS = re.compile("|".join(f"({begins})" for begins in _STEPS.values() if begins))
+# The CUDA graphs have bars too, but one after another, so none tells how far their step is.
+_WEIGHTS_BAR = re.compile(r"oading .*(?:shards|safetensors).*? (\d{1,3})%")
+
+
+class StartProgress:
+    """How far a start has come, by the milestones and the progress bars in vLLM's log.
+
+    It never goes back, although a draft model and slower ranks log the same milestones again.
+    """
+
+    def __init__(self) -> None:
+        self._step, self._share = 0, ""
+
+    def feed(self, line: str) -> None:
+        start = line[:400]
+        if (begun := _BEGINNINGS.search(start)) and (step := begun.lastindex or 0) > self._step:
+            self._step, self._share = step, ""
+        elif _NAMES[self._step] == _WEIGHTS and (bar := _WEIGHTS_BAR.search(start)):
+            self._share = f", {bar[1]}%"
+
+    def __str__(self) -> str:
+        return f"step {self._step + 1} of {len(_NAMES)}, {_NAMES[self._step]}{self._share}"
+
 
 _OUR_POLLS = re.compile(r'"GET /(metrics|health) HTTP/1\.1" 200')
 # A start that is stuck prints these for ever.

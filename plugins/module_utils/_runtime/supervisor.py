@@ -2,29 +2,94 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import signal
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import NoReturn
 
-from .._core import proc
+from .._core import files, proc
 from .._core.clock import Clock
 from .._core.errors import SparkError
 from .._deploy import readiness, status, trials
 from .._deploy.status import StatusFile
 from .._deploy.switch import Event, Report
 from .._host import cgroups, memory
+from .._host.gpu import NVIDIA_SMI
 from .._schema.deployment import Cause, Executor, Failure, Slots
 from .._schema.status import Heartbeat, Phase, Service
-from . import compiles, heartbeat, incidents
+from . import heartbeat, watchdog
 from .commands import Rank
 from .faults import Fault
 from .live_settings import LiveSettings
 from .log_errors import ErrorFinder
 from .process import Child
-from .turn import Turn
+
+
+class Turn:
+    """A lock on the node, which ends with its holder.
+
+    Deployments that share a node load one at a time, since vLLM judges its own use by the memory that is free.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._descriptor = folder, -1
+
+    def hold(self, wanted: bool) -> bool:
+        """Take it if it is free, or give it up. Returns whether it is held."""
+        if wanted and self._descriptor < 0:
+            self._descriptor = os.open(self._folder, os.O_RDONLY)
+            try:
+                fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                wanted = False
+        if not wanted and self._descriptor >= 0:
+            os.close(self._descriptor)
+            self._descriptor = -1
+        return wanted
+
+
+def hosts_asked(hosts: Collection[str], holding: Collection[str]) -> list[str]:
+    """Return the hosts that are to hold their turn now.
+
+    All deployments go by name, so that no two wait for each other.
+    """
+    order = sorted(hosts)
+    return order[: next((at for at, host in enumerate(order, 1) if host not in holding), len(order))]
+
+
+_INCIDENTS_KEPT = 20
+
+
+def _describe_processes(pids: Iterable[str]) -> str:
+    rows = []
+    for pid in pids:
+        title = files.read(f"/proc/{pid}/cmdline").replace("\0", " ").strip()[:100]
+        rows.append(f"{pid:>8} {''.join(proc.stat(pid)[:1])} {files.read(f'/proc/{pid}/wchan'):<24} {title}")
+    return "\n".join(rows)
+
+
+def _save_evidence(folder: Path, reason: str, sections: Mapping[str, str]) -> str:
+    """Save the evidence, and return the file's path.
+
+    On a full disk, which must not stop the restart, return nothing.
+    """
+    card = proc.run([NVIDIA_SMI], check=False, timeout=5).stdout
+    parts = {**sections, "Memory": files.read("/proc/meminfo"), "GPU": card}
+    text = "\n\n".join([reason, *(f"== {name}\n{text}" for name, text in parts.items() if text)])
+    path = folder / f"incident-{time.strftime('%Y%m%d-%H%M%S')}.txt"
+    try:
+        for old in sorted(folder.glob("incident-*.txt"))[: 1 - _INCIDENTS_KEPT]:
+            old.unlink()
+        files.write(path, text, mode=0o640)
+    except OSError:
+        return ""
+    return str(path)
+
 
 TICK_S = 0.25
 _SLOW_TICK_S = 2
@@ -66,7 +131,7 @@ class Supervisor(ABC):
         self._slow_tick, self._readiness_tick = Interval(clock, _SLOW_TICK_S), Interval(clock, 1)
         self._stamp_tick = Interval(clock, 10)
         self._compilers: set[str] = set()
-        self._silent_compiles = compiles.SilentCompiles(compiles.IdleGpu())
+        self._silent_compiles = watchdog.SilentCompiles(watchdog.IdleGpu())
 
     @abstractmethod
     def run(self) -> NoReturn:
@@ -204,11 +269,11 @@ class Supervisor(ABC):
         """
         others = {str(pid) for pid in (os.getpid(), self._ray_pid, self.child and self.child.pid)}
         ranks = {pid: stat for pid in self._processes() if pid not in others and (stat := proc.stat(pid))}
-        before, self._compilers = self._compilers, compiles.compilers(ranks)
+        before, self._compilers = self._compilers, watchdog.compilers(ranks)
         # One compiler that goes on and on may be stuck, so it counts only for as long as a silent compile would.
         self.local.compiles += bool(self._compilers - before)
         self.local.silent_compiles += self._silent_compiles.seen(ranks) or bool(self._compilers)
-        self.local.building = compiles.build_folder(self._compilers)
+        self.local.building = watchdog.build_folder(self._compilers)
 
     def _check_peers(self, patience: int) -> None:
         for host, peer in self.peers.items():
@@ -222,7 +287,7 @@ class Supervisor(ABC):
 
     def evidence(self) -> dict[str, str]:
         log = "".join(list(self.child.lines)) if self.child else ""
-        return {"Processes": incidents.describe_processes(self._processes()), "Log": log}
+        return {"Processes": _describe_processes(self._processes()), "Log": log}
 
     def stop(self, failure: Failure, grace: float = 0) -> str:
         """End the ranks on all nodes. Returns the path of the incident, if this is one."""
@@ -232,7 +297,7 @@ class Supervisor(ABC):
         self.local.failure = failure
         self.hold_turn(False)
         self.tell_peers()
-        if path := incidents.save(self.deployment.logs, failure.reason, evidence) if is_incident else "":
+        if path := _save_evidence(self.deployment.logs, failure.reason, evidence) if is_incident else "":
             print(f"spark: the evidence is in {path}", flush=True)
         return path
 

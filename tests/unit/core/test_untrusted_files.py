@@ -12,7 +12,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import files,
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.call import Call, Pending
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import activity, incident_log, status, usage
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import activity, status, usage
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.usage import Usage
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import deployment_facts
@@ -85,7 +85,7 @@ def test_a_flood_of_keys_or_incidents_is_cut_short(small):
     usage.add(small.layout, "flood", {f"k{number}": Usage() for number in range(5000)})
     incident = {"time": 1, "cause": "crash", "is_start": False, "reason": ""}
     (small.logs / "restarts.json").write_text(json.dumps({"format": 1, "latest": [incident] * 5000}))
-    assert (list(usage.read(small.layout)), len(incident_log.read(small).latest)) == (["guest"], 20)
+    assert (list(usage.read(small.layout)), len(status.incidents(small).latest)) == (["guest"], 20)
 
 
 @pytest.mark.parametrize(

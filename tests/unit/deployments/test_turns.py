@@ -2,7 +2,7 @@
 
 import itertools
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.turn import Turn, asked
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.supervisor import Turn, hosts_asked
 
 
 def test_a_node_gives_one_turn_at_a_time(tmp_path):
@@ -16,6 +16,6 @@ def test_two_that_lead_from_opposite_ends_never_hold_a_node_each():
     for order in itertools.product(hosts, repeat=4):
         holders = {}
         for name in order:
-            for host in asked(hosts[name], [host for host, holder in holders.items() if holder == name]):
+            for host in hosts_asked(hosts[name], [host for host, holder in holders.items() if holder == name]):
                 holders.setdefault(host, name)
         assert set(holders.values()) == {order[0]}

@@ -11,7 +11,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import usage
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway_key import backend_key, metrics_key
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.usage import Usage
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import dead_engine, guard, metering
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import guard
 from lab import wait_for
 
 GATEWAY_KEY = backend_key("token")
@@ -24,7 +24,7 @@ def layout(tmp_path, monkeypatch):
     monkeypatch.setenv(guard.CONFIG_VARIABLE, str(tmp_path))
     monkeypatch.setenv(guard.DATA_VARIABLE, str(tmp_path))
     monkeypatch.setenv(guard.DEPLOYMENT_VARIABLE, "default")
-    monkeypatch.setattr(metering, "_DELAY_S", 0.01)
+    monkeypatch.setattr(guard, "_DELAY_S", 0.01)
     return Layout(data_dir=str(tmp_path))
 
 
@@ -152,7 +152,7 @@ def test_counts_add_up_over_writers_and_deployments_and_past_a_damaged_record(la
 @pytest.mark.parametrize("vllm_knows", [True, False])
 def test_a_dead_engine_ends_the_listening_although_a_worker_holds_the_socket(layout, monkeypatch, vllm_knows):
     if not vllm_knows:  # polling that is quick enough for a kill costs 2% of a core
-        monkeypatch.setattr(dead_engine, "_POLL_S", 60)
+        monkeypatch.setattr(guard, "_POLL_S", 60)
 
     async def scenario(listener):
         address, server = listener.getsockname(), await asyncio.start_server(lambda *_: None, sock=listener)

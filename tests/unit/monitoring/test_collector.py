@@ -9,10 +9,10 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import files, records
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import incident_log, status, units, usage
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import status, units, usage
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway_files import GatewayFiles
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._monitoring import collector, hardware, serving, store
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._monitoring import collector, store
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Cause, Failure, Slots, Switch
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.gateway import Backend, Gateway
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Restarts, Service
@@ -43,7 +43,7 @@ def deploy(layout, name, rank):
 
 def test_a_stuck_gpu(tmp_path, monkeypatch):
     described.nvidia_smi(tmp_path, monkeypatch, described.STUCK_GB10)
-    assert values(hardware.of_gpu) == {
+    assert values(collector.of_gpu) == {
         "gpu_utilization_ratio": 0.96,
         "gpu_clock_hertz": 812e6,
         "gpu_power_watts": 19.4,
@@ -59,20 +59,20 @@ def test_a_stuck_gpu(tmp_path, monkeypatch):
 @pytest.mark.parametrize("row", ["208, 4.5, 0, 40", "2411, 61.0, 96, 70", "[N/A], [N/A], 96, [N/A]"])
 def test_a_gpu_that_is_idle_fast_or_silent_is_not_stuck(tmp_path, monkeypatch, row):
     described.nvidia_smi(tmp_path, monkeypatch, row + ", [N/A]" * 4)
-    found = values(hardware.of_gpu)
+    found = values(collector.of_gpu)
     assert (found["gpu_clock_stuck"], "gpu_clock_hertz" in found) == (0, "N/A" not in row)
 
 
 @pytest.mark.parametrize(("said", "code"), [("Driver/library version mismatch", 18), ("No devices were found", 0)])
 def test_a_gpu_that_cannot_be_read_shows_no_values(tmp_path, monkeypatch, said, code):
     described.nvidia_smi(tmp_path, monkeypatch, said, code)
-    assert values(hardware.of_gpu) == {'collector_success{source="it"}': 0}
-    assert said in collector.collect("gpu", hardware.of_gpu)[1]
+    assert values(collector.of_gpu) == {'collector_success{source="it"}': 0}
+    assert said in collector.collect("gpu", collector.of_gpu)[1]
 
 
 def test_rails_count_bytes_and_one_that_has_vanished_is_down(tmp_path):
     described.rail(tmp_path, "a", "roce0", 5)
-    assert values(lambda: hardware.of_rails({"a": "roce0", "b": "roce1"}, tmp_path)) == {
+    assert values(lambda: collector.of_rails({"a": "roce0", "b": "roce1"}, tmp_path)) == {
         'rail_up{rail="a"}': 1,
         'rail_up{rail="b"}': 0,
         'roce_bytes_total{rail="a",direction="receive"}': 20,
@@ -87,8 +87,8 @@ def test_rails_count_bytes_and_one_that_has_vanished_is_down(tmp_path):
 def test_a_leader_alone_tells_restarts_with_a_zero_for_each_other_cause(layout):
     deploy(layout, "followed", 1)
     causes = ("crash", "stall", "memory", "peer_lost", "stopped", "other")
-    incident_log.add(deploy(layout, "led", 0), Failure("", cause=Cause.STALL), is_start=False)
-    found = values(lambda: serving.of_deployments(layout))
+    status.add_incident(deploy(layout, "led", 0), Failure("", cause=Cause.STALL), is_start=False)
+    found = values(lambda: collector.of_deployments(layout))
     assert {name: value for name, value in found.items() if "restarts" in name} == {
         f'deployment_restarts_total{{deployment="led",cause="{cause}"}}': cause == "stall" for cause in causes
     }
@@ -98,7 +98,7 @@ def test_a_deployment_that_was_stopped_is_told_from_one_that_died_or_gave_up(lay
     deployment = deploy(layout, "chat", 0)
 
     def phase():
-        found = values(lambda: serving.of_deployments(layout))
+        found = values(lambda: collector.of_deployments(layout))
         (name,) = [name for name, value in found.items() if value and "phase" in name]
         return name.split('"')[-2]
 
@@ -115,7 +115,7 @@ def test_a_deployment_that_was_stopped_is_told_from_one_that_died_or_gave_up(lay
 
 def test_keys_start_at_zero_and_their_names_stay_text(layout):
     usage.add(layout, "a", {'x"} 9\n\\\udc80': usage.Usage(1, 2, 3)})
-    found = values(lambda: serving.of_keys(layout, ["guest"]))
+    found = values(lambda: collector.of_keys(layout, ["guest"]))
     assert found['key_requests_total{key="guest"}'] == 0
     assert found['key_tokens_total{key="x\\"} 9\\n\\\\?",kind="completion"}'] == 3
     assert len(found) == 7
@@ -128,7 +128,7 @@ def test_each_back_end_is_one_target_also_during_a_switch(layout):
         Backend("a", "127.0.0.1", 1, []),
     ]
     records.save(GatewayFiles(layout).record, Gateway("", 0, backends), 1)
-    assert json.loads(serving.targets(layout)) == [
+    assert json.loads(collector.targets(layout)) == [
         {"targets": ["10.0.0.2:3"], "labels": {"deployment": "b"}},
         {"targets": ["127.0.0.1:1"], "labels": {"deployment": "a"}},
     ]
@@ -140,7 +140,7 @@ def test_the_certificates_end_is_exported_with_https_alone(layout):
     found = []
     for has_tls in (False, True):
         records.save(paths.record, Gateway("0.0.0.0", 8000, [], has_tls), 1)
-        found.append(values(lambda: serving.of_certificate(layout)).get(name))
+        found.append(values(lambda: collector.of_certificate(layout)).get(name))
     assert found == [None, pytest.approx(time.time() + 3600, abs=60)]
 
 
@@ -156,7 +156,7 @@ def test_the_alerts_and_the_dashboard_name_only_metrics_that_are_exported():
     texts = [(prometheus.FILES / name).read_text() for name in ("alerts.yml", "dashboard.json")]
     exported = {
         metric.name
-        for module in (collector, hardware, serving)
+        for module in (collector, collector, collector)
         for metric in vars(module).values()
         if isinstance(metric, collector.Metric)
     }

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.start_progress import StartProgress
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.process import StartProgress
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.output import Progress
 
 WORKER = "\x1b[36m(RayWorkerProc pid=7)\x1b[0m (Worker_TP0 pid=7)"

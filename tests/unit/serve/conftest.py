@@ -19,7 +19,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import secrets, status, switch
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import cgroups, memory
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import compiles, incidents, vllm_service
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import supervisor, vllm_service, watchdog
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.commands import Rank
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.follower import Follower
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.leader import Leader
@@ -216,8 +216,8 @@ def cluster(tmp_path, monkeypatch):
     monkeypatch.setattr(cgroups, "PROC", tmp_path / "proc")
     monkeypatch.setattr(memory, "read", lambda: memory.Memory(128 << 30, made.free))
     monkeypatch.setattr(memory, "free_shared_memory", lambda: None)
-    monkeypatch.setattr(compiles.gpu, "read_utilization", lambda: 99)
-    monkeypatch.setattr(incidents, "NVIDIA_SMI", "true")
+    monkeypatch.setattr(watchdog.gpu, "read_utilization", lambda: 99)
+    monkeypatch.setattr(supervisor, "NVIDIA_SMI", "true")
     made.add_process(os.getpid())
     yield made
     made.clock.is_off = True

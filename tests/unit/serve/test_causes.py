@@ -3,7 +3,7 @@
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.incident_log import Incident
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.status import Incident
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.deployment_log import Logged
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.log_errors import ErrorFinder, WorkerLogs
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Cause, Failure

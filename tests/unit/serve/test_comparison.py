@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import comparison
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import switch
 from lab import goal
 
 
@@ -10,8 +10,8 @@ def test_two_setups_differ_by_name_and_no_secret_shows():
     new = replace(
         old, model="acme/new", arguments=["/m", "--seed=2", "--x", "a", "b"], env={"HF_TOKEN": "abd", "A": "1"}
     )
-    assert list(comparison.differences(old, old)) == []
-    assert list(comparison.differences(old, replace(new, services_digest="other"))) == [
+    assert list(switch.differences(old, old)) == []
+    assert list(switch.differences(old, replace(new, services_digest="other"))) == [
         f"model: {old.model} -> acme/new",
         "--seed: -1 -> 2",
         "--x: unset -> a b",

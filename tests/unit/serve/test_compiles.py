@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import proc
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import compiles, watchdog
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import watchdog
 
 SPINS = "while True: pass"
 TAKES_MEMORY = "import mmap\nwhile True: sum(range(100_000)); mmap.mmap(-1, 4096)[0] = 1"
@@ -44,8 +44,8 @@ def page_faults(pid):
     ],
 )
 def test_what_counts_as_a_silent_compile(monkeypatch, program, gpu_is_idle, compiling):
-    monkeypatch.setattr(compiles, "_BUSY_TICKS_A_SECOND", 5)  # other tests may have the cores
-    watch, seen, faults = compiles.SilentCompiles(lambda: gpu_is_idle), [], []
+    monkeypatch.setattr(watchdog, "_BUSY_TICKS_A_SECOND", 5)  # other tests may have the cores
+    watch, seen, faults = watchdog.SilentCompiles(lambda: gpu_is_idle), [], []
     with running(sys.executable, "-S", "-c", program) as pid:
         for look in range(60):
             time.sleep(0.3)
@@ -62,8 +62,8 @@ def test_what_counts_as_a_silent_compile(monkeypatch, program, gpu_is_idle, comp
 
 @pytest.mark.parametrize(("utilization", "idle"), [(0, True), (96, False), (None, False)])
 def test_the_gpu_is_idle_only_if_it_says_so(monkeypatch, utilization, idle):
-    monkeypatch.setattr(compiles.gpu, "read_utilization", lambda: utilization)
-    ask = compiles.IdleGpu()
+    monkeypatch.setattr(watchdog.gpu, "read_utilization", lambda: utilization)
+    ask = watchdog.IdleGpu()
     assert [ask() for _ in range(20) if not time.sleep(0.02)].count(True) == idle
 
 

@@ -94,7 +94,7 @@ def machine(cluster, tmp_path, monkeypatch):
         (firewall, "is_loaded", lambda *_: True),
         (host, "account", lambda _: None),
         (haproxy, "check", lambda *_: None),
-        (haproxy, "running_edition", lambda paths: haproxy.edition(files.read(paths.config))),
+        (haproxy, "running_config_digest", lambda paths: haproxy.config_digest(files.read(paths.config))),
         (gateway, "_start_router", lambda _, contents: made.ctl("enable", contents.router)),
         (gateway, "_start_haproxy", lambda *_, **__: made.ctl("enable", gateway.GATEWAY)),
     ):

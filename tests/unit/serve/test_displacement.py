@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import systemd
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import displacement, switch, units
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import switch, units
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import launcher
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Failure
@@ -29,7 +29,7 @@ def enabled(cluster, monkeypatch):
 
     def settle(node):
         asking[threading.get_ident()] = node.host
-        return displacement.settle(node.deployment)
+        return switch.settle_displaced(node.deployment)
 
     monkeypatch.setattr(systemd, "ctl", ctl)
     monkeypatch.setattr(units, "stop", partial(ctl, "disable"))

@@ -12,7 +12,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import swit
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.switch import Event, Report
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import firewall
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import launcher
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.recorder import Recorder
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.launcher import Recorder
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Service
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments import setups
 from lab import goal

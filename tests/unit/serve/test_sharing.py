@@ -8,7 +8,7 @@ from dataclasses import replace
 from http.client import HTTPConnection
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import status
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.turn import Turn
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.supervisor import Turn
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.gateway import PHASE_PATH
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Drain
 

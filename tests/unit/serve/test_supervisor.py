@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import incident_log, secrets
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import secrets, status
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import heartbeat
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Cause, Failure
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Heartbeat
@@ -28,7 +28,7 @@ def test_an_idle_server_is_left_alone_and_a_hang_is_caught_within_three_minutes(
     assert cluster.a.restarts.total == 0
     cluster.clock.skip(80)
     assert "no token for 150 s" in wait_for(lambda: reason(cluster.a), "the watchdog", 10)
-    assert incident_log.read(cluster.a.deployment).counts == {"stall": 1}
+    assert status.incidents(cluster.a.deployment).counts == {"stall": 1}
 
 
 def test_a_load_that_shows_nothing_is_given_up(cluster):
@@ -83,7 +83,7 @@ def test_below_the_memory_floor_vllm_is_killed_and_at_the_limit_it_gives_up(clus
     wait_for(lambda: cluster.a.exits, "the supervisor to end", 10)
     assert (cluster.a.exits, cluster.a.restarts.gave_up) == ([1], True)
     assert "[uma-host-wedge]" in reason(cluster.a)
-    assert incident_log.read(cluster.a.deployment).counts == {"memory": 1}
+    assert status.incidents(cluster.a.deployment).counts == {"memory": 1}
     assert wait_for(child.ended, "vLLM to end", 10)
 
 
@@ -118,7 +118,7 @@ def test_a_follower_that_shuts_down_is_a_restart_that_is_told_but_no_incident(cl
     cluster.until(lambda: len(cluster.a.starts) == 2 and cluster.a.serves("one"))
     assert (reason(cluster.a), cluster.a.restarts.total, cluster.a.restarts.consecutive) == ("b was stopped.", 1, 0)
     assert list(cluster.a.layout.logs.glob("incident-*")) == []
-    assert incident_log.read(cluster.a.supervisor.deployment).counts == {"stopped": 1}
+    assert status.incidents(cluster.a.supervisor.deployment).counts == {"stopped": 1}
 
 
 @pytest.mark.parametrize(("cause", "listed"), [(Cause.RAY_ENDED, "crash"), (Cause.OTHER, "other")])
@@ -126,7 +126,7 @@ def test_a_followers_failure_keeps_its_cause_whatever_its_text_says(cluster, cau
     cluster.serve("one", "ab")
     cluster.b.supervisor.local.failure = Failure("It quotes [engine-stall] and [uma-host-wedge].", cause=cause)
     cluster.until(lambda: reason(cluster.a))
-    assert (cluster.a.restarts.failure.cause, incident_log.read(cluster.a.deployment).counts) == (cause, {listed: 1})
+    assert (cluster.a.restarts.failure.cause, status.incidents(cluster.a.deployment).counts) == (cause, {listed: 1})
 
 
 def test_a_follower_that_dies_restarts_all_ranks(cluster):
@@ -134,7 +134,7 @@ def test_a_follower_that_dies_restarts_all_ranks(cluster):
     os.kill(cluster.b.supervisor.child.pid, 9)
     cluster.until(lambda: len(cluster.a.starts) == 2 and cluster.a.serves("one"))
     assert (cluster.a.restarts.consecutive, "vLLM on b was killed by signal 9" in reason(cluster.a)) == (1, True)
-    (incident,) = incident_log.read(cluster.a.supervisor.deployment).latest
+    (incident,) = status.incidents(cluster.a.supervisor.deployment).latest
     assert (incident.cause.value, incident.is_start, incident.reason) == ("crash", False, reason(cluster.a))
     assert os.path.isfile(incident.path)
 
