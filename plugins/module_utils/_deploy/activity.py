@@ -28,10 +28,7 @@ _TIMINGS = (_DECODED, _ANSWERS, _DECODE_S, _FIRST_TOKENS, _FIRST_TOKEN_S, _DRAFT
 
 @dataclass(frozen=True)
 class Hour:
-    """The last hour's figures.
-
-    `tokens_per_second` is that of one request, after its first token. A figure is None where nothing gave one.
-    """
+    """An hour's figures, or None where nothing gave one. `tokens_per_second` is one request's, after its first."""
 
     requests: int = 0
     prompt_tokens: int = 0
@@ -43,10 +40,7 @@ class Hour:
 
 @dataclass(frozen=True)
 class _Record:
-    """The stored activity.
-
-    `minutes` has counts by the minute since 1970. `load_seconds` is how long the last start took to load `model`.
-    """
+    """The counts by the minute since 1970, and how many seconds the last start took to load `model`."""
 
     minutes: dict[str, dict[str, float]] = field(default_factory=dict)
     model: str = ""
@@ -62,10 +56,7 @@ def add(deployment: Deployment, counts: Mapping[str, float]) -> None:
 
 
 def add_timings(deployment: Deployment, before: Mapping[str, float], after: Mapping[str, float]) -> None:
-    """Add the rise between two readings of vLLM's metrics.
-
-    A stretch with one-token answers alone is taken for our probes.
-    """
+    """Add the rise between two readings of vLLM's metrics, unless all answers had one token, as our probes do."""
     risen = {name: after.get(name, 0) - before.get(name, 0) for name in (*_TIMINGS, "generation_tokens_total")}
     if before and (risen.pop("generation_tokens_total") > risen[_FIRST_TOKENS] or risen[_DECODED] > risen[_ANSWERS]):
         add(deployment, risen)
@@ -103,10 +94,7 @@ def last_hour(deployment: Deployment) -> Hour:
 
 
 def _change(deployment: Deployment, changed: Callable[[_Record], _Record]) -> None:
-    """Change the record, as the service account, from any of its processes.
-
-    A full disk loses this change, and nothing else.
-    """
+    """Change the record from any process of the service account. A full disk loses this change, and nothing else."""
     with suppress(OSError, SparkError):
         deployment.logs.mkdir(parents=True, exist_ok=True)
         with files.locked(deployment.logs):

@@ -89,9 +89,8 @@ class FileSet:
         """Return whether all is stored, and each unit runs now and will after a reboot."""
         names = [name for name, text in self.units.items() if text]
         states = systemd.show(*names).values() if names else ()
-        return (
-            all((one["SubState"], one["UnitFileState"]) == ("running", "enabled") for one in states) and not self.diff()
-        )
+        are_on = all((one["SubState"], one["UnitFileState"]) == ("running", "enabled") for one in states)
+        return are_on and not self.diff()
 
 
 @dataclass(frozen=True)

@@ -38,10 +38,8 @@ class Contents(managed.Contents):
 
 def ensure(deployment: Deployment, contents: Contents, *, check_mode: bool) -> Diff:
     """Store the contents and mend what is damaged. None of this disturbs a running server."""
-    diff = [
-        *_mend(deployment, check_mode=check_mode),
-        *contents.file_set(deployment).write(check_mode=check_mode),
-    ]
+    diff = _mend(deployment, check_mode=check_mode)
+    diff += contents.file_set(deployment).write(check_mode=check_mode)
     running = units.running_setup(deployment)
     # A running set-up can have new peers, and an owner's `nft flush ruleset` takes the table along.
     if running and running.firewall and (diff or not firewall.is_loaded()):

@@ -69,10 +69,7 @@ def changed_models(setup: Setup) -> Iterator[Finding]:
 
 
 def model_stamp(setup: Setup) -> str:
-    """Return a digest that changes when a file of the model is replaced.
-
-    It is empty while one differs from its manifest.
-    """
+    """Return a digest that changes when a model's file is replaced, or nothing while one differs from its manifest."""
     try:
         listed = [manifest.read(Path(folder)).values() for folder in setup.model_folders]
     except SparkError:

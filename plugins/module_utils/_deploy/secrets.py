@@ -105,10 +105,7 @@ def save(layout: Layout, wanted: Secrets, *, check_mode: bool = False) -> bool:
 
 
 def fingerprint(secret: str) -> str:
-    """Return enough of a digest to tell whether two nodes have the same secret.
-
-    It is short, so that it confirms no guess of a weak key.
-    """
+    """Return a digest that tells whether two nodes have the same secret, too short to confirm a guess of a weak one."""
     return hashlib.sha256(secret.encode()).hexdigest()[:6] if secret else ""
 
 

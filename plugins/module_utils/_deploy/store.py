@@ -19,10 +19,7 @@ FORMAT = 2
 
 
 def unit_name(deployment: str, service: Service) -> str:
-    """Return the name of a service's unit.
-
-    The default deployment has the plain names, since journalctl finds a unit by no alias.
-    """
+    """Return a unit's name. The default deployment has the plain ones, since journalctl finds a unit by no alias."""
     return f"spark-{service.value}{'' if deployment == DEFAULT else f'@{deployment}'}.service"
 
 

@@ -118,10 +118,7 @@ def keep_trial(deployment: Deployment, setup_id: str, speed: float) -> bool:
 
 
 def _without_trial(slots: Slots) -> Slots:
-    """Return the slots as they were before the trial.
-
-    A trial's failure is the tuner's to report, and no failed change.
-    """
+    """Return the slots as before the trial, whose failure is the tuner's to report, and no failed change."""
     return replace(slots, active=slots.switch.fallback, switch=Switch(began=time.time()))
 
 
@@ -155,10 +152,7 @@ def _failed(slots: Slots, failure: Failure) -> Slots:
 
 
 def _served(slots: Slots, report: Report, *, is_upgrade: bool = False) -> Slots:
-    """Return the slots once the set-up has served.
-
-    An upgrade of the collection alone leaves the rollback its target.
-    """
+    """Return the slots once the set-up has served. An upgrade of the collection alone keeps the rollback's target."""
     failure = None if slots.switch.setup == report.setup else slots.switch.failure
     safer = {name: taken for name, taken in {**slots.safer, report.setup: report.safer}.items() if taken}
     slots = replace(slots, safer=safer, switch=replace(slots.switch, is_open=False, failure=failure, displaced={}))

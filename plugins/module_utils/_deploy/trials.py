@@ -56,10 +56,7 @@ def job_name(deployment: Deployment) -> str:
 
 @contextmanager
 def tuning(deployment: Deployment) -> Iterator[None]:
-    """Hold the lock that shows a tune to be running.
-
-    The kernel lifts the lock however the tuner ends, so no trial outlives it.
-    """
+    """Hold the lock of a running tune. The kernel lifts it however the tuner ends, so no trial outlives that."""
     files.write(_lock_path(deployment), "", mode=0o440, group=deployment.layout.user)
     with _lock_path(deployment).open() as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

@@ -32,10 +32,7 @@ def stop(*names: str, check_mode: bool = False) -> list[str]:
 
 
 def is_ended_by_a_run(deployment: Deployment, started: float) -> bool:
-    """Return whether a run is what stops this service.
-
-    A run first begins a switch or disables the unit, and a reboot does not.
-    """
+    """Return whether a run stops this service. Unlike a reboot, it first begins a switch or disables the unit."""
     with suppress(SparkError, OSError):
         if deployment.slots().switch.began > started:
             return True
@@ -58,20 +55,14 @@ def running_setup(deployment: Deployment) -> Setup | None:
 
 
 def _guarded_setup(deployment: Deployment) -> Setup | None:
-    """Return the set-up that the firewall must guard, if any.
-
-    Between two starts, and early in one, there is no status yet.
-    """
+    """Return the set-up that the firewall must guard. Between two starts, and early in one, it has no status yet."""
     with suppress(SparkError):
         return running_setup(deployment) or (deployment.active() if _is_enabled(deployment) else None)
     return None
 
 
 def load_firewall(layout: Layout, starting: Mapping[str, Setup], gateway_port: int = 0) -> None:
-    """Load the one table that serves all deployments on the node.
-
-    `starting` has, by deployment, the set-ups that are about to run.
-    """
+    """Load the one table for all that run on the node, and for the set-ups that are `starting`, by deployment."""
     running = {deployment.name: _guarded_setup(deployment) for deployment in store.deployments(layout)}
     guarded = [setup for setup in {**running, **starting}.values() if setup and setup.firewall]
     if not guarded:

@@ -21,6 +21,8 @@ _MOST_FILES, _MOST_KEYS = 512, 4096
 
 @dataclass(frozen=True)
 class Usage:
+    """Requests and their tokens. Only counts are stored."""
+
     requests: int = 0
     prompt_tokens: int = 0
     completion_tokens: int = 0

@@ -217,10 +217,7 @@ def _ask(port: int, path: str, part: str) -> list[Any]:
 
 
 def failing_targets(port: int, job: str) -> list[str] | None:
-    """Return each target that is not up, with the reason.
-
-    Return None while Prometheus does not answer or knows of no target.
-    """
+    """Return each target that is not up, and why, or None while Prometheus does not answer or knows of no target."""
     own = [one for one in _ask(port, "targets?state=active", "activeTargets") if one["scrapePool"] == job]
     down = [
         f"{one['labels'].get('deployment') or one['labels']['instance']}: {one['lastError'] or 'not scraped yet'}"

@@ -35,6 +35,7 @@ class Parsed(Result):
 
 
 def check(call: Call, proposed: Proposed) -> Parsed:
+    """Raise if vLLM's parser refuses the command line. The old server goes on serving meanwhile."""
     setup = proposed.setup
     store.place_files(call.layout, setup)
     address = setup.nodes[0].address or "127.0.0.1"

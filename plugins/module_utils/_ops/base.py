@@ -20,10 +20,7 @@ class Base:
 
 
 def prepare(call: Call, base: Base) -> Result:
-    """Make the folders, and install the runtime.
-
-    A runtime gets a file of its own, so code that runs from another one is not disturbed.
-    """
+    """Make the folders, and give the runtime a file of its own, so that code which runs from another is undisturbed."""
     wrong = {Path(folder): owner for folder, owner in call.layout.folders().items() if host.owner(folder) != owner}
     diff = []
     for folder, owner in wrong.items():

@@ -34,10 +34,7 @@ class Awaited:
 
 @dataclass(frozen=True)
 class Outcome(Result):
-    """How a start stands.
-
-    It has `shown` that it works, or has a `failure`, or goes on with `notes` of new safer choices.
-    """
+    """How a start stands: it has `shown` that it works, has a `failure`, or goes on with `notes` of safer choices."""
 
     shown: str = ""
     warning: str = ""

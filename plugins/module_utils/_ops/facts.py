@@ -33,10 +33,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Request:
-    """What to read.
-
-    With `lease`, the node's lease is taken first. Its value names a dead run to take it from, or is empty.
-    """
+    """What to read. With `lease`, the node's lease is taken first, from the dead run that it names, if any."""
 
     brief: bool  # nothing beyond this node is asked
     probe: bool  # the server is asked for a token
@@ -53,10 +50,7 @@ class Request:
 
 @dataclass(frozen=True)
 class NodeFacts:
-    """All that is known of a node.
-
-    A subject that was not asked for is empty. So is one that could not be read, and `faults` says why.
-    """
+    """All that is known of a node. A subject is empty if it was not asked for, or if `faults` has why it is unread."""
 
     system: SystemFacts = field(default_factory=SystemFacts)
     fabric: FabricFacts = field(default_factory=FabricFacts)

@@ -41,10 +41,7 @@ Entry = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Request:
-    """Which lines to read.
-
-    No `deployments` means all. `secrets` are those of the inventory, and `home` is the login user's.
-    """
+    """Which lines to read. No `deployments` means all. `secrets` are the inventory's, and `home` the login user's."""
 
     host: str
     seconds: int
@@ -78,10 +75,7 @@ def read(call: Call, request: Request) -> Journal:
 
 
 def _entries(units: Iterable[str], since: float) -> Generator[Entry, None, None]:
-    """Yield the journal's entries, newest first.
-
-    They are streamed, since a busy server logs two lines for each request.
-    """
+    """Yield the journal's entries, newest first, as a stream, since a busy server logs two lines for each request."""
     argv = [
         "journalctl",
         "--no-pager",
@@ -154,10 +148,7 @@ def _secrets(layout: Layout, request: Request, setups: Sequence[Setup]) -> set[s
 
 
 def _field(entry: Entry, name: str) -> str:
-    """Return a field as text.
-
-    journalctl gives a field that has control characters as a list of bytes, and a repeated one as a list.
-    """
+    """Return a field as text. journalctl lists the bytes of one with control characters, and the values of a repeat."""
     value = entry.get(name) or ""
     if isinstance(value, list):
         return bytes(value).decode(errors="replace") if isinstance(value[0], int) else _field({name: value[0]}, name)

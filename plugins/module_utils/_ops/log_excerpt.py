@@ -68,10 +68,7 @@ def is_routine(text: str) -> bool:
 
 
 def choose(lines: Sequence[Line], limit: int) -> list[Line]:
-    """Return at most `limit` lines.
-
-    Errors get up to half of them, the services' own a quarter, and the newest the rest.
-    """
+    """Return at most `limit` lines. Errors get up to half, the services' own a quarter, and the newest the rest."""
     if len(lines) <= limit:
         return list(lines)
     errors, remarks = _read(lines)
@@ -110,10 +107,7 @@ def _signature(line: Line, *texts: str) -> tuple[str, ...]:
 
 
 def _read(lines: Sequence[Line]) -> tuple[list[_Error], list[int]]:
-    """Return the exceptions, and the places of other lines that tell what happened.
-
-    Processes' lines are interleaved.
-    """
+    """Return the exceptions, and the places of other lines that tell what happened. Processes' lines interleave."""
     errors, remarks = [], []
     writers: dict[tuple[str, str, str], _Writer] = {}
     for at, line in enumerate(lines):
@@ -145,10 +139,7 @@ def _read(lines: Sequence[Line]) -> tuple[list[_Error], list[int]]:
 
 
 def _most_telling(errors: Sequence[_Error]) -> list[_Error]:
-    """Return each error once.
-
-    The engine fails because a worker has, so after the very latest cause the workers' go first.
-    """
+    """Return each error once: the very latest cause, and then the workers' first, since the engine fails of theirs."""
     latest = sorted({error.signature: error for error in errors}.values(), key=lambda error: -error.lines[0])
     ranked = sorted(latest, key=lambda error: (error.is_consequence, not error.is_from_worker))
     causes = [error for error in latest if not error.is_consequence]

@@ -62,10 +62,7 @@ def _containers() -> Iterator[Log]:
 
 
 def _files(servers: Iterable[Server]) -> Iterator[Log]:
-    """Yield the files that vLLM logs to.
-
-    They are read through /proc, which reaches one that is in a container or has been deleted.
-    """
+    """Yield the files that vLLM logs to, through /proc, which reaches one that is in a container or was deleted."""
     outputs = {
         os.path.realpath(server.output): server.output
         for server in servers

@@ -23,10 +23,7 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Applied(Result):
-    """What was done to monitoring.
-
-    `missing` has the packages to install, and `unread` why some metrics did not come.
-    """
+    """What was done. `missing` has the packages to install, and `unread` why some metrics did not come."""
 
     missing: list[str] = field(default_factory=list)
     unread: list[str] = field(default_factory=list)

@@ -32,10 +32,7 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Activated(Result):
-    """The result of making a release current.
-
-    `left` has why each old release that is still there could not be removed.
-    """
+    """What making a release current did. `left` has why each old one that is still there could not be removed."""
 
     pruned: list[str]
     left: list[str]

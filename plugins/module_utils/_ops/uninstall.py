@@ -1,4 +1,4 @@
-"""Taking the collection off a node. Only what it made is removed, and a folder only once that leaves it empty."""
+"""Taking the collection off a node."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ class Removal:
 
 
 def remove(call: Call, removal: Removal) -> Result:
+    """Remove only what the collection has made, and a folder only once that leaves it empty."""
     layout, purge = call.layout, removal.purge_models
     accounts = [
         *(layout.releases, layout.cache, layout.logs, layout.home, format_1.status_folder(layout)),

@@ -87,10 +87,7 @@ class Listener:
         self._peers: list[Peer] = []
 
     def followers(self, token: str, patience: float) -> dict[str, Peer]:
-        """Return the followers that are there now with this set-up, by host.
-
-        A newer connection takes the place of an older one.
-        """
+        """Return, by host, the followers that are there with this set-up. A newer connection replaces an older one."""
         with suppress(BlockingIOError):
             while True:
                 self._peers.append(Peer(self._server.accept()[0], self._local, self._clock))

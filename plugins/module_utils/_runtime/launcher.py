@@ -134,10 +134,7 @@ def launch(deployment: Deployment, service: Service, clock: Clock) -> int:
 
 
 def _active_setup(deployment: Deployment, service: Service, clock: Clock) -> Setup:
-    """Return the active set-up.
-
-    It waits until a damaged file is mended, since ending would only have systemd start us again.
-    """
+    """Return the active set-up, once a damaged file is mended. Ending would only have systemd start us again."""
     status_file = StatusFile(deployment, service, "")
     while True:
         try:
@@ -149,10 +146,7 @@ def _active_setup(deployment: Deployment, service: Service, clock: Clock) -> Set
 
 
 def _addresses(deployment: Deployment, setup: Setup, status_file: StatusFile, clock: Clock) -> tuple[str, str] | None:
-    """Return this node's address and the leader's, once they are there.
-
-    Return None if another set-up has become active meanwhile.
-    """
+    """Wait for this node's address and the leader's. Return them, or None if another set-up has become active."""
     me, leader, began = setup.nodes[setup.rank], setup.nodes[0], clock.now()
     while (slots := deployment.slots()).active == setup.id:
         if not (own := resolve.own_address(me.interface, me.address)):

@@ -64,10 +64,7 @@ class Leader(Supervisor):
             raise Fault("The tuner has gone, so its trial ends.", Cause.RESTART)
 
     def _answer_gateway(self) -> str:
-        """Begin to tell the gateway the phase, or return what keeps it from that.
-
-        After a boot, its address can come late.
-        """
+        """Begin to answer the gateway, or return what keeps it from that. After a boot, its address can come late."""
         if not self._phase_server:
             address, port = self.setup.api_host, self.setup.api_port + 1
             try:
@@ -288,10 +285,7 @@ class Leader(Supervisor):
         return super().stop(failure, grace)
 
     def conclude(self, failure: Failure) -> int:
-        """End all ranks.
-
-        After a failed switch, take a safer choice or go back. After any other failure, count a restart.
-        """
+        """End all ranks. Then take a safer choice or go back if a switch has failed, or else count a restart."""
         self.leave_gateway()
         if self.began and failure.cause.is_in_vllm:
             self.clock.sleep(_LAST_WORDS_S)

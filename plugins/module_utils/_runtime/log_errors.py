@@ -52,10 +52,7 @@ def is_consequence(text: str) -> bool:
 
 
 def remote_address(line: str) -> str:
-    """Return the address of the node that a line came from, or nothing.
-
-    Ray marks those that it passes on to the leader.
-    """
+    """Return the address with which Ray marks a line that it passes on from another node, or nothing."""
     return match[1] if (match := _REMOTE.search(line[:300])) else ""
 
 
@@ -115,10 +112,7 @@ class ErrorFinder:
 
 
 class WorkerLogs:
-    """The files that Ray's workers log to, on their own node.
-
-    The leader can end before Ray has passed their last lines on.
-    """
+    """The log files of this node's Ray workers. The leader can end before Ray has passed their last lines on."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -83,10 +83,7 @@ class RayService:
         raise SparkError("Ray's head, or this node's part of Ray, no longer answers.")
 
     def conclude(self, error: Exception) -> None:
-        """Log why Ray has ended.
-
-        Only a Ray that has not formed has failed. One that ends later is started again at once.
-        """
+        """Log why Ray has ended. It has failed only if it never formed, and is otherwise started again at once."""
         if self._is_formed or isinstance(error, Fault):
             print(f"spark: {error}", flush=True)
             return

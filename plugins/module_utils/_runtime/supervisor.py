@@ -54,10 +54,7 @@ class Turn:
 
 
 def hosts_asked(hosts: Collection[str], holding: Collection[str]) -> list[str]:
-    """Return the hosts that are to hold their turn now.
-
-    All deployments go by name, so that no two wait for each other.
-    """
+    """Return the hosts that are to hold their turn now. All go by name, so no two deployments wait for each other."""
     order = sorted(hosts)
     return order[: next((at for at, host in enumerate(order, 1) if host not in holding), len(order))]
 
@@ -74,10 +71,7 @@ def _describe_processes(pids: Iterable[str]) -> str:
 
 
 def _save_evidence(folder: Path, reason: str, sections: Mapping[str, str]) -> str:
-    """Save the evidence, and return the file's path.
-
-    On a full disk, which must not stop the restart, return nothing.
-    """
+    """Save the evidence, and return its path, or nothing on a full disk, which must not stop the restart."""
     card = proc.run([NVIDIA_SMI], check=False, timeout=5).stdout
     parts = {**sections, "Memory": files.read("/proc/meminfo"), "GPU": card}
     text = "\n\n".join([reason, *(f"== {name}\n{text}" for name, text in parts.items() if text)])
@@ -302,10 +296,7 @@ class Supervisor(ABC):
         return path
 
     def end_ranks(self, grace: float) -> None:
-        """End this node's ranks.
-
-        Ray goes too, as only that ends a worker which is frozen, and systemd starts a new one.
-        """
+        """End this node's ranks, and Ray too, as only that ends a worker which is frozen. systemd starts a new Ray."""
         if self.child:
             self.child.stop(grace)
         ray = status.read(self.deployment, Service.RAY)

@@ -7,10 +7,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class PromptSet:
-    """Prompts of one kind.
-
-    Each prompt is one message of a user. With no `temperature`, the model's own sampling holds.
-    """
+    """Prompts of one kind, each one message of a user. With no `temperature`, the model's own sampling holds."""
 
     name: str
     prompts: list[str]

@@ -54,10 +54,7 @@ def is_refusal(error: SparkError) -> bool:
 
 
 class Client(ABC):
-    """An HTTP client.
-
-    Every failure is a SparkError, with the HTTP `status` among its details if there was an answer.
-    """
+    """An HTTP client. Every failure is a SparkError, with the `status` among its details if there was an answer."""
 
     @abstractmethod
     def _connection(self, timeout: float | None) -> HTTPConnection:

@@ -77,10 +77,7 @@ class GenerationProbe(Probe):
         return made
 
     def _note_progress(self, wanted: int, arrivals: list[float]) -> None:
-        """Note how far the stream has come.
-
-        With speculation a chunk holds several tokens, so the figures are bounds.
-        """
+        """Note how far the stream has come. With speculation a chunk holds several tokens, so these are bounds."""
         if not (count := len(arrivals)) % _REPORT_EVERY:
             left = (arrivals[-1] - arrivals[0]) / count * (wanted - count)
             self.progress = f"{count} of {wanted} tokens, up to {duration(left)} left"
@@ -99,10 +96,7 @@ class GenerationProbe(Probe):
 
 
 def stream_speed(tokens: int, arrivals: list[float]) -> float:
-    """Return tokens a second from the times of the chunks, of which each can hold several.
-
-    Return 0 if there are too few to tell.
-    """
+    """Return tokens a second from the times of the chunks, which can hold several each, or 0 if there are too few."""
     gaps = sorted(later - earlier for earlier, later in pairwise(arrivals))
     usual = gaps[: -1 - len(gaps) // 100]  # the longest are waits for a compile
     gap = fmean(usual) if len(usual) > 2 else 0

@@ -21,6 +21,7 @@ _TOOL = {
 
 
 def verdict(api: Api, on_token: Callable[[], None]) -> Verdict:
+    """Ask the model for a tool call, as an agent would. Small models miss it, so that only warns."""
     try:
         name, arguments = _first_call(api, on_token)
     except SparkError as error:
