@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils._core import files
-from ..module_utils._core.call import Nothing
 from ..module_utils._core.errors import SparkError
 from ..plugin_utils._action import Action
 from ..plugin_utils._config import inventory
@@ -20,20 +19,19 @@ from ..plugin_utils._core.output import say, say_finding
 from ..plugin_utils._operations import fit, fit_inputs
 
 
-class ActionModule(Action[Nothing]):
-    arguments = Nothing
+class ActionModule(Action):
     needs_host = False
     _requires_connection = False
 
-    def perform(self, args: Nothing) -> dict[str, bool]:
+    def perform(self) -> dict[str, bool]:
         if report := self._report:
             with _writing(report):  # first, so that no failure leaves an earlier answer
                 report.unlink(missing_ok=True)
         problems = [
             replace(one, message=fit_inputs.on_controller(one.message)) if one.part == "model" else one
-            for one in self.resolved_settings.problems
+            for one in self.resolved_settings.cluster.problems
         ]
-        settings, findings = replace(self.resolved_settings, problems=problems), misspelt(self.task_vars)
+        settings, findings = self.resolved_settings.with_cluster(problems=problems), misspelt(self.task_vars)
         found = fit_inputs.look_up(settings, self.credentials)
         answered = fit.ask(settings, found, inventory.hosts(self.task_vars["groups"]), findings)
         if answered.is_answered:

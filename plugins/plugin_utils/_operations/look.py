@@ -32,16 +32,23 @@ def request(
     settings: Settings, credentials: Credentials, selected: Collection[str], *, leader: bool, alone: bool
 ) -> Request:
     parts = selection.parts(selected)
-    has_models = "models" in selected or ("model" in parts and settings.entries)
+    has_models = "models" in selected or ("model" in parts and settings.cluster.models)
     return Request(
         brief=set(selected) <= set(selection.BRIEF),
         probe=bool({"status", "doctor"} & set(selected)),
-        cuda_home=settings.spark_cuda_home,
+        cuda_home=settings.host.spark_cuda_home,
         packages=system.packages(settings, selected, leader, alone),
-        download_env=settings.spark_download_env,
+        download_env=settings.host.spark_download_env,
         release=release.request(settings, leader) if "release" in parts else None,
         models=models.facts_request(settings, credentials, leader) if has_models else None,
     )
+
+
+def needs_trace(looks: Mapping[str, Look], hosts: list[str]) -> bool:
+    """Return whether the cables must be traced: all nodes were read, and the stored fabric does not hold."""
+    read = [look.facts.fabric for look in looks.values() if look.facts and "fabric" not in look.facts.faults]
+    holds = all(own.holds and own.record and own.record.hosts == hosts for own in read)
+    return 1 < len(hosts) <= len(read) and not holds
 
 
 _SSH_PORT = 22
@@ -101,7 +108,6 @@ _REFUSALS = (
         "The login user may not use sudo.",
         "Set ansible_user to an account that may, or add this one to the group sudo.",
     ),
-    (r"runs without root", "sudo-denied", "The play runs without root.", "Set `become: true` on the play."),
     (
         r"Permission denied \(|Permission denied, please|Too many authentication|incorrect password",
         "ssh-login-failed",
