@@ -152,5 +152,6 @@ class ActionModule(Action):
     def _secrets(self) -> list[str]:
         """Return the secrets that the inventory holds, which no report may show."""
         own = self.host_settings
-        environments = [own.vllm_serve_env, *(spec.env for spec in self.settings.models), {**own.spark_download_env}]
-        return [*self.credentials.texts, *(secret for env in environments for secret in secrets_in(env))]
+        environments = [own.vllm_serve_env, *(spec.env for spec in self.settings.models)]
+        found = [*self.credentials.texts, *secrets_in(own.spark_download_env)]
+        return [*found, *(secret for env in environments for secret in secrets_in(env))]

@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...module_utils._core.layout import Layout
-from ...module_utils._models.marks import REFUSES_LATER_SYSTEM
+from ...module_utils._models.contents import REFUSES_LATER_SYSTEM
 from ...module_utils._schema.deployment import AMENDED_TEMPLATE
 from .._cluster.models import ModelPlan
 from .._config import flag_files, flags, speculation
 from .._config.flags import Flags
+from .._knowledge.families import marks_in
 from .._knowledge.releases import Version
 from .._sizing import cache, fit
 from .._sizing.cache import Pool, ceil
@@ -66,14 +67,14 @@ def with_flashinfer(plain: Sized, size: Callable[[Flags], Sized], config: Config
         if work.kv_bytes and given.origin(_CACHE) == "plan":  # a share of a node, which stays as it is
             workspace = ceil(tried.work.overhead.most - work.overhead.most, _MIB) * _MIB
             tried = size(flags.parse({_CACHE: max(work.kv_bytes - workspace, 1)}).over(tried.given))
-        if not speedups.cost(plain, tried, config, release, may_take_away=True):
+        if not speedups.why_too_costly(plain, tried, config, release, may_take_away=True):
             return tried
         why = "the context needs the memory for FlashInfer's"
     return replace(plain, declined={**plain.declined, _ATTENTION: why})
 
 
 def serving_flags(chosen: Sized, config: Config, release: Version) -> Flags:
-    """Return those that take no memory of their own."""
+    """Return the flags for agents that take no memory of their own."""
     given, work = chosen.given, chosen.work
     found: dict[str, Any] = {"enable-prompt-tokens-details": True}
     if release >= SINCE and given.switch("enable-chunked-prefill", True):
@@ -97,7 +98,7 @@ def _shared_step(work: fit.Workload, whole_item: int) -> int:
 
 
 def checkpoints(chosen: Sized) -> Checkpoints | None:
-    """Return those of the node that holds the least. None if a hit can end at any block without them."""
+    """Return the checkpoints of the node that holds the least, or None if a hit can end at any block without them."""
     work, options = chosen.work, chosen.work.options
     if not (work.layers and options.prefix_caching):
         return None
@@ -127,7 +128,7 @@ def checkpoints(chosen: Sized) -> Checkpoints | None:
 
 
 def _window_interval(pool: Pool) -> int:
-    """Return the least at which the windows take no more than the rest, up to a limit. vLLM needs whole blocks."""
+    """Return the least interval, in whole blocks and up to a limit, at which windows take no more than the rest."""
     unit = math.lcm(*(span.block for span in pool.groups if span.block))
     sizes = [ceil(tokens, unit) * unit for tokens in (2048, 4096, 8192)]
     return next((size for size in sizes if pool.checkpoint_blocks(size) <= pool.growing_blocks(size)), sizes[-1])
@@ -140,7 +141,7 @@ def template_flags(model: ModelPlan, given: Flags, layout: Layout) -> Flags:
     """
     strict = model.tokenizer.strict_template if model.tokenizer else ""
     text, count = _REFUSAL.subn(lambda found: found[1] + _SYSTEM_TURN, strict)
-    if count != 1 or any(flag in given for flag in ("tokenizer", "tokenizer-mode")):
+    if count != 1 or "chatml" not in marks_in(strict) or any(flag in given for flag in ("tokenizer", "tokenizer-mode")):
         return Flags()
     (flag,) = flags.parse({"chat-template": AMENDED_TEMPLATE}, "family").flags
     return Flags((flag_files.attach(flag, text.encode(), f"The chat template of {model.id}", layout),))
