@@ -1,4 +1,8 @@
-"""The services' status files. They are kept in memory, so a reboot starts afresh."""
+"""What the services store of their state.
+
+The status files are kept in memory, so a reboot starts afresh. The incidents, which are what has gone wrong as the
+leader saw it, outlive restarts, switches and reboots.
+"""
 
 from __future__ import annotations
 
@@ -6,20 +10,22 @@ import os
 import re
 import shutil
 import time
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
 from .._core import account, files, records
+from .._core.errors import SparkError
 from .._core.records import DamagedFileError
-from .._schema.deployment import DEFAULT
+from .._core.redact import redact
+from .._schema.deployment import Cause, Failure
 from .._schema.status import Drain, Phase, Restarts, Service, Status
-from . import format_1
 from .store import FORMAT, Deployment
 
 T = TypeVar("T")
-_OUR_PROGRAM = re.compile(r"\0_(runtime|serve)\.")  # the second is format 1's
+_OUR_PROGRAM = re.compile(r"\0_runtime\.")
 
 
 def make_folder(deployment: Deployment) -> None:
@@ -41,7 +47,7 @@ class StatusFile:
         return self._status.phase
 
     def set_phase(self, phase: Phase, detail: str = "", *, quiet: bool = False) -> None:
-        """With `quiet`, a new detail alone is not logged."""
+        """Store the phase, and log it. With `quiet`, a new detail alone is not logged."""
         old = self._status
         is_new = phase != old.phase or not old.since
         if is_new or (detail != old.detail and not quiet):
@@ -76,24 +82,19 @@ def _save(path: Path, record: object) -> None:
 
 
 def _load(path: Path, kind: type[T]) -> T | None:
-    """Its service writes a damaged one anew."""
+    """Return a record, or None if it is absent or damaged. Its service then writes it anew."""
     return records.load_untrusted(path, kind, FORMAT)
 
 
 def read(deployment: Deployment, service: Service) -> Status | None:
-    """None unless the service runs now."""
-    folders = [deployment.status_folder]
-    if deployment.name == DEFAULT:
-        folders.append(format_1.status_folder(deployment.layout))
-    found = filter(None, (_load(folder / f"{service.value}.json", Status) for folder in folders))
-    return next((status for status in found if _OUR_PROGRAM.search(files.read(f"/proc/{status.pid}/cmdline"))), None)
+    """Return a service's status, or None unless it runs now."""
+    status = _load(deployment.status_folder / f"{service.value}.json", Status)
+    return status if status and _OUR_PROGRAM.search(files.read(f"/proc/{status.pid}/cmdline")) else None
 
 
 def restarts(deployment: Deployment) -> Restarts:
-    """Since the latest switch."""
+    """Return the restarts since the latest switch."""
     with suppress(DamagedFileError):
-        if deployment.is_format_1:
-            return format_1.restarts(deployment.layout)
         began = deployment.slots().switch.began
         found = _load(deployment.status_folder / "restarts.json", Restarts)
         return found if found and found.switch == began else Restarts(switch=began)
@@ -113,6 +114,49 @@ def save_drain(deployment: Deployment, record: Drain) -> None:
 
 
 def clear_restarts(deployment: Deployment) -> None:
-    folder = format_1.status_folder(deployment.layout) if deployment.is_format_1 else deployment.status_folder
+    folder = deployment.status_folder
     with suppress(OSError), account.as_owner_of(folder):  # what cannot be removed is no record either
         (folder / "restarts.json").unlink(missing_ok=True)
+
+
+INCIDENTS_FORMAT = 1
+_INCIDENTS_KEPT = 20
+
+
+@dataclass(frozen=True)
+class Incident:
+    """A failure as it is listed. `path` is the leader's evidence. With `is_start`, the server had not yet served."""
+
+    time: float
+    cause: Cause
+    is_start: bool
+    reason: str
+    path: str = ""
+
+
+@dataclass(frozen=True)
+class Incidents:
+    """A deployment's incidents. `counts` go by the cause's value, and only ever rise. `latest` has the newest last."""
+
+    counts: dict[str, int] = field(default_factory=dict)
+    latest: list[Incident] = field(default_factory=list)
+
+
+def incidents(deployment: Deployment) -> Incidents:
+    """Return the incidents. A damaged record counts from zero again."""
+    with account.as_owner_of(deployment.layout.logs):
+        found = records.load_untrusted(_incidents_path(deployment), Incidents, INCIDENTS_FORMAT) or Incidents()
+    return replace(found, latest=found.latest[-_INCIDENTS_KEPT:])
+
+
+def add_incident(deployment: Deployment, failure: Failure, *, is_start: bool, secrets: Iterable[str] = ()) -> None:
+    """Add a failure that the leading supervisor has seen. A full disk must not stop its restart."""
+    incident = Incident(time.time(), failure.cause.reported, is_start, redact(str(failure), secrets), failure.incident)
+    with suppress(OSError, SparkError):
+        old, cause = incidents(deployment), incident.cause.value
+        new = Incidents({**old.counts, cause: old.counts.get(cause, 0) + 1}, [*old.latest, incident][-_INCIDENTS_KEPT:])
+        records.save(_incidents_path(deployment), new, INCIDENTS_FORMAT)
+
+
+def _incidents_path(deployment: Deployment) -> Path:
+    return deployment.logs / "restarts.json"

@@ -14,20 +14,17 @@ from .._core.layout import Layout
 from .._core.records import DamagedFileError
 from .._schema.deployment import DEFAULT, Policy, Setup, Slots
 from .._schema.status import Service
-from . import format_1
 
 FORMAT = 2
 
 
 def unit_name(deployment: str, service: Service) -> str:
-    """The default deployment has the plain names, since journalctl finds a unit by no alias."""
+    """Return a unit's name. The default deployment has the plain ones, since journalctl finds a unit by no alias."""
     return f"spark-{service.value}{'' if deployment == DEFAULT else f'@{deployment}'}.service"
 
 
 @dataclass(frozen=True)
 class Deployment:
-    """Until a run has migrated them, the files of format 1 are read as the default deployment's."""
-
     layout: Layout
     name: str = DEFAULT
 
@@ -56,21 +53,19 @@ class Deployment:
         return self.layout.logs / ("" if self.name == DEFAULT else self.name)
 
     @property
-    def is_format_1(self) -> bool:
-        migrated = (self.folder / "slots.json").exists()
-        return self.name == DEFAULT and not migrated and format_1.is_present(self.layout)
-
-    @property
     def slots_path(self) -> Path:
-        return format_1.slots_path(self.layout) if self.is_format_1 else self.folder / "slots.json"
+        return self.folder / "slots.json"
 
     @property
     def policy_path(self) -> Path:
-        return format_1.policy_path(self.layout) if self.is_format_1 else self.folder / "policy.json"
+        return self.folder / "policy.json"
 
     @property
     def setups_folder(self) -> Path:
-        return format_1.setups_folder(self.layout) if self.is_format_1 else self.folder / "setups"
+        return self.folder / "setups"
+
+    def setup_path(self, setup_id: str) -> Path:
+        return self.setups_folder / f"{setup_id}.json"
 
     def slots(self) -> Slots:
         return records.load(self.slots_path, Slots, FORMAT) or Slots()
@@ -79,16 +74,13 @@ class Deployment:
         return records.load(self.policy_path, Policy, FORMAT)
 
     def setup(self, setup_id: str) -> Setup | None:
-        if not setup_id.isalnum():
-            return None
-        setup = records.load(self.setups_folder / f"{setup_id}.json", Setup, FORMAT)
-        return format_1.completed(self.layout, setup) if setup and self.is_format_1 else setup
+        return records.load(self.setup_path(setup_id), Setup, FORMAT) if setup_id.isalnum() else None
 
     def setup_ids(self) -> list[str]:
         return sorted(path.stem for path in self.setups_folder.glob("*.json"))
 
     def setups(self) -> dict[str, Setup]:
-        """Those that can be read."""
+        """Return the set-ups that can be read, by id."""
         found = {}
         for name in self.setup_ids():
             with suppress(DamagedFileError):
@@ -102,32 +94,31 @@ class Deployment:
         return setup
 
     def save_slots(self, slots: Slots) -> bool:
-        return records.save(self.folder / "slots.json", slots, FORMAT)
+        return records.save(self.slots_path, slots, FORMAT)
 
-    def save_policy(self, policy: Policy, *, check_mode: bool = False) -> bool:
-        return records.save(self.folder / "policy.json", policy, FORMAT, check_mode=check_mode)
+    def save_policy(self, policy: Policy) -> bool:
+        return records.save(self.policy_path, policy, FORMAT)
 
-    def save_setup(self, setup: Setup, *, check_mode: bool = False) -> bool:
-        """Root acts on it, so the account may only read it."""
-        path = self.folder / "setups" / f"{setup.id}.json"
-        return records.save(path, setup, FORMAT, mode=0o440, group=self.layout.user, check_mode=check_mode)
+    def save_setup(self, setup: Setup) -> bool:
+        """Store a set-up. Root acts on it, so the account may only read it."""
+        return records.save(self.setup_path(setup.id), setup, FORMAT, mode=0o440, group=self.layout.user)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Both a run and the services' launcher change the slots."""
+        """Hold the lock on the slots, which both a run and the services' launcher change."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with files.locked(self.folder):
             yield
 
 
 def deployments(layout: Layout) -> list[Deployment]:
-    """The default one, whether it has anything stored or not, and all others that have."""
+    """Return the default deployment, whether it has anything stored or not, and all others that have."""
     names = sorted(path.parent.name for path in layout.deployments.glob("*/slots.json"))
     return [Deployment(layout, name) for name in dict.fromkeys([DEFAULT, *names])]
 
 
 def setups_in_use(layout: Layout) -> list[Setup]:
-    """Those whose releases and models must be kept. Where the slots are damaged, that is all of them."""
+    """Return the set-ups whose releases and models must be kept. Where the slots are damaged, that is all of them."""
     found = []
     for deployment in deployments(layout):
         stored = deployment.setups()
@@ -137,3 +128,15 @@ def setups_in_use(layout: Layout) -> list[Setup]:
             names = set(stored)
         found += [setup for name, setup in stored.items() if name in names]
     return found
+
+
+def place_files(layout: Layout, setup: Setup) -> None:
+    """Write the files that a set-up brings with it, such as a chat template.
+
+    Each start does, so that neither a reboot nor going back to an earlier set-up needs a controller.
+    """
+    for path, content in setup.files.items():
+        layout.files.mkdir(parents=True, exist_ok=True)
+        for folder in (layout.files.parent, layout.files):
+            folder.chmod(0o755)  # whatever the umask
+        files.write(layout.files / Path(path).name, content, mode=0o440, group=layout.user)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from .._core import files, systemd
+from .._core import systemd
 from .._core.errors import SparkError
 from .._core.layout import Layout
 from .._host import firewall
@@ -21,25 +21,18 @@ FOLDER = Path("/etc/systemd/system")
 NO_RESTART = 78
 
 
-def install(texts: Mapping[str, str], *, check_mode: bool) -> bool:
-    written = [files.write(FOLDER / name, text, check_mode=check_mode) for name, text in texts.items()]
-    if any(written) and not check_mode:
-        systemd.ctl("daemon-reload")
-    return any(written)
-
-
-def stop(*names: str, check_mode: bool = False) -> bool:
-    """Stop units, also for the next boot. Returns whether any was running or enabled."""
+def stop(*names: str, check_mode: bool = False) -> list[str]:
+    """Stop units, also for the next boot. Return those that were running or enabled."""
     live = [name for name, state in systemd.show(*names).items() if _is_on(state)]
     if not check_mode:
         if live:
             systemd.ctl("disable", "--now", *live)
         systemd.ctl("reset-failed", *names, check=False)
-    return bool(live)
+    return live
 
 
 def is_ended_by_a_run(deployment: Deployment, started: float) -> bool:
-    """For a service that is being stopped. A run first begins a switch or disables the unit, and a reboot does not."""
+    """Return whether a run stops this service. Unlike a reboot, it first begins a switch or disables the unit."""
     with suppress(SparkError, OSError):
         if deployment.slots().switch.began > started:
             return True
@@ -62,20 +55,20 @@ def running_setup(deployment: Deployment) -> Setup | None:
 
 
 def _guarded_setup(deployment: Deployment) -> Setup | None:
-    """Between two starts, and early in one, a deployment has no status yet."""
+    """Return the set-up that the firewall must guard. Between two starts, and early in one, it has no status yet."""
     with suppress(SparkError):
         return running_setup(deployment) or (deployment.active() if _is_enabled(deployment) else None)
     return None
 
 
 def load_firewall(layout: Layout, starting: Mapping[str, Setup], gateway_port: int = 0) -> None:
-    """One table serves all that run on the node. `starting` has, by deployment, those that are about to."""
+    """Load the one table for all that run on the node, and for the set-ups that are `starting`, by deployment."""
     running = {deployment.name: _guarded_setup(deployment) for deployment in store.deployments(layout)}
     guarded = [setup for setup in {**running, **starting}.values() if setup and setup.firewall]
     if not guarded:
         firewall.unload()
         return
-    public = {gateway_port, *(setup.api_port for setup in guarded if not setup.gateway)}
+    public = {gateway_port}
     with suppress(SparkError):  # a run writes a damaged record anew
         public |= {stored.port} if (stored := GatewayFiles(layout).load()) else set()
     rules = firewall.rules(

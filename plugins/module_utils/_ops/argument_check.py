@@ -9,7 +9,7 @@ from .._core import proc
 from .._core.call import Call, Result
 from .._core.errors import SparkError
 from .._core.redact import redact, secrets_in
-from .._deploy import carried_files
+from .._deploy import store
 from .._deploy.store import Deployment
 from .._runtime import parse_arguments
 from .._runtime.commands import Rank
@@ -26,14 +26,18 @@ class Proposed:
 
 @dataclass(frozen=True)
 class Parsed(Result):
-    """`skipped_because` is set where the parser could not be asked, which must not block a change."""
+    """The result of a command line that was not refused.
+
+    `skipped_because` is set where the parser could not be asked, which must not block a change.
+    """
 
     skipped_because: str = ""
 
 
 def check(call: Call, proposed: Proposed) -> Parsed:
+    """Raise if vLLM's parser refuses the command line. The old server goes on serving meanwhile."""
     setup = proposed.setup
-    carried_files.place(call.layout, setup)
+    store.place_files(call.layout, setup)
     address = setup.nodes[0].address or "127.0.0.1"
     rank = Rank(Deployment(call.layout, proposed.name), setup, address, address)
     script = [f"{setup.venv}/bin/python", "-c", inspect.getsource(parse_arguments), *rank.vllm()[1:]]

@@ -15,11 +15,11 @@ from .._core.findings import Finding
 from .._core.layout import Layout
 from .._core.records import DamagedFileError
 from .._core.terminal import printable
-from .._deploy import activity, gateway, incident_log, presence, readiness, secrets, status, store, trials, tuned, usage
+from .._deploy import activity, format_1, gateway, presence, readiness, secrets, status, store, trials, tuned, usage
 from .._deploy.activity import Hour
 from .._deploy.gateway_files import GatewayFiles
-from .._deploy.incident_log import Incident
 from .._deploy.secrets import PublicAccess
+from .._deploy.status import Incident
 from .._deploy.store import Deployment
 from .._deploy.usage import Usage
 from .._host import firewall
@@ -96,7 +96,10 @@ class Load:
 
 @dataclass(frozen=True)
 class DeploymentFacts:
-    """`is_stale`: the model's files have been replaced since the ranks were started."""
+    """What a node has of one deployment. `is_stale`: the model's files have been replaced since the ranks were started.
+
+    `is_format_1`: it has something of 0.1.0's, which is not read until a stop has migrated it.
+    """
 
     slots: Slots = field(default_factory=Slots)
     setups: dict[str, StoredSetup] = field(default_factory=dict)
@@ -112,6 +115,7 @@ class DeploymentFacts:
     tuned: list[Tuned] = field(default_factory=list)
     last_hour: Hour = field(default_factory=Hour)
     incidents: list[Incident] = field(default_factory=list)
+    is_format_1: bool = False
 
     @property
     def is_on(self) -> bool:
@@ -120,7 +124,7 @@ class DeploymentFacts:
 
 @dataclass(frozen=True)
 class GatewayFacts:
-    """`record` is None where it is damaged."""
+    """What a node has of the gateway. `record` is None where it is damaged."""
 
     record: Gateway | None = None
     is_on: bool = False
@@ -130,7 +134,10 @@ class GatewayFacts:
 
 @dataclass(frozen=True)
 class ServingFacts:
-    """`key`, `token` and `access` are fingerprints. `model_folders` are those of the set-ups that the slots name."""
+    """What a node has for serving.
+
+    `key`, `token` and `access` are fingerprints. `model_folders` are those of the set-ups that the slots name.
+    """
 
     deployments: dict[str, DeploymentFacts] = field(default_factory=dict)
     key: str = ""
@@ -220,9 +227,10 @@ def _read(deployment: Deployment, key: str, probe: bool) -> DeploymentFacts:
     facts = DeploymentFacts(
         slots, summaries, policy, vllm, ray, restarts, load, is_stale, problems, contents, is_tuning, layers
     )
+    facts = replace(facts, is_format_1=format_1.is_present(deployment))
     if not probe:
         return facts
-    return replace(facts, last_hour=activity.last_hour(deployment), incidents=incident_log.read(deployment).latest)
+    return replace(facts, last_hour=activity.last_hour(deployment), incidents=status.incidents(deployment).latest)
 
 
 def summary(setup: Setup, slots: Slots) -> StoredSetup:
@@ -263,7 +271,10 @@ def summary(setup: Setup, slots: Slots) -> StoredSetup:
 
 
 def _load(api: Api) -> Load | None:
-    """`answers` is judged by tokens: one that is asked for, or others that are made meanwhile. None without the key."""
+    """Return the server's load, or None if it refuses the key.
+
+    `answers` is judged by tokens: one that is asked for, or others that are made meanwhile.
+    """
     try:
         before = api.metrics()
         try:

@@ -1,6 +1,7 @@
-"""The connection between the leader's supervisor and each follower's, on which both ends speak every second.
+"""What a supervisor tells others: its heartbeat to the other ranks', and its phase to the gateway.
 
-It lets all ranks start together, and stop together when one of them fails or falls silent.
+The leader has a connection to each follower, on which both ends speak every second. It lets all ranks start together,
+and stop together when one of them fails or falls silent.
 """
 
 from __future__ import annotations
@@ -9,11 +10,15 @@ import hashlib
 import hmac
 import json
 import socket
+import socketserver
 import threading
+from collections.abc import Callable
 from contextlib import suppress
+from http.server import BaseHTTPRequestHandler
 
 from .._core import codec
 from .._core.clock import Clock
+from .._schema.gateway import PHASE_PATH, Readiness
 from .._schema.status import Heartbeat
 
 _BEAT_S = 1
@@ -23,7 +28,10 @@ _UNREADABLE = (OSError, ValueError, codec.CodecError)
 
 
 def password(token: str, setup_id: str, *, of_leader: bool) -> str:
-    """Only a node with the cluster's token can make it. The leader tells its own to anyone, so that one differs."""
+    """Return what a heartbeat proves itself with.
+
+    Only a node with the cluster's token can make it. The leader tells its own to anyone, so that one differs.
+    """
     return hmac.new(token.encode(), f"{setup_id} {of_leader}".encode(), hashlib.sha256).hexdigest()
 
 
@@ -33,7 +41,7 @@ def is_genuine(beat: Heartbeat, token: str, *, of_leader: bool) -> bool:
 
 
 class Peer:
-    """`local` is sent again and again as it then is. `remote` is the other end's latest."""
+    """One connection. `local` is sent again and again as it then is. `remote` is the other end's latest."""
 
     def __init__(self, connection: socket.socket, local: Heartbeat, clock: Clock) -> None:
         self.remote = Heartbeat()
@@ -79,7 +87,7 @@ class Listener:
         self._peers: list[Peer] = []
 
     def followers(self, token: str, patience: float) -> dict[str, Peer]:
-        """Those that are there now with this set-up, by host. A newer connection takes the place of an older one."""
+        """Return, by host, the followers that are there with this set-up. A newer connection replaces an older one."""
         with suppress(BlockingIOError):
             while True:
                 self._peers.append(Peer(self._server.accept()[0], self._local, self._clock))
@@ -110,7 +118,7 @@ def dial(source: str, leader: str, port: int, local: Heartbeat, clock: Clock) ->
 
 
 def ask(leader: str, port: int, token: str) -> str:
-    """The id of the set-up that a leader is gathering followers for, or nothing."""
+    """Return the id of the set-up that a leader is gathering followers for, or nothing."""
     with (
         suppress(*_UNREADABLE),
         socket.create_connection((leader, port), _CONNECT_S) as connection,
@@ -119,3 +127,50 @@ def ask(leader: str, port: int, token: str) -> str:
         beat = codec.decode(Heartbeat, json.loads(stream.readline(_LONGEST_LINE)))
         return beat.setup if is_genuine(beat, token, of_leader=True) else ""
     return ""
+
+
+class PhaseServer:
+    """Tells the gateway a deployment's phase, also while vLLM does not listen.
+
+    It listens from its making until `close`. `report` is called from other threads.
+    """
+
+    def __init__(self, address: str, port: int, report: Callable[[], Readiness]) -> None:
+        class Handler(BaseHTTPRequestHandler):
+            timeout = 5
+
+            def handle(self) -> None:
+                with suppress(OSError):  # the router has stopped waiting
+                    super().handle()
+
+            def do_GET(self) -> None:
+                body = json.dumps(codec.encode(report())).encode() if self.path == PHASE_PATH else b""
+                self.send_response(200 if body else 404)
+                self.send_header("Content-Length", str(len(body)))
+                self.end_headers()
+                self.wfile.write(body)
+
+            def log_message(self, *_: object) -> None:
+                """Log nothing, since two checks a second would flood the journal."""
+
+        # Not HTTPServer, which looks its own name up in the DNS.
+        class Server(socketserver.ThreadingTCPServer):
+            address_family = socket.AF_INET6 if ":" in address else socket.AF_INET
+            allow_reuse_address = daemon_threads = True
+            request_queue_size = 256
+
+        self._server, self._is_closing = Server((address, port), Handler), False
+        self._thread = threading.Thread(target=self._serve, name="phase", daemon=True)
+        self._thread.start()
+
+    def _serve(self) -> None:
+        """Answer until closed. serve_forever would poll, and each waking takes a core from vLLM."""
+        while not self._is_closing:
+            self._server.handle_request()
+
+    def close(self) -> None:
+        self._is_closing = True
+        with suppress(OSError):  # closed before
+            self._server.socket.shutdown(socket.SHUT_RDWR)  # wakes the thread
+        self._thread.join()
+        self._server.server_close()

@@ -14,8 +14,8 @@ from .._core.errors import SparkError
 from .._deploy import readiness, status
 from .._deploy.status import StatusFile
 from .._fabric import resolve
-from .._schema.deployment import Slots
-from .._schema.status import FaultKind, Phase, Service
+from .._schema.deployment import Cause, Slots
+from .._schema.status import Phase, Service
 from . import ray_nodes
 from .commands import Rank
 from .faults import Fault
@@ -83,7 +83,7 @@ class RayService:
         raise SparkError("Ray's head, or this node's part of Ray, no longer answers.")
 
     def conclude(self, error: Exception) -> None:
-        """Only a Ray that has not formed has failed. One that ends later is started again at once."""
+        """Log why Ray has ended. It has failed only if it never formed, and is otherwise started again at once."""
         if self._is_formed or isinstance(error, Fault):
             print(f"spark: {error}", flush=True)
             return
@@ -101,13 +101,13 @@ class RayService:
                 slots = self._deployment.slots()
                 self._slots = slots if slots.active else self._slots
             if self._slots.active != setup.id:
-                raise Fault("Another set-up is active.", FaultKind.RESTART)
+                raise Fault("Another set-up is active.", Cause.RESTART)
             if condition():
                 return
             if self._ray and (ending := self._ray.ended()):
                 raise SparkError(f"Ray {ending}.")
             if setup.dynamic and resolve.own_address(setup.nodes[setup.rank].interface) != self._rank.address:
-                raise Fault(f"This node no longer has {self._rank.address}.", FaultKind.RESTART)
+                raise Fault(f"This node no longer has {self._rank.address}.", Cause.RESTART)
             self._clock.sleep(pause)
 
     def _has_no_obstacle(self) -> bool:
@@ -117,14 +117,17 @@ class RayService:
         return not obstacle
 
     def _finds_head(self, began: float) -> bool:
-        """The head of another set-up can have the same port, so the supervisor must have met its leader first."""
+        """Return whether this follower may join the head, and it answers.
+
+        The head of another set-up can have the same port, so the supervisor must have met its leader first.
+        """
         setup, vllm = self._setup, status.read(self._deployment, Service.VLLM)
         may_join = self._slots.ray_only or (vllm and vllm.has_leader and vllm.setup == setup.id)
         if may_join and not _connect(self._rank.leader, setup.ray_port):
             return True
         self._status_file.set_phase(Phase.WAITING, f"for Ray's head on {setup.nodes[0].host}")
         if setup.dynamic and self._clock.now() - began > _LOOK_UP_AGAIN_S:
-            raise Fault(f"No head answers at {self._rank.leader}.", FaultKind.PEER_LOST)
+            raise Fault(f"No head answers at {self._rank.leader}.", Cause.PEER_LOST)
         return False
 
     def _lists_all(self, lister: Child) -> bool:
@@ -148,7 +151,10 @@ class RayService:
         return True
 
     def _is_lost(self, timer: StallTimer, settings: LiveSettings) -> bool:
-        """`ray start --block` outlives a part that ends cleanly, and by minutes a head that has vanished."""
+        """Return whether the head or this node's Ray is gone.
+
+        `ray start --block` outlives a part that ends cleanly, and by minutes a head that has vanished.
+        """
         port = self._setup.ray_port
         head, own = _connect(self._rank.leader, port), _connect(self._rank.address, port + 1)
         settings.refresh()

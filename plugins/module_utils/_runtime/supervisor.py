@@ -2,29 +2,88 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import signal
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import NoReturn
 
-from .._core import proc
+from .._core import files, proc
 from .._core.clock import Clock
 from .._core.errors import SparkError
 from .._deploy import readiness, status, trials
 from .._deploy.status import StatusFile
 from .._deploy.switch import Event, Report
 from .._host import cgroups, memory
-from .._schema.deployment import Executor, Slots
-from .._schema.status import FaultKind, Heartbeat, Phase, Service
-from . import compiles, heartbeat, incidents
+from .._host.gpu import NVIDIA_SMI
+from .._schema.deployment import Cause, Executor, Failure, Slots
+from .._schema.status import Heartbeat, Phase, Service
+from . import heartbeat, watchdog
 from .commands import Rank
 from .faults import Fault
 from .live_settings import LiveSettings
 from .log_errors import ErrorFinder
 from .process import Child
-from .turn import Turn
+
+
+class Turn:
+    """A lock on the node, which ends with its holder.
+
+    Deployments that share a node load one at a time, since vLLM judges its own use by the memory that is free.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._descriptor = folder, -1
+
+    def hold(self, wanted: bool) -> bool:
+        """Take it if it is free, or give it up. Returns whether it is held."""
+        if wanted and self._descriptor < 0:
+            self._descriptor = os.open(self._folder, os.O_RDONLY)
+            try:
+                fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                wanted = False
+        if not wanted and self._descriptor >= 0:
+            os.close(self._descriptor)
+            self._descriptor = -1
+        return wanted
+
+
+def hosts_asked(hosts: Collection[str], holding: Collection[str]) -> list[str]:
+    """Return the hosts that are to hold their turn now. All go by name, so no two deployments wait for each other."""
+    order = sorted(hosts)
+    return order[: next((at for at, host in enumerate(order, 1) if host not in holding), len(order))]
+
+
+_INCIDENTS_KEPT = 20
+
+
+def _describe_processes(pids: Iterable[str]) -> str:
+    rows = []
+    for pid in pids:
+        title = files.read(f"/proc/{pid}/cmdline").replace("\0", " ").strip()[:100]
+        rows.append(f"{pid:>8} {''.join(proc.stat(pid)[:1])} {files.read(f'/proc/{pid}/wchan'):<24} {title}")
+    return "\n".join(rows)
+
+
+def _save_evidence(folder: Path, reason: str, sections: Mapping[str, str]) -> str:
+    """Save the evidence, and return its path, or nothing on a full disk, which must not stop the restart."""
+    card = proc.run([NVIDIA_SMI], check=False, timeout=5).stdout
+    parts = {**sections, "Memory": files.read("/proc/meminfo"), "GPU": card}
+    text = "\n\n".join([reason, *(f"== {name}\n{text}" for name, text in parts.items() if text)])
+    path = folder / f"incident-{time.strftime('%Y%m%d-%H%M%S')}.txt"
+    try:
+        for old in sorted(folder.glob("incident-*.txt"))[: 1 - _INCIDENTS_KEPT]:
+            old.unlink()
+        files.write(path, text, mode=0o640)
+    except OSError:
+        return ""
+    return str(path)
+
 
 TICK_S = 0.25
 _SLOW_TICK_S = 2
@@ -33,7 +92,7 @@ _STEADY_BYTES = 64 << 20
 
 
 class Interval:
-    """True at once, and then at most once in so many seconds."""
+    """A timer that is due at once, and then at most once in so many seconds."""
 
     def __init__(self, clock: Clock, seconds: float) -> None:
         self._clock, self._seconds, self._due = clock, seconds, clock.now()
@@ -45,7 +104,7 @@ class Interval:
 
 
 class Supervisor(ABC):
-    """`record` stores a report in the slots, and says whether it could."""
+    """What the leader and the followers share. `record` stores a report in the slots, and says whether it could."""
 
     def __init__(self, rank: Rank, record: Callable[[Report], bool], clock: Clock) -> None:
         self.rank, self.setup, self.deployment = rank, rank.setup, rank.deployment
@@ -66,14 +125,14 @@ class Supervisor(ABC):
         self._slow_tick, self._readiness_tick = Interval(clock, _SLOW_TICK_S), Interval(clock, 1)
         self._stamp_tick = Interval(clock, 10)
         self._compilers: set[str] = set()
-        self._silent_compiles = compiles.SilentCompiles(compiles.IdleGpu())
+        self._silent_compiles = watchdog.SilentCompiles(watchdog.IdleGpu())
 
     @abstractmethod
     def run(self) -> NoReturn:
-        """Ends only in a fault."""
+        """Start and watch the rank. It ends only by raising a fault."""
 
     @abstractmethod
-    def conclude(self, fault: Fault) -> int:
+    def conclude(self, failure: Failure) -> int:
         """End all ranks, and return the service's exit status."""
 
     def refresh(self) -> None:
@@ -86,7 +145,7 @@ class Supervisor(ABC):
             slots = self.deployment.slots()
             self.slots = slots if slots.active else self.slots
         if self.slots.active != self.setup.id:
-            raise Fault(f"{self.setup.host} changes to another set-up.", FaultKind.RESTART)
+            raise Fault(f"{self.setup.host} changes to another set-up.", Cause.RESTART)
 
     def hold_turn(self, wanted: bool) -> None:
         if (is_held := self._turn.hold(wanted)) != self.local.has_turn:
@@ -94,7 +153,7 @@ class Supervisor(ABC):
             self.tell_peers()
 
     def tell_peers(self) -> None:
-        """Without waiting for the next beat."""
+        """Send the heartbeat without waiting for the next beat."""
         for peer in self.peers.values():
             peer.send()
 
@@ -119,7 +178,7 @@ class Supervisor(ABC):
         self.local.ready = not (self.local.waits or self.local.obstacle)
 
     def _note_free_memory(self) -> None:
-        """It must also no longer be rising, which would upset vLLM's profiling."""
+        """Note whether enough memory is free. It must also no longer be rising, which would upset vLLM's profiling."""
         free, needed = memory.read().available, self.setup.needed_bytes
         short = f"for {needed / 2**30:.0f} GiB of free memory, and has {free / 2**30:.0f} [free-memory-startup]"
         self._memory_waits = (
@@ -135,7 +194,7 @@ class Supervisor(ABC):
         return bool(ray and (ray.phase, ray.setup) == (Phase.FORMED, self.setup.id))
 
     def led_setups(self) -> set[str]:
-        """The stored set-ups that another node is gathering followers for."""
+        """Return the stored set-ups that another node is gathering followers for."""
         stored = {name: setup for name, setup in self.deployment.setups().items() if setup.rank}
         looked_up = {self.setup.nodes[0].mac: self.rank.leader}
         leaders = {
@@ -147,7 +206,7 @@ class Supervisor(ABC):
 
     def follow(self, setup_id: str) -> NoReturn:
         if self.record(Report(Event.FOLLOW, self.setup.id, follow=setup_id)):
-            raise Fault(f"{self.setup.host} changes to the set-up {setup_id}.", FaultKind.RESTART)
+            raise Fault(f"{self.setup.host} changes to the set-up {setup_id}.", Cause.RESTART)
         raise Fault(f"{self.setup.host} cannot store that it changes to the set-up {setup_id}.")
 
     def begin(self, *, runs_vllm: bool) -> None:
@@ -165,7 +224,7 @@ class Supervisor(ABC):
             self.tick()
 
     def tick(self) -> None:
-        """Raises at a fault on any node."""
+        """Wait a moment, or raise at a fault on any node."""
         self._check_node()
         self._check_peers(self.settings.policy.peer_seconds)
         self.clock.sleep(TICK_S)
@@ -176,11 +235,11 @@ class Supervisor(ABC):
             self.end_ranks(0)  # before anything slow: a Spark that runs out of memory freezes
             raise Fault(
                 f"{host} had only {free >> 20} MiB of memory left, so vLLM was killed [uma-host-wedge].",
-                FaultKind.ENGINE,
+                Cause.MEMORY,
             )
         if self.child and (ending := self.child.ended()):
             self._check_peers(_MISSED_BEATS_S)  # vLLM can die of a lost peer before we would give that peer up
-            raise Fault(f"vLLM on {host} {ending}.", FaultKind.ENGINE)
+            raise Fault(f"vLLM on {host} {ending}.", Cause.CRASH)
         if free < self._least_memory - _STEADY_BYTES:
             self._least_memory = free
             self.local.memory_steps += 1
@@ -189,52 +248,55 @@ class Supervisor(ABC):
             self._note_compiles()
             ray = status.read(self.deployment, Service.RAY)
             if self._ray_pid and not (ray and (ray.pid, ray.phase) == (self._ray_pid, Phase.FORMED)):
-                raise Fault(f"Ray ended on {host}.")
+                raise Fault(f"Ray ended on {host}.", Cause.RAY_ENDED)
         if self._stamp_tick.is_due() and readiness.model_stamp(self.setup) not in ("", self._model_stamp):
-            raise Fault(f"The model's files on {host} have been repaired.", FaultKind.RESTART)
+            raise Fault(f"The model's files on {host} have been repaired.", Cause.RESTART)
 
     def _processes(self) -> list[str]:
-        """Those of this deployment's two units."""
+        """Return the processes of this deployment's two units."""
         return cgroups.members(filter(None, (os.getpid(), self._ray_pid)))
 
     def _note_compiles(self) -> None:
-        """vLLM's first process is left out: it only serves HTTP, and is busy with clients while the ranks hang."""
+        """Note in the heartbeat whether the ranks compile.
+
+        vLLM's first process is left out: it only serves HTTP, and is busy with clients while the ranks hang.
+        """
         others = {str(pid) for pid in (os.getpid(), self._ray_pid, self.child and self.child.pid)}
         ranks = {pid: stat for pid in self._processes() if pid not in others and (stat := proc.stat(pid))}
-        before, self._compilers = self._compilers, compiles.compilers(ranks)
+        before, self._compilers = self._compilers, watchdog.compilers(ranks)
         # One compiler that goes on and on may be stuck, so it counts only for as long as a silent compile would.
         self.local.compiles += bool(self._compilers - before)
         self.local.silent_compiles += self._silent_compiles.seen(ranks) or bool(self._compilers)
-        self.local.building = compiles.build_folder(self._compilers)
+        self.local.building = watchdog.build_folder(self._compilers)
 
     def _check_peers(self, patience: int) -> None:
         for host, peer in self.peers.items():
             closed, beat = peer.closed, peer.remote  # in this order, or its last words could be missed
-            if beat.fault:
-                raise Fault(beat.fault, beat.fault_kind)
+            if beat.failure:
+                raise Fault(beat.failure.reason, beat.failure.cause)
             if closed:
-                raise Fault(f"{host} has left the cluster.", FaultKind.PEER_LOST)
+                raise Fault(f"{host} has left the cluster.", Cause.PEER_LOST)
             if peer.silence > patience:
-                raise Fault(f"{host} has been silent for {peer.silence:.0f} s.", FaultKind.PEER_LOST)
+                raise Fault(f"{host} has been silent for {peer.silence:.0f} s.", Cause.PEER_LOST)
 
     def evidence(self) -> dict[str, str]:
         log = "".join(list(self.child.lines)) if self.child else ""
-        return {"Processes": incidents.describe_processes(self._processes()), "Log": log}
+        return {"Processes": _describe_processes(self._processes()), "Log": log}
 
-    def stop(self, fault: Fault, grace: float = 0) -> str:
+    def stop(self, failure: Failure, grace: float = 0) -> str:
         """End the ranks on all nodes. Returns the path of the incident, if this is one."""
-        is_incident = self.began and fault.kind not in (FaultKind.RESTART, FaultKind.STOPPED)
+        is_incident = self.began and failure.cause not in (Cause.RESTART, Cause.STOPPED)
         evidence = self.evidence() if is_incident else {}
         self.end_ranks(grace)  # the old head is gone before any follower looks for a new one
-        self.local.fault_kind, self.local.fault = fault.kind, fault.message
+        self.local.failure = failure
         self.hold_turn(False)
         self.tell_peers()
-        if path := incidents.save(self.deployment.logs, fault.message, evidence) if is_incident else "":
+        if path := _save_evidence(self.deployment.logs, failure.reason, evidence) if is_incident else "":
             print(f"spark: the evidence is in {path}", flush=True)
         return path
 
     def end_ranks(self, grace: float) -> None:
-        """Ray goes too, as only that ends a worker which is frozen. systemd starts a new Ray."""
+        """End this node's ranks, and Ray too, as only that ends a worker which is frozen. systemd starts a new Ray."""
         if self.child:
             self.child.stop(grace)
         ray = status.read(self.deployment, Service.RAY)

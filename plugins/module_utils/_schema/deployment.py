@@ -102,7 +102,7 @@ class Setup:
     has_chat_template: bool = False
     gives_logprobs: bool = True  # the model's own, for one token after another
     entry: str = DEFAULT  # replicas have the same
-    gateway: str = ""  # the host of its gateway; with none, clients reach vLLM itself
+    gateway: str = ""  # the host of its gateway; empty only in a record that awaits its migration
     port_offset: int = 0
     cache_bytes: int = 0  # of its fixed share of memory, if it has one
     takes_turns: bool = False  # it shares a node, and so loads only while no other deployment does
@@ -126,12 +126,12 @@ class Setup:
 
     @property
     def api_address(self) -> str:
-        """Where this node reaches its own API."""
+        """Return where this node reaches its own API."""
         return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.api_host, self.api_host)
 
 
 def with_safer(arguments: list[str], choices: list[SaferChoice], taken: Collection[str]) -> list[str]:
-    """A command line with the choices of these names in force."""
+    """Return a command line with the choices of these names in force."""
     words = list(arguments)
     for choice in (choice for choice in choices if choice.name in taken):
         if choice.flag and choice.flag in words:
@@ -139,6 +139,36 @@ def with_safer(arguments: list[str], choices: list[SaferChoice], taken: Collecti
             del words[at : at + 2]
         words += choice.arguments
     return words
+
+
+class Cause(str, Enum):
+    """What has ended a start or a server. It is given where the failure is raised, and never read from its text."""
+
+    CRASH = "crash"  # of vLLM
+    STALL = "stall"
+    MEMORY = "memory"
+    WRONG_ANSWERS = "wrong_answers"
+    RAY_ENDED = "ray_ended"
+    PEER_LOST = "peer_lost"
+    STOPPED = "stopped"  # one node's service, as in a reboot: it leaves no evidence, but the other ranks restart
+    RESTART = "restart"  # asked for, so nothing is wrong
+    OTHER = "other"
+
+    @property
+    def is_in_vllm(self) -> bool:
+        """Return whether vLLM itself has failed, which a safer choice may cure."""
+        return self in (Cause.CRASH, Cause.STALL, Cause.MEMORY, Cause.WRONG_ANSWERS)
+
+    @property
+    def is_counted(self) -> bool:
+        """Return whether it uses up a restart. Waiting for a peer does not."""
+        return self not in (Cause.PEER_LOST, Cause.STOPPED, Cause.RESTART)
+
+    @property
+    def reported(self) -> Cause:
+        """Return the cause under which `status` and the metrics list it. Every release can read these."""
+        coarser = {Cause.RAY_ENDED: Cause.CRASH, Cause.WRONG_ANSWERS: Cause.OTHER, Cause.RESTART: Cause.OTHER}
+        return coarser.get(self, self)
 
 
 @dataclass(frozen=True)
@@ -151,6 +181,7 @@ class Failure:
     lines: str = ""
     incident: str = ""
     flaw: str = ""  # if its answers were wrong
+    cause: Cause = Cause.OTHER
 
     def __str__(self) -> str:
         return f"{self.reason} {self.host} logged: {self.error}" if self.error else self.reason

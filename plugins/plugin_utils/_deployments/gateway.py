@@ -17,7 +17,7 @@ from ...module_utils._deploy.gateway_key import backend_key
 from ...module_utils._deploy.units import FOLDER
 from ...module_utils._runtime.guard import NO_KEY, WRONG_KEY
 from ...module_utils._schema import gateway as schema
-from ...module_utils._schema.deployment import DEFAULT, LOOPBACK, Policy
+from ...module_utils._schema.deployment import LOOPBACK, Policy
 from ...module_utils._schema.gateway import Backend, Gateway
 from .._cluster.cluster import Cluster
 from .._config.gateway_readers import has_tls
@@ -68,11 +68,9 @@ def planned(cluster: Cluster, targets: Targets, fallbacks: Targets, during: Poli
     return _plan(cluster, cluster.leader, meanwhile, final, targets, fallbacks)
 
 
-def stored(cluster: Cluster, targets: Targets, fallbacks: Targets) -> GatewayPlan | None:
-    """Return the gateway that these set-ups were planned for, with the rules now in force. None before there is one."""
-    if not (hosts := {target.gateway for target in targets.values()} - {""}):
-        return None
-    host, *more = hosts
+def stored(cluster: Cluster, targets: Targets, fallbacks: Targets) -> GatewayPlan:
+    """Return the gateway that these set-ups were planned for, with the rules now in force."""
+    host, *more = hosts = {target.gateway for target in targets.values()}
     record = cluster.facts[host].serve.gateway.record if host in cluster.facts else None
     if more or not record:
         raise SparkError(
@@ -89,28 +87,23 @@ def _plan(cluster: Cluster, host: str, during: Gateway, final: Gateway, targets:
     port = cluster.settings.vllm_serve_backend_port
 
     def backends(listed: Targets) -> list[Backend]:
-        return [found for name, target in listed.items() if (found := _backend(host, name, target, port))]
+        return [found for name, target in listed.items() if (found := _backend(host, name, target))]
 
     new, old = backends(targets), backends(back)
-    holders = [one for one in cluster.facts[host].system.listeners if one.port == final.port and one.ours]
     return GatewayPlan(
         host=host,
         during=replace(during, backends=[*new, *(one for one in old if one not in new)]),
         final=replace(final, backends=new),
         backend_port=port,
         others=[other for other, facts in cluster.facts.items() if other != host and facts.serve.gateway.is_on],
-        is_port_held=any(one.name != "haproxy" for one in holders),
     )
 
 
-def _backend(host: str, name: str, target: Target, backend_port: int) -> Backend | None:
+def _backend(host: str, name: str, target: Target) -> Backend | None:
     """Return the back end of a set-up, or None where the gateway on this host has no way to it."""
-    address, port = target.api_host, target.api_port
-    if not target.gateway and name == DEFAULT:  # the gateway's first start moves it
-        address, port = LOOPBACK, backend_port
-    if address == LOOPBACK and target.leader != host:
+    if target.api_host == LOOPBACK and target.leader != host:
         return None
-    return Backend(name, address, port, target.names, target.task, target.max_model_len)
+    return Backend(name, target.api_host, target.api_port, target.names, target.task, target.max_model_len)
 
 
 _NOT_PRIVATE = (

@@ -17,6 +17,7 @@ from .._cluster import environment
 from .._cluster.fabric import FabricPlan
 from .._cluster.release import ReleasePlan
 from .._config.settings import ModelSpec
+from .._core import selection
 from .._engine import plan
 from .._engine.kernels import KernelPlan
 from .._engine.plan import EnginePlan
@@ -48,7 +49,8 @@ class DeploymentPlan:
 
 def stored(cluster: ServingCluster) -> dict[str, DeploymentPlan]:
     """Return what can be done with the set-ups that the nodes have, in the inventory's order."""
-    held = {name for facts in cluster.facts.values() for name, own in facts.serve.deployments.items() if own.setups}
+    found = (item for facts in cluster.facts.values() for item in facts.serve.deployments.items())
+    held = {name for name, own in found if own.setups or own.is_format_1}
     listed = [DEFAULT, *(name for entry in cluster.settings.models for name in entry.deployments), *sorted(held)]
     plans = {}
     # One that the inventory has can be on a node that does not answer.
@@ -278,6 +280,11 @@ def _port_findings(cluster: ServingCluster, setups: Iterable[Setup]) -> Iterator
 def node_findings(cluster: ServingCluster, name: str) -> Iterator[Finding]:
     """Yield what the nodes report. A run mends damaged records, but a full disk must not cost a running server."""
     for host, facts in cluster.facts.items():
+        if facts.serve.of(name).is_format_1:
+            evidence = "It has a set-up of version 0.1.0, which may still be serving. This version cannot use it yet."
+            fix = "Run --tags stop, which ends it and migrates all that is stored. Then run site.yml."
+            blocks = tuple(sorted({*selection.ROLES, *selection.OPERATIONS} - {"stop", "uninstall"}))
+            yield Finding("migration-needed", "error", evidence, fix, host, blocks)
         for problem in facts.serve.of(name).problems:
             if problem.id == "disk-full":
                 yield replace(problem, host=host, blocks=("start", "ray", "restart", "rollback"))
