@@ -114,7 +114,7 @@ class ActionModule(Action):
         return {"message": printable("\n".join(lines))}
 
     def stopped(self, name: str) -> Applied:
-        return self.call(Wanted(name, "stopped"), Applied)
+        return self.call(Wanted(name, "stopped", backend_port=self.settings.vllm_serve_backend_port), Applied)
 
     @for_cluster
     def all_stopped(self) -> None:

@@ -19,7 +19,7 @@ class ActionModule(Action):
         contents = work.gateway_contents(self.plan, planned.during if is_switching else planned.final, secrets)
         if work.has_gateway(self.plan, self.host, contents):
             return Result()
-        return self.call(Wanted("present", contents, planned.backend_port), Result)
+        return self.call(Wanted("present", contents), Result)
 
     def stopped(self) -> Result:
         return self.call(Wanted("stopped"), Result)

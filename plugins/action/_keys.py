@@ -173,11 +173,11 @@ def _serving(rollout: Rollout, failed: list[str]) -> list[Target]:
 
 def _way_in(plan: ClusterPlan, rollout: Rollout, target: Target, *, has_failed: bool) -> tuple[str, Gateway]:
     """Return the host that clients call, and how. After a failed change of leader, that is still the old one."""
-    host, planned = target.gateway or target.leader, rollout.gateway
+    host, planned = target.gateway, rollout.gateway
     if planned and planned.host == host:
         return host, planned.during if has_failed else planned.final
     own = plan.facts[host].serve
-    if target.gateway and own.gateway.record:
+    if own.gateway.record:
         return host, own.gateway.record
     require_key = (own.of().policy or Policy()).require_key
     return host, Gateway(target.api_host, target.api_port, [], require_key=require_key)

@@ -14,12 +14,10 @@ State = Literal["present", "stopped"]
 
 @dataclass(frozen=True)
 class Wanted:
-    """With `is_port_held`, a server from before the gateway has its port until the switch that follows."""
+    """The state that the gateway is to have. `present` takes the `contents`."""
 
     state: State
     contents: Contents | None = None
-    backend_port: int = 0
-    is_port_held: bool = False
 
 
 def apply(call: Call, wanted: Wanted) -> Result:

@@ -41,9 +41,7 @@ class GatewayPlan:
     host: str
     during: Gateway
     final: Gateway
-    backend_port: int
     others: list[str] = field(default_factory=list)
-    is_port_held: bool = False
 
 
 def record_of(cluster: Cluster) -> Gateway:
@@ -84,8 +82,6 @@ def stored(cluster: Cluster, targets: Targets, fallbacks: Targets) -> GatewayPla
 
 
 def _plan(cluster: Cluster, host: str, during: Gateway, final: Gateway, targets: Targets, back: Targets) -> GatewayPlan:
-    port = cluster.settings.vllm_serve_backend_port
-
     def backends(listed: Targets) -> list[Backend]:
         return [found for name, target in listed.items() if (found := _backend(host, name, target))]
 
@@ -94,7 +90,6 @@ def _plan(cluster: Cluster, host: str, during: Gateway, final: Gateway, targets:
         host=host,
         during=replace(during, backends=[*new, *(one for one in old if one not in new)]),
         final=replace(final, backends=new),
-        backend_port=port,
         others=[other for other, facts in cluster.facts.items() if other != host and facts.serve.gateway.is_on],
     )
 

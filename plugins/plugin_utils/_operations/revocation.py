@@ -47,7 +47,7 @@ def planned(cluster: Cluster, plan: ClusterPlan, revoked: Revoked, *, check_mode
         f"Nothing else {rest} changed, since the run has to do without {absent} ({errors}: see above).",
         f"Run site.yml on all nodes once you can. That applies the rest, and replaces the old keys on {absent}.",
     ]
-    gateway = GatewayPlan(cluster.leader, record, record, cluster.settings.vllm_serve_backend_port)
+    gateway = GatewayPlan(cluster.leader, record, record)
     # After an upgrade of the collection, the gateway's new configuration can need a package.
     nodes = {cluster.leader: replace(own, packages=[name for name in own.packages if name in needed])}
     rollouts = {REVOKE: Rollout(gateway=gateway, refusal="\n".join(closing))}
