@@ -6,7 +6,7 @@ DOCUMENTATION = r"""
 name: bom_ini
 short_description: Read an INI inventory that starts with a byte order mark
 description:
-  - Reads what Windows editors save as "UTF-8 with BOM" or UTF-16, which Ansible's own INI plugin cannot.
+  - Reads what Windows editors save as "UTF-8 with BOM", which Ansible's own INI plugin cannot.
   - Leaves every other file to the other inventory plugins.
   - A clone's C(ansible.cfg) enables it. With an installed collection, put it first in C(enable_plugins).
 version_added: 0.1.0
@@ -26,14 +26,7 @@ from typing import Any
 
 from ansible.plugins.inventory.ini import InventoryModule as IniInventory
 
-_ENCODINGS = {codecs.BOM_UTF8: "utf-8-sig", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 _OTHER_FORMATS = (".yml", ".yaml", ".json", ".toml")
-
-
-def _encoding(path: str) -> str | None:
-    with open(path, "rb") as file:
-        start = file.read(len(codecs.BOM_UTF8))
-    return next((name for mark, name in _ENCODINGS.items() if start.startswith(mark)), None)
 
 
 class InventoryModule(IniInventory):  # type: ignore[misc]
@@ -41,10 +34,10 @@ class InventoryModule(IniInventory):  # type: ignore[misc]
 
     def verify_file(self, path: str) -> bool:
         is_ini = super().verify_file(path) and Path(path).is_file() and not path.endswith(_OTHER_FORMATS)
-        return bool(is_ini and _encoding(path))
+        return bool(is_ini and Path(path).read_bytes().startswith(codecs.BOM_UTF8))
 
     def parse(self, inventory: Any, loader: Any, path: str, cache: bool = True) -> None:
         with tempfile.TemporaryDirectory() as folder:
             clean = Path(folder, Path(path).name)
-            clean.write_text(Path(path).read_text(_encoding(path)), "utf-8")
+            clean.write_bytes(Path(path).read_bytes().removeprefix(codecs.BOM_UTF8))
             super().parse(inventory, loader, str(clean), cache)

@@ -12,7 +12,7 @@ import stat
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -139,3 +139,11 @@ def _try_lock(descriptor: int) -> bool:
     except BlockingIOError:
         return False
     return True
+
+
+def decode_text(content: bytes, name: str) -> str:
+    """Return the text of a file that an owner has written, which is UTF-8 with or without a byte order mark."""
+    with suppress(UnicodeDecodeError):
+        if b"\0" not in content:  # ASCII saved as UTF-16 is valid UTF-8, and every other byte is a zero
+            return content.decode("utf-8-sig")
+    raise SparkError(f"{name} is not UTF-8 text. Save it as UTF-8.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import codecs
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -57,7 +58,7 @@ def tagged_version(tree: Path) -> str:
 def apply_patches(tree: Path, patches: Sequence[Sequence[str]]) -> None:
     for name, content in patches:
         path = tree.with_name("change.patch")
-        path.write_bytes(base64.b64decode(content))
+        path.write_bytes(base64.b64decode(content).removeprefix(codecs.BOM_UTF8))  # git would miss the first line
         console.run(
             f"apply the patch {name}",
             ["git", "apply", "--index", "--whitespace=nowarn", path],

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 from ...module_utils._core import versions
 from ...module_utils._core.errors import SparkError
+from ...module_utils._core.files import decode_text
 from ...module_utils._releases.recipe import LATEST, NIGHTLY, TORCH_FAMILY
 from .._knowledge import releases
 from . import values
@@ -128,7 +129,7 @@ def patches(name: str, value: Any) -> list[list[str]]:
             content = path.read_bytes()
         except OSError as error:
             raise SparkError(f"{name} names {path}, which the controller cannot read: {error.strerror}.") from error
-        if not re.search(rb"^(diff --git |\+\+\+ )", content, re.MULTILINE):
+        if not re.search(r"^(diff --git |\+\+\+ )", decode_text(content, str(path)), re.MULTILINE):
             raise SparkError(f"{name} names {path}, which is not a patch. Make one with git diff.")
         found.append([path.name, base64.b64encode(content).decode()])
     return found

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from ...module_utils._core.digest import digest
 from ...module_utils._core.errors import SparkError
+from ...module_utils._core.files import decode_text
 from ...module_utils._core.layout import Layout
 from .._knowledge import data
 from .flags import Flag
@@ -53,18 +54,15 @@ def limited(content: bytes, name: str) -> bytes:
     return content
 
 
-def is_web_page(content: bytes) -> bool:
+def is_web_page(text: str) -> bool:
     """Return whether a web page was saved in place of the raw file."""
-    return bool(re.match(rb"\s*<(!doctype html|html)", content, re.IGNORECASE))
+    return bool(re.match(r"\s*<(!doctype html|html)", text, re.IGNORECASE))
 
 
 def attach(flag: Flag, content: bytes, source: str, layout: Layout) -> Flag:
     """Return the flag with its file. The path follows from the content, so that another one is another set-up."""
-    try:
-        text = content.decode("utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError:
-        raise SparkError(f"{source} is not UTF-8 text, which --{flag.name} needs. Save it as UTF-8.") from None
-    if not text.strip() or is_web_page(text.encode()):
+    text = decode_text(content, source).replace("\r\n", "\n")
+    if not text.strip() or is_web_page(text):
         what = "a web page" if text.strip() else "empty"
         raise SparkError(f"{source} is {what}, so it is of no use to --{flag.name}. Download the raw file.")
     name = re.sub(r"[^\w.-]", "_", PurePosixPath(flag.value or "").name, flags=re.ASCII)[-100:]

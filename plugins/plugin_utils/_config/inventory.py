@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import difflib
 import json
+import os
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,6 +14,7 @@ from pathlib import Path
 from ansible.parsing.splitter import split_args
 
 from ...module_utils._core.errors import SparkError
+from ...module_utils._core.files import decode_text
 from ...module_utils._core.findings import Finding, Severity
 from ...module_utils._core.redact import redact
 from .._core import resources
@@ -53,13 +55,20 @@ def _unreadable(source: Path) -> str:
             "Save it as UTF-8 without one, enable the inventory plugin dgx_spark.vllm.bom_ini, "
             f"or run: sed -i '1s/^\\xEF\\xBB\\xBF//' {source}"
         )
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return f"{source} is saved as UTF-16, which Ansible cannot read. Save it as UTF-8."
     return ""
 
 
-def check(groups: Groups, sources: Iterable[str]) -> None:
+def check_encoding(sources: Iterable[str]) -> None:
+    """Raise unless each inventory file is UTF-8. Ansible skips one in UTF-16, and garbles one in Windows-1252."""
+    for source in map(Path, sources):
+        is_program = not source.suffix and os.access(source, os.X_OK)
+        if os.path.isfile(source) and os.access(source, os.R_OK) and not is_program:
+            decode_text(source.read_bytes(), str(source))
+
+
+def check(groups: Groups, sources: Sequence[str]) -> None:
     """Raise unless the inventory names one cluster beyond doubt."""
+    check_encoding(sources)
     leaders, followers = _members(groups, _LEADER), _members(groups, _FOLLOWERS)
     if not leaders:
         causes = [*(_unreadable(Path(source)) for source in sources if "," not in source), _typo(groups, _LEADER)]

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from ...module_utils._core.errors import SparkError
+from ...module_utils._core.files import decode_text
 from .._knowledge import data
 from . import flag_files, flags, values
 from .flags import Flags
@@ -65,9 +66,9 @@ _MOST_VALUES = 50_000
 
 def parse(content: bytes, name: str, model: str = "") -> Recipe:
     """Return what a recipe says. `model` chooses among its variants."""
-    flag_files.limited(content, name)
+    text = decode_text(flag_files.limited(content, name), name)
     try:
-        document = _document(content)
+        document = _document(text)
         is_upstream = isinstance(document.get("model"), dict)
         return _from_variants(document, model) if is_upstream else _from_command(document)
     except SparkError as error:
@@ -76,11 +77,11 @@ def parse(content: bytes, name: str, model: str = "") -> Recipe:
         raise SparkError(f"{name} cannot be used. It is nested too deeply.") from None
 
 
-def _document(content: bytes) -> dict[str, Any]:
-    if flag_files.is_web_page(content):
+def _document(text: str) -> dict[str, Any]:
+    if flag_files.is_web_page(text):
         raise SparkError("It is a web page. Take the raw file.")
     # As copied from a forum: in a code fence, and with no-break spaces.
-    plain = re.sub(rb"(?m)^```\w*\r?$", b"", content).replace("\u00a0".encode(), b" ")
+    plain = re.sub(r"(?m)^```\w*\r?$", "", text).replace("\u00a0", " ")
     try:
         _refuse_too_many(yaml.compose(plain, yaml.SafeLoader))
         document = yaml.safe_load(plain)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import ipaddress
 import re
 import ssl
@@ -19,6 +18,7 @@ from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from ...module_utils._core.errors import SparkError
+from ...module_utils._core.files import decode_text
 
 PRIVATE = tuple(
     map(
@@ -330,5 +330,5 @@ def _given(value: str, field: str, folder: Path) -> tuple[str, str]:
             ) from None
     if len(content) > _MAX_BYTES:
         raise SparkError(f"{source} is larger than 1 MiB, so it is no certificate or key. Give the PEM file.")
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace"), source
+    is_der = content.startswith(b"\x30") and b"-----BEGIN" not in content  # the caller says how to convert it
+    return "" if is_der else decode_text(content, source), source

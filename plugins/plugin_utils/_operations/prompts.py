@@ -5,7 +5,6 @@ No message quotes an owner's file, since messages end up in logs.
 
 from __future__ import annotations
 
-import codecs
 import difflib
 import json
 import re
@@ -14,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...module_utils._core.errors import SparkError
+from ...module_utils._core.files import decode_text
 from ...module_utils._schema.prompts import PromptSet
 from .._config import flag_files
 from .._core.resources import load_yaml
@@ -76,15 +76,8 @@ def _owners(path: Path) -> PromptSet:
 
 
 def _text(path: Path) -> str:
-    content = flag_files.read(path)
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = content.decode("utf-16" if is_wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = None
-    if text is None or "\0" in text:
-        raise SparkError(f"{path} is not UTF-8 text, so its prompts cannot be read. Save it as plain text in UTF-8.")
-    if flag_files.is_web_page(text.encode()):
+    text = decode_text(flag_files.read(path), str(path))
+    if flag_files.is_web_page(text):
         raise SparkError(f"{path} is a web page, not a file of prompts. Download the raw file.")
     return re.sub(r"\r\n?", "\n", text)
 

@@ -22,7 +22,7 @@ def test_the_default_sets():
     assert sorted(prompts.passages()) == sorted(text for one in sets for text in one.prompts)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
 @pytest.mark.parametrize(("name", "text"), [("mine.txt", TEXT), ("mine.jsonl", LINES), ("mine.txt", LINES)])
 def test_an_owners_file_as_editors_save_it(tmp_path, encoding, ending, name, text):
@@ -44,6 +44,7 @@ def test_each_set_has_its_own_name(tmp_path):
     [
         ("a.txt", b" \n---\n", "has no prompts"),
         ("a.txt", "private é".encode("latin-1"), "not UTF-8"),
+        ("a.txt", "private".encode("utf-16"), "not UTF-8"),
         ("a.txt", "private".encode("utf-16-le"), "not UTF-8"),
         ("a.txt", codecs.BOM_UTF16_LE + b"p", "not UTF-8"),
         ("a.txt", b"<!DOCTYPE html>private", "web page"),

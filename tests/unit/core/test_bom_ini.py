@@ -14,7 +14,7 @@ YAML = "leader:\r\n  hosts:\r\n    spark-01:\r\n      spark_model: ~/modèles/A\
 
 @pytest.mark.parametrize(
     ("name", "text", "encoding"),
-    [("sparks.ini", INI, "utf-8-sig"), ("sparks", INI, "utf-16"), ("sparks.yml", YAML, "utf-8-sig")],
+    [("sparks.ini", INI, "utf-8-sig"), ("sparks", INI, "utf-8-sig"), ("sparks.yml", YAML, "utf-8-sig")],
 )
 def test_a_marked_inventory_reads_like_a_plain_one(tmp_path, name, text, encoding):
     (tmp_path / name).write_bytes(text.encode(encoding))

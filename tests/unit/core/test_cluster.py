@@ -35,7 +35,7 @@ def test_an_unclear_inventory_names_its_cause(groups, said):
         inventory.check(groups, [])
 
 
-@pytest.mark.parametrize(("encoding", "said"), [("utf-8-sig", "byte order mark"), ("utf-16", "UTF-16")])
+@pytest.mark.parametrize(("encoding", "said"), [("utf-8-sig", "byte order mark"), ("utf-16", "Save it as UTF-8")])
 def test_an_inventory_that_ansible_cannot_read_names_its_cause(tmp_path, encoding, said):
     source = tmp_path / "sparks.ini"
     source.write_text("[leader]\na\n", encoding)

@@ -41,7 +41,7 @@ def test_when_a_certificate_suits(monkeypatch):
     assert not certificates.suits(ISSUED, AUTHORITY, NAMES)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_an_owners_files_as_windows_saves_them_with_the_chain_reversed(tmp_path, encoding):
     root = certificates.public_part(AUTHORITY)
     (tmp_path / "my cert.pem").write_text(root + CERT, encoding=encoding, newline="\r\n")

@@ -87,7 +87,6 @@ def test_a_variant_is_chosen_by_its_model_and_takes_the_sparks_settings():
     "saved",
     [
         DOUBLED.replace("\n", "\r\n").encode("utf-8-sig"),
-        DOUBLED.encode("utf-16"),
         DOUBLED.replace("\\\n", "\\  \n").encode(),
         DOUBLED.replace(" ", "\u00a0").encode(),
         f"```yaml{DOUBLED}```\n".encode(),
