@@ -9,13 +9,13 @@ import pytest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import activity
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench_serve
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_runs import Kind, Prompt, Run
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench_runs
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_client import Prompt
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_runs import Kind, Run
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.answers import Judge
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 from lab import wait_for
 from lab_gpu import turns
-from lab_gpu.node import KEY
 
 REFUSAL = "min_p and logit_bias sampling parameters are not yet supported"
 
@@ -82,12 +82,11 @@ def test_min_p_and_logit_bias_are_honoured_or_a_stream_says_why_not(drafting, ve
         assert drafting.ask(partial(tokens, logit_bias={"5": 100})) == [5] * 64
 
 
-def test_the_benchmark_gets_every_answer_and_the_last_hour_its_figures(drafting, tmp_path):
+def test_the_benchmark_gets_every_answer_and_the_last_hour_its_figures(drafting):
     node = drafting.leader
-    runs = [Run(Kind.MIX, "mix", 4, [Prompt("one two three " * 500, 7000)] * 12, 16, chats=False)]
-    node.run(bench_serve.command(node.setup, runs, tmp_path), {**node.setup.env, "OPENAI_API_KEY": KEY})
-    (done,) = bench_serve.outcomes(tmp_path)
-    assert (sum(map(bool, done.output_lens)), done.spec_decode_num_drafts > 0) == (12, True)
+    run = Run(Kind.MIX, "mix", 4, [Prompt("one two three " * 500, 7000)] * 12, 16, chats=False)
+    done = drafting.ask(partial(bench_runs.measure, run=run))
+    assert (sum(bool(one.output_tokens) for one in done.samples), done.drafts.steps > 0) == (12, True)
     deployment = Deployment(node.layout)
     wait_for(lambda: activity.last_hour(deployment).tokens_per_second, "the last hour's figures")
     hour = activity.last_hour(deployment)

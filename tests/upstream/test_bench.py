@@ -1,27 +1,34 @@
-"""The benchmark's job with each locked release's own `vllm bench serve`, against a scripted server."""
+"""The benchmark's client beside each locked release's own `vllm bench serve`, against the same scripted server."""
 
-import getpass
+import json
 import shutil
+import statistics
 from dataclasses import replace
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.jobs import Job
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import secrets
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import SaferChoice, Slots
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.prompts import PromptSet
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench_rows, bench_runs
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_client import Prompt
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_runs import Kind, Run
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.api import Api
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import prompts
 from lab import goal
 from lab.host import TOOLS, run
-from lab.scripted_openai import KEY, Script, serving, text_of, tokens_of
+from lab.scripted_openai import KEY, Script, serving, text_of
 
-PRIVATE = "The merger with {{ nobody }} is on Friday, 合併."
-SAFER = SaferChoice("eager", "", "--compilation-config", ["--enforce-eager"])
+PROMPT, REQUESTS, AT_ONCE, ANSWER = "Describe a lighthouse.", 12, 4, 801
+# Its reader of prompt files needs pandas, and it would ask for the draft's counts without the key.
+THEIRS = f"""
+import functools, json, sys, aiohttp
+from vllm.benchmarks import serve
+from vllm.utils.argparse_utils import FlexibleArgumentParser
+session = aiohttp.ClientSession
+session.__init__ = functools.partialmethod(session.__init__, headers=dict(Authorization="Bearer {KEY}"))
+sample = serve.SampleRequest(prompt={PROMPT!r}, prompt_len=6, expected_output_len={ANSWER}, request_id="a")
+serve.get_samples, serve.get_tokenizer = lambda *_, **__: [sample] * {REQUESTS}, lambda *_, **__: None
+serve.add_cli_args(parser := FlexibleArgumentParser())
+json.dump(serve.main(parser.parse_args(sys.argv[2:])), open(sys.argv[1], "w"), default=str)
+"""
 
 
 @pytest.fixture(scope="module", params=catalog.locked(), ids=lambda wheel: wheel.version)
@@ -35,68 +42,42 @@ def venv(request, tmp_path_factory):
         shutil.rmtree(folder)
 
 
-def measure(script, venv, root, sets, answer):
-    layout = Layout(getpass.getuser(), *(str(root / name) for name in ("opt", "data", "etc", "run")))
-    planned = goal.ranks(goal.plan(goal.sparks()))[0].setup
-    load = bench.Load("default", [1, 4], 512, answer, sets, prompts.passages())
-    (root / "job").mkdir()
-    with serving(script):
-        setup = replace(
-            planned,
-            venv=str(venv),
-            env={"http_proxy": "http://127.0.0.1:9", "VLLM_USE_DEEP_GEMM": "0"},
-            api_host="127.0.0.1",
-            api_port=script.port,
-            has_chat_template=script.has_template,
-            arguments=["/model", "--compilation-config", "{}", "--hf-token", "a-token"],
-            safer_choices=[SAFER],
-        )
-        Deployment(layout).save_setup(setup)
-        Deployment(layout).save_slots(Slots(setup.id, safer={setup.id: [SAFER.name]}))
-        secrets.save(layout, secrets.Secrets(KEY, "token"))
-        return bench.measure(Job(layout, root / "job"), load)
+def asked(body):
+    """Return what shapes the answer, in one spelling."""
+    spelt_otherwise = ("messages", "prompt", "max_tokens", "max_completion_tokens", "cache_salt")
+    others = {name: value for name, value in body.items() if name not in spelt_otherwise and value is not None}
+    return text_of(body), body.get("max_completion_tokens") or body["max_tokens"], others
 
 
-def test_a_thinking_model_with_a_draft(venv, tmp_path, capfd):
-    sets = [*prompts.load(["prose", "edits"], []), PromptSet("mine.txt", [PRIVATE])]
-    script = Script(accepted=3)
-    measured = measure(script, venv, tmp_path, sets, 41)
+@pytest.mark.parametrize("chats", [True, False])
+def test_both_ask_the_same_and_measure_the_same(venv, tmp_path, chats):
+    with serving(Script(accepted=3)) as script:
+        setup = replace(goal.ranks(goal.plan(goal.sparks()))[0].setup, api_host="127.0.0.1", api_port=script.port)
+        options = {
+            "base-url": f"http://127.0.0.1:{script.port}",
+            "model": setup.names[0],
+            "backend": "openai-chat" if chats else "openai",
+            "endpoint": "/v1/chat/completions" if chats else "/v1/completions",
+            "dataset-name": "custom",
+            "max-concurrency": AT_ONCE,
+            "num-prompts": REQUESTS,
+            "ready-check-timeout-sec": 0,
+        }
+        python = ("env", "-u", "OPENAI_API_KEY", "no_proxy=*", venv / "bin/python")
+        words = (f"--{name}={value}" for name, value in options.items())
+        run(*python, "-c", THEIRS, tmp_path / "theirs.json", *words, "--save-detailed", "--disable-tqdm")
+        mix = Run(Kind.MIX, "mix", AT_ONCE, [Prompt(PROMPT, 6)] * REQUESTS, ANSWER, chats)
+        ours = bench_rows.row("mix", [bench_runs.measure(Api(setup, lambda: KEY), mix)])
+    theirs = json.loads((tmp_path / "theirs.json").read_bytes())
 
-    assert script.refusals == []
-    assert [(row.concurrency, len(row.samples)) for row in measured.rows] == [(1, 15), (4, 12)]
-    assert [row.name for row in measured.sets] == ["prose", "edits", "mine.txt"]
-    assert [row.name for row in measured.documents] == ["512 tokens", "8192 tokens"]
-    for row in (*measured.rows, *measured.sets, *measured.documents):
-        assert (row.failed, row.answer_tokens, row.acceptance_rate, row.acceptance_length) == (0, 41, 0.75, 4)
-        assert 0 < row.slowest_tokens_per_second <= row.stream_tokens_per_second <= row.fastest_tokens_per_second
-    assert (measured.notes, measured.variables) == ([], {"VLLM_USE_DEEP_GEMM": "0"})
-    assert measured.arguments == ["--hf-token", "[removed]", "--enforce-eager"]
-
-    assert {one["path"] for one in script.requests} == {"/v1/chat/completions"}
-    assert [wait.whole_ms > 0 for wait in measured.waits] == [True] * 4
-    sent = [one for one in script.requests if "max_completion_tokens" in one]  # by vLLM's client
-    assert len({one["cache_salt"] for one in sent}) == len(sent)
-    assert not any(one.get("ignore_eos") for one in sent)
-    assert [one["max_completion_tokens"] for one in sent[:4]] == [16, 16, 16, 41]
-    assert max(map(tokens_of, sent)) == 8192
-    for one in sets:
-        assert {body.get("temperature") for body in sent if text_of(body) in one.prompts} == {one.temperature}
-    left = [path.read_text() for path in (tmp_path / "job").rglob("*")]
-    assert "merger" not in str([capfd.readouterr(), codec.encode(measured), left])
-
-
-def test_a_model_with_no_template_and_a_short_context_that_others_use(venv, tmp_path):
-    script = Script(context=32, has_template=False, others_tokens=5)
-    measured = measure(script, venv, tmp_path, prompts.load(["code"], []), 128)
-
-    assert (script.refusals, {one["path"] for one in script.requests}) == ([], {"/v1/completions"})
-    assert [(row.failed, row.answer_tokens, row.acceptance_rate) for row in measured.rows] == [(0, 15, None)] * 2
-    assert [row.name for row in measured.documents] == ["16 tokens"]
-    said = ["no chat template", "too short for 8 of the prompts", f"Other clients got {5 * len(script.requests)} "]
-    assert [text in note for text, note in zip(said, measured.notes, strict=True)] == [True] * 3
-
-
-def test_a_stream_that_breaks_off_has_failed(venv, tmp_path):
-    sets = [PromptSet("good", ["Hello"]), PromptSet("bad", ["Goodbye"])]
-    measured = measure(Script(breaks_on="Goodbye"), venv, tmp_path, sets, 8)
-    assert [row.failed for row in (*measured.sets, *measured.rows)] == [0, 3, 3, 6]
+    assert asked(script.requests[-1]) == asked(script.requests[0])
+    assert [one.output_tokens for one in ours.samples] == theirs["output_lens"] == [ANSWER] * REQUESTS
+    assert ours.acceptance_rate == theirs["spec_decode_accepted_tokens"] / theirs["spec_decode_draft_tokens"]
+    stream = statistics.median((ANSWER - 1) / sum(gaps) for gaps in theirs["itls"])
+    figures = {
+        "one stream": (ours.stream_tokens_per_second, stream),
+        "all": (ours.tokens_per_second, theirs["output_throughput"]),
+    }
+    print(figures, ours.ttft_median_ms, theirs["median_ttft_ms"])
+    # The scripted server's own pace varies with the machine's load.
+    assert [own for own, _ in figures.values()] == pytest.approx([other for _, other in figures.values()], rel=0.25)

@@ -1,17 +1,14 @@
-"""The job that measures the server on this node: with vLLM's own benchmark if it generates, else with its probe."""
+"""The job that measures the server on this node, and tells its flags without their secrets."""
 
 from __future__ import annotations
 
-import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from .._core import jobs
 from .._core.call import Result
-from .._core.digest import digest
 from .._core.errors import SparkError
 from .._core.redact import secrets_in
 from .._deploy import secrets
@@ -19,8 +16,9 @@ from .._deploy.store import Deployment
 from .._host import gpu
 from .._schema.deployment import Task, with_safer
 from .._schema.prompts import PromptSet
-from . import bench_agent, bench_flags, bench_requests, bench_rows, bench_runs, bench_serve
-from .bench_rows import Row
+from . import bench_flags, bench_rows, bench_runs
+from .bench_client import Fitter
+from .bench_rows import Row, request_row
 from .bench_runs import MIX, Kind
 from .probes.api import Api
 
@@ -56,7 +54,7 @@ class Measured(Result):
     notes: list[str] = field(default_factory=list)
     arguments: list[str] = field(default_factory=list)
     variables: dict[str, str] = field(default_factory=dict)
-    waits: list[bench_agent.Wait] = field(default_factory=list)
+    waits: list[bench_runs.Wait] = field(default_factory=list)
     activity: list[gpu.Activity] = field(default_factory=list)
 
 
@@ -68,7 +66,7 @@ def measure(job: jobs.Job, load: Load) -> Measured:
     context = api.json("/v1/models")["data"][0]["max_model_len"]
     is_generating = setup.task is Task.GENERATE
     with _watching_gpu() as activity:
-        measured = _generation(job, load, api, key, context) if is_generating else _requests(job, load, api, context)
+        measured = _generation(job, load, api, context) if is_generating else _requests(job, load, api, context)
     return replace(
         measured,
         activity=list(activity),
@@ -94,33 +92,36 @@ def _watching_gpu() -> Iterator[list[gpu.Activity]]:
         is_over.set()
 
 
-def _generation(job: jobs.Job, load: Load, api: Api, key: str, context: int) -> Measured:
+def _generation(job: jobs.Job, load: Load, api: Api, context: int) -> Measured:
     job.progress("fitting the prompts to the context")
-    fitter = bench_runs.Fitter(api, context, load.output_tokens)
+    fitter = Fitter(api, context, load.output_tokens)
     runs = bench_runs.plan(fitter, load.sets, load.concurrency, load.passages, load.input_tokens)
     before = _tokens_made(api)
-    with tempfile.TemporaryDirectory(dir=job.folder) as private:  # all can read the job's folder
-        parts = list(zip(runs, bench_serve.measure(api.setup, key, runs, Path(private), job.progress), strict=True))
+    results = []
+    for number, run in enumerate(runs, 1):
+        doing = "warming up" if run.kind is Kind.WARM_UP else f"measuring {run.name}"
+        job.progress(f"{doing}, {run.concurrency} at once: run {number} of {len(runs)}")
+        results.append(bench_runs.measure(api, run))
 
     def rows(kind: Kind) -> list[Row]:
-        return [bench_rows.row(run.name, [(run, done)]) for run, done in parts if run.kind is kind]
+        return [bench_rows.row(one.run.name, [one]) for one in results if one.run.kind is kind]
 
-    single = bench_rows.row(MIX, [(run, done) for run, done in parts if run.kind is Kind.SET])
+    single = bench_rows.row(MIX, [one for one in results if one.run.kind is Kind.SET])
     mixed = {row.concurrency: row for row in (single, *rows(Kind.MIX))}
     notes = []
     if not fitter.chats:
         notes.append("The model has no chat template, so it continued each prompt as plain text.")
     if cut := {prompt for run in runs for prompt in run.prompts if prompt.is_cut}:
         notes.append(f"The context of {context} tokens is too short for {len(cut)} of the prompts, so they were cut.")
-    own = sum(sum(done.output_lens) for _, done in parts)
+    made = [sample.output_tokens for one in results for sample in one.samples]
+    own, is_sound = sum(made), all(made)
     after = _tokens_made(api)
     others = 0 if before is None or after is None else after - before - own
-    is_sound = all(all(done.output_lens) for _, done in parts)
     if is_sound and others > _OTHERS_SHARE * own:
         notes.append(f"Other clients got {others:.0f} tokens meanwhile, so these figures are too low.")
     chosen = [mixed[level] for level in dict.fromkeys(load.concurrency)]
     shortest = min(load.input_tokens, fitter.room)
-    waits = bench_agent.measure(api, fitter, load.passages, load.input_tokens, job.progress) if is_sound else []
+    waits = bench_runs.measure_waits(api, fitter, load.passages, load.input_tokens, job.progress) if is_sound else []
     return Measured(chosen, shortest, fitter.answer, rows(Kind.SET), rows(Kind.DOCUMENT), notes, waits=waits)
 
 
@@ -141,22 +142,6 @@ def _requests(job: jobs.Job, load: Load, api: Api, context: int) -> Measured:
         job.progress(f"measuring {concurrency} at once")
         rows.append(request_row(api, concurrency, prompt, answer))
     return Measured(rows, prompt, answer)
-
-
-def request_row(api: Api, concurrency: int, prompt: int, answer: int) -> Row:
-    done = bench_requests.run(api, concurrency, prompt, answer)
-    median, p99 = bench_rows.median_and_p99_ms(done.times)
-    return Row(
-        concurrency=concurrency,
-        failed=done.failed,
-        ttft_median_ms=median,
-        ttft_p99_ms=p99,
-        stream_tokens_per_second=0,
-        tokens_per_second=round(done.tokens / done.seconds, 1),
-        requests_per_second=round(len(done.times) / done.seconds, 2),
-        task=api.setup.task,
-        workload=digest(api.setup.task.value, concurrency, prompt, answer)[:16],
-    )
 
 
 def main(argv: Sequence[str]) -> int:

@@ -1,40 +1,29 @@
-"""The benchmark's figures, from the times of single requests."""
+"""The benchmark's figures, from the times of single requests: streamed ones, or whole ones of the other tasks."""
 
 from __future__ import annotations
 
 import math
+import random
 import statistics
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from .._core import codec
 from .._core.digest import digest
+from .._core.errors import SparkError
 from .._schema.deployment import Task
-from .bench_runs import Run
-from .bench_serve import Outcome
+from .bench_client import Drafts, send_all
+from .bench_runs import RunResult, Sample
+from .probes.api import Api
+from .probes.pooling import EmbeddingProbe, RerankProbe
+from .probes.transcription import TranscriptionProbe
 
-
-@dataclass(frozen=True)
-class Sample:
-    """One request. A failed one has no `output_tokens`."""
-
-    input_tokens: int
-    output_tokens: int
-    ttft_s: float
-    decode_s: float
-
-    @property
-    def decode_speed(self) -> float:
-        """Zero for an answer that came in one piece."""
-        return (self.output_tokens - 1) / self.decode_s if self.output_tokens and self.decode_s else 0
-
-    @property
-    def prefill_speed(self) -> float:
-        return self.input_tokens / self.ttft_s if self.output_tokens and self.ttft_s else 0
-
-    @property
-    def overall_speed(self) -> float:
-        return self.output_tokens / (self.ttft_s + self.decode_s) if self.ttft_s else 0
+_REQUESTS_A_STREAM = 8
+_PATIENCE_S = 300
+# Each is one token in common vocabularies. Their order is random, so that the prefix cache does not help.
+_WORDS = ("the", "of", "and", "to", "in", "is", "it", "for", "on", "as", "at", "by", "we", "or", "an", "be")
 
 
 @dataclass(frozen=True)
@@ -64,7 +53,7 @@ class Row:
     samples: list[Sample] = field(default_factory=list)
 
 
-def median_and_p99_ms(seconds: Iterable[float]) -> tuple[float, float]:
+def _median_and_p99_ms(seconds: Iterable[float]) -> tuple[float, float]:
     times = sorted(seconds) or [0]
     return round(1000 * statistics.median(times), 1), round(1000 * times[math.ceil(0.99 * len(times)) - 1], 1)
 
@@ -73,30 +62,26 @@ def _median(values: Iterable[float]) -> float:
     return round(statistics.median([value for value in values if value] or [0]), 1)
 
 
-def _acceptance(outcomes: Sequence[Outcome]) -> tuple[float | None, float | None]:
-    drafted = [one for one in outcomes if one.spec_decode_num_drafts]
+def _acceptance(drafts: Sequence[Drafts]) -> tuple[float | None, float | None]:
+    drafted = [one for one in drafts if one.steps > 0]  # a restart sets the counts back
     if not drafted:
         return None, None
-    accepted = sum(one.spec_decode_accepted_tokens for one in drafted)
-    rate = accepted / sum(one.spec_decode_draft_tokens for one in drafted)
-    return round(rate, 3), round(1 + accepted / sum(one.spec_decode_num_drafts for one in drafted), 2)
+    accepted = sum(one.accepted for one in drafted)
+    rate = accepted / sum(one.tokens for one in drafted)
+    return round(rate, 3), round(1 + accepted / sum(one.steps for one in drafted), 2)
 
 
-def row(name: str, parts: Sequence[tuple[Run, Outcome]]) -> Row:
-    """Of runs at one concurrency."""
-    samples = [
-        Sample(prompt.tokens, tokens, round(ttft, 6), round(sum(gaps), 6))
-        for run, done in parts
-        for prompt, tokens, ttft, gaps in zip(run.prompts, done.output_lens, done.ttfts, done.itls, strict=True)
-    ]
+def row(name: str, results: Sequence[RunResult]) -> Row:
+    """Return the figures of some runs at one concurrency."""
+    runs, samples = [one.run for one in results], [sample for one in results for sample in one.samples]
     answered = [one for one in samples if one.output_tokens]
     speeds = [one.decode_speed for one in answered if one.decode_speed] or [0]
-    seconds = sum(done.duration for _, done in parts)
-    ttft_median, ttft_p99 = median_and_p99_ms(one.ttft_s for one in answered)
-    rate, length = _acceptance([done for _, done in parts])
-    asked = [(run.concurrency, run.answer, run.chats, codec.encode(run.prompts)) for run, _ in parts]
+    seconds = sum(one.seconds for one in results)
+    ttft_median, ttft_p99 = _median_and_p99_ms(one.ttft_s for one in answered)
+    rate, length = _acceptance([one.drafts for one in results])
+    asked = [(run.concurrency, run.answer, run.chats, codec.encode(run.prompts)) for run in runs]
     return Row(
-        concurrency=parts[0][0].concurrency,
+        concurrency=runs[0].concurrency,
         failed=len(samples) - len(answered),
         ttft_median_ms=ttft_median,
         ttft_p99_ms=ttft_p99,
@@ -112,4 +97,40 @@ def row(name: str, parts: Sequence[tuple[Run, Outcome]]) -> Row:
         acceptance_rate=rate,
         acceptance_length=length,
         samples=samples,
+    )
+
+
+def _send(api: Api, prompt: int, answer: int) -> dict[str, Any]:
+    if api.setup.task is Task.TRANSCRIBE:
+        return TranscriptionProbe(api).send(answer, _PATIENCE_S)
+    probe = EmbeddingProbe(api) if api.setup.task is Task.EMBED else RerankProbe(api)
+    return probe.send([" ".join(random.choices(_WORDS, k=prompt))], _PATIENCE_S)
+
+
+def request_row(api: Api, concurrency: int, prompt: int, answer: int) -> Row:
+    """Send whole requests to a model that streams no tokens, and return their figures."""
+
+    def timed(_: int) -> tuple[float, int] | None:
+        began = time.monotonic()
+        try:
+            usage = _send(api, prompt, answer).get("usage") or {}
+        except SparkError as error:
+            print(error.message)
+            return None
+        return time.monotonic() - began, usage.get("total_tokens", 0)
+
+    send_all(timed, range(concurrency), concurrency)  # a batch of a new size can wait for a compile
+    outcomes, seconds = send_all(timed, range(concurrency * _REQUESTS_A_STREAM), concurrency)
+    answered = [outcome for outcome in outcomes if outcome]
+    median, p99 = _median_and_p99_ms(took for took, _ in answered)
+    return Row(
+        concurrency=concurrency,
+        failed=outcomes.count(None),
+        ttft_median_ms=median,
+        ttft_p99_ms=p99,
+        stream_tokens_per_second=0,
+        tokens_per_second=round(sum(tokens for _, tokens in answered) / seconds, 1),
+        requests_per_second=round(len(answered) / seconds, 2),
+        task=api.setup.task,
+        workload=digest(api.setup.task.value, concurrency, prompt, answer)[:16],
     )

@@ -1,15 +1,17 @@
-"""What the benchmark asks a model that generates: prompts that fit its context, in runs."""
+"""What the benchmark asks a model that generates: runs of requests, and what an agent waits for."""
 
 from __future__ import annotations
 
 import itertools
-from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
+import time
+import uuid
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
 from .._core.errors import SparkError
 from .._schema.prompts import PromptSet
+from .bench_client import LONG_CONTEXT, Drafts, Fitter, Prompt, in_turn, read_drafts, request, send_all, stream
 from .probes.api import Api
 
 MIX = "mix"
@@ -17,10 +19,11 @@ LONG_TOKENS = 8192
 _REQUESTS_A_STREAM = 3
 _SINGLE_REQUESTS = 18  # shared by the sets
 _WARM_UP_TOKENS = 16
-_TEMPLATE_TOKENS = 128  # allowed for a chat template that /tokenize cannot apply
-_MOST_CHARACTERS_A_TOKEN = 8
-_PATIENCE_S = 60
-_QUESTION = "\n\nSay at length, in your own words, what each request above asks for."
+
+LONG, CACHED, ALONE, BESIDE = "long context", "its next turn", "short request", "the same, beside a long prefill"
+_LEAST_ROOM, _TURN_ROOM = 256, 64
+_SHORT_PROMPT, _SHORT_ANSWER = "Describe a lighthouse.", 16
+_NEXT_TURN = "\n\nBegin with the last request."
 
 
 class Kind(Enum):
@@ -31,18 +34,8 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True)
-class Prompt:
-    """`tokens` includes the chat template."""
-
-    text: str
-    tokens: int
-    temperature: float | None = None
-    is_cut: bool = False
-
-
-@dataclass(frozen=True)
 class Run:
-    """One call of `vllm bench serve`. `answer` is the most tokens of each."""
+    """Requests that are timed together. `answer` is the most tokens of each."""
 
     kind: Kind
     name: str
@@ -52,75 +45,37 @@ class Run:
     chats: bool
 
 
-class Fitter:
-    """Sizes prompts with the server's own tokenizer, so that each leaves room for its answer."""
+@dataclass(frozen=True)
+class Sample:
+    """One request. A failed one has no `output_tokens`."""
 
-    def __init__(self, api: Api, context: int, output_tokens: int) -> None:
-        self._api, self._made = api, dict[tuple[str, float | None], Prompt]()
-        # A set-up of format 1 has no runtime, and does not say whether there is a template.
-        self._is_templated = (api.setup.has_chat_template or not api.setup.runtime) and self._takes_messages()
-        self.chats = api.setup.has_chat_template or self._is_templated
-        # The chat endpoint may count a little more than /tokenize does.
-        usable = context - min(context // 32, _TEMPLATE_TOKENS)
-        self._least = self._count("a")
-        self.answer = min(output_tokens, (usable - self._least) // 2)
-        self.room = usable - self.answer
-        if self.answer < 2:
-            raise SparkError(
-                f"The shortest prompt takes {self._least} of the context's {context} tokens, which leaves no room for "
-                "an answer to measure. Raise spark_max_model_len."
-            )
+    input_tokens: int
+    output_tokens: int
+    ttft_s: float
+    decode_s: float
 
-    def _takes_messages(self) -> bool:
-        try:
-            self._tokenize({"messages": [{"role": "user", "content": "a"}]})
-        except SparkError:
-            return False
-        return True
+    @property
+    def decode_speed(self) -> float:
+        """Zero for an answer that came in one piece."""
+        return (self.output_tokens - 1) / self.decode_s if self.output_tokens and self.decode_s else 0
 
-    def _tokenize(self, body: dict[str, object]) -> int:
-        try:
-            return int(self._api.json("/tokenize", {"model": self._api.setup.names[0], **body}, _PATIENCE_S)["count"])
-        except SparkError as error:
-            if status := error.details.get("status"):  # a refusal can quote the owner's prompt
-                raise SparkError(f"/tokenize answered {status} to a prompt. Run --tags doctor.") from None
-            raise
+    @property
+    def prefill_speed(self) -> float:
+        return self.input_tokens / self.ttft_s if self.output_tokens and self.ttft_s else 0
 
-    def _count(self, text: str) -> int:
-        if self._is_templated:
-            return self._tokenize({"messages": [{"role": "user", "content": text}]})
-        return self._tokenize({"prompt": text}) + (_TEMPLATE_TOKENS if self.chats else 0)
-
-    def _longest(self, text_of: Callable[[int], str], most: int, tokens: int) -> str:
-        """The longest of the texts 1 to `most` that has at most so many tokens."""
-        return text_of(max(1, bisect_right(range(1, most + 1), tokens, key=lambda size: self._count(text_of(size)))))
-
-    def _without_middle(self, text: str, tokens: int) -> str:
-        """The task is usually at one end."""
-        return self._longest(lambda size: text[: (size + 1) // 2] + text[len(text) - size // 2 :], len(text), tokens)
-
-    def prompt(self, text: str, temperature: float | None) -> Prompt:
-        if (text, temperature) not in self._made:
-            is_cut = (tokens := self._count(text)) > self.room
-            kept = self._without_middle(text, self.room) if is_cut else text
-            self._made[text, temperature] = Prompt(kept, self._count(kept) if is_cut else tokens, temperature, is_cut)
-        return self._made[text, temperature]
-
-    def document(self, passages: Sequence[str], tokens: int, question: str = _QUESTION) -> Prompt:
-        """The passages, as often as it takes to fill so many tokens, and a question about them."""
-        tokens = max(min(tokens, self.room), self._least)
-        whole = "".join(f"Request {number}:\n{text}\n\n" for number, text in enumerate(passages, 1))
-        whole *= tokens * _MOST_CHARACTERS_A_TOKEN // len(whole) + 1
-        text = self._longest(lambda size: whole[:size] + question, tokens * _MOST_CHARACTERS_A_TOKEN, tokens)
-        if self._count(text) > tokens:
-            text = self._without_middle(text, tokens)
-        return Prompt(text, self._count(text), 0.0)
+    @property
+    def overall_speed(self) -> float:
+        return self.output_tokens / (self.ttft_s + self.decode_s) if self.ttft_s else 0
 
 
-def in_turn(fitter: Fitter, sets: Sequence[PromptSet]) -> Iterator[Prompt]:
-    for index in itertools.count():
-        for one in sets:
-            yield fitter.prompt(one.prompts[index % len(one.prompts)], one.temperature)
+@dataclass(frozen=True)
+class RunResult:
+    """A run as it went, with one sample for each of its prompts."""
+
+    run: Run
+    seconds: float
+    samples: list[Sample]
+    drafts: Drafts
 
 
 def plan(
@@ -148,3 +103,92 @@ def plan(
         runs.append(run(Kind.WARM_UP, name, 1, [document]))
         runs.append(run(Kind.DOCUMENT, name, 1, [document] * _REQUESTS_A_STREAM))
     return runs
+
+
+def measure(api: Api, run: Run) -> RunResult:
+    """Send a run's requests, and time them as `vllm bench serve` does, so that figures compare with published ones."""
+    before = _drafts_so_far(api)
+    samples, seconds = send_all(lambda prompt: _sample(api, run, prompt), run.prompts, run.concurrency)
+    after = _drafts_so_far(api)
+    return RunResult(run, seconds, samples, after.since(before) if before and after else Drafts())
+
+
+def _sample(api: Api, run: Run, prompt: Prompt) -> Sample:
+    path, body = request(api, prompt.text, run.answer, chats=run.chats, temperature=prompt.temperature)
+    if not run.chats:
+        body["repetition_penalty"] = 1.0
+    try:
+        answer = stream(api, path, body)
+    except SparkError as error:  # the server's own words can quote the owner's prompt
+        print(f"{path} answered {error.details['status']}." if "status" in error.details else error.message)
+        return Sample(prompt.tokens, 0, 0, 0)
+    if not answer.outputs:
+        print(f"{path} answered with no text to time.")
+        return Sample(prompt.tokens, 0, 0, 0)
+    first, last = answer.outputs[0], answer.outputs[-1]
+    return Sample(prompt.tokens, answer.usage["completion_tokens"], round(first, 6), round(last - first, 6))
+
+
+def _drafts_so_far(api: Api) -> Drafts | None:
+    """Return None if the server does not say, as when the load has brought it down."""
+    try:
+        return read_drafts(api)
+    except SparkError:
+        return None
+
+
+@dataclass(frozen=True)
+class Wait:
+    """One streamed request. A failed one has only its name, and `cached_tokens` is None if the server does not tell."""
+
+    name: str
+    input_tokens: int = 0
+    cached_tokens: int | None = None
+    first_token_ms: float = 0
+    whole_ms: float = 0
+    tokens_per_second: float = 0
+
+
+def time_wait(api: Api, name: str, prompt: str, answer: int, *, chats: bool, salt: str = "") -> Wait:
+    streamed = stream(api, *request(api, prompt, answer, chats=chats, temperature=0, salt=salt))
+    usage, first, last = streamed.usage, streamed.chunks[0], streamed.chunks[-1]  # even the role follows the prefill
+    speed = (usage["completion_tokens"] - 1) / (last - first) if last > first else 0
+    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+    return Wait(name, usage["prompt_tokens"], cached, round(1000 * first, 1), round(1000 * last, 1), round(speed, 1))
+
+
+def short_wait(api: Api, name: str, *, chats: bool) -> Wait:
+    return time_wait(api, name, _SHORT_PROMPT, _SHORT_ANSWER, chats=chats)
+
+
+def _wait_beside(api: Api, document: str, alone: Wait, *, chats: bool) -> Wait:
+    """Time a short request that comes when a document's prefill has had half of the time that it takes `alone`."""
+    path, body = request(api, document, 1, chats=chats, temperature=None)
+    halfway = time.monotonic() + alone.first_token_ms / 2000
+    with api.open(path, {**body, "stream": True}):  # a stream's headers come at once, and leaving it ends the prefill
+        time.sleep(max(halfway - time.monotonic(), 0))
+        return short_wait(api, BESIDE, chats=chats)
+
+
+def measure_waits(
+    api: Api, fitter: Fitter, passages: Sequence[str], tokens: int, progress: Callable[[str], None]
+) -> list[Wait]:
+    """Return the waits, up to the first that fails. There are none if the context is too short for two turns."""
+    if fitter.room < _LEAST_ROOM:
+        return []
+    salt, chats, waits = uuid.uuid4().hex, fitter.chats, list[Wait]()
+    text = fitter.document(passages, min(max(tokens, LONG_CONTEXT), fitter.room - _TURN_ROOM)).text
+    steps: dict[str, Callable[[], Wait]] = {
+        LONG: lambda: time_wait(api, LONG, text, fitter.answer, chats=chats, salt=salt),
+        CACHED: lambda: time_wait(api, CACHED, text + _NEXT_TURN, fitter.answer, chats=chats, salt=salt),
+        ALONE: lambda: short_wait(api, ALONE, chats=chats),
+        BESIDE: lambda: _wait_beside(api, text, waits[0], chats=chats),
+    }
+    for name, step in steps.items():
+        progress(f"measuring an agent's waits: {name}")
+        try:
+            waits.append(step())
+        except SparkError as error:
+            print(error.message)
+            return [*waits, Wait(name)]
+    return waits

@@ -1,4 +1,4 @@
-"""The requests by which a set-up is timed. `vllm bench` could not be cut short, and takes 10 s to start."""
+"""The requests by which a set-up is timed."""
 
 from __future__ import annotations
 
@@ -6,11 +6,10 @@ import itertools
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from .._core.errors import SparkError
-from .._runtime import bench_agent
-from .._runtime.bench_runs import Fitter, Prompt, in_turn
+from .._runtime import bench_client
+from .._runtime.bench_client import Fitter, Prompt, in_turn, send_all
 from .._runtime.probes.api import Api
 from .record import Order, Request
 
@@ -60,7 +59,7 @@ def long_round(api: Api, order: Order, answer: int, seconds: float, limit: float
         made.append(fitter.document(order.passages, tokens, _BEFORE_PROMPT))
         return _round(api, [Request("", 0, 1, made[-1].text)], 1, deadline)[1]
 
-    _largest(took, _LEAST_DOCUMENT, min(fitter.room, bench_agent.LONG_CONTEXT), seconds)
+    _largest(took, _LEAST_DOCUMENT, min(fitter.room, bench_client.LONG_CONTEXT), seconds)
     return [Request(one.text, one.temperature, fitter.answer, made[-1].text, made[-1].tokens) for one in prompts]
 
 
@@ -84,17 +83,17 @@ def speed(api: Api, requests: Sequence[Request], concurrency: int, limit: float)
 
 def _round(api: Api, requests: Sequence[Request], concurrency: int, deadline: float) -> tuple[int, float]:
     """Return the answers' tokens, and the seconds. A salt keeps the prefix cache from knowing other rounds' prompts."""
-    began, shared = time.monotonic(), uuid.uuid4().hex if requests[0].document else ""
-    with ThreadPoolExecutor(1 if shared else concurrency) as pool:
-        tokens = sum(pool.map(lambda request: _send(api, request, shared, deadline), requests))
-    return tokens, time.monotonic() - began
+    salt = uuid.uuid4().hex if requests[0].document else ""
+    tokens, seconds = send_all(lambda one: _send(api, one, salt, deadline), requests, 1 if salt else concurrency)
+    return sum(tokens), seconds
 
 
 def _send(api: Api, request: Request, salt: str, deadline: float) -> int:
+    """Return the answer's tokens. It is not streamed, so that the socket's time limit can cut a slow round short."""
     text, chats = request.document + request.prompt, api.setup.has_chat_template
-    path, body = bench_agent.request(api, text, request.max_tokens, chats=chats, salt=salt)
-    if request.temperature is not None:
-        body["temperature"] = request.temperature
+    path, body = bench_client.request(
+        api, text, request.max_tokens, chats=chats, temperature=request.temperature, salt=salt
+    )
     try:
         if (left := deadline - time.monotonic()) > 0:
             return int(api.json(path, body, left)["usage"]["completion_tokens"])
@@ -105,6 +104,5 @@ def _send(api: Api, request: Request, salt: str, deadline: float) -> int:
 
 
 def acceptance(api: Api) -> float | None:
-    metrics = api.metrics()
-    drafted = metrics.get("spec_decode_num_draft_tokens_total")
-    return round(metrics.get("spec_decode_num_accepted_tokens_total", 0) / drafted, 3) if drafted else None
+    drafts = bench_client.read_drafts(api)
+    return round(drafts.accepted / drafts.tokens, 3) if drafts.tokens else None

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
-from ...module_utils._runtime.bench_rows import Row, Sample
+from ...module_utils._runtime.bench_rows import Row
+from ...module_utils._runtime.bench_runs import Sample
 from ...module_utils._schema.deployment import Task
 from .bench import Report, flags
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from urllib.parse import quote
 from xml.sax.saxutils import escape
 
-from ...module_utils._runtime.bench_agent import Wait
 from ...module_utils._runtime.bench_rows import Row
+from ...module_utils._runtime.bench_runs import Wait
 from ...module_utils._schema.deployment import Task
 from . import bench_comparison
 from .bench import Report, one_stream
@@ -21,8 +21,8 @@ _LISTED = 5
 _LONGEST_VALUE = 300
 # With the tokens in, and out.
 _METHODS = {
-    Task.GENERATE: "`vllm bench serve` after a warm-up, with no help from the prefix cache. Answers have up to {1} "
-    "tokens, counted by `usage`. Speeds of one stream are medians",
+    Task.GENERATE: "as `vllm bench serve`, after a warm-up, with no help from the prefix cache. Answers have up to "
+    "{1} tokens, counted by `usage`. Speeds of one stream are medians",
     Task.EMBED: "each request embeds one text of {0} random words",
     Task.RERANK: "each request scores one document of {0} random words",
     Task.TRANSCRIBE: "each request transcribes a tone of one second, in at most {1} tokens. Speech takes more of them",

@@ -17,8 +17,8 @@ from pathlib import Path
 from statistics import median
 from tempfile import mkdtemp
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench_agent
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_agent import Wait
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench_runs
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_runs import Wait
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.api import Api
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Setup
 from lab.targets import Targets
@@ -63,7 +63,7 @@ class Prefill:
 
 def asking(api: Api, *texts: str, salt: str = "") -> Callable[[int], Wait]:
     """Return what sends that prompt for so many tokens. It is in the cache from its second time on."""
-    return partial(bench_agent.timed, api, "", "".join(texts), chats=False, salt=salt or uuid.uuid4().hex)
+    return partial(bench_runs.time_wait, api, "", "".join(texts), chats=False, salt=salt or uuid.uuid4().hex)
 
 
 def text(tokens: int, seed: int = 0) -> str:
@@ -85,7 +85,7 @@ def longest(api: Api, ask: Callable[[int], Wait]) -> Prefill:
         asked, levels = pool.submit(ask, 1), {0.0}
         while max(levels) < HALFWAY and not wait([asked], 0.05).done:
             levels.add(api.metrics()["kv_cache_usage_perc"])
-        beside = bench_agent.short(api, "", chats=False)
+        beside = bench_runs.short_wait(api, "", chats=False)
     return Prefill(asked.result(), len(levels) - 1, beside)
 
 

@@ -9,8 +9,8 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.gpu import Ac
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.tenants import Rival
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._nccl.stored_proof import AllReduce, StoredProof
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.deployment_facts import StoredSetup
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench_agent
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_runs import Fitter
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench_runs
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_client import Fitter
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.api import Api
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._tune import load
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import bench, prompts
@@ -27,7 +27,9 @@ def api(script):
 
 
 def waits(script, tokens=512):
-    return bench_agent.measure(api(script), Fitter(api(script), script.context, 16), prompts.passages(), tokens, print)
+    return bench_runs.measure_waits(
+        api(script), Fitter(api(script), script.context, 16), prompts.passages(), tokens, print
+    )
 
 
 @pytest.mark.parametrize("has_template", [True, False])

@@ -20,9 +20,14 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.deployment_fac
 )
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench_rows
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench import Measured, Row
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_agent import Wait
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_runs import Kind, Prompt, Run
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_serve import Outcome
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_client import Drafts, Prompt
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_runs import (
+    Kind,
+    Run,
+    RunResult,
+    Sample,
+    Wait,
+)
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Slots, Task
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Phase
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse_all
@@ -61,10 +66,12 @@ FORMAT_1 = {
 
 def row(name, speeds, concurrency=1, text="a", answer=101, drafts=0):
     run = Run(Kind.SET, name, concurrency, [Prompt(name + text, 100)] * len(speeds), answer, True)
-    gaps = [[(answer - 1) / speed] if speed else [] for speed in speeds]
-    made = [answer if speed else 0 for speed in speeds]
-    seconds = sum(0.1 + sum(each) for each in gaps) / concurrency
-    return bench_rows.row(name, [(run, Outcome(seconds, made, [0.1] * len(made), gaps, drafts, 2 * drafts, drafts))])
+    samples = [
+        Sample(100, answer, 0.1, round((answer - 1) / speed, 6)) if speed else Sample(100, 0, 0.1, 0)
+        for speed in speeds
+    ]
+    seconds = sum(one.ttft_s + one.decode_s for one in samples) / concurrency
+    return bench_rows.row(name, [RunResult(run, seconds, samples, Drafts(drafts, 2 * drafts, drafts))])
 
 
 def measured(speeds=(19, 20, 21), arguments=("--max_num_seqs=4",), **asked):

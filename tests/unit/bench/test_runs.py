@@ -1,19 +1,20 @@
-"""What is asked, and the figures that come of the answers. tests/upstream has the real `vllm bench serve`."""
+"""What is asked, and the figures that come of the answers."""
 
-import stat
+import itertools
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import (
+    bench_client,
     bench_flags,
     bench_rows,
     bench_runs,
-    bench_serve,
 )
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_runs import Fitter, Kind, Prompt, Run
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_serve import Outcome
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_client import Drafts, Fitter, Prompt
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_runs import Kind, Run, RunResult, Sample
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.api import Api
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import prompts
 from lab import goal
@@ -83,20 +84,36 @@ def test_a_refusal_does_not_quote_the_prompt():
     assert "private" not in refusal.value.message
 
 
-def test_the_prompts_are_in_no_command_line_and_a_failed_client_is_told(tmp_path):
-    runs = [Run(Kind.SET, "mine", 1, [Prompt("private", 2)], 8, True)]
-    assert "private" not in " ".join(bench_serve.command(SETUP, runs, tmp_path)[:-2])
-    assert [stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir()] == [0o600]
-    with pytest.raises(SparkError, match=r"vllm bench serve failed: .*No such file"):
-        bench_serve.measure(replace(SETUP, venv=str(tmp_path)), KEY, runs, tmp_path, print)
+def test_a_refused_request_has_failed_and_its_prompt_is_not_logged(capsys):
+    with serving(Script(has_template=False)) as script:
+        api = Api(replace(SETUP, api_host="127.0.0.1", api_port=script.port), lambda: KEY)
+        done = bench_runs.measure(api, Run(Kind.SET, "mine", 1, [Prompt("private", 2)], 8, True))
+    assert (done.samples, capsys.readouterr().out) == ([Sample(2, 0, 0, 0)], "/v1/chat/completions answered 400.\n")
+
+
+def test_a_server_that_has_gone_fails_each_request():
+    with serving(Script()) as script:
+        api = Api(replace(SETUP, api_host="127.0.0.1", api_port=script.port), lambda: KEY)
+    row = bench_rows.row("mine", [bench_runs.measure(api, Run(Kind.MIX, "mine", 2, [Prompt("a", 2)] * 3, 8, True))])
+    assert (row.failed, row.tokens_per_second, row.acceptance_rate) == (3, 0, None)
+
+
+def test_a_chats_role_and_its_bare_end_are_not_timed(monkeypatch):
+    deltas = [{"role": "assistant", "content": ""}, {"reasoning": "hm"}, {"content": ""}, {"content": "so"}, {}]
+    chunks = [*({"choices": [{"delta": one}]} for one in deltas), {"choices": [], "usage": {"completion_tokens": 9}}]
+    api = SimpleNamespace(setup=SETUP, stream=lambda *_: chunks, metrics=dict)
+    monkeypatch.setattr(bench_client, "time", SimpleNamespace(monotonic=itertools.count().__next__))
+    done = bench_runs.measure(api, Run(Kind.SET, "mine", 1, [Prompt("a", 2)], 9, True))
+    assert done.samples == [Sample(2, 9, ttft_s=2, decode_s=2)]
 
 
 def test_a_row_counts_tokens_and_not_chunks():
     run = Run(Kind.SET, "code", 1, [Prompt("a", 100)] * 3, 41, True)
     # The second request failed, and the third ended at once.
-    first = Outcome(3, [41, 0, 1], [0.5, 9, 0.1], [[1, 1], [], []], 10, 40, 30)
-    second = Outcome(7, [41, 41, 41], [0.2, 0.2, 0.4], [[1], [0.5], [4]], 30, 120, 10)
-    row = bench_rows.row("mix", [(run, first), (run, second)])
+    first = [Sample(100, 41, 0.5, 2), Sample(100, 0, 9, 0), Sample(100, 1, 0.1, 0)]
+    second = [Sample(100, 41, 0.2, 1), Sample(100, 41, 0.2, 0.5), Sample(100, 41, 0.4, 4)]
+    results = [RunResult(run, 3, first, Drafts(10, 40, 30)), RunResult(run, 7, second, Drafts(30, 120, 10))]
+    row = bench_rows.row("mix", results)
     assert (row.slowest_tokens_per_second, row.stream_tokens_per_second, row.fastest_tokens_per_second) == (10, 30, 80)
     assert (row.failed, row.tokens_per_second, row.requests_per_second) == (1, 16.5, 0.5)
     assert (row.ttft_median_ms, row.ttft_p99_ms, row.prefill_tokens_per_second) == (200, 500, 500)

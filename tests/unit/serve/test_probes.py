@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench import request_row
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_rows import request_row
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.api import Api
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.tasks import probe_of
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Policy, Task
