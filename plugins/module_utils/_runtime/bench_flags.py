@@ -5,16 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
+from .._core import command_line
 from .._core.redact import MASK, is_secret_name, redact, secrets_in
 from .._schema.deployment import Setup
 
-_FLAG = re.compile(r"--?([A-Za-z][^\s=]*)(=?)")
 _JSON_TEXT = re.compile(r'("([\w-]+)"\s*:\s*)"(?:[^"\\]|\\.)*"')
 _CUT_SHORT = ("api-key", "hf-token")  # vLLM takes the start of a flag for the whole
 
 
 def _is_secret(flag: str) -> bool:
-    name = flag.rpartition(".")[2].replace("_", "-")
+    name = flag.lstrip("-").rpartition(".")[2].replace("_", "-")
     return is_secret_name(name) or any(full.startswith(name) for full in _CUT_SHORT)
 
 
@@ -24,13 +24,15 @@ def _masked(value: str, secrets: Sequence[str]) -> str:
 
 
 def public_arguments(words: Iterable[str], secrets: Sequence[str]) -> list[str]:
-    shown, is_secret = [], False
-    for word in words:
-        if flag := _FLAG.match(word):
-            is_secret = _is_secret(flag[1])
-            shown.append(flag[0] + MASK if is_secret and flag[2] else _masked(word, secrets))
+    """Return the words with the values of secret flags, and whatever else looks secret, masked."""
+    leading, groups = command_line.split(words)
+    shown = [_masked(word, secrets) for word in leading]
+    for group in groups:
+        flag, equals, _ = group[0].partition("=")
+        if _is_secret(flag):
+            shown += [f"{flag}={MASK}" if equals else flag, *[MASK] * len(group[1:])]
         else:
-            shown.append(MASK if is_secret else _masked(word, secrets))
+            shown += [_masked(word, secrets) for word in group]
     return shown
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any, Literal
 
+from ...module_utils._core import command_line
 from ...module_utils._core.errors import SparkError
 from .._knowledge import data
 from .values import VariableNames
@@ -56,7 +57,6 @@ def serve_command(words: list[str], what: str) -> Command | None:
 
 
 _FLAT_ARGS = VariableNames()["args"]
-_FLAG = re.compile(r"--?[A-Za-z][^\s=]*(=.*)?", re.DOTALL)
 _FLAG_AND_VALUE = re.compile(r"(--?[A-Za-z][^\s=]*)\s+(.*)", re.DOTALL)
 _SHORTEST_ABBREVIATION = 10
 # vLLM takes speculative decoding as one mapping, or as a flag for each of three keys.
@@ -235,7 +235,7 @@ def _item_words(item: Any, setting: str) -> list[str]:
 
 def _from_item(key: str, value: Any, setting: str) -> list[Flag]:
     word = key if key.startswith("-") else f"--{key}"
-    if "=" in word or not _FLAG.fullmatch(word):
+    if "=" in word or not command_line.is_flag(word):
         raise SparkError(f"{setting} has the key {key[:80]!r}. A key is one flag, such as max-num-seqs.")
     flag = _flag([word])
     if isinstance(value, str) and value.lower() in ("true", "false", "yes", "no") and not flag.keys:
@@ -255,16 +255,12 @@ def _from_item(key: str, value: Any, setting: str) -> list[Flag]:
 
 
 def from_words(words: list[str], origin: Origin, setting: str = _FLAT_ARGS) -> Flags:
-    groups: list[list[str]] = []
-    for word in words:
-        if _FLAG.fullmatch(word):
-            groups.append([])
-        elif not groups:
-            raise SparkError(
-                f"{setting} has {word[:80]!r} first, which is not a flag. "
-                "Give a line that starts with `vllm serve`, or only flags, such as --max-num-seqs 8."
-            )
-        groups[-1].append(word)
+    leading, groups = command_line.split(words)
+    if leading:
+        raise SparkError(
+            f"{setting} has {leading[0][:80]!r} first, which is not a flag. "
+            "Give a line that starts with `vllm serve`, or only flags, such as --max-num-seqs 8."
+        )
     return Flags(tuple(replace(_flag(group), origin=origin) for group in groups))
 
 

@@ -10,7 +10,7 @@ from ...module_utils._core.findings import Finding
 from .._config import flags, values
 from .._config.flags import Flags
 from .._config.values import VariableNames
-from .._core.wording import any_of
+from .._core.wording import any_of, text_table
 from .._sizing import fit
 from .._sizing.config import Config
 from .._sizing.fit import GIB, Node, Workload
@@ -207,9 +207,9 @@ def table(facts: Sequence[tuple[str, str]], nodes: Sequence[Node]) -> list[str]:
         total, budget, weights, room = map(in_gib, (node.total, node.budget, node.weights, max(node.room, 0)))
         rows.append((node.host, total, budget, weights, room, in_gib(node.need) if node.need or node.safe else "?"))
     width = max(len(row[0]) for row in (*facts, *rows))
-    grid = [row[0].ljust(width) + "".join(cell.rjust(9) for cell in row[1:]) for row in rows]
+    grid = text_table(rows, right=range(1, 6), least=(width, 8, 8, 8, 8, 8), gap=" ")
     return [
-        *(f"{name.ljust(width)}  {text}" for name, text in facts),
+        *text_table(facts, least=[width]),
         grid[0],
         *(f"{row}  {bar(node)}" for row, node in zip(grid[1:], nodes, strict=True)),
         _LEGEND,

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import json
-import re
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ...module_utils._core import codec, records
+from ...module_utils._core import codec, command_line, records
 from ...module_utils._core.errors import SparkError
 from ...module_utils._host import gpu
 from ...module_utils._host.gpu import Activity
@@ -148,7 +147,7 @@ def likely_causes(
     return [
         *(f"{first}: {cause}" for cause in _of_gpu(busy, nodes[first].system.clock_cap_mhz)),
         *(f"{host}: {cause}" for host, node in nodes.items() for cause in _of_node(node, len(setup.hosts) > 1)),
-        *_of_setup(setup, flags(arguments)),
+        *_of_setup(setup, command_line.values(arguments)),
     ]
 
 
@@ -204,20 +203,3 @@ def earlier_reports(path: Path, secrets: Sequence[str]) -> list[Report]:
 
 def history_text(report: Report, earlier: Sequence[Report]) -> str:
     return json.dumps({**codec.encode(report), "earlier": codec.encode(earlier[:KEPT])}, indent=1) + "\n"
-
-
-_FLAG = re.compile(r"(--?[A-Za-z][^\s=]*)(?:=(.*))?", re.DOTALL)
-
-
-def flags(words: Sequence[str]) -> dict[str, str]:
-    """Each flag with its values, which are empty for a switch."""
-    values: dict[str, list[str]] = {}
-    name = ""
-    for word in words:
-        if flag := _FLAG.fullmatch(word):
-            head, dot, keys = flag[1].partition(".")
-            name = head.replace("_", "-") + dot + keys
-            values.setdefault(name, []).extend(filter(None, [flag[2]]))
-        else:
-            values.setdefault(name, []).append(word)
-    return {name: " ".join(each) for name, each in values.items()}

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
+from ...module_utils._core import command_line
 from ...module_utils._runtime.bench_rows import Row
 from ...module_utils._runtime.bench_runs import Sample
 from ...module_utils._schema.deployment import Task
-from .bench import Report, flags
+from .bench import Report
 
 # A change counts if it is this large, and if this share of the requests went the same way.
 _LEAST_CHANGE = 0.03
@@ -118,7 +119,7 @@ def obstacle(report: Report, before: Report) -> str:
 
 def _differences(before: Report, after: Report) -> list[Difference]:
     old, new = (
-        {**flags(one.arguments), **one.variables, "nodes": ", ".join(one.nodes), **one.versions}
+        {**command_line.values(one.arguments), **one.variables, "nodes": ", ".join(one.nodes), **one.versions}
         for one in (before, after)
     )
     return [Difference(name, old.get(name), new.get(name)) for name in {**old, **new} if old.get(name) != new.get(name)]

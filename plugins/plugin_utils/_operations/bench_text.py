@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
 from xml.sax.saxutils import escape
@@ -13,6 +13,7 @@ from xml.sax.saxutils import escape
 from ...module_utils._runtime.bench_rows import Row
 from ...module_utils._runtime.bench_runs import Wait
 from ...module_utils._schema.deployment import Task
+from .._core import wording
 from . import bench_comparison
 from .bench import Report, one_stream
 from .bench_comparison import Change, Comparison, is_alike
@@ -32,15 +33,8 @@ _METHODS = {
 def _table(rows: Sequence[dict[str, str]], *, texts: int = 1) -> list[str]:
     """The first columns hold text, and the others figures. A column with nothing in it is left out."""
     heads = [head for head in rows[0] if any(row[head] for row in rows)]
-    grid = [heads, *([" ".join(row[head].split()).replace("|", "\\|") or "-" for head in heads] for row in rows)]
-    widths = [max(3, *map(len, column)) for column in zip(*grid, strict=True)]
-
-    def line(cells: Iterable[str]) -> str:
-        padded = ((cell.ljust if at < texts else cell.rjust)(widths[at]) for at, cell in enumerate(cells))
-        return f"| {' | '.join(padded)} |"
-
-    rule = ("-" * (width - 1) + ("-" if at < texts else ":") for at, width in enumerate(widths))
-    return [line(grid[0]), line(rule), *map(line, grid[1:]), ""]
+    grid = [heads, *([row[head].strip() or "-" for head in heads] for row in rows)]
+    return [*wording.markdown_table(grid, right=range(texts, len(heads)), is_padded=True), ""]
 
 
 def _speed(value: float) -> str:

@@ -111,8 +111,7 @@ def of_plan(findings: Sequence[Finding], installed: bool) -> list[Finding]:
 
 def markdown(screen: Sequence[str], table: Mapping[str, Mapping[str, str]], findings: Sequence[Finding]) -> str:
     hosts = list(next(iter(table.values()), {}))
-    rows = [f"| | {' | '.join(hosts)} |", "|---" * (len(hosts) + 1) + "|"]
-    rows += [f"| {name} | {' | '.join(found.values())} |" for name, found in table.items()]
+    rows = wording.markdown_table([["", *hosts], *([name, *found.values()] for name, found in table.items())])
     said = "\n".join(map(wording.describe, findings)) or "No findings."
     parts = ["# dgx_spark.vllm doctor", "", "```", *screen, "```", "", *rows, "", "```", said, "```", ""]
     return printable("\n".join(parts))

@@ -210,8 +210,7 @@ def _deployment(answer: Answer, name: str, *, is_alone: bool) -> Iterator[str]:
     if not is_alone or any(0 < len(row.deployments[name].hosts) < row.nodes for row in answer.rows):
         hosts = ["Hosts", *(_hosts(row, row.deployments[name]) for row in answer.rows)]
         table = [[*cells[:-1], own, cells[-1]] for cells, own in zip(table, hosts, strict=True)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    yield from ("  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table)
+    yield from wording.text_table(table)
     commands: dict[str, list[int]] = {}
     for nodes, engine in engines.items():
         commands.setdefault(_command(engine, answer.models), []).append(nodes)

@@ -17,6 +17,7 @@ from ...module_utils._ops import log_excerpt
 from ...module_utils._ops.journal import Journal
 from ...module_utils._ops.log_excerpt import MOST_LINES, Line
 from .._config.settings import ClusterSettings
+from .._core.wording import count
 
 # A smaller difference cannot be told from the time that an answer travels.
 _SAME_CLOCK_S = 1
@@ -128,7 +129,7 @@ def text(merged: Merged) -> Iterator[str]:
     )
     for line in merged.lines:
         if line.skipped:
-            yield f"{'':19} ... {_count(line.skipped, 'line')}"
+            yield f"{'':19} ... {count(line.skipped, 'line')}"
         moment = f"{_moment(line.time)}.{int(line.time % 1 * 1000):03}"
         yield f"{moment} {line.host:<{hosts}} {line.service:<{services}} {line.text}"
 
@@ -142,7 +143,7 @@ def notes(merged: Merged, settings: ClusterSettings) -> Iterator[str]:
         which = "the newest" if settings.spark_logs_all else "errors, the services' own lines, and the newest"
         yield f"These are {len(merged.lines)} of {total} lines from the last {span}: {which}."
     else:
-        yield f"These are the {_count(total, 'line')} from the last {span}."
+        yield f"These are the {count(total, 'line')} from the last {span}."
     ways = []
     if merged.left_out and settings.spark_logs_lines < MOST_LINES:
         ways.append(
@@ -168,15 +169,11 @@ def warnings(merged: Merged, hosts: Sequence[str]) -> Iterator[str]:
         yield f"{host}: its log is so long that it was read back only to {_moment(time)}. See sudo journalctl there."
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
-
-
 def _span(seconds: int) -> str:
     unit, size = next(
         pair for pair in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1)) if not seconds % pair[1]
     )
-    return unit if seconds == size else _count(seconds // size, unit)
+    return unit if seconds == size else count(seconds // size, unit)
 
 
 def _moment(time: float) -> str:

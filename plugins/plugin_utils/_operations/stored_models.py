@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from ...module_utils._transfer.progress import amount
 from .._cluster import model_store
 from .._cluster.model_store import Copy, ModelsReport, Removal, StoredModel, StoredModels
+from .._core import wording
 
 
 def lines(report: ModelsReport) -> Iterator[str]:
@@ -16,10 +17,7 @@ def lines(report: ModelsReport) -> Iterator[str]:
     for item in report.stored:
         rows.append([item.id, item.revision, *(_size(item.copies.get(host)) for host in hosts), _uses(item, found)])
     rows.append(["Free disk", "", *(amount(found.free[host]) for host in hosts), ""])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        cells = zip(row, widths, "<<" + ">" * len(hosts) + "<", strict=True)
-        yield "  ".join(f"{cell:{side}{width}}" for cell, width, side in cells).rstrip()
+    yield from wording.text_table(rows, right=range(2, 2 + len(hosts)))
     if not report.stored:
         yield "No model is stored."
     elif found.doubt:

@@ -16,6 +16,7 @@ from ...module_utils._schema.tuning import Goal, Trial, Verdict
 from ...module_utils._tune import stage, tuner
 from ...module_utils._tune.record import Order
 from .._config import flags
+from .._core import wording
 from .._deployments.tuning import TunePlan
 
 
@@ -161,8 +162,9 @@ def announcement(name: str, tune: TunePlan, so_far: Account) -> str:
 
 def markdown(report: Report, entry: str) -> str:
     winner, rounds = report.winner, f"{tuner.ROUNDS} rounds, or {tuner.REPEAT_ROUNDS} in a repeat"
-    requests = f"{report.requests} request{'s' * (report.requests > 1)}"
+    requests = wording.count(report.requests, "request")
     other = "On short prompts" if report.goal == "agents" else "At a long context"
+    head = ("Trial", "Tokens/s", "Spread", other, "Drafts accepted", "Start", "Result")
     outcome = "The present set-up stays."
     if winner:
         speeds = f"{winner.tokens_per_second:.1f} tokens/s against {winner.present_tokens_per_second:.1f}"
@@ -172,9 +174,7 @@ def markdown(report: Report, entry: str) -> str:
         "",
         f"{outcome} {report.why}",
         "",
-        f"| Trial | Tokens/s | Spread | {other} | Drafts accepted | Start | Result |",
-        "|---|--:|--:|--:|--:|--:|---|",
-        *map(_row, report.trials),
+        *wording.markdown_table([head, *map(_cells, report.trials)], right=range(1, 6)),
         "",
         *(f"- {_name(trial)}: {_inline(trial.note)}" for trial in report.trials if trial.note),
     ]
@@ -202,8 +202,8 @@ def _inline(text: str) -> str:
     return f"`{' '.join(text.replace('`', chr(39)).split())[:_LONGEST_NOTE]}`"
 
 
-def _row(trial: TrialReport) -> str:
-    cells = (
+def _cells(trial: TrialReport) -> tuple[str, ...]:
+    return (
         _name(trial),
         f"{trial.tokens_per_second:.1f}" if trial.tokens_per_second else "",
         f"{min(trial.rounds):.1f} to {max(trial.rounds):.1f}" if trial.rounds[1:] else "",
@@ -212,7 +212,6 @@ def _row(trial: TrialReport) -> str:
         f"{trial.start_seconds:.0f} s" if trial.start_seconds else "",
         "" if trial.verdict is Verdict.PRESENT else trial.verdict.value,
     )
-    return f"| {' | '.join(cells)} |"
 
 
 def _pinning(winner: Winner, entry: str) -> Iterator[str]:
