@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .._core import files
 from .._core.layout import Layout
-from . import gpu, host, memory, needrestart, networks, tenants
+from . import gpu, host, memory, needrestart, tenants
 from .gpu import Gpu
 from .host import Account, Management
 from .memory import Memory
@@ -52,6 +52,7 @@ def read(layout: Layout, *, login: Account, reached_at: str, cuda_home: str, pac
     card = gpu.read_gpu()
     gpu_users = {} if card.error else gpu.read_users()
     processes, ram = tenants.read_processes(gpu_users), memory.read()
+    management, networks = host.read_network(reached_at)
     system = re.search(r'^PRETTY_NAME="?([^"\n]*)', files.read("/etc/os-release"), re.MULTILINE)
     has_folders = all(host.owner(folder) == owner for folder, owner in layout.folders().items())
     install = next(path for path in (layout.releases, *layout.releases.parents) if path.exists())
@@ -67,8 +68,8 @@ def read(layout: Layout, *, login: Account, reached_at: str, cuda_home: str, pac
         memory=replace(ram, ours=tenants.our_memory(processes, gpu_users, ram.total - ram.available)),
         install_disk_free=shutil.disk_usage(install).free,
         login=login,
-        management=host.management(reached_at),
-        networks=networks.read(),
+        management=management,
+        networks=networks,
         gpu=card,
         has_clock_unit=Path(gpu.CLOCK_UNIT).exists(),
         clock_cap_mhz=gpu.read_clock_cap(),

@@ -1,4 +1,4 @@
-"""Accounts, packages and the management address."""
+"""Accounts, packages, the management address and the networks."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import pwd
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from ipaddress import ip_interface
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +68,7 @@ def pick_management(links: list[dict[str, Any]], routes: list[dict[str, Any]], r
         Management(link["ifname"], entry["local"])
         for link in links
         for entry in link.get("addr_info", [])
-        if entry.get("scope") == "global" and "LOWER_UP" in link.get("flags", [])
+        if entry.get("scope") == "global" and ":" not in entry["local"] and "LOWER_UP" in link.get("flags", [])
     ]
     gateways = [route.get("dev") for route in sorted(routes, key=lambda route: route.get("metric", 0))]
     return min(
@@ -77,12 +78,15 @@ def pick_management(links: list[dict[str, Any]], routes: list[dict[str, Any]], r
     )
 
 
-def management(reached_at: str) -> Management:
+def read_network(reached_at: str) -> tuple[Management, list[str]]:
+    """Return the node's management address, and all networks that it is on."""
     links, routes = (
-        json.loads(proc.run(["ip", "-j", "-4", *what], check=False).stdout or "[]")
-        for what in (["address"], ["route", "show", "default"])
+        json.loads(proc.run(["ip", "-j", *what], check=False).stdout or "[]")
+        for what in (["address"], ["-4", "route", "show", "default"])
     )
-    return pick_management(links, routes, reached_at)
+    addresses = (one for link in links for one in link.get("addr_info", []) if "local" in one)
+    networks = {str(ip_interface(f"{one['local']}/{one['prefixlen']}").network) for one in addresses}
+    return pick_management(links, routes, reached_at), sorted(networks)
 
 
 def identity() -> str:

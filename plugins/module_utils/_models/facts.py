@@ -7,12 +7,11 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from .._core.findings import Finding
 from .._core.layout import Layout
 from .._host.host import Account
 from . import contents, folder, harmony, hub, links, mtp, search, store
 from .disk_use import DiskUse
-from .model import Model, ModelError, Source
+from .model import Model, ModelError, ModelProblem, Source
 from .store import Label, Stored
 
 # Smaller files do not show in the plan's gigabytes, and would only swell the facts.
@@ -44,7 +43,7 @@ class ModelFacts:
     """`held` has the folder that each source is held at, and `free` the bytes that the store's disk has left."""
 
     models: dict[str, Model] = field(default_factory=dict)
-    problems: list[Finding] = field(default_factory=list)
+    problems: list[ModelProblem] = field(default_factory=list)
     held: dict[str, str] = field(default_factory=dict)
     store: dict[str, Stored] = field(default_factory=dict)
     found: list[search.Found] = field(default_factory=list)
@@ -89,19 +88,19 @@ def _resolve(layout: Layout, source: Source, request: ModelRequest, login: Accou
         if not held or held.folder != model.folder:
             folder.inspect(model)
     except OSError as error:
-        raise ModelError("model-files-bad", f"{source.name} cannot be read: {error}.", "Check that path.") from error
+        raise folder.unreadable(source, error) from error
     return model
 
 
 def _resolve_all(
     layout: Layout, request: ModelRequest, login: Account, env: Mapping[str, str]
-) -> tuple[list[Model], list[Finding]]:
+) -> tuple[list[Model], list[ModelProblem]]:
     models, problems = [], []
     for source in request.sources:
         try:
             models.append(_resolve(layout, source, request, login, env))
         except ModelError as error:
-            problems.append(Finding(error.kind, "error", error.evidence, error.fix))
+            problems.append(error.problem_of(source))
     if any(map(harmony.is_needed, models)):
         models.append(harmony.vocabulary(request.harmony_url))
     return models, problems

@@ -16,7 +16,7 @@ from .._host.host import Account
 from .._transfer.manifest import Entry
 from .._transfer.progress import amount
 from . import contents, mtp
-from .model import Model, ModelError, Source, folder_name
+from .model import CONTROLLER, LEADER, Machine, Model, ModelError, Source, folder_name
 
 _DEPTH = 4
 _LARGEST_POINTER = 1024  # the limit of Git LFS
@@ -53,13 +53,13 @@ def expand(name: str, login: Account) -> Path:
 
 
 def resolve(source: Source, login: Account) -> Model:
-    root = _root(expand(source.name, login))
+    root = _root(expand(source.name, login), LEADER)
     return _model(source.key, root, _listing(root), lambda name: (root / name).read_bytes())
 
 
-def measure(folder: str) -> Model:
+def measure(folder: str, machine: Machine = CONTROLLER) -> Model:
     """A model to size and never to serve: its weights may be LFS pointers, or stand-ins of the right size."""
-    root = _root(Path(folder))
+    root = _root(Path(folder), machine)
     listing = _listing(root)
     pointed = {name: size for name, entry in listing.items() if (size := _pointed_size(root / name, entry.size))}
 
@@ -83,6 +83,10 @@ def measure(folder: str) -> Model:
     return replace(model, mtp=mtp.among(tensors)) if tensors else model
 
 
+def unreadable(source: Source, error: OSError) -> ModelError:
+    return ModelError("model-files-bad", f"{source.name} cannot be read: {error}.", "Check that path.")
+
+
 def read_start(root: Path, name: str, size: int) -> bytes:
     with files.open_regular(root / name) as file:
         return file.read(size)
@@ -103,11 +107,11 @@ def _names_no_file(index: bytes, listing: contents.Listing) -> bool:
         return True
 
 
-def _root(folder: Path) -> Path:
+def _root(folder: Path, machine: Machine) -> Path:
     if not folder.is_dir():
         raise ModelError(
             "model-not-found",
-            f"{folder} is not a folder on the leader.",
+            f"{folder} is not a folder on {machine.name}.",
             "Name the folder that holds config.json there, or a Hub id such as Qwen/Qwen2.5-7B-Instruct.",
         )
     commit = files.read(folder / "refs" / "main").strip()

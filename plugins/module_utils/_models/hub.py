@@ -16,12 +16,12 @@ from urllib.parse import quote, urlsplit
 from .._transfer import web
 from .._transfer.manifest import Entry, is_inside
 from . import client_files, contents
-from .model import Model, ModelError, Source, folder_name
+from .model import LEADER, Machine, Model, ModelError, Source, folder_name
 
 _TRIES = 4
 _LONGEST_PAUSE = 30
-_TOKEN_FIX = "give a token in model_sync_hf_token or HF_TOKEN, or run `hf auth login` on the leader."
-_STALE_FIX = "run `hf auth whoami` on the leader, which renews a saved token, or give a new one in model_sync_hf_token."
+_TOKEN_FIX = "give a token in model_sync_hf_token or HF_TOKEN, or run `hf auth login` on {}."
+_STALE_FIX = "run `hf auth whoami` on {}, which renews a saved token, or give a new one in model_sync_hf_token."
 
 
 def endpoint(env: Mapping[str, str]) -> str:
@@ -42,18 +42,19 @@ def files_url(env: Mapping[str, str], repo: str, commit: str) -> str:
     return f"{endpoint(env)}/{repo}/resolve/{commit}"
 
 
-def advice(status: int, has_token: bool, seconds: float = 300) -> str:
+def advice(status: int, has_token: bool, seconds: float = 300, machine: Machine = LEADER) -> str:
     """What to do about a limit of the Hub's. It counts requests over five minutes."""
-    more = "" if has_token else f" An account has a higher limit: {_TOKEN_FIX}"
+    more = "" if has_token else f" An account has a higher limit: {_TOKEN_FIX.format(machine.name)}"
     if status == 429:
         return f"The Hub limits how often it is asked. Run again in {max(seconds, 1):.0f} s.{more}"
     return f"The Hub's download allowance is used up. Wait for it to be renewed, or raise it.{more}"
 
 
 class Hub:
-    def __init__(self, env: Mapping[str, str], token: str, token_is_given: bool) -> None:
+    def __init__(self, env: Mapping[str, str], token: str, token_is_given: bool, machine: Machine = LEADER) -> None:
         """A token that was only found is dropped if the Hub refuses it."""
-        self._env, self._endpoint = env, endpoint(env)
+        self._env, self._endpoint, self._machine = env, endpoint(env), machine
+        self._token_fix, self._stale_fix = _TOKEN_FIX.format(machine.name), _STALE_FIX.format(machine.name)
         self._client = web.Client(env, token, timeout=15, patience=0, optional=not token_is_given)
 
     def resolve(self, source: Source) -> Model:
@@ -117,7 +118,7 @@ class Hub:
         code, page = error.headers.get("X-Error-Code", ""), f"{self._endpoint}/{source.name}"
         refused = f"{self._endpoint} refused to tell of {source.name}: {web.reason(error)}."
         if error.code in (402, 429):
-            fix = advice(error.code, bool(self._client.token), web.pause_after(error, _TRIES))
+            fix = advice(error.code, bool(self._client.token), web.pause_after(error, _TRIES), self._machine)
             return ModelError("hub-rate-limited" if error.code == 429 else "hub-refused", refused, fix)
         if code == "GatedRepo":
             return self._gated(source, page)
@@ -126,28 +127,28 @@ class Hub:
             return ModelError("model-not-found", evidence, f"Name a branch, tag or commit from {page}.")
         if error.code == 401 and self._client.token and code != "RepoNotFound":
             evidence = f"The Hub refused the token for {source.name}: {web.reason(error)}."
-            return ModelError("model-token-invalid", evidence, f"Make a new one, and {_TOKEN_FIX}")
+            return ModelError("model-token-invalid", evidence, f"Make a new one, and {self._token_fix}")
         spelling = f"{self._suggestion(source.name)}Check the spelling at {page}."
         if error.code not in (401, 404):
             fix = f"{spelling} A mirror or proxy may not carry this model: see spark_download_env."
             return ModelError("hub-refused", refused, fix)
-        private = _STALE_FIX if self._client.has_dropped_token else _TOKEN_FIX
+        private = self._stale_fix if self._client.has_dropped_token else self._token_fix
         return ModelError(
             "model-not-found",
             f"The Hub has no model {source.name}, or it is private.",
-            f"{spelling} A folder must begin with / or ~. For a private model, {private}",
+            f"{spelling} {self._machine.about_folders} For a private model, {private}",
         )
 
     def _gated(self, source: Source, page: str) -> ModelError:
         if self._client.has_dropped_token:
             evidence = f"{source.name} is gated, and the Hub refused the token that was found."
-            return ModelError("model-token-invalid", evidence, f"To get at it, {_STALE_FIX}")
+            return ModelError("model-token-invalid", evidence, f"To get at it, {self._stale_fix}")
         if self._client.token:
             evidence = f"{source.name} is gated, and the token that was used has no access to it."
             fix = f"Accept its terms at {page} with the token's account, and let the token read gated models."
             return ModelError("model-gated", evidence, fix)
         evidence = f"{source.name} is gated, and no Hugging Face token was found."
-        return ModelError("model-gated", evidence, f"Accept its terms at {page}, then {_TOKEN_FIX}")
+        return ModelError("model-gated", evidence, f"Accept its terms at {page}, then {self._token_fix}")
 
     def _suggestion(self, name: str) -> str:
         """The nearest of the publisher's models, and of those with this name from any publisher."""
@@ -168,8 +169,8 @@ class Hub:
         return ModelError(
             "hub-unreachable",
             f"{self._endpoint} could not be asked about {source.name}: {reason}.",
-            "Check the leader's network and try again. A proxy, SSL_CERT_FILE or a mirror's HF_ENDPOINT goes in "
-            "spark_download_env. With no network, set spark_model to a folder on the leader.",
+            f"Check {self._machine.name}'s network and try again. A proxy, SSL_CERT_FILE or a mirror's HF_ENDPOINT "
+            f"goes in spark_download_env. With no network, set spark_model to a folder on {self._machine.name}.",
         )
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._core.errors import SparkError
+from .._core.findings import Finding
 from .._transfer.manifest import Entry
 
 
@@ -16,6 +17,28 @@ class ModelError(SparkError):
     def __init__(self, kind: str, evidence: str, fix: str) -> None:
         super().__init__(f"{evidence} {fix}")
         self.kind, self.evidence, self.fix = kind, evidence, fix
+
+    def problem_of(self, source: Source) -> ModelProblem:
+        return ModelProblem(self.kind, "error", self.evidence, self.fix, source=source.name)
+
+
+@dataclass(frozen=True)
+class ModelProblem(Finding):
+    """Why the source of this name cannot be used."""
+
+    source: str = ""
+
+
+@dataclass(frozen=True)
+class Machine:
+    """Where models are looked up, as messages call it. `about_folders` follows a name that the Hub does not know."""
+
+    name: str
+    about_folders: str
+
+
+LEADER = Machine("the leader", "A folder must begin with / or ~.")
+CONTROLLER = Machine("this machine", "No folder here has that name either.")
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,8 @@ def check_file(path: Path, ports: Sequence[Port], interfaces: Sequence[Interface
     settings = read_file(path)
     found = list(check_bootstrap(settings, interfaces))
     if settings and any(port.active for port in ports):
-        found.extend(each for each in check_rdma(settings, ports) if each.evidence.startswith("NCCL_"))
+        # A port's lost address is no fault of the file.
+        found.extend(each for each in check_rdma(settings, ports) if each.id != "fabric-ip-lost")
     for finding in found:
         # A rank's environment overrides the file, and usually sets all of these but the GID index.
         severity = finding.severity if finding.id == "gid-index-stale" else "warning"

@@ -28,8 +28,9 @@ def check(layout: Layout, order: Order) -> Outcome:
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "errors.json")
         crash = verify.run_script(release.venv, "probe_models.py", Path(folder), str(output), models)
-        errors = dict.fromkeys(order.models, crash) if crash else json.loads(output.read_bytes())
-    if any("out of memory" in error for error in errors.values()):  # a running server must not block its own upgrade
+        errors = dict.fromkeys(order.models, crash.reason) if crash else json.loads(output.read_bytes())
+    lacked_memory = crash.lacked_memory if crash else any(verify.OUT_OF_MEMORY in error for error in errors.values())
+    if lacked_memory:  # a running server must not block its own upgrade
         return Outcome(skipped_because="no memory is free")
     passed = {*release.imported(), *(order.models.keys() - errors.keys())}
     records.save(release.models, store.ImportedModels(sorted(passed)), store.FORMAT)

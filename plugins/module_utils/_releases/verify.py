@@ -16,6 +16,7 @@ from . import console
 from .lock import Pin
 from .recipe import NCCL
 
+OUT_OF_MEMORY = "out of memory"  # as CUDA and torch say it
 _PATIENCE = 900
 _TORCH_FIX = (
     "Leave vllm_build_torch_index at auto, which has torch for CUDA 13.0, and take vLLM 0.20 or later from wheels."
@@ -34,6 +35,14 @@ class Report:
     python: str = ""
 
 
+@dataclass(frozen=True)
+class Crash:
+    """Why a script failed. A lack of memory is no fault of the release: a running server may hold all of it."""
+
+    reason: str
+    lacked_memory: bool
+
+
 def verify(
     venv: Path, pins: Mapping[str, Pin], accelerator: str, gpu: bool, work: Path
 ) -> tuple[dict[str, str], list[Finding]]:
@@ -41,28 +50,31 @@ def verify(
     output = work / "probe.json"
     output.unlink(missing_ok=True)
     if crash := run_script(venv, "probe.py", work, str(output)):
-        return {}, [Finding("release-broken", "error", f"Importing the release crashed: {crash}", "See the log.")]
+        return {}, [
+            Finding("release-broken", "error", f"Importing the release crashed: {crash.reason}", "See the log.")
+        ]
     report = codec.decode(Report, json.loads(output.read_bytes()))
     findings = list(judge(report, pins, accelerator))
     if not (venv / "bin/ray").exists():
         findings.append(Finding("ray-missing", "error", "There is no ray command.", "Check vllm_build_exclude."))
-    if gpu and not findings and (failure := run_script(venv, "probe_kernel.py", work)):
-        findings.append(judge_kernel(failure))
+    if gpu and not findings and (crash := run_script(venv, "probe_kernel.py", work)):
+        findings.append(judge_kernel(crash))
     named = {name: report.packages.get(name, "") for name in ("vllm", "torch", "triton", "ray", "transformers")}
     return {**named, "cuda": report.cuda, "nccl": report.nccl, "python": report.python}, findings
 
 
-def run_script(venv: Path, name: str, work: Path, *arguments: str) -> str:
-    """Run a script of ours under the release's Python. Returns why it failed, or nothing."""
+def run_script(venv: Path, name: str, work: Path, *arguments: str) -> Crash | None:
+    """Run a script of ours under the release's Python. Returns why it failed, if it did."""
     script = work / name  # Triton reads a kernel's source, so it must be a real file
     script.write_bytes(pkgutil.get_data(__name__, name) or b"")
     done = proc.run([venv / "bin/python", script, *arguments], check=False, timeout=_PATIENCE, cwd=work)
     console.note(f"== {name}\n{done.stdout}{done.stderr}")
+    if done.returncode == -signal.SIGKILL:
+        return Crash("Killed, out of memory", lacked_memory=True)
     if done.returncode < 0:  # what it printed before a signal is seldom the cause
-        return (
-            "Killed, out of memory" if done.returncode == -signal.SIGKILL else f"{signal.strsignal(-done.returncode)}"
-        )
-    return (console.first_error(done.stderr.splitlines()) or f"exit {done.returncode}") if done.returncode else ""
+        return Crash(f"{signal.strsignal(-done.returncode)}", lacked_memory=False)
+    said = console.first_error(done.stderr.splitlines())
+    return Crash(said or f"exit {done.returncode}", OUT_OF_MEMORY in said) if done.returncode else None
 
 
 def judge(report: Report, pins: Mapping[str, Pin], accelerator: str) -> Iterator[Finding]:
@@ -99,10 +111,10 @@ def _judge_import(module: str, error: str, accelerator: str) -> Finding:
     return Finding("ray-missing" if module == "ray" else "release-broken", "error", evidence, fix)
 
 
-def judge_kernel(failure: str) -> Finding:
-    evidence = f"A Triton kernel did not run: {failure}"
-    if "out of memory" in failure:  # no fault of the release, and a running server must not block its own upgrade
+def judge_kernel(crash: Crash) -> Finding:
+    evidence = f"A Triton kernel did not run: {crash.reason}"
+    if crash.lacked_memory:  # a running server must not block its own upgrade
         return Finding("free-memory-startup", "warning", evidence, "The server's first request will try Triton again.")
-    if "sm_121a" in failure:
+    if "sm_121a" in crash.reason:
         return Finding("ptxas-sm121a", "error", evidence, "Set vllm_build_triton=latest, and check spark_cuda_home.")
     return Finding("release-broken", "error", evidence, "Check the driver with --tags doctor, then vllm_build_triton.")

@@ -46,8 +46,12 @@ class Demand:
     sequences: int = 1
 
 
+def _tasks(path: str) -> list[Task | None]:
+    return [task for task, pattern in _ROUTES.items() if re.fullmatch(pattern, path, re.ASCII)]
+
+
 def uses_a_model(path: str) -> bool:
-    return any(re.fullmatch(pattern, path, re.ASCII) for pattern in _ROUTES.values())
+    return bool(_tasks(path))
 
 
 def read(path: str, query: Mapping[str, str], content_type: str, body: bytearray) -> Demand:
@@ -57,7 +61,7 @@ def read(path: str, query: Mapping[str, str], content_type: str, body: bytearray
     fields = _form(body, kind.get_boundary("")) if kind.get_content_maintype() == "multipart" else _json(path, body)
     stored = _STORED_RESPONSE.fullmatch(path)
     return Demand(
-        task=next((task for task, pattern in _ROUTES.items() if re.fullmatch(pattern, path)), None),
+        task=next(iter(_tasks(path)), None),
         model=_name(fields.get("model")) or query.get("model", ""),
         response=stored[1] if stored else _name(fields.get("previous_response_id")),
         sequences=_sequences(path, fields),

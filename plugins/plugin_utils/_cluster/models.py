@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils._core.errors import SparkError
@@ -92,9 +92,10 @@ def plan(cluster: Cluster) -> tuple[dict[str, ModelPlan], list[Finding]]:
     facts, findings = cluster.facts[cluster.leader].models, []
     drafts = [draft.name for entry in entries if not entry.draft_model and (draft := _draft(entry))]
     for problem in facts.problems:
-        is_draft = any(name in problem.evidence for name in set(drafts) - {entry.model.name for entry in entries})
+        is_draft = problem.source in set(drafts) - {entry.model.name for entry in entries}
         hint = " It is the draft that --speculative-config names. model_sync_draft_model can name another copy."
-        findings.append(replace(problem, host=cluster.leader, fix=problem.fix + hint * is_draft))
+        fix = problem.fix + hint * is_draft
+        findings.append(Finding(problem.id, problem.severity, problem.evidence, fix, cluster.leader))
     if any(source.key not in facts.models for source in wanted):
         return {}, findings
     served = {entry.name: facts.models[_served(entry).key] for entry in entries}

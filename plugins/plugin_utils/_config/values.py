@@ -185,7 +185,7 @@ def source(variable: str, text: str) -> Source:
     if not _ID.fullmatch(name):
         raise SparkError(
             f"{variable} is {text!r}. It must be a Hub id such as Qwen/Qwen2.5-7B-Instruct, a model's address on "
-            "huggingface.co, or a folder on the leader that begins with / or ~."
+            "huggingface.co, or a folder that begins with / or ~."
         )
     return Source(name, own or "main")
 

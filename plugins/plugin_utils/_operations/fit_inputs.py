@@ -10,7 +10,6 @@ from itertools import count, islice
 from typing import Any
 
 from ...module_utils._core.errors import SparkError
-from ...module_utils._core.findings import Finding
 from ...module_utils._fabric.facts import FabricFacts
 from ...module_utils._fabric.netplan import FileSummary
 from ...module_utils._fabric.rails import Link
@@ -21,7 +20,7 @@ from ...module_utils._host.host import Management
 from ...module_utils._host.memory import Memory
 from ...module_utils._models import folder, harmony, hub
 from ...module_utils._models.facts import ModelFacts, ModelRequest
-from ...module_utils._models.model import Model, ModelError, Source
+from ...module_utils._models.model import CONTROLLER, Model, ModelError, ModelProblem, Source
 from ...module_utils._ops.facts import NodeFacts
 from ...module_utils._releases.facts import ReleaseFacts
 from .._cluster.cluster import Cluster
@@ -134,7 +133,7 @@ def look_up(settings: Settings, credentials: Credentials) -> ModelFacts:
     models = [one for one in found if isinstance(one, Model)]
     if any(map(harmony.is_needed, models)):
         models.append(harmony.vocabulary(request.harmony_url))
-    return ModelFacts({model.key: model for model in models}, [one for one in found if isinstance(one, Finding)])
+    return ModelFacts({model.key: model for model in models}, [one for one in found if isinstance(one, ModelProblem)])
 
 
 def on_controller(message: str) -> str:
@@ -144,18 +143,18 @@ def on_controller(message: str) -> str:
     )
 
 
-def _resolve(source: Source, request: ModelRequest, env: Mapping[str, str]) -> Model | Finding:
+def _resolve(source: Source, request: ModelRequest, env: Mapping[str, str]) -> Model | ModelProblem:
     try:
         if not source.revision:
             return replace(folder.measure(os.path.expanduser(source.name)), key=source.key)
         token = hub.find_token(request.token, env, os.path.expanduser("~"))
-        return hub.Hub(env, token, request.token_is_given).resolve(source)
+        return hub.Hub(env, token, request.token_is_given, CONTROLLER).resolve(source)
     except ModelError as error:
-        return Finding(error.kind, "error", on_controller(error.evidence), on_controller(error.fix))
+        return error.problem_of(source)
     except SparkError as error:
-        return Finding("setting-invalid", "error", error.message, "")
+        return ModelError("setting-invalid", error.message, "").problem_of(source)
     except OSError as error:
-        return Finding("model-files-bad", "error", f"{source.name} cannot be read: {error}.", "Check that path.")
+        return folder.unreadable(source, error).problem_of(source)
 
 
 _FIELDS = ("model", "draft_model")

@@ -82,6 +82,7 @@ class DeploymentStatus:
     restarts: RestartStatus | None = None
     safer_choices: list[str] = field(default_factory=list)
     failed_change: str = ""
+    failed_change_log: str = ""
     warning: str = ""
     last_hour: Hour | None = None
     incidents: list[IncidentStatus] = field(default_factory=list)
@@ -167,6 +168,8 @@ def _deployment(hosts: Sequence[str], facts: Mapping[str, NodeFacts], name: str)
     if not own.setups and (absent := [host for host in hosts if host not in facts]) and name != DEFAULT:
         return DeploymentStatus("unknown", f"it may be on {', '.join(absent)}, which does not answer")
     status = DeploymentStatus(*_health(own, facts[leader].serve.now), failed_change=_failed_change(own))
+    if status.failed_change and (failure := own.slots.switch.failure):
+        status = replace(status, failed_change_log=failure.incident)
     status = replace(status, incidents=_incidents(facts, name))
     if status.health == "serving" and (damaged := _damaged_health(facts, name)):
         status = replace(status, health=damaged[0], detail=damaged[1])

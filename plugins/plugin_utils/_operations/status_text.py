@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ...module_utils._core.terminal import printable
 from ...module_utils._deploy.activity import Hour
 from ...module_utils._deploy.usage import Usage
-from .._core.wording import gib
+from .._core.wording import count, gib, text_table
 from .status import FAILED_START, INCIDENT_DAYS, ClusterStatus, DeploymentStatus, NodeStatus
 
 _MOST_INCIDENTS = 3
@@ -75,15 +75,15 @@ def _hour(hour: Hour) -> str:
 
 def _use(used: Hour | Usage) -> str:
     tokens = f"{used.prompt_tokens} tokens in, {used.completion_tokens} out"
-    return f"{used.requests} request{'s' * (used.requests != 1)}, {tokens}"
+    return f"{count(used.requests, 'request')}, {tokens}"
 
 
 def _incidents(status: DeploymentStatus) -> Iterator[str]:
     starts = sum(one.kind == FAILED_START for one in status.incidents)
-    counts = f"{starts} failed start{'s' * (starts != 1)}, {len(status.incidents) - starts} while serving"
+    counts = f"{count(starts, 'failed start')}, {len(status.incidents) - starts} while serving"
     yield f"Incidents in {INCIDENT_DAYS} days: {counts}. --tags logs shows more."
     for one in status.incidents[:_MOST_INCIDENTS]:
-        is_told = one.log and one.log in status.failed_change
+        is_told = one.log and one.log == status.failed_change_log
         reason = "the change above" if is_told else textwrap.shorten(one.reason, _LONGEST_REASON, placeholder="...")
         log = f" ({one.log} on {one.host})" if one.log and not is_told and one is status.incidents[0] else ""
         yield f"  {one.age} ago, {one.kind.replace('_', ' ')}: {reason}{log}"
@@ -92,9 +92,11 @@ def _incidents(status: DeploymentStatus) -> Iterator[str]:
 def _node(host: str, node: NodeStatus) -> Iterator[str]:
     services = ", ".join(f"{name} {phase}" for name, phase in node.services.items())
     yield f"{host}  {node.address}, {gib(node.memory_available)} of {gib(node.memory_total)} free, {services}"
-    for rail in node.rails:
-        state = f"up, MTU {rail.mtu}" if rail.carrier else "NO LINK"
-        yield f"  {rail.netdev:<15} {', '.join(rail.ipv4) or 'no address':<19} {state}"
+    rails = [
+        (rail.netdev, ", ".join(rail.ipv4) or "no address", f"up, MTU {rail.mtu}" if rail.carrier else "NO LINK")
+        for rail in node.rails
+    ]
+    yield from (f"  {line}" for line in text_table(rails, least=(15, 19), gap=" "))
     if node.peers_answer is False:
         yield "  the rails are not as they were proven: run --tags doctor"
     yield from (f"  {problem}" for problem in node.problems)

@@ -105,8 +105,9 @@ def test_management_is_the_default_route_or_else_the_way_in():
         {"ifname": name, "flags": ["LOWER_UP"], "addr_info": [{"local": address, "scope": "global"}]}
         for name, address in [("enp1s0f0np0", "203.0.113.1"), ("enP7s7", "192.0.2.5"), ("wlP9s9", "198.51.100.5")]
     ]
+    links[1]["addr_info"].insert(0, {"local": "2001:db8::5", "scope": "global"})
     routes = [{"dev": "wlP9s9", "metric": 600}, {"dev": "enP7s7", "metric": 100}]
-    assert host.pick_management(links, routes, "203.0.113.1").interface == "enP7s7"
+    assert host.pick_management(links, routes, "203.0.113.1") == host.Management("enP7s7", "192.0.2.5")
     assert host.pick_management(links, [], "198.51.100.5").interface == "wlP9s9"
 
 

@@ -96,9 +96,13 @@ def test_an_owners_package_may_add_a_loader(planned):
 
 def test_a_draft_that_cannot_be_found_is_named_as_the_draft(planned):
     nodes = goal.sparks()
-    problem = {"id": "model-not-found", "severity": "error", "evidence": "The Hub has no acme/draft.", "fix": ""}
-    nodes["spark-01"]["models"]["problems"] = [problem]
-    assert "model_sync_draft_model" in planned(nodes, vllm_serve_args="--spec-model acme/draft").said("model-not-found")
+    problem = {"id": "model-not-found", "severity": "error", "fix": ""}
+    for source, is_draft in (("acme/draft", True), ("acme/draft-of-another", False)):
+        nodes["spark-01"]["models"]["problems"] = [
+            {**problem, "evidence": f"The Hub has no {source}.", "source": source}
+        ]
+        said = planned(nodes, vllm_serve_args="--spec-model acme/draft").said("model-not-found")
+        assert (source in said, "model_sync_draft_model" in said) == (True, is_draft)
 
 
 def test_a_build_from_source_may_know_other_flags(planned):
