@@ -17,7 +17,7 @@ from . import files
 
 @contextmanager
 def _file_identity(uid: int, gid: int) -> Iterator[None]:
-    """Unlike seteuid, this holds for one thread alone, and for those that it starts."""
+    """Reach files as this user. Unlike seteuid, this holds only for this thread and those that it starts."""
     if os.geteuid():
         yield
         return
@@ -34,7 +34,7 @@ def _file_identity(uid: int, gid: int) -> Iterator[None]:
 
 @contextmanager
 def as_owner_of(folder: Path) -> Iterator[None]:
-    """Inside the block, files are reached with the rights of this folder's owner. Its parent must be root's."""
+    """Reach files, inside the block, with the rights of this folder's owner. Its parent must be root's."""
     found = next(path for path in (folder, *folder.parents) if path.exists()).stat()
     if not os.geteuid() and os.getgroups():
         os.setgroups([])
@@ -43,12 +43,12 @@ def as_owner_of(folder: Path) -> Iterator[None]:
 
 
 def file_uid() -> int:
-    """Whose rights this thread has."""
+    """Return the user whose rights over files this thread has."""
     return int(ctypes.CDLL(None).setfsuid(-1))
 
 
 def as_root() -> AbstractContextManager[None]:
-    """Root's rights again, inside `as_owner_of`, to open one of the owner's files."""
+    """Take root's rights again, inside `as_owner_of`, to open one of the owner's files."""
     return _file_identity(0, 0)
 
 

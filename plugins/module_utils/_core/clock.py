@@ -7,7 +7,7 @@ import time
 
 class Clock:
     def now(self) -> float:
-        """Seconds that only ever go forward."""
+        """Return a time in seconds that only ever goes forward."""
         return time.monotonic()
 
     def sleep(self, seconds: float) -> None:

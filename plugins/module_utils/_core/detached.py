@@ -80,7 +80,7 @@ class Detached:
         return records.load(self.folder / "state.json", _State, _FORMAT) or _State()
 
     def notes(self, kind: type[T]) -> T | None:
-        """What the starter has left for whoever ends it."""
+        """Return what the starter has left for whoever ends it."""
         notes = self._state().notes
         return None if notes is None else codec.decode(kind, notes)
 

@@ -8,5 +8,5 @@ from typing import Any
 
 
 def digest(*parts: Any) -> str:
-    """Releases, set-ups and model folders on the nodes are named by this, so it must never change."""
+    """Return a hash of the parts. It must never change: releases, set-ups and model folders are named by it."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

@@ -22,7 +22,7 @@ LOCK_PATIENCE_S = 120
 
 
 class IrregularFileError(OSError):
-    """It is a pipe, a device, a socket, a folder, or a link that may not be followed."""
+    """A path that is a pipe, a device, a socket, a folder, or a link that may not be followed."""
 
 
 def open_regular(path: str | Path, *, follow_link: bool = True) -> BinaryIO:
@@ -92,7 +92,7 @@ def write(
 
 
 def _ids(owner: str, group: str) -> tuple[int, int]:
-    """-1 for one that is not asked for."""
+    """Return the user's id and the group's, with -1 for one that is not asked for."""
     return pwd.getpwnam(owner).pw_uid if owner else -1, pwd.getpwnam(group or owner).pw_gid if group or owner else -1
 
 

@@ -14,7 +14,7 @@ SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 
 @dataclass(frozen=True)
 class Finding:
-    """`blocks` names the roles that an error stops, or "start" for the final start alone."""
+    """A fault or remark. `blocks` names the roles that an error stops, or "start" for the final start alone."""
 
     id: str
     severity: Severity

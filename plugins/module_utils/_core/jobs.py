@@ -166,7 +166,7 @@ def _result(unit: str, folder: Path, log: Path) -> Any:
 
 
 def work(argv: Sequence[str], kind: type[Spec], function: Callable[[Job, Spec], object]) -> int:
-    """The `main` of a job."""
+    """Run `function` as the `main` of a job, and store its result or error for `follow`."""
     order = codec.decode(_Order, json.load(sys.stdin))
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)  # children must not inherit the secret

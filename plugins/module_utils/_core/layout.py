@@ -64,12 +64,12 @@ class Layout:
 
     @property
     def bytecode(self) -> Path:
-        """Python's own cache, since a server cannot write to its release."""
+        """Return python's own cache, since a server cannot write to its release."""
         return self.cache / "python"
 
     @property
     def files(self) -> Path:
-        """Chat templates and the like, which set-ups bring with them."""
+        """Return the folder of the chat templates and the like that set-ups bring with them."""
         return Path(self.run_dir, "files")
 
     @property
@@ -82,15 +82,15 @@ class Layout:
 
     @property
     def short_logs(self) -> Path:
-        """A link to `logs`. Ray's sockets lie below it, and a socket's path may have 107 bytes."""
+        """Return a link to `logs`. Ray's sockets lie below it, and a socket's path may have 107 bytes."""
         return Path(self.run_dir, "logs")
 
     def folders(self) -> dict[str, str]:
-        """Each folder that a node needs, parents first, with its owner."""
+        """Return each folder that a node needs, parents first, with its owner."""
         roots = (self.install_dir, self.data_dir, self.config_dir, self.runtimes, self.state, self.jobs)
         accounts = (self.releases, self.models, self.cache, self.logs, self.home)
         return {**{str(path): "root" for path in roots}, **{str(path): self.user for path in accounts}}
 
     def command(self, program: str, *arguments: str, runtime: str = "") -> list[str]:
-        """The command that calls `main` of a module of the runtime."""
+        """Return the command that calls `main` of a module of the runtime."""
         return [PYTHON, "-I", "-u", runtime or str(self.runtime), program, *arguments]

@@ -18,7 +18,7 @@ TIMED_OUT = 124
 
 
 def stat(pid: int | str) -> list[str]:
-    """The fields of /proc/PID/stat after the name: state, parent and so on. Empty if the process is gone."""
+    """Return the fields of /proc/PID/stat after the name: state, parent and so on. A gone process has none."""
     return files.read(f"/proc/{pid}/stat").rpartition(")")[2].split()
 
 

@@ -25,7 +25,7 @@ class DamagedFileError(SparkError):
 def save(
     path: str | Path, record: object, version: int, *, mode: int = 0o644, group: str = "", check_mode: bool = False
 ) -> bool:
-    """Returns whether the file differed."""
+    """Write a record, and return whether the file differed."""
     text = json.dumps({**codec.encode(record), "format": version}, indent=1, sort_keys=True)
     return files.write(path, text + "\n", mode=mode, group=group, check_mode=check_mode)
 

@@ -44,7 +44,7 @@ def redact(text: str, secrets: Iterable[str]) -> str:
 
 
 def redact_all(value: Any, secrets: Iterable[str]) -> Any:
-    """The same for each string in nested lists and mappings."""
+    """Return nested lists and mappings with each string redacted."""
     known = list(secrets)
     if isinstance(value, Mapping):
         return {name: redact_all(item, known) for name, item in value.items()}

@@ -20,7 +20,7 @@ def ctl(*arguments: str, check: bool = True, timeout: float | None = None) -> su
 
 
 def show(*units: str) -> dict[str, dict[str, str]]:
-    """The properties of each unit. One that does not exist has LoadState not-found."""
+    """Return the properties of each unit. One that does not exist has LoadState not-found."""
     blocks = ctl("show", f"--property={_PROPERTIES}", "--", *units).stdout.strip().split("\n\n")
     return {
         unit: {name: value for name, _, value in (line.partition("=") for line in block.splitlines())}
@@ -33,14 +33,14 @@ def is_running(unit: str) -> bool:
 
 
 def notify_ready() -> None:
-    """For the main process of a unit with Type=notify."""
+    """Tell systemd that the main process of a unit with Type=notify is ready."""
     if address := os.environ.get("NOTIFY_SOCKET"):
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
             manager.sendto(b"READY=1", f"\0{address[1:]}" if address[0] == "@" else address)
 
 
 def journal(*units: str, lines: int = 2000, since: str = "", invocation: str = "", with_systemds: bool = True) -> str:
-    """The last lines that the units logged, oldest first. `since` is as for journalctl, such as "@1700000000".
+    """Return the units' last lines, oldest first. `since` is as for journalctl, such as "@1700000000".
 
     `with_systemds` keeps the lines that systemd logs about them.
     """

@@ -14,7 +14,7 @@ from .layout import PYTHON, Layout
 
 
 def ensure(layout: Layout, name: str, requirements: str) -> Path:
-    """A venv that holds these requirements, made once for each text and Python."""
+    """Return a venv that holds these requirements, made once for each text and Python."""
     digest = hashlib.sha256(f"{sys.version_info[:2]}{requirements}".encode()).hexdigest()[:12]
     venv = layout.cache / "tools" / f"{name}-{digest}"
     venv.parent.mkdir(parents=True, exist_ok=True)

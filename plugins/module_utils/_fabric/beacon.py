@@ -18,7 +18,7 @@ _INTERVAL_S = 0.1
 
 
 def call_and_listen(token: str, host: str, netdevs: list[str]) -> None:
-    """Runs until it is killed. Frames without this run's token are somebody else's."""
+    """Call out and print who is heard, until killed. Frames without this run's token are somebody else's."""
     wires = {}
     for netdev in netdevs:
         wire = socket.socket(

@@ -12,7 +12,7 @@ from . import netplan
 
 @dataclass(frozen=True)
 class Bond:
-    """`file` is empty for one that is live."""
+    """A bond or bridge with the rails among its members. `file` is empty for one that is live."""
 
     name: str
     rails: list[str]
@@ -20,7 +20,7 @@ class Bond:
 
 
 def live(interfaces: Iterable[Interface], rails: Collection[str]) -> Iterator[Bond]:
-    """A ConnectX card merges the RDMA devices of bonded ports, and the bond itself is then listed as a rail."""
+    """Yield the running bonds. A ConnectX card merges bonded ports' RDMA devices, so a bond can itself be a rail."""
     members: dict[str, list[str]] = {}
     for one in interfaces:
         if one.master and (one.name in rails or one.master in rails):
@@ -29,7 +29,10 @@ def live(interfaces: Iterable[Interface], rails: Collection[str]) -> Iterator[Bo
 
 
 def defined(networks: Mapping[str, Mapping[str, Any]], rails: Mapping[str, str]) -> Iterator[Bond]:
-    """`rails` has each one's MAC address. A member is named by its definition, which may be in another file."""
+    """Yield the bonds that netplan's files define.
+
+    `rails` has each one's MAC address. A member is named by its definition, which may be in another file.
+    """
     ethernets = [pair for network in networks.values() for pair in netplan.definitions(network, "ethernets").items()]
     for path, network in networks.items():
         for name, bond in {**netplan.definitions(network, "bonds"), **netplan.definitions(network, "bridges")}.items():

@@ -37,7 +37,7 @@ class Addressing:
 
 @dataclass(frozen=True)
 class Change:
-    """Put `text` in force in place of the files in `replaces`. `rails` has what each netdev must get."""
+    """A change that puts `text` in force in place of the files in `replaces`. `rails` has what each netdev gets."""
 
     text: str
     renderer: str
@@ -195,7 +195,10 @@ def remove(layout: Layout, came_in_by: str) -> str:
 
 
 def _restore(renderer: str, before: Mapping[str, NetdevState]) -> None:
-    """A renderer leaves the MTU of a netdev that it lets go of, and knows nothing of addresses given by hand."""
+    """Put the netdevs back as they were.
+
+    A renderer leaves the MTU of a netdev that it lets go of, and knows nothing of addresses given by hand.
+    """
     ours = rails.read_states()
     netplan.activate(renderer, list(before))
     for netdev in set(before) & set(ours):
@@ -208,7 +211,7 @@ def _restore(renderer: str, before: Mapping[str, NetdevState]) -> None:
 
 
 def main(_: Sequence[str]) -> int:
-    """What the timer runs."""
+    """Take back a change that no run has confirmed. The timer runs this."""
     trial = pending()
     if trial and revert():
         print(f"No run confirmed the change of {json.dumps(list(trial.before))}, so it was taken back.")

@@ -40,7 +40,7 @@ class FabricRecord:
 
 @dataclass(frozen=True)
 class FabricFacts:
-    """`holds`: the record is still true. `routes` has the netdev of each network that the node routes."""
+    """A node's network. `holds`: the record is still true. `routes` has the netdev of each routed network."""
 
     rails: list[Link] = field(default_factory=list)
     record: FabricRecord | None = None
@@ -59,7 +59,7 @@ def record_path(layout: Layout) -> Path:
 
 
 def read(layout: Layout, *, reached_at: str, brief: bool) -> FabricFacts:
-    """A change on trial is about to be taken back, so the node is described as it was before that."""
+    """Return the node's network, as it was before any change on trial, which is about to be taken back."""
     trial = change.pending()
     states = {**rails.read_states(), **(trial.before if trial else {})}
     found = rails.read_rails(states)
@@ -105,7 +105,7 @@ def _routes() -> dict[str, str]:
 
 
 def _came_in_by() -> str:
-    """This node's end of the SSH connection. sudo drops the variable, so it is read from the processes above."""
+    """Return this node's end of the SSH connection. sudo drops the variable, so it is read from the parents."""
     pid = os.getpid()
     while pid > 1:
         if found := re.search(r"(?:^|\0)SSH_CONNECTION=\S+ \d+ (\S+)", files.read(f"/proc/{pid}/environ")):

@@ -37,13 +37,13 @@ json.dump([load(path) for path in sys.argv[1:]], sys.stdout)
 
 
 def paths(without: Collection[str] = ()) -> list[Path]:
-    """The files in force, in the order in which netplan merges them."""
+    """Return the files in force, in the order in which netplan merges them."""
     found = {path.name: path for folder in _FOLDERS for path in folder.glob("*.yaml") if str(path) not in without}
     return [found[name] for name in sorted(found)]
 
 
 def load(sources: list[Path]) -> dict[str, Mapping[str, Any]]:
-    """Each file's `network` mapping. One that cannot be read is for netplan itself to refuse."""
+    """Return each file's `network` mapping. One that cannot be read is for netplan itself to refuse."""
     done = proc.run([PYTHON, "-I", "-c", _TO_JSON, *sources], check=False)
     documents = json.loads(done.stdout) if done.returncode == 0 else []
     return {
@@ -56,7 +56,7 @@ def _table(value: Any) -> Mapping[str, Any]:
 
 
 def definitions(network: Mapping[str, Any], kind: str) -> dict[str, Mapping[str, Any]]:
-    """Those under a key such as `ethernets`, by name."""
+    """Return the definitions under a key such as `ethernets`, by name."""
     return {name: one for name, one in _table(network.get(kind)).items() if isinstance(one, dict)}
 
 
@@ -74,7 +74,7 @@ def matches(name: str, definition: Mapping[str, Any], netdev: str, mac: str) -> 
 
 
 def _addresses(definition: Mapping[str, Any]) -> list[str]:
-    """The static IPv4 addresses, and LINK_LOCAL where the node is to pick one."""
+    """Return the static IPv4 addresses, and LINK_LOCAL where the node is to pick one."""
     listed = [next(iter(item), "") if isinstance(item, dict) else item for item in definition.get("addresses") or []]
     passed = _table(_table(definition.get("networkmanager")).get("passthrough"))
     picks = "ipv4" in (definition.get("link-local") or []) or passed.get("ipv4.method") == "link-local"
@@ -82,7 +82,10 @@ def _addresses(definition: Mapping[str, Any]) -> list[str]:
 
 
 def _is_in_use_elsewhere(definition: Mapping[str, Any], elsewhere: Collection[str]) -> bool:
-    """A NetworkManager profile that is bound to no port matches them all, yet is up on one at a time."""
+    """Return whether a definition is up on another port.
+
+    A NetworkManager profile that is bound to no port matches them all, yet is up on one at a time.
+    """
     return definition.get("match") == {} and any(address in elsewhere for address in _addresses(definition))
 
 
@@ -95,7 +98,7 @@ class FileSummary:
 def summarize(
     network: Mapping[str, Any], rails: Mapping[str, str], others: Mapping[str, str], elsewhere: Collection[str] = ()
 ) -> FileSummary:
-    """What one file gives each rail, and what else it defines. It may hold passwords, so nothing more is told.
+    """Return what one file gives each rail, and what else it defines. It may hold passwords, so no more is told.
 
     `rails` and `others` have the MAC address of each netdev. `elsewhere` has the addresses that are up on the others.
     """
@@ -147,7 +150,7 @@ def _render(drafts: Mapping[str, str], netdev: str) -> dict[str, str]:
 
 
 def activate(kind: str, netdevs: Iterable[str]) -> dict[str, str]:
-    """`netplan apply` would drop the management address, so the renderer is told of these alone.
+    """Have the renderer act on these netdevs alone, since `netplan apply` would drop the management address.
 
     Returns what NetworkManager said of each that it did not bring up.
     """

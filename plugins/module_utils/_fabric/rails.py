@@ -40,13 +40,13 @@ def _pci_address(netdev: str) -> str:
 
 
 def port_of(netdev: str, pci_address: str) -> int:
-    """The rails of one port share their PCI function, which a predictable name also tells."""
+    """Return a rail's QSFP port. Its rails share their PCI function, which a predictable name also tells."""
     function = re.search(r"\.(\d)$", pci_address) or re.search(r"s\d+f(\d)", netdev)
     return int(function[1]) if function else 0
 
 
 def read_rails(states: Mapping[str, NetdevState]) -> list[Link]:
-    """By port, and within a port the rail in PCI domain 0 first."""
+    """Return the rails by port, and within a port the rail in PCI domain 0 first."""
     devices = {link.netdev: link.device for link in read_links() if link.netdev in states}
     slots = {netdev: _pci_address(netdev) for netdev in devices}
     order = sorted(devices, key=lambda name: (port_of(name, slots[name]), slots[name], len(name), name))

@@ -20,7 +20,7 @@ _CONNECT_S = 4
 
 @dataclass(frozen=True)
 class Route:
-    """From `source` on this node's `netdev` to `target` on the peer's. The peer listens on `port` for one check."""
+    """A way from `source` on our `netdev` to `target` on the peer's. The peer listens on `port` for one check."""
 
     netdev: str
     source: str

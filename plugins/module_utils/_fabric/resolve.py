@@ -24,19 +24,19 @@ def is_link_local(address: str) -> bool:
 
 
 def pick_address(present: Iterable[str], fixed: str) -> str:
-    """Among addresses with their prefix: `fixed`, or without it a 169.254 one. Otherwise nothing."""
+    """Return `fixed`, or without it a 169.254 address, if among the `present` ones, which have their prefix."""
     found = (text.partition("/")[0] for text in present)
     return next((address for address in found if address == fixed or (not fixed and is_link_local(address))), "")
 
 
 def own_address(interface: str, fixed: str = "") -> str:
-    """The interface's address, while it has that and a carrier. Otherwise nothing."""
+    """Return the interface's address, while it has that and a carrier. Otherwise nothing."""
     state = read_states().get(interface)
     return pick_address(state.ipv4, fixed) if state and state.carrier else ""
 
 
 def peer_address(interface: str, mac: str) -> str:
-    """The 169.254 address of the peer with this hardware address, or "" if it does not answer. Needs CAP_NET_RAW.
+    """Return the 169.254 address of the peer with this MAC, or "" if it does not answer. Needs CAP_NET_RAW.
 
     The usual link-local file turns IPv6 off and Linux ignores broadcast pings, so only ARP can tell.
     The questions go to that one peer.

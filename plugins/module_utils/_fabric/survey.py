@@ -24,7 +24,10 @@ _ECHO_S = 0.3  # so that the last peer to be heard hears us too
 
 @dataclass(frozen=True)
 class Survey:
-    """Each entry of `heard` is this node's netdev, the peer, and the peer's netdev."""
+    """What a node has heard on its rails.
+
+    Each entry of `heard` is this node's netdev, the peer, and the peer's netdev.
+    """
 
     heard: list[list[str]] = field(default_factory=list)
     carriers: list[str] = field(default_factory=list)
@@ -41,7 +44,7 @@ class Beacon:
 
 @dataclass(frozen=True)
 class Traced(Result):
-    """`raised` has the ports that were switched on for this."""
+    """The result of a beacon's start or stop. `raised` has the ports that were switched on for this."""
 
     raised: list[str] = field(default_factory=list)
     survey: Survey | None = None

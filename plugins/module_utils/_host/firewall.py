@@ -14,7 +14,7 @@ TABLE = "inet spark_vllm"
 
 
 def rules(uid: int, *, api_ports: Collection[int], peers: Collection[str], link_local_on: Collection[str]) -> str:
-    """`link_local_on` names the rails whose 169.254 peers are let in whatever address they have picked."""
+    """Return the table. `link_local_on` names the rails whose 169.254 peers are let in, whatever their address."""
     elements = f"elements = {{ {', '.join(sorted(peers))} }};" if peers else ""
     public = f"tcp sport {{ {', '.join(map(str, sorted(api_ports)))} }} return" if api_ports else ""
     neighbours = "".join(f'oifname "{netdev}" ip daddr 169.254.0.0/16 return\n' for netdev in link_local_on)
@@ -52,12 +52,12 @@ table {TABLE} {{
 
 
 def load(text: str) -> None:
-    """In one transaction, so that no port is open in between."""
+    """Load the rules in one transaction, so that no port is open in between."""
     proc.run(["nft", "--file", "-"], input=text)
 
 
 def admit(peers: Collection[str]) -> None:
-    """Does nothing where the table is not loaded."""
+    """Let these peers in, if the table is loaded."""
     proc.run(["nft", f"add element {TABLE} peers {{ {', '.join(peers)} }}"], check=False)
 
 

@@ -22,7 +22,7 @@ _BUSY_PERCENT, _STUCK_MHZ, _STUCK_WATTS = 80, 900, 30
 
 @dataclass(frozen=True)
 class Gpu:
-    """`error` says why none can be used."""
+    """The GPU and its driver. `error` says why none can be used."""
 
     name: str = ""
     driver: str = ""
@@ -36,7 +36,7 @@ class Gpu:
 
 @dataclass(frozen=True)
 class Activity:
-    """`throttles` has those reasons to hold the clock down that the driver tells of."""
+    """One sample of the GPU. `throttles` has those reasons to hold the clock down that the driver tells of."""
 
     clock_mhz: float | None
     power_w: float | None
@@ -50,12 +50,15 @@ def is_busy(now: Gpu | Activity) -> bool:
 
 
 def is_stuck(now: Gpu | Activity) -> bool:
-    """In the low power state that only a power cycle ends. An idle GPU looks the same, so it must be busy."""
+    """Return whether it is in the low power state that only a power cycle ends.
+
+    Idle looks the same, so it must be busy.
+    """
     return is_busy(now) and 0 < (now.clock_mhz or 0) <= _STUCK_MHZ and (now.power_w or 0) <= _STUCK_WATTS
 
 
 def _number(text: str) -> float | None:
-    """A GB10 answers [N/A] for much of what it is asked."""
+    """Return the number, or None. A GB10 answers [N/A] for much of what it is asked."""
     return float(text) if re.fullmatch(r"\d+(\.\d+)?", text) else None
 
 
@@ -94,7 +97,7 @@ def read_clock_cap() -> int:
 
 
 def read_utilization() -> float | None:
-    """The percentage of the last moment in which a kernel ran."""
+    """Return the percentage of the last moment in which a kernel ran."""
     return _number(
         proc.run(["nvidia-smi", "--query-gpu=utilization.gpu", _CSV], check=False, timeout=_PATIENCE).stdout.strip()
     )
@@ -106,18 +109,18 @@ def parse_users(text: str) -> dict[int, int | None]:
 
 
 def read_users() -> dict[int, int | None]:
-    """Bytes of GPU memory by process, which no process's resident size includes. None where the driver does not say."""
+    """Return the bytes of GPU memory by process, or None where the driver does not say. No resident size has them."""
     query = [NVIDIA_SMI, "--query-compute-apps=pid,used_memory", _CSV]
     return parse_users(proc.run(query, check=False, timeout=_PATIENCE).stdout)
 
 
 def compat_folder(cuda: str) -> str:
-    """Where NVIDIA's package puts the forward-compatibility libraries of a CUDA version."""
+    """Return where NVIDIA's package puts the forward-compatibility libraries of a CUDA version."""
     return f"/usr/local/cuda-{cuda}/compat"
 
 
 def read_compat() -> list[str]:
-    """The CUDA versions whose forward-compatibility libraries are installed."""
+    """Return the CUDA versions whose forward-compatibility libraries are installed."""
     found = glob.glob(f"{compat_folder('*')}/libcuda.so.1")
     return sorted(Path(path).parts[3].removeprefix("cuda-") for path in found)
 

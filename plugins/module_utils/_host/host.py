@@ -42,7 +42,7 @@ def account(name: str) -> Account | None:
 
 
 def login(candidates: Iterable[str]) -> Account:
-    """The person behind this run, whose home `~` means. Root is that person only on a node with nobody else."""
+    """Return the person behind this run, whose home `~` means. That is root only on a node with nobody else."""
     people = (entry.pw_name for entry in pwd.getpwall() if FIRST_ORDINARY_UID <= entry.pw_uid < 60000)
     found = (account(name) for name in (os.environ.get("SUDO_USER", ""), *candidates, *people))
     return next((entry for entry in found if entry and entry.uid), ROOT)
@@ -63,7 +63,7 @@ def missing_packages(wanted: Collection[str]) -> list[str]:
 
 
 def pick_management(links: list[dict[str, Any]], routes: list[dict[str, Any]], reached_at: str) -> Management:
-    """The interface of the default route, else the one that the controller reached, else the first."""
+    """Return the interface of the default route, else the one that the controller reached, else the first."""
     addresses = [
         Management(link["ifname"], entry["local"])
         for link in links
@@ -90,5 +90,5 @@ def read_network(reached_at: str) -> tuple[Management, list[str]]:
 
 
 def identity() -> str:
-    """Tells running machines apart. The machine id does not: some are shipped from one disk image."""
+    """Return what tells running machines apart. The machine id does not: some are shipped from one disk image."""
     return f"{files.read('/proc/sys/kernel/random/boot_id').strip()} {os.readlink('/proc/self/ns/net')}"

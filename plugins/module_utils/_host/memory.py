@@ -16,7 +16,7 @@ _JUST_MADE_S = 5
 
 @dataclass(frozen=True)
 class Memory:
-    """In bytes. `ours` is what stopping our services would free."""
+    """A node's memory in bytes. `ours` is what stopping our services would free."""
 
     total: int = 0
     available: int = 0
@@ -29,14 +29,14 @@ def read() -> Memory:
 
 
 def free_page_cache(folder: Path) -> None:
-    """The kernel counts cached weights as available memory, yet CUDA has failed to get it."""
+    """Drop a folder from the page cache. The kernel counts that as available, yet CUDA has failed to get it."""
     for path in filter(Path.is_file, folder.rglob("*")):
         with suppress(OSError), path.open("rb") as stream:
             os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def free_shared_memory(folder: Path = Path("/dev/shm")) -> None:
-    """A rank that was killed leaves its queues behind. One that any process has mapped is another server's."""
+    """Remove the queues that killed ranks have left behind. One that any process has mapped is another server's."""
     if not (queues := list(folder.glob("psm_*"))):
         return
     mapped = "".join(files.read(path) for path in Path("/proc").glob("[0-9]*/maps"))

@@ -48,7 +48,7 @@ class Process:
 
     @property
     def group_stop(self) -> str:
-        """The command that stops this process's container or service, where that is safe to stop."""
+        """Return the command that stops this process's container or service, where that is safe to stop."""
         published = re.search(r"docker-proxy .*-host-port (\d+)", self.command)
         if published:
             return f"sudo docker stop $(sudo docker ps --quiet --filter publish={published[1]})"
@@ -60,7 +60,7 @@ class Process:
 
 @dataclass(frozen=True)
 class Rival:
-    """Another's server or large program. `stop` is the command that ends it."""
+    """A server or large program that is not ours. `stop` is the command that ends it."""
 
     kind: str
     name: str
@@ -94,7 +94,7 @@ def read_processes(gpu_users: Mapping[int, int | None], root: Path = Path("/proc
 
 
 def rivals(processes: Iterable[Process]) -> list[Rival]:
-    """Other people's model servers, and whatever else holds much memory, largest first."""
+    """Return other people's model servers, and whatever else holds much memory, largest first."""
     groups: dict[tuple[str, str], list[Process]] = defaultdict(list)
     for process in processes:
         kind = next((name for name, sign in _SERVERS.items() if sign.search(process.command)), "")
@@ -111,7 +111,7 @@ def rivals(processes: Iterable[Process]) -> list[Rival]:
 
 
 def our_memory(processes: Iterable[Process], gpu_users: Mapping[int, int | None], used: int) -> int:
-    """What stopping our server would free. Where the driver hides GPU memory, that is all that others do not hold."""
+    """Return what stopping our server would free: all that others do not hold, if the driver hides GPU memory."""
     everyone = list(processes)
     ours = [process for process in everyone if process.ours]
     counted = sum(process.memory for process in ours)

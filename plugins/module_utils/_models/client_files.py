@@ -34,7 +34,7 @@ def _assignments(home: str) -> Iterator[tuple[str, str]]:
 
 
 def _variables(env: Mapping[str, str], home: str) -> dict[str, str]:
-    """The folders that the owner's shell would have, under those of the settings."""
+    """Return the variables that name folders in the owner's shell, under those of the settings."""
     found = {"HOME": home, "USER": Path(home).name}
     for name, value in _assignments(home):
         found[name] = Template(re.sub(r"^~(?=/)", "$HOME", value)).safe_substitute(found)
@@ -42,7 +42,7 @@ def _variables(env: Mapping[str, str], home: str) -> dict[str, str]:
 
 
 def _homes(variables: Mapping[str, str], home: str) -> list[Path]:
-    """The one in use, and then the usual one, which may hold what was fetched before a move."""
+    """Return the HF_HOME in use, and then the usual one, which may hold what was fetched before a move."""
     cache = variables.get("XDG_CACHE_HOME") or f"{home}/.cache"
     return [Path(variables.get("HF_HOME") or f"{cache}/huggingface"), Path(home, ".cache/huggingface")]
 

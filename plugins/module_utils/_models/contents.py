@@ -62,7 +62,7 @@ def _json(label: str, name: str, read: Reader) -> dict[str, Any]:
 
 
 def _weights(label: str, listing: Listing, read: Reader) -> tuple[list[str], list[str]]:
-    """The weight files, and their index if they have one."""
+    """Return the weight files, and their index if they have one."""
     for index, pattern in _FORMATS:
         if index in listing:
             weight_map = _json(label, index, read).get("weight_map")
@@ -80,7 +80,7 @@ def _weights(label: str, listing: Listing, read: Reader) -> tuple[list[str], lis
 
 
 def _whole_series(shard: str) -> list[str]:
-    """All the names that model-00001-of-00003.safetensors implies. Some series start at 0."""
+    """Return all the names that model-00001-of-00003.safetensors implies. Some series start at 0."""
     series = re.fullmatch(r"(.*-)(\d+)(-of-(\d{1,6})\.\w+)", shard)
     if not series:
         return []
@@ -123,7 +123,7 @@ def _template(label: str, listing: Listing, read: Reader, settings: Mapping[str,
 
 
 def tokenizer(label: str, listing: Listing, read: Reader) -> Tokenizer | None:
-    """Only small files are read, and so not tokenizer.json."""
+    """Return what the tokenizer's files say, if there are any. Only small files are read, and so not tokenizer.json."""
     if not listing.keys() & TOKENIZER_FILES:
         return None
     settings = _json(label, _TOKENIZER_SETTINGS, read) if _TOKENIZER_SETTINGS in listing else {}
@@ -152,7 +152,10 @@ def _limits(label: str, listing: Listing, read: Reader) -> TokenLimits:
 
 
 def mtp_of(names: Collection[str], config: Mapping[str, Any], read: Reader, read_start: StartReader) -> Mtp:
-    """`names` are the files that vLLM loads. A header costs requests, so it is read only if the config gives cause."""
+    """Return the MTP layers.
+
+    `names` are the files that vLLM loads. A header costs requests, so it is read only if the config gives cause.
+    """
     if INDEX in names and (tensors := mtp.in_index(read(INDEX))):
         return mtp.among(tensors)
     files = [name for name in names if name.endswith(".safetensors")] if mtp.declared(config) else []
@@ -160,7 +163,7 @@ def mtp_of(names: Collection[str], config: Mapping[str, Any], read: Reader, read
 
 
 def describe(label: str, listing: Listing, read: Reader, read_start: StartReader | None = None) -> dict[str, Any]:
-    """The fields of a Model that follow from its files. No weights are read."""
+    """Return the fields of a Model that follow from its files. No weights are read."""
     read = cache(read)
     weights, index = _weights(label, listing, read)
     config = next((name for name in ("config.json", "params.json") if name in listing), None)

@@ -21,7 +21,7 @@ _BATCH = 256
 
 @dataclass(frozen=True)
 class Share:
-    """Bytes that come free once all of these folders are gone."""
+    """The bytes that come free once all of these folders are gone."""
 
     folders: list[str]
     size: int
@@ -29,7 +29,7 @@ class Share:
 
 @dataclass(frozen=True)
 class DiskUse:
-    """What is in `sizes` and in no share is also in a file outside the folders."""
+    """The disk use of some folders. What is in `sizes` and in no share is also in a file outside them."""
 
     sizes: dict[str, int] = field(default_factory=dict)
     shares: list[Share] = field(default_factory=list)
@@ -39,7 +39,7 @@ class DiskUse:
 
 
 def measure(folders: Mapping[str, Iterable[Path]]) -> DiskUse:
-    """Each name stands for some directories, which need not exist."""
+    """Return the disk use by name. Each name stands for some directories, which need not exist."""
     links: dict[tuple[int, int], list[tuple[str, Path, os.stat_result]]] = {}
     for name, roots in folders.items():
         for path, found in (pair for root in roots for pair in regular_files(root)):
@@ -66,7 +66,7 @@ def regular_files(root: Path) -> Iterator[tuple[Path, os.stat_result]]:
 
 
 def extents(path: Path) -> list[tuple[int, int]]:
-    """The length and the flags of each. None where the filesystem does not tell."""
+    """Return the length and the flags of each extent, or nothing where the filesystem does not tell."""
     found: list[tuple[int, int]] = []
     with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
         start = 0
@@ -82,5 +82,5 @@ def extents(path: Path) -> list[tuple[int, int]]:
 
 
 def reflinked(found: Iterable[tuple[int, int]]) -> int:
-    """The kernel does not say with which file an extent is shared, so none of them counts as freed."""
+    """Return the bytes in shared extents. The kernel does not say with which file, so none counts as freed."""
     return sum(length for length, flags in found if flags & _SHARED)

@@ -40,7 +40,7 @@ class Shared:
 
 @dataclass(frozen=True)
 class ModelFacts:
-    """`held` has the folder that each source is held at, and `free` the bytes that the store's disk has left."""
+    """A node's models. `held` has the folder that each source is held at, and `free` the store's free bytes."""
 
     models: dict[str, Model] = field(default_factory=dict)
     problems: list[ModelProblem] = field(default_factory=list)
@@ -54,7 +54,7 @@ class ModelFacts:
 
 
 def _with_tokenizer(layout: Layout, held: Model, ask_hub: Callable[[str], Model]) -> Model:
-    """The record may be from a release that knew fewer marks, or none, so the stored files count first."""
+    """Return the model with its tokenizer. Stored files count first: an older record has fewer marks, or none."""
     tokenizer = store.tokenizer_of(layout, held) or held.tokenizer
     is_untold = tokenizer is None and any(entry.name in contents.TOKENIZER_FILES for entry in held.files)
     if is_untold and held.commit:
@@ -64,7 +64,7 @@ def _with_tokenizer(layout: Layout, held: Model, ask_hub: Callable[[str], Model]
 
 
 def _with_mtp(layout: Layout, held: Model, ask_hub: Callable[[str], Model]) -> Model:
-    """An older record does not tell of MTP weights."""
+    """Return the model with its MTP weights, of which an older record does not tell."""
     found = held.mtp or store.mtp_of(layout, held)
     if found is None and held.commit and mtp.declared(held.config):
         with suppress(ModelError):  # the files may yet come from a follower

@@ -24,7 +24,7 @@ _FETCH_AGAIN = "Fetch that file again, or set spark_model to the model's Hub id,
 
 
 def walk(root: Path, depth: int = _DEPTH) -> Iterator[tuple[Path, os.stat_result]]:
-    """The files below a folder, through links, but for hidden and unreadable ones."""
+    """Yield the files below a folder, through links, but for hidden and unreadable ones."""
     try:
         children = sorted(child for child in root.iterdir() if not child.name.startswith("."))
     except OSError:
@@ -40,7 +40,7 @@ def walk(root: Path, depth: int = _DEPTH) -> Iterator[tuple[Path, os.stat_result
 
 
 def expand(name: str, login: Account) -> Path:
-    """`~` is the home of the user who logs in, although this runs as root."""
+    """Return the path, in which `~` is the home of the user who logs in, although this runs as root."""
     if name != "~" and not name.startswith("~/"):
         return Path(os.path.expanduser(name))
     if login.uid == 0:
@@ -58,13 +58,13 @@ def resolve(source: Source, login: Account) -> Model:
 
 
 def measure(folder: str, machine: Machine = CONTROLLER) -> Model:
-    """A model to size and never to serve: its weights may be LFS pointers, or stand-ins of the right size."""
+    """Return a model to size and never to serve: its weights may be LFS pointers, or stand-ins of the right size."""
     root = _root(Path(folder), machine)
     listing = _listing(root)
     pointed = {name: size for name, entry in listing.items() if (size := _pointed_size(root / name, entry.size))}
 
     def read(name: str) -> bytes:
-        """Of what is not really there, only the config is missed."""
+        """Return a file's content, or an empty object for a stand-in or a pointer, unless it is the config."""
         if name in ("config.json", "params.json") or (listing[name].size and name not in pointed):
             content = (root / name).read_bytes()
             return b"{}" if name.endswith(".index.json") and _names_no_file(content, listing) else content
@@ -93,14 +93,14 @@ def read_start(root: Path, name: str, size: int) -> bytes:
 
 
 def _pointed_size(path: Path, size: int) -> int:
-    """That of the file which an LFS pointer stands for, or 0."""
+    """Return the size of the file which an LFS pointer stands for, or 0."""
     text = files.read(path) if size < _LARGEST_POINTER else ""
     found = re.search(r"^size (\d+)$", text, re.MULTILINE) if text.startswith(contents.LFS_POINTER.decode()) else None
     return int(found[1]) if found else 0
 
 
 def _names_no_file(index: bytes, listing: contents.Listing) -> bool:
-    """So it is where one stand-in lies beside the real model's index."""
+    """Return whether an index names none of the files, as where one stand-in lies beside the real model's index."""
     try:
         return listing.keys().isdisjoint(json.loads(index)["weight_map"].values())
     except (ValueError, LookupError, TypeError, AttributeError):

@@ -29,7 +29,7 @@ def endpoint(env: Mapping[str, str]) -> str:
 
 
 def find_token(given: str, env: Mapping[str, str], home: str) -> str:
-    """The token of the settings, else that of the login user's `hf auth login`."""
+    """Return the token of the settings, else that of the login user's `hf auth login`."""
     token = (given or env.get("HF_TOKEN") or client_files.saved_token(env, home)).strip()
     if not re.fullmatch(r"[!-~]*", token):
         raise ModelError(
@@ -43,7 +43,7 @@ def files_url(env: Mapping[str, str], repo: str, commit: str) -> str:
 
 
 def advice(status: int, has_token: bool, seconds: float = 300, machine: Machine = LEADER) -> str:
-    """What to do about a limit of the Hub's. It counts requests over five minutes."""
+    """Return what to do about a limit of the Hub's. It counts requests over five minutes."""
     more = "" if has_token else f" An account has a higher limit: {_TOKEN_FIX.format(machine.name)}"
     if status == 429:
         return f"The Hub limits how often it is asked. Run again in {max(seconds, 1):.0f} s.{more}"
@@ -52,7 +52,7 @@ def advice(status: int, has_token: bool, seconds: float = 300, machine: Machine 
 
 class Hub:
     def __init__(self, env: Mapping[str, str], token: str, token_is_given: bool, machine: Machine = LEADER) -> None:
-        """A token that was only found is dropped if the Hub refuses it."""
+        """Prepare the requests. A token that was only found is dropped if the Hub refuses it."""
         self._env, self._endpoint, self._machine = env, endpoint(env), machine
         self._token_fix, self._stale_fix = _TOKEN_FIX.format(machine.name), _STALE_FIX.format(machine.name)
         self._client = web.Client(env, token, timeout=15, patience=0, optional=not token_is_given)
@@ -77,7 +77,7 @@ class Hub:
         return Model(source.key, source.name, folder_name(repo, commit), repo=repo, commit=commit, **described)
 
     def _get(self, url: str, size: int | None = None) -> tuple[bytes, str]:
-        """A body, or its first `size` bytes, and its Link header."""
+        """Return a body, or its first `size` bytes, and its Link header."""
         tries, headers = count(1), {"Range": f"bytes=0-{size - 1}"} if size else {}
         while True:
             try:
@@ -91,7 +91,10 @@ class Hub:
                 time.sleep(pause)
 
     def _tree(self, repo_url: str, commit: str, revision: str) -> dict[str, Entry]:
-        """Some mirrors list a branch and not its commit. Should it have moved on, the files' hashes tell."""
+        """Return the commit's files.
+
+        Some mirrors list a branch and not its commit. Should it have moved on, the files' hashes tell.
+        """
         try:
             return self._listing(f"{repo_url}/tree/{commit}?recursive=true")
         except HTTPError as error:
@@ -151,7 +154,7 @@ class Hub:
         return ModelError("model-gated", evidence, f"Accept its terms at {page}, then {self._token_fix}")
 
     def _suggestion(self, name: str) -> str:
-        """The nearest of the publisher's models, and of those with this name from any publisher."""
+        """Return a sentence with the nearest of the publisher's models, and of any publisher's of this name."""
         publisher, _, model = name.rpartition("/")
         known: dict[str, str] = {}
         for query in (

@@ -99,7 +99,7 @@ def reserve(folder: Path) -> int:
 
 @dataclass
 class Unshared:
-    """`copied` and `left` are sizes. `dropped` are the stored files that did not hold what their manifest says."""
+    """What `unshare` did. `copied` and `left` are sizes, and `dropped` the files that belied their manifest."""
 
     copied: list[int] = field(default_factory=list)
     left: list[int] = field(default_factory=list)

@@ -111,12 +111,12 @@ class Model:
 
     @property
     def has_pooling(self) -> bool:
-        """Sentence Transformers' pooling module makes vLLM embed with a model, whatever its architecture."""
+        """Return whether it has Sentence Transformers' pooling, which makes vLLM embed with any architecture."""
         names = [entry.name for entry in self.files]
         return "modules.json" in names and any(re.fullmatch(r"\d+_Pooling/config\.json", name) for name in names)
 
 
 def folder_name(name: str, version: str) -> str:
-    """A name in the store. It has no dots, because remote code is imported under it."""
+    """Return a name in the store. It has no dots, because remote code is imported under it."""
     plain = re.sub(r"[^A-Za-z0-9_-]+", "_", name.replace("/", "--"))
     return f"{plain[:100]}-{version[:12]}"

@@ -26,7 +26,7 @@ _MOST_MODULES = 200
 
 
 def declared(config: Mapping[str, Any]) -> bool | None:
-    """Whether config.json counts any such layer. None if it does not say."""
+    """Return whether config.json counts any MTP layer, or None if it does not say."""
     nests = [nest for nest in (config.get("text_config"), config) if isinstance(nest, Mapping)]
     return next((bool(nest[name]) for nest in nests for name in _COUNTS if name in nest), None)
 
@@ -51,7 +51,7 @@ def in_index(index: bytes) -> list[str]:
 
 
 def in_header(name: str, read_start: StartReader) -> list[str]:
-    """None of a stand-in, or of a file that is cut short."""
+    """Return the tensors' names in a safetensors file, or none if it is cut short or only a stand-in."""
     length = int.from_bytes(read_start(name, 8), "little")
     return _keys(read_start(name, 8 + length)[8:]) if 0 < length <= LARGEST_HEADER else []
 

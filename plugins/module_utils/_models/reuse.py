@@ -32,7 +32,7 @@ from .search import Finder, Found, Index
 
 @dataclass(frozen=True)
 class Order:
-    """`keep_free` is the disk space that this run's new files need."""
+    """The models to fill, and where to look. `keep_free` is the disk space that this run's new files need."""
 
     models: list[Model]
     login: Account
@@ -45,7 +45,7 @@ class Order:
 
 @dataclass(frozen=True)
 class Filled(Result):
-    """`files` describes the whole folders, and `lacking` names what the others miss. `repairs`: one was damaged.
+    """The result. `files` describes whole folders, and `lacking` names what others miss. `repairs`: one was damaged.
 
     `damaged` are all of the store's folders that have lost a file, whether the order names them or not.
     """
@@ -65,7 +65,7 @@ def _open(path: Path, store_folder: Path) -> FileIO:
 
 
 def _link(source: FileIO, part: Path) -> None:
-    """The kernel lets the account link to no file but its own. So root does, between two things that are open."""
+    """Hard-link an open file as root, since the kernel lets the account link to no file but its own."""
     folder = os.open(part.parent, os.O_RDONLY | os.O_DIRECTORY)
     try:
         if os.fstat(folder).st_uid != account.file_uid():

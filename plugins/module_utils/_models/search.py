@@ -29,7 +29,7 @@ STILL_SHARED = "linked to files of yours"
 
 @dataclass(frozen=True)
 class Found:
-    """`hint` is the hash that the file is said to have. `obstacle` says why it must be copied, not hard-linked.
+    """A file on this node. `hint` is its supposed hash. `obstacle` says why it must be copied, not hard-linked.
 
     `can_reflink`: its copy takes no space. Only a stored file has `mtime_ns`.
     """
@@ -53,7 +53,7 @@ class Index:
             self._by_name.setdefault((PurePosixPath(item.path).name, item.size), []).append(item)
 
     def candidates(self, entry: Entry) -> list[Found]:
-        """The likeliest and cheapest first. Only its hash proves a candidate."""
+        """Return the files that may be this entry, likeliest and cheapest first. Only its hash proves a candidate."""
         if not entry.digest:
             return []
         kind = entry.digest.partition(":")[0]
@@ -69,7 +69,7 @@ class Index:
 
 
 def _hint(path: Path) -> str:
-    """The Hub's client names a blob by its hash, or else notes the hash beside the file."""
+    """Return a file's supposed hash. The Hub's client names a blob by it, or else notes it beside the file."""
     if path.is_symlink():
         said = Path(os.readlink(path)).name
     else:

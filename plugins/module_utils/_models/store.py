@@ -25,7 +25,10 @@ _LARGEST_SMALL_FILE = 256 << 20
 
 @dataclass(frozen=True)
 class Stored:
-    """`arrived` has the bytes of each file of an unfinished folder. `lost` has those that a finished one has lost."""
+    """A model's folder.
+
+    `arrived` has each file's bytes if it is unfinished, and `lost` those lost since it was whole.
+    """
 
     whole: bool
     arrived: dict[str, int]
@@ -76,7 +79,7 @@ def _content(folder: Path, name: str) -> bytes:
 
 
 def tokenizer_of(layout: Layout, model: Model) -> Tokenizer | None:
-    """As this node's copy has it. None unless the files that tell are there and unchanged."""
+    """Return the tokenizer of this node's copy, or None unless the files that tell are there and unchanged."""
     folder = layout.models / model.folder
     listing = {entry.name: entry for entry in model.files if entry.name in contents.TOKENIZER_FILES}
     try:
@@ -88,7 +91,7 @@ def tokenizer_of(layout: Layout, model: Model) -> Tokenizer | None:
 
 
 def mtp_of(layout: Layout, model: Model) -> Mtp | None:
-    """As this node's copy has it. None unless the files that tell are there and unchanged."""
+    """Return the MTP layers of this node's copy, or None unless the files that tell are there and unchanged."""
     folder, names = layout.models / model.folder, {entry.name for entry in model.files}
     try:
         if (names & {contents.INDEX} or names) <= manifest.intact(folder).keys():
@@ -99,12 +102,12 @@ def mtp_of(layout: Layout, model: Model) -> Mtp | None:
 
 
 def nearest_folder(layout: Layout) -> Path:
-    """The store, or on an untouched node the folder in which it will be made."""
+    """Return the store, or on an untouched node the folder in which it will be made."""
     return next(path for path in (layout.models, *layout.models.parents) if path.is_dir())
 
 
 def names(layout: Layout) -> list[str]:
-    """Our folders in the store. Anything else there is the owner's, and is left out."""
+    """Return our folders in the store. Anything else there is the owner's, and is left out."""
     found = {path.parent.name for path in layout.models.glob(f"[!.]*/{manifest.NAME}")}
     found |= {path.name[1:].removesuffix(".partial") for path in layout.models.glob(".*.partial")}
     return sorted(name for name in found if manifest.is_inside(name))
@@ -131,7 +134,7 @@ def measure(layout: Layout, folders: Collection[str]) -> DiskUse:
 
 @contextmanager
 def as_account(layout: Layout) -> Iterator[None]:
-    """All work in the store is done with the account's rights."""
+    """Take the account's rights, with which all work in the store is done."""
     with account.as_owner_of(layout.models):
         try:
             yield

@@ -16,7 +16,7 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class AllReduce:
-    """As nccl_check returns it."""
+    """An all-reduce's result, as nccl_check returns it."""
 
     backend: str = ""
     transport: str = ""
@@ -27,7 +27,7 @@ class AllReduce:
 
 @dataclass(frozen=True)
 class StoredProof:
-    """`key` stands for all that it depends on."""
+    """A proof of the fabric. `key` stands for all that it depends on."""
 
     key: str
     time: int

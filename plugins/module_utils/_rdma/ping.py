@@ -8,6 +8,6 @@ HEADERS = 28  # of IP and ICMP, which count toward the MTU
 
 
 def ping(source: str, target: str, mtu: int = 84, tries: int = 1) -> bool:
-    """`source` is an address or an interface. Each try waits a second."""
+    """Return whether the target answers. `source` is an address or an interface. Each try waits a second."""
     argv = ["ping", "-n", "-q", "-c", "1", "-W", "1", "-M", "do", "-s", str(mtu - HEADERS), "-I", source, target]
     return any(proc.run(argv, check=False).returncode == 0 for _ in range(tries))

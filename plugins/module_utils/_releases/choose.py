@@ -11,7 +11,7 @@ from .uv import Package, Uv
 
 
 def torch_family(uv: Uv, recipe: Recipe, declared: Mapping[str, str]) -> dict[str, Package]:
-    """torch, its companions, and what else only their index has. `declared` is what vLLM's tree asks for."""
+    """Resolve torch, its companions, and what else only their index has. `declared` is what vLLM's tree asks for."""
     wanted = recipe.torch or declared
     nightly = wanted.get("torch") == NIGHTLY
     names = [name for name in TORCH_FAMILY if name not in recipe.exclude]
@@ -24,7 +24,7 @@ def torch_family(uv: Uv, recipe: Recipe, declared: Mapping[str, str]) -> dict[st
 
 
 def build_tools(uv: Uv, recipe: Recipe, declared: Sequence[str], torch: Sequence[str]) -> dict[str, Package]:
-    """What the compile needs. `torch` pins the family, and wins over every bound."""
+    """Resolve what the compile needs. `torch` pins the family, and wins over every bound."""
     own = recipe.build_requirements
     return uv.resolve(
         "the build requirements",
@@ -38,7 +38,7 @@ def build_tools(uv: Uv, recipe: Recipe, declared: Sequence[str], torch: Sequence
 def runtime(
     uv: Uv, recipe: Recipe, vllm: Sequence[str], torch: Sequence[str], platform: str, bounds: Sequence[str] = ()
 ) -> dict[str, Package]:
-    """All that the release holds. `vllm` is how to ask for vLLM itself."""
+    """Resolve all that the release holds. `vllm` is how to ask for vLLM itself."""
     ray = f"ray[default]=={recipe.ray}"
     pins = lock.parse(recipe.lock)
     audio = [name for name in AUDIO if name in pins]
@@ -69,7 +69,7 @@ def _last(recipe: Recipe, packages: Mapping[str, Package]) -> list[str]:
 
 
 def _dated(recipe: Recipe, asked_for: Sequence[str]) -> list[str]:
-    """Options that hide newer uploads, but not of what was asked for by name."""
+    """Return options that hide newer uploads, but not of what was asked for by name."""
     if not recipe.resolve_before:
         return []
     exempt = sorted({name for name in map(versions.package_name, asked_for) if name})

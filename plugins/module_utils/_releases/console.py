@@ -30,7 +30,7 @@ _SIGNS = (
 
 
 def first_error(lines: Sequence[str]) -> str:
-    """The first line that is a real error with the few that follow it, or else the end of the output."""
+    """Return the first line that is a real error with the few that follow it, or else the end of the output."""
     for sign in _SIGNS:
         for number, line in enumerate(lines):
             if sign.search(line):

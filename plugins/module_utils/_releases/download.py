@@ -28,7 +28,7 @@ def sha256(path: Path) -> str:
 
 
 def fetch_all(wanted: Sequence[File], cache: Path, say: Say) -> list[Path]:
-    """The cached path of each file, in order."""
+    """Fetch what the cache lacks, and return the cached path of each file, in order."""
     cache.mkdir(parents=True, exist_ok=True)
     paths = [cache / (file.sha256 or digest(file.url)) / file.name for file in wanted]
     missing = [
@@ -64,7 +64,7 @@ def _accept(download: Download) -> None:
 
 
 def _login(url: str) -> dict[str, str]:
-    """The login in the address of a private index, for that host alone. uv leaves it out of what it resolves."""
+    """Return the header with the login in a private index's address, for that host alone. uv leaves it out."""
     for index in map(urlsplit, f"{os.environ.get('UV_DEFAULT_INDEX', '')} {os.environ.get('UV_INDEX', '')}".split()):
         login, _, host = index.netloc.rpartition("@")
         if login and (index.scheme, host) == urlsplit(url)[:2]:

@@ -14,7 +14,7 @@ from . import store
 
 @dataclass(frozen=True)
 class ReleaseRequest:
-    """With a `repo`, its `ref` is looked up unless a release with this `key` has been made, or with `update`."""
+    """What to look up: the `ref` of a `repo`, with `update` or if no release with this `key` has been made."""
 
     key: str = ""
     repo: str = ""

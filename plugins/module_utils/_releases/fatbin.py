@@ -38,7 +38,7 @@ _ZSTD = b"\x28\xb5\x2f\xfd"
 
 @dataclass(frozen=True)
 class Targets:
-    """GPUs as nvcc names them, such as 90a. `ptx` has the ISA version for each."""
+    """The GPUs that some code is for, as nvcc names them, such as 90a. `ptx` has the ISA version for each."""
 
     machine_code: Sequence[str]
     ptx: Mapping[str, str]
@@ -47,7 +47,7 @@ class Targets:
         return any(_suits(target, gpu, any_generation=False) for target in self.machine_code)
 
     def isa(self, gpu: int) -> str:
-        """The version of the PTX that the driver has to compile for this GPU, or nothing."""
+        """Return the version of the PTX that the driver has to compile for this GPU, or nothing."""
         suited = (isa for target, isa in self.ptx.items() if _suits(target, gpu, any_generation=target.isdigit()))
         return "" if self.is_native(gpu) else next(suited, "")
 

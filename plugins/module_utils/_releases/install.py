@@ -61,5 +61,5 @@ def _unpacked_size(wheels: Path) -> int:
 
 
 def _size(folder: Path) -> int:
-    """What a compile has unpacked already."""
+    """Return the bytes that a compile has unpacked already."""
     return sum(path.lstat().st_size for path in folder.rglob("*"))

@@ -25,7 +25,7 @@ def main(argv: Sequence[str]) -> int:
 
 
 def check(layout: Layout, order: Order) -> Outcome:
-    """Only a pass is remembered."""
+    """Check the toolkit and the kernels. Only a pass is remembered."""
     toolkit.check(order.toolkit)
     release = store.Release(layout.releases / order.id)
     package = next(release.venv.glob("lib/python3*/site-packages/vllm"))

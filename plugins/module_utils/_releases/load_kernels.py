@@ -14,7 +14,7 @@ _MAJOR, _MINOR = 75, 76  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_*
 
 
 def samples(package: Path, families: Collection[str], gpu: int) -> list[fatbin.Fatbin]:
-    """Of each family, the smallest file with machine code and the smallest to compile, which can take a minute."""
+    """Return each family's smallest file with machine code, and its smallest to compile, which can take a minute."""
     found = [each for each in fatbin.in_release(package) if each.family in families]
     found.sort(key=lambda each: len(each.content), reverse=True)
     usable = {
@@ -49,7 +49,7 @@ class Driver:
 
 
 def main(argv: Sequence[str]) -> int | str:
-    """The arguments are vLLM's folder and the families."""
+    """Load the samples, and print the refusals. The arguments are vLLM's folder and the families."""
     try:
         driver = Driver()
     except (SparkError, OSError) as error:

@@ -14,7 +14,7 @@ from typing import Any
 
 
 def extensions(package: Path) -> list[str]:
-    """vLLM's main compiled modules, whose names have changed over its releases."""
+    """Return vLLM's main compiled modules, whose names have changed over its releases."""
     present = {path.name.partition(".")[0] for path in package.glob("_*.so")}
     if "_C_AVX2" in present:  # a CPU build: its variants clash with each other, and any processor runs this one
         return ["_C_AVX2"]

@@ -41,14 +41,14 @@ class Recipe:
     build_env: dict[str, str] = field(default_factory=dict)
 
     def key(self) -> str:
-        """Names these inputs. Empty fields are left out, so that a new field renames no release."""
+        """Return a digest of these inputs. Empty fields are left out, so that a new field renames no release."""
         fields = {**asdict(self), "patches": [content for _, content in self.patches]}
         return digest({name: value for name, value in fields.items() if value})
 
 
 @dataclass(frozen=True)
 class ModelHints:
-    """`may_be_unknown` holds for a model that brings its own code, and for a draft, which vLLM gives another name."""
+    """What helps to import a model. `may_be_unknown`: it brings its own code, or is a draft, which vLLM renames."""
 
     model_type: str
     may_be_unknown: bool = False
@@ -78,7 +78,7 @@ class Order:
 
 @dataclass(frozen=True)
 class Outcome(Result):
-    """`refused` has the error of each family of kernels, or of each architecture, that does not load."""
+    """A job's result. `refused` has the error of each family of kernels, or architecture, that does not load."""
 
     contents: str = ""
     versions: dict[str, str] = field(default_factory=dict)

@@ -68,7 +68,7 @@ def apply_patches(tree: Path, patches: Sequence[Sequence[str]]) -> None:
 
 
 def declared_torch(tree: Path, device: str) -> dict[str, str]:
-    """The versions of the torch family that the tree pins."""
+    """Return the versions of the torch family that the tree pins."""
     found: dict[str, str] = {}
     for line in _requirements(tree / "requirements" / f"{device}.txt"):
         match = re.match(r"(\w+)\s*==\s*([\d.]+)", line)
@@ -78,7 +78,7 @@ def declared_torch(tree: Path, device: str) -> dict[str, str]:
 
 
 def build_requirements(tree: Path, device: str) -> list[str]:
-    """What the tree needs to compile, but for torch, wherever this version of vLLM lists it."""
+    """Return what the tree needs to compile, but for torch, wherever this version of vLLM lists it."""
     places = (f"build/{device}.txt", f"{device}-build.txt", "build.txt")
     if listing := next((path for name in places if (path := tree / "requirements" / name).exists()), None):
         lines = _requirements(listing)

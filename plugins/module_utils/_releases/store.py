@@ -54,7 +54,7 @@ class ImportedModels:
 
 @dataclass(frozen=True)
 class StoredRelease(Origin):
-    """`drift` has what has changed in its venv since it was verified."""
+    """A verified release. `drift` has what has changed in its venv since it was verified."""
 
     versions: dict[str, str] = field(default_factory=dict)
     drift: list[str] = field(default_factory=list)
@@ -72,7 +72,7 @@ class _History:
 
 @dataclass(frozen=True)
 class Release:
-    """`wheels` is what the leader makes and followers receive. `record` is written only once `venv` is verified."""
+    """A release's paths. The leader makes `wheels` for all. `record` is written only once `venv` is verified."""
 
     path: Path
 
@@ -94,7 +94,7 @@ class Release:
 
     @property
     def kernels(self) -> Path:
-        """Which kernels have loaded, and under which driver."""
+        """Return the record of which kernels have loaded, and under which driver."""
         return self.path / "kernels.json"
 
     @property
@@ -106,7 +106,7 @@ class Release:
         return (records.load(self.models, ImportedModels, FORMAT) or ImportedModels()).architectures
 
     def installed(self) -> list[str]:
-        """`name-version` of each package in the venv, read off the folder names."""
+        """Return `name-version` of each package in the venv, read off the folder names."""
         found = self.venv.glob("lib/python3*/site-packages/*.dist-info")
         return sorted(path.name.removesuffix(".dist-info") for path in found)
 
@@ -116,7 +116,7 @@ def this_platform() -> str:
 
 
 def scratch_dir(layout: Layout) -> Path:
-    """Scratch space. Its path never changes, for ccache, and it shares the releases' disk, for hard links."""
+    """Return the scratch folder. Its path is fixed, for ccache, and on the releases' disk, for hard links."""
     return layout.releases / ".work"
 
 
@@ -125,7 +125,7 @@ def wheel_cache(layout: Layout) -> Path:
 
 
 def links(layout: Layout) -> dict[str, str]:
-    """The ids that `current` and `previous` point at."""
+    """Return the ids that `current` and `previous` point at."""
     paths = (layout.current, layout.previous)
     return {path.name: path.readlink().name if path.is_symlink() else "" for path in paths}
 
@@ -135,12 +135,12 @@ def history_path(layout: Layout) -> Path:
 
 
 def history(layout: Layout) -> dict[str, float]:
-    """When each release last became current."""
+    """Return when each release last became current."""
     return (records.load(history_path(layout), _History, FORMAT) or _History()).activated
 
 
 def survey(layout: Layout) -> dict[str, StoredRelease]:
-    """Each verified release."""
+    """Return each verified release."""
     found = {}
     activated = history(layout)
     for release in map(Release, _folders(layout)):

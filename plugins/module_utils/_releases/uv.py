@@ -41,7 +41,7 @@ class File:
 
 @dataclass(frozen=True)
 class Package:
-    """`wheels` suit the platform, best first. With none, pip can build one from `source`."""
+    """A resolved package. `wheels` suit the platform, best first. With none, pip can build one from `source`."""
 
     name: str
     version: str
@@ -50,7 +50,7 @@ class Package:
 
 
 def environment(given: Mapping[str, str]) -> dict[str, str]:
-    """The download settings, under uv's names as well as pip's."""
+    """Return the download settings, under uv's names as well as pip's."""
     translated = {theirs: given[ours] for ours, theirs in _FROM_PIP.items() if ours in given}
     # pip takes the best version of all indexes, and uv only those of the first that has the name.
     merging = {"UV_INDEX_STRATEGY": "unsafe-best-match"} if "PIP_EXTRA_INDEX_URL" in given else {}
@@ -59,7 +59,7 @@ def environment(given: Mapping[str, str]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Uv:
-    """`work` holds uv's cache and its input files. `target` has options that resolve for another platform."""
+    """The program. `work` holds its cache and input files. `target` has options that resolve for another platform."""
 
     program: Path
     work: Path
@@ -71,13 +71,13 @@ class Uv:
         console.run(doing, [self.program, *common, *arguments], env=env, **options)
 
     def resolve(self, what: str, options: Sequence[str] = (), **lists: Sequence[str]) -> dict[str, Package]:
-        """The packages that `requirements` need, under any `constraints`, `overrides` and `excludes`."""
+        """Return the packages that `requirements` need, under any `constraints`, `overrides` and `excludes`."""
         output = self.work / "pylock.toml"
         self._compile(what, output, "", options, lists)
         return {entry["name"]: _package(entry, self.work) for entry in read_toml(output).get("packages", ())}
 
     def nearest(self, what: str, preferred: Sequence[str], options: Sequence[str], **lists: Sequence[str]) -> list[str]:
-        """Pins for the same, which leave the `preferred` ones only where they must."""
+        """Return pins for what `resolve` finds, which leave the `preferred` ones only where they must."""
         output = self.work / "pins.txt"
         self._compile(what, output, "\n".join(preferred), [*options, "--no-annotate"], lists)
         return [line for line in output.read_text(encoding="utf-8").splitlines() if "==" in line and "@" not in line]

@@ -46,7 +46,7 @@ class Crash:
 def verify(
     venv: Path, pins: Mapping[str, Pin], accelerator: str, gpu: bool, work: Path
 ) -> tuple[dict[str, str], list[Finding]]:
-    """The versions that really load, and what is wrong."""
+    """Return the versions that really load, and what is wrong."""
     output = work / "probe.json"
     output.unlink(missing_ok=True)
     if crash := run_script(venv, "probe.py", work, str(output)):

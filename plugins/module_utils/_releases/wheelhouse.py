@@ -40,7 +40,7 @@ class Wheelhouse:
         return pin
 
     def requirement(self, pin: Pin) -> str:
-        """Asks for this very file, so that no later step can take another build of the same version."""
+        """Return a requirement for this very file, so that no later step takes another build of the same version."""
         return f"{pin.name} @ {self._held[pin.name, pin.version][1].as_uri()}"
 
     def keep_only(self, pins: Collection[Pin]) -> None:

@@ -28,7 +28,7 @@ _PHASE_WAIT_S, _API_WAIT_S = 1.5, 4
 
 
 class Backends:
-    """Requests go by what was last heard. Before one is refused, the supervisors are asked again."""
+    """The back ends, as last heard of. Before a request is refused, their supervisors are asked again."""
 
     def __init__(self, record: Path, session: ClientSession) -> None:
         self._record, self._session = record, session
@@ -38,7 +38,7 @@ class Backends:
 
     @property
     def gateway(self) -> Gateway:
-        """The stored record. One that is lost or damaged changes nothing."""
+        """Return the stored record. One that is lost or damaged changes nothing."""
         with suppress(SparkError, OSError):
             found = self._record.stat()
             if (stamp := (found.st_ino, found.st_ctime_ns)) != self._stamp:

@@ -38,7 +38,10 @@ _BATCHES = ("prompt", "prompt_embeds", "texts", "inputs", "documents", "items", 
 
 @dataclass(frozen=True)
 class Demand:
-    """`model` is empty where none is named. `response` is the id of a stored response that it reads or continues."""
+    """What a request asks for.
+
+    `model` may be empty. `response` is the id of a stored one that it reads or continues.
+    """
 
     task: Task | None = None
     model: str = ""

@@ -196,7 +196,7 @@ async def _serve(record: Path, address: Path, unit: Path) -> None:
 
 
 def _is_no_clients_text(record: logging.LogRecord) -> bool:
-    """aiohttp would log what it cannot parse, and prompts are never stored."""
+    """Return whether a record may be logged. aiohttp would log what it cannot parse, and prompts are never stored."""
     return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
 
 

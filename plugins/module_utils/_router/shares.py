@@ -17,7 +17,7 @@ class _Account:
 
 
 class Shares:
-    """No holder has more than `each`, so none keeps the others waiting. A holder's requests wait in their order."""
+    """An amount of which no holder gets more than `each`, so none keeps others waiting. Its requests wait in order."""
 
     def __init__(self, each: int, total: float = math.inf) -> None:
         self._each, self._free = each, total

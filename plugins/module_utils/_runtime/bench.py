@@ -29,7 +29,7 @@ _WATCH_EVERY_S = 5
 
 @dataclass(frozen=True)
 class Load:
-    """A long prompt is made of the `passages`."""
+    """What to measure. A long prompt is made of the `passages`."""
 
     name: str
     concurrency: list[int]
@@ -41,7 +41,7 @@ class Load:
 
 @dataclass(frozen=True)
 class Measured(Result):
-    """`rows` has one for each concurrency. The lengths are those that the context allowed.
+    """The figures, with one of `rows` for each concurrency. The lengths are those that the context allowed.
 
     `activity` has samples of this node's GPU meanwhile.
     """
@@ -126,7 +126,7 @@ def _generation(job: jobs.Job, load: Load, api: Api, context: int) -> Measured:
 
 
 def _tokens_made(api: Api) -> float | None:
-    """None if the server does not say, as when the load has brought it down."""
+    """Return the server's count of tokens, or None if it does not say, as when the load has brought it down."""
     try:
         return api.metrics().get("generation_tokens_total")
     except SparkError:

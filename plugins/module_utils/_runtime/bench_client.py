@@ -28,7 +28,7 @@ _OUTPUTS = ("content", "reasoning", "reasoning_content", "tool_calls", "function
 
 @dataclass(frozen=True)
 class Prompt:
-    """`tokens` includes the chat template."""
+    """A prompt that fits. `tokens` includes the chat template."""
 
     text: str
     tokens: int
@@ -76,11 +76,11 @@ class Fitter:
         return self._tokenize({"prompt": text}) + (_TEMPLATE_TOKENS if self.chats else 0)
 
     def _longest(self, text_of: Callable[[int], str], most: int, tokens: int) -> str:
-        """The longest of the texts 1 to `most` that has at most so many tokens."""
+        """Return the longest of the texts 1 to `most` that has at most so many tokens."""
         return text_of(max(1, bisect_right(range(1, most + 1), tokens, key=lambda size: self._count(text_of(size)))))
 
     def _without_middle(self, text: str, tokens: int) -> str:
-        """The task is usually at one end."""
+        """Return the text cut to so many tokens. Its middle goes, since the task is usually at one end."""
         return self._longest(lambda size: text[: (size + 1) // 2] + text[len(text) - size // 2 :], len(text), tokens)
 
     def prompt(self, text: str, temperature: float | None) -> Prompt:
@@ -91,7 +91,7 @@ class Fitter:
         return self._made[text, temperature]
 
     def document(self, passages: Sequence[str], tokens: int, question: str = _QUESTION) -> Prompt:
-        """The passages, as often as it takes to fill so many tokens, and a question about them."""
+        """Return the passages, as often as it takes to fill so many tokens, and a question about them."""
         tokens = max(min(tokens, self.room), self._least)
         whole = "".join(f"Request {number}:\n{text}\n\n" for number, text in enumerate(passages, 1))
         whole *= tokens * _MOST_CHARACTERS_A_TOKEN // len(whole) + 1

@@ -37,7 +37,7 @@ def public_arguments(words: Iterable[str], secrets: Sequence[str]) -> list[str]:
 
 
 def public_variables(setup: Setup, secrets: Sequence[str]) -> dict[str, str]:
-    """vLLM's own, without those that differ from node to node."""
+    """Return vLLM's own variables, masked, and without those that differ from node to node."""
     known = [*secrets, *secrets_in(setup.env)]
     names = sorted(name for name in setup.env if name.startswith("VLLM_") and name not in setup.own_variables)
     return {name: MASK if is_secret_name(name) else _masked(setup.env[name], known) for name in names}

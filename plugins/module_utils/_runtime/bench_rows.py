@@ -28,7 +28,7 @@ _WORDS = ("the", "of", "and", "to", "in", "is", "it", "for", "on", "as", "at", "
 
 @dataclass(frozen=True)
 class Row:
-    """A model that does not generate has its whole answer's time as `ttft`, and its input's tokens a second.
+    """One row of figures. Without generation, `ttft` is the whole answer's time, and tokens are the input's.
 
     Two rows were asked the same if they have the same `workload`. `acceptance_rate` is the share of the draft's tokens
     that were kept, and `acceptance_length` the tokens that a step with a draft made.

@@ -56,7 +56,7 @@ class Sample:
 
     @property
     def decode_speed(self) -> float:
-        """Zero for an answer that came in one piece."""
+        """Return the tokens a second after the first, or zero for an answer that came in one piece."""
         return (self.output_tokens - 1) / self.decode_s if self.output_tokens and self.decode_s else 0
 
     @property
@@ -81,7 +81,10 @@ class RunResult:
 def plan(
     fitter: Fitter, sets: Sequence[PromptSet], concurrency: Sequence[int], passages: Sequence[str], input_tokens: int
 ) -> list[Run]:
-    """The sets' runs together are the mix at one stream. A batch of a new shape can wait for a compile."""
+    """Return the runs. A warm-up comes before each new shape, which can wait for a compile.
+
+    The sets' runs together are the mix at one stream.
+    """
 
     def run(kind: Kind, name: str, at_once: int, prompts: list[Prompt]) -> Run:
         answer = min(fitter.answer, _WARM_UP_TOKENS) if kind is Kind.WARM_UP else fitter.answer

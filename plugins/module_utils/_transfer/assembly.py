@@ -20,7 +20,7 @@ PART = ".spark-part"
 
 
 class Busy(SparkError):
-    """A job of an earlier run is still putting the folder together."""
+    """A refusal, because a job of an earlier run is still putting the folder together."""
 
 
 def staging_of(folder: Path) -> Path:
@@ -28,7 +28,7 @@ def staging_of(folder: Path) -> Path:
 
 
 def verified(folder: Path) -> dict[str, tuple[Entry, Path]]:
-    """The files of a folder that this node can vouch for, whether it is finished or not."""
+    """Return the files of a folder that this node can vouch for, whether it is finished or not."""
     return {
         name: (entry, place / name)
         for place in (staging_of(folder), folder)
@@ -67,11 +67,11 @@ class Assembly:
         return name in self._placed or (name in self._staged and self._wants(self._staged[name]))
 
     def missing(self) -> list[Entry]:
-        """What is still needed, largest first so that parallel streams end together."""
+        """Return what is still needed, largest first so that parallel streams end together."""
         return sorted((e for e in self.entries.values() if not self._has(e.name)), key=lambda e: -e.size)
 
     def part(self, entry: Entry) -> Path:
-        """Where a file grows until it is verified."""
+        """Return where a file grows until it is verified."""
         path = self.staging / (entry.name + PART)
         make_folders(path.parent)
         return path

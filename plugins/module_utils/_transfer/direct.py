@@ -10,7 +10,7 @@ from contextlib import suppress
 
 
 def buffer(size: int) -> memoryview:
-    """Memory that starts on a page, as a direct write needs. From huge pages, a write is one piece for the disk."""
+    """Return memory that starts on a page, as a direct write needs. From huge pages, a write is one piece on disk."""
     memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
     with suppress(OSError, AttributeError):  # not every kernel has them
         memory.madvise(mmap.MADV_HUGEPAGE)

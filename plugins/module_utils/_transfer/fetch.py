@@ -52,11 +52,11 @@ class _Fetch:
         raise FetchError(f"{entry.name} arrived twice with the wrong hash.", corrupt=True)
 
     def _share(self) -> int:
-        """How many streams each file may have."""
+        """Return how many streams each file may have."""
         return STREAMS // len(self._unfinished) if self._split else 1
 
     def _blocks(self, download: Download, at: int) -> Iterator[memoryview]:
-        """By one stream, until others are idle and the server has shown that it sends ranges."""
+        """Yield the blocks by one stream, until others are idle and the server has shown that it sends ranges."""
         with closing(self._streams.read(download, at, download.end)) as blocks:
             for block in blocks:
                 yield block
@@ -90,7 +90,10 @@ class _Fetch:
 def fetch_files(
     files: Sequence[Download], streams: Streams, accept: Callable[[Download], None], split: bool = True
 ) -> None:
-    """`accept` takes each verified `part`. With `split`, a large file comes in parallel ranges."""
+    """Fetch the files, and hand each verified `part` to `accept`.
+
+    With `split`, a large one comes in parallel ranges.
+    """
     streams.meter.each(files, _Fetch(streams, files, accept, split).file)
 
 

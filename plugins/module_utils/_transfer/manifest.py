@@ -27,7 +27,7 @@ class Entry:
     mtime_ns: int = field(default=0, compare=False)
 
     def stamped(self, path: Path) -> Entry:
-        """This entry, with the time that the file has now."""
+        """Return this entry, with the time that the file has now."""
         return replace(self, mtime_ns=path.stat().st_mtime_ns)
 
     def stamp(self, path: Path) -> None:
@@ -36,7 +36,7 @@ class Entry:
             os.utime(path, ns=(self.mtime_ns, self.mtime_ns))
 
     def lacking_in(self, part: Path) -> int:
-        """The bytes that a half-fetched copy still needs."""
+        """Return the bytes that a half-fetched copy still needs."""
         return max(self.size - (part.stat().st_size if part.exists() else 0), 0)
 
     def matches(self, path: Path) -> bool:
@@ -79,7 +79,7 @@ class Hasher:
 
 
 def is_inside(name: str) -> bool:
-    """Whether a file name from elsewhere stays in the folder that it is joined to."""
+    """Return whether a file name from elsewhere stays in the folder that it is joined to."""
     return "\0" not in name and not {"", ".", ".."} & set(name.split("/"))
 
 
@@ -105,7 +105,7 @@ def seal(folder: Path) -> None:
 
 
 def intact(folder: Path) -> dict[str, Entry]:
-    """The recorded files that have not changed since they were hashed."""
+    """Return the recorded files that have not changed since they were hashed."""
     return {name: entry for name, entry in read(folder).items() if entry.matches(folder / name)}
 
 

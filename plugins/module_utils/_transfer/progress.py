@@ -17,7 +17,7 @@ Say = Callable[[str], None]
 
 
 def amount(size: float) -> str:
-    """Bytes in the decimal units that the Hub shows."""
+    """Return bytes in the decimal units that the Hub shows."""
     for unit, factor in (("GB", 1e9), ("MB", 1e6)):
         if size >= factor:
             return f"{size / factor:.1f} {unit}"

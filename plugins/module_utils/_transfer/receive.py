@@ -28,7 +28,7 @@ _CABLE = (
 
 @dataclass(frozen=True)
 class Order:
-    """`urls` has one for each rail. With `partly`, the source may have only some of the files."""
+    """One folder to copy. `urls` has one for each rail. With `partly`, the source may have only some of the files."""
 
     path: str
     source: str

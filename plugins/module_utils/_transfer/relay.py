@@ -45,7 +45,7 @@ class Relay:
         self.last_used = time.monotonic()
 
     def pump(self, source: socket.socket, target: socket.socket) -> None:
-        """Until `source` has no more. After a break, the node that copies asks again from where it was."""
+        """Pass on all that `source` sends. After a break, the node that copies asks again from where it was."""
         block = memoryview(bytearray(_BLOCK))
         with suppress(OSError):
             while size := source.recv_into(block):

@@ -49,7 +49,7 @@ class Offer:
 
 
 class PeerServer(socketserver.ThreadingTCPServer):
-    """On a free port of one address, for the named peers alone."""
+    """A server on a free port of one address, for the named peers alone."""
 
     daemon_threads = True
     request_queue_size = 128
@@ -107,7 +107,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self.server.offer.last_used = time.monotonic()
 
     def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
-        """Only refusals are logged."""
+        """Log nothing, so that only refusals are logged."""
 
 
 @contextmanager

@@ -33,7 +33,7 @@ class FetchError(SparkError):
 
 @dataclass(eq=False)
 class Download:
-    """`address` follows a base. The file grows in `part`. An `end` that is UNKNOWN is learnt from the server."""
+    """A file that grows in `part`. `address` follows a base. An `end` that is UNKNOWN is learnt from the server."""
 
     entry: Entry
     address: str
@@ -70,7 +70,7 @@ class Streams:
         self.meter, self._client, self._routes = meter, client, _Routes(bases)
 
     def read(self, download: Download, at: int, end: int) -> Generator[memoryview, None, None]:
-        """Each block is overwritten by the next. What the taker raises is never taken for the network's fault."""
+        """Yield blocks, each overwritten by the next. What the taker raises is never taken for the network's fault."""
         failures, last_progress = 0, time.monotonic()
         while at < min(end, download.end):
             base, failure = self._routes.take(), None

@@ -28,7 +28,7 @@ class _Redirects(urllib.request.HTTPRedirectHandler):
 
 
 class _Proxies(urllib.request.ProxyHandler):
-    """Takes `no_proxy` from the given settings; urllib would read only the process's own."""
+    """A handler that takes `no_proxy` from the given settings; urllib would read only the process's own."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
         self._settings = {k.lower()[:-6]: v for k, v in env.items() if k.lower().endswith("_proxy") and v}
@@ -41,7 +41,7 @@ class _Proxies(urllib.request.ProxyHandler):
 
 
 class Client:
-    """`timeout` is the silence that counts as a stall, `patience` how long to retry with no progress.
+    """An HTTP client. `timeout` is the silence that is a stall, and `patience` how long to retry with no progress.
 
     The Hub refuses a stale token even for what is public, so one that is `optional` is then dropped.
     """
@@ -81,7 +81,7 @@ class Client:
 
 
 def _explanation(error: HTTPError) -> str:
-    """The status's name, and the server's own words unless they are a whole page."""
+    """Return the status's name, and the server's own words unless they are a whole page."""
     said = error.headers.get("X-Error-Message", "")
     if not said and error.headers.get("Content-Type", "").startswith(("text/plain", "application/json")):
         with suppress(*NETWORK_ERRORS):
@@ -91,19 +91,19 @@ def _explanation(error: HTTPError) -> str:
 
 
 def is_final(error: Exception) -> bool:
-    """Whether asking again would get the same refusal."""
+    """Return whether asking again would get the same refusal."""
     if isinstance(error, HTTPError):
         return error.code < 500 and error.code not in (408, 429)
     return isinstance(getattr(error, "reason", None), (ssl.SSLCertVerificationError, FileNotFoundError))
 
 
 def is_from_elsewhere(error: Exception, url: str) -> bool:
-    """Whether it was the target of a redirect that answered."""
+    """Return whether it was the target of a redirect that answered."""
     return isinstance(error, HTTPError) and error.url != url
 
 
 def pause_after(error: Exception, failures: int) -> float:
-    """Seconds to wait: what the server asks for, else a growing pause."""
+    """Return the seconds to wait: what the server asks for, else a growing pause."""
     if isinstance(error, HTTPError):
         asked = re.fullmatch(r"(\d+)", error.headers.get("Retry-After", ""))
         if error.code == 429:

@@ -76,7 +76,7 @@ def _different(order: Order) -> int:
 
 
 def speed(api: Api, requests: Sequence[Request], concurrency: int, limit: float) -> float:
-    """Tokens a second over one round, its prefills included."""
+    """Return the tokens a second over one round, its prefills included."""
     tokens, seconds = _round(api, requests, concurrency, time.monotonic() + limit)
     return round(tokens / seconds, 2)
 

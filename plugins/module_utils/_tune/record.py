@@ -18,7 +18,7 @@ _FORMAT = 1
 
 @dataclass(frozen=True)
 class Order:
-    """`concurrency` is 1 but for throughput. A long context is made of the `passages`."""
+    """What a tune is to do. `concurrency` is 1 but for throughput. A long context is made of the `passages`."""
 
     scope: Scope
     present: Candidate
@@ -33,14 +33,14 @@ class Order:
 
     @property
     def method(self) -> str:
-        """Trials with the same method can be compared."""
+        """Return a digest of how trials are measured. Those with the same one can be compared."""
         asked = [self.concurrency, self.output_tokens, self.prompts, self.passages]
         return digest(codec.encode([self.scope, self.goal, *asked]))
 
 
 @dataclass(frozen=True)
 class Request:
-    """Those with a `document` before their prompt come one after another, and share it in the cache."""
+    """One request of a round. Those with a `document` come one after another, and share it in the cache."""
 
     prompt: str
     temperature: float | None
@@ -51,7 +51,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Ending:
-    """`untried` has what there was no time for."""
+    """How a tune has ended. `untried` has what there was no time for."""
 
     winner: Candidate | None
     why: str
@@ -61,7 +61,7 @@ class Ending:
 
 @dataclass
 class Record:
-    """`requests` are those of one round, and `other_requests` those at the other length, if the context has two.
+    """A tune so far. `requests` make one round, and `other_requests` one at the other length, if the context has two.
 
     `begun` has a set-up's id for each time that it was started.
     """
@@ -88,12 +88,12 @@ def load(deployment: Deployment) -> Record | None:
 
 
 def save(deployment: Deployment, record: Record) -> None:
-    """It holds the owner's prompts."""
+    """Store the record for root alone, since it holds the owner's prompts."""
     records.save(_path(deployment), record, _FORMAT, mode=0o600)
 
 
 def resumed(old: Record | None, order: Order) -> Record:
-    """A tune goes on from one that was cut off or ran out of time, and a result that nobody has seen is kept."""
+    """Return the record to go on with: that of a tune that was cut off, ran out of time or is unseen, or a new one."""
     if not old or old.order.method != order.method:
         return Record(order)
     left_serving = (old.ending and old.ending.winner) or old.order.present

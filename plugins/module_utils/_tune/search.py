@@ -27,7 +27,7 @@ def _beats(one: Sequence[float], other: Sequence[float]) -> bool:
 
 
 def is_hopeless(speeds: Sequence[float], rival: Sequence[float]) -> bool:
-    """Whether more rounds would be wasted on it."""
+    """Return whether more rounds would be wasted on it."""
     return max(speeds) < statistics.median(rival) * (_FAR_BEHIND if len(speeds) == 1 else 1)
 
 
@@ -58,7 +58,7 @@ def climb(
 
 
 def _nearest(candidates: Sequence[Candidate], option: Option, best: Candidate, present: Candidate) -> Candidate | None:
-    """The best with this option. Where the two do not go together, as little else as possible changes too."""
+    """Return the best with this option. Where the two do not go together, as little else as possible changes too."""
     wanted = {**best.choices, option.dimension: option.name}
 
     def nearness(one: Candidate) -> tuple[int, int, int]:

@@ -30,7 +30,7 @@ _PROMPTS = (
 
 @dataclass(frozen=True)
 class Answer:
-    """`near` has, for each of its tokens, those that were about as likely."""
+    """A greedy answer. `near` has, for each of its tokens, those that were about as likely."""
 
     tokens: list[int]
     near: list[set[int]]
@@ -59,7 +59,7 @@ def _near(likeliest: dict[str, float]) -> set[int]:
 
 
 def flaw(given: list[Answer], reference: list[Answer]) -> str:
-    """Empty if they are sound."""
+    """Return what is wrong with the answers, or nothing if they are sound."""
     odd = sum(map(_is_odd, given, reference))
     said = f"{odd} of {len(reference)} answers took a token that the present set-up finds unlikely."
     return said if odd > _MOST_ODD else ""

@@ -29,7 +29,7 @@ _PATIENCE_S = 300
 
 
 class Stage:
-    """Its methods raise SparkError where the set-up fails, and TooSlowError at their `limit` of seconds."""
+    """The tuned deployment. Methods raise SparkError if the set-up fails, and TooSlowError after `limit` seconds."""
 
     def __init__(self, deployment: Deployment, order: Order, clock: Clock) -> None:
         self._deployment, self._order, self._clock = deployment, order, clock
@@ -99,7 +99,7 @@ class Stage:
         return load.acceptance(self._api)
 
     def flaw(self) -> str:
-        """What is wrong with its answers, if anything."""
+        """Return what is wrong with its answers, if anything."""
         return soundness.flaw(soundness.answers(self._api, _PATIENCE_S, is_reference=False), self._reference)
 
     def keep(self, winner: Candidate, limit: float) -> None:
@@ -117,7 +117,7 @@ class Stage:
         tuned.add(self._deployment, Tuned(self._order.scope, winner, time.time()))
 
     def cause(self, error: SparkError) -> str:
-        """A request only knows that it failed. The supervisor may know why."""
+        """Return the supervisor's reason, if it has one, since a request only knows that it failed."""
         return self._redacted(str(status.restarts(self._deployment).failure or error.message))
 
     def _redacted(self, text: str) -> str:

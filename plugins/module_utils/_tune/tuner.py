@@ -24,14 +24,14 @@ _LONGEST_RETURN_S = 3600
 
 
 def trials_in(seconds: float, start_seconds: float) -> int:
-    """About how many trials a tune has time for."""
+    """Return about how many trials a tune has time for."""
     round_seconds = min(seconds / _ROUNDS_IN_A_TUNE, USUAL_ROUND_S)
     others = _STARTS_TO_END * start_seconds + (2 + ROUNDS + 2 * (1 + REPEAT_ROUNDS)) * round_seconds
     return int((seconds - others) / (start_seconds + (1 + ROUNDS) * round_seconds))
 
 
 class Tuner:
-    """`save` stores the record, and `tell` is given a line for the owner."""
+    """One tune. `save` stores the record, and `tell` is given a line for the owner."""
 
     def __init__(
         self, record: Record, stage: Stage, clock: Clock, save: Callable[[], None], tell: Callable[[str], None]
@@ -77,7 +77,7 @@ class Tuner:
 
     @property
     def _ending_seconds(self) -> float:
-        """The repeat ends in the winner's proof, with a round to spare, or else in the way back."""
+        """Return the time of the repeat, and then of the winner's proof with a round to spare, or of the way back."""
         return self._repeat_seconds + max(self._stage.proof_seconds + self._record.round_seconds, self._start_seconds)
 
     @property
@@ -132,7 +132,7 @@ class Tuner:
         return None if trial.verdict is Verdict.UNFINISHED else trial
 
     def _trial(self, candidate: Candidate, rival: Trial, rounds: int, start_limit: float, until: float) -> Trial:
-        """It is cut off at the time `until`."""
+        """Start and measure a candidate, and return its trial. It is cut off at the time `until`."""
         record, stage, began = self._record, self._stage, self._clock.now()
         trial = Trial(candidate, Verdict.UNFINISHED, is_repeat=rounds == REPEAT_ROUNDS)
         is_present = candidate == self._order.present
@@ -180,8 +180,9 @@ class Tuner:
         return replace(trial, verdict=Verdict.LOPSIDED, other_speed=speed or None, note=note)
 
     def _confirm(self, candidate: Candidate) -> tuple[Candidate | None, str]:
-        """The best of many trials has been lucky too, so both are started and measured afresh.
+        """Measure the present set-up and the best afresh, since the best has been lucky too.
 
+        Return any winner, and why.
         Raises TooSlowError if the time does not allow that.
         """
         if not self._can_confirm:

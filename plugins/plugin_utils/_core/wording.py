@@ -26,7 +26,7 @@ def error_ids(findings: Iterable[Finding]) -> str:
 
 
 def any_of(options: list[str]) -> str:
-    """One sentence that offers these fixes."""
+    """Return one sentence that offers these fixes."""
     text = ", ".join([*options[:-1], f"or {options[-1]}"]) if len(options) > 1 else options[0]
     return f"{text[0].upper()}{text[1:]}."
 

@@ -37,7 +37,7 @@ class NodeReport:
 
 @dataclass(frozen=True)
 class Report:
-    """As sparks-bench.json has it. The ceiling and the published figure are without speculation."""
+    """A result, as sparks-bench.json has it. The ceiling and the published figure are without speculation."""
 
     date: str
     model: str
@@ -75,7 +75,7 @@ def _task(rows: Sequence[Row]) -> Task:
 
 
 def one_stream(rows: Sequence[Row], sets: Sequence[Row]) -> float:
-    """Tokens a second, or zero."""
+    """Return one stream's tokens a second, or zero."""
     speeds = [sample.decode_speed for row in sets for sample in row.samples if sample.decode_speed]
     alone = (row.stream_tokens_per_second for row in rows if row.concurrency == 1)
     return next(alone, round(statistics.median(speeds or [0]), 1))
@@ -188,7 +188,7 @@ KEPT = 20
 
 
 def earlier_reports(path: Path, secrets: Sequence[str]) -> list[Report]:
-    """Newest first. Format 1 has one result, whose flags are not redacted."""
+    """Return the stored reports, newest first. Format 1 has one result, whose flags are not redacted."""
     try:
         if (data := records.load(path, dict[str, Any], FORMAT)) is None:
             return []

@@ -20,7 +20,7 @@ _DECODE, _OVERALL, _PREFILL = attrgetter("decode_speed"), attrgetter("overall_sp
 
 @dataclass(frozen=True)
 class Change:
-    """Of `requests` that both results timed, `agreeing` moved as the figure did."""
+    """One figure before and after. Of `requests` that both results timed, `agreeing` moved as the figure did."""
 
     name: str
     before: float
@@ -44,7 +44,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Difference:
-    """None stands for a flag that is absent."""
+    """A flag, variable or version that differs. None stands for a flag that is absent."""
 
     name: str
     before: str | None
@@ -53,7 +53,7 @@ class Difference:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`left_out` names the figures that were asked otherwise before, or that have failed requests."""
+    """Two results side by side. `left_out` names the figures that were asked otherwise, or had failed requests."""
 
     before: Report
     changes: list[Change]
@@ -94,7 +94,7 @@ def _change(before: Report, new: _Figure) -> Change | None:
 
 
 def compare(report: Report, earlier: Sequence[Report]) -> Comparison | None:
-    """`earlier` has the newest first."""
+    """Return the comparison with the latest result that allows one. `earlier` has the newest first."""
     for before in (one for one in earlier if one.model == report.model):
         found = [(figure.name, _change(before, figure)) for figure in _figures(report)]
         if changes := [change for _, change in found if change]:
@@ -104,7 +104,7 @@ def compare(report: Report, earlier: Sequence[Report]) -> Comparison | None:
 
 
 def obstacle(report: Report, before: Report) -> str:
-    """Why two results have nothing to compare."""
+    """Return why two results have nothing to compare."""
     if before.model != report.model:
         return f"it is of {before.model}"
     if before.format == 1:

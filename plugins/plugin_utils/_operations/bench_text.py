@@ -31,7 +31,7 @@ _METHODS = {
 
 
 def _table(rows: Sequence[dict[str, str]], *, texts: int = 1) -> list[str]:
-    """The first columns hold text, and the others figures. A column with nothing in it is left out."""
+    """Return a table without its empty columns. The first `texts` columns hold text, and the others figures."""
     heads = [head for head in rows[0] if any(row[head] for row in rows)]
     grid = [heads, *([row[head].strip() or "-" for head in heads] for row in rows)]
     return [*wording.markdown_table(grid, right=range(texts, len(heads)), is_padded=True), ""]
@@ -187,7 +187,7 @@ def _setup(report: Report) -> list[str]:
 
 
 def markdown(report: Report, earlier: Sequence[Report] = (), compared: Comparison | None = None, plot: str = "") -> str:
-    """`plot` is the name of the picture beside the page."""
+    """Return the report's page. `plot` is the name of the picture beside the page."""
     lines = [f"# {report.model} on {len(report.nodes)} x {report.versions['gpu']}", "", *_figures(report)]
     if report.waits:
         lines += _table(list(map(_wait, report.waits)))

@@ -99,7 +99,7 @@ def of_logs(host: str, logs: Sequence[Log], serving: bool) -> Iterator[Finding]:
 
 
 def tidy(findings: Sequence[Finding]) -> list[Finding]:
-    """Worst first, each once, and each with a fix where its kind has one."""
+    """Return the findings worst first, each once, and each with a fix where its kind has one."""
     fixes = {kind.id: kind.fix for kind in failures.kinds()}
     distinct = {(each.id, each.host, each.evidence): each for each in findings}.values()
     return wording.worst_first(replace(each, fix=each.fix or fixes.get(each.id, "")) for each in distinct)

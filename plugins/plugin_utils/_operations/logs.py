@@ -38,7 +38,7 @@ class Fetched:
 
 @dataclass(frozen=True)
 class Merged:
-    """`missing` says why a node has no lines, and `ahead` by how many seconds its clock was."""
+    """All nodes' lines. `missing` says why a node has no lines, and `ahead` by how many seconds its clock was."""
 
     lines: list[Line]
     routine: int
@@ -73,7 +73,7 @@ def _unpack(packed: str) -> Journal:
 
 
 def merge(hosts: Sequence[str], fetched: Mapping[str, Fetched], settings: ClusterSettings) -> Merged:
-    """By the clock of the first node that has answered. Each node's own order is kept."""
+    """Return one log, by the clock of the first node that has answered. Each node's own order is kept."""
     answers = {host: fetched.get(host, Fetched(fault="it does not answer")) for host in hosts}
     journals = {host: _unpack(answer.packed) for host, answer in answers.items() if not answer.fault}
     ahead = _clocks_ahead(journals, answers)
@@ -92,7 +92,10 @@ def merge(hosts: Sequence[str], fetched: Mapping[str, Fetched], settings: Cluste
 
 
 def _clocks_ahead(journals: Mapping[str, Journal], answers: Mapping[str, Fetched]) -> dict[str, float]:
-    """A node read its clock between the question and the answer. That bounds how far it is from the controller's."""
+    """Return how far each clock is ahead of the first node's, where that shows.
+
+    A node read its clock between the question and the answer. That bounds how far it is from the controller's.
+    """
     bounds = {
         host: (one.ended - answers[host].answered, one.began - answers[host].asked) for host, one in journals.items()
     }
@@ -109,7 +112,10 @@ def _identity(line: Line) -> tuple[str, str, str]:
 
 
 def _without_copies(lines: Sequence[Line], own: Counter[tuple[str, str, str]], ahead: float) -> Iterator[Line]:
-    """A relayed line goes if its own node has it. The newest are matched, since older releases had only the copy."""
+    """Yield the lines, less relayed ones that their own node has.
+
+    The newest match: older releases had only the copy.
+    """
     copies = set()
     for at in reversed(range(len(lines))):
         if lines[at].is_relayed and own[_identity(lines[at])]:
@@ -135,7 +141,7 @@ def text(merged: Merged) -> Iterator[str]:
 
 
 def notes(merged: Merged, settings: ClusterSettings) -> Iterator[str]:
-    """What was left out, and how to get it."""
+    """Yield what was left out, and how to get it."""
     span, total = _span(settings.spark_logs_since), len(merged.lines) + merged.left_out
     if not merged.lines:
         yield f"The services have logged nothing{' but routine' * bool(merged.routine)} in the last {span}."

@@ -29,7 +29,7 @@ def built_in() -> list[str]:
 
 
 def load(names: Sequence[str], folders: Sequence[Path]) -> list[PromptSet]:
-    """A relative path is looked for in each of `folders`. An owner's set is named after its file."""
+    """Return the named sets. A relative path is looked for in `folders`, and an owner's set is named after its file."""
     if not names:
         raise SparkError(f"spark_bench_prompts is empty. Name a file of prompts, or any of {', '.join(built_in())}.")
     sets: list[PromptSet] = []
@@ -42,7 +42,7 @@ def load(names: Sequence[str], folders: Sequence[Path]) -> list[PromptSet]:
 
 
 def passages() -> list[str]:
-    """The text of a long prompt, with prose and code in turn. It is the same whatever the owner's sets are."""
+    """Return the text of a long prompt, with prose and code in turn. It is the same whatever the owner's sets are."""
     sets = (_built_in(name).prompts for name in built_in())
     return [text for turn in zip(*sets, strict=False) for text in turn]
 
@@ -83,7 +83,7 @@ def _text(path: Path) -> str:
 
 
 def _json_lines(text: str, path: Path) -> tuple[list[str], float | None]:
-    """The prompts, and the one temperature that any of them name."""
+    """Return the prompts, and the one temperature that any of them name."""
     prompts, temperatures = [], set()
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():

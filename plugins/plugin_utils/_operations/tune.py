@@ -22,7 +22,7 @@ from .._deployments.tuning import TunePlan
 
 @dataclass(frozen=True)
 class TrialReport:
-    """`changes` has the options in which it differs from the present set-up. `rounds` are in tokens a second.
+    """One trial. `changes` has the options that differ from the present set-up. `rounds` are in tokens a second.
 
     `other_tokens_per_second` is at a long context, or on short prompts if the goal is `agents`.
     """
@@ -42,7 +42,7 @@ class TrialReport:
 
 @dataclass(frozen=True)
 class Winner:
-    """The speeds are those of the repeat."""
+    """The trial that now serves, with the speeds of its repeat."""
 
     changes: list[str]
     description: str
@@ -55,7 +55,7 @@ class Winner:
 
 @dataclass(frozen=True)
 class Report:
-    """With no `winner`, the present set-up stays. A round has so many `requests`."""
+    """A tune's result. With no `winner`, the present set-up stays. A round has so many `requests`."""
 
     date: str
     model: str
@@ -198,7 +198,7 @@ def _name(trial: TrialReport) -> str:
 
 
 def _inline(text: str) -> str:
-    """vLLM's errors and an owner's file names stay text in the page."""
+    """Return the text as code, so that vLLM's errors and an owner's file names stay text in the page."""
     return f"`{' '.join(text.replace('`', chr(39)).split())[:_LONGEST_NOTE]}`"
 
 
