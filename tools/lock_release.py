@@ -12,7 +12,7 @@ from typing import Any
 
 import wheel_facts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import choose, download, lock
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import choose, lock, wheelhouse
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import AUDIO
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.uv import Package, Uv
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import recipe_of as release_recipe
@@ -56,7 +56,7 @@ def write(version: str, facts_only: bool) -> None:
         if unhashed := [pin.name for pin in pins if not pin.sha256]:
             raise SparkError(f"The index gives no hash for {', '.join(unhashed)}.")
         vllm = packages["vllm"]
-        (path,) = download.fetch_all(vllm.wheels[:1], Path(work, "wheels"), print)
+        (path,) = wheelhouse.fetch_all(vllm.wheels[:1], Path(work, "wheels"), print)
         wheel = wheel_facts.read(path, vllm.version, vllm.wheels[0].sha256)
     catalog.facts_path(wheel.version).write_text(render(wheel), encoding="utf-8")
     if not facts_only:

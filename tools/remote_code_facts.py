@@ -12,7 +12,7 @@ from pathlib import Path
 import lock_release
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import download
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import wheelhouse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import remote_code
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 
@@ -86,7 +86,7 @@ def write(releases: dict[str, dict[str, set[str]]]) -> None:
 def of_release(version: str) -> dict[str, set[str]]:
     with tempfile.TemporaryDirectory() as work:
         packages = lock_release.resolve(version, Path(work))
-        fetched = (download.fetch_all(packages[name].wheels[:1], Path(work, name), print) for name in _PACKAGES)
+        fetched = (wheelhouse.fetch_all(packages[name].wheels[:1], Path(work, name), print) for name in _PACKAGES)
         return read(*(path for (path,) in fetched))
 
 

@@ -11,7 +11,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import acti
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench_runs
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_client import Prompt
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_runs import Kind, Run
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_runs import Run, RunKind
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.answers import Judge
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 from lab import wait_for
@@ -84,7 +84,7 @@ def test_min_p_and_logit_bias_are_honoured_or_a_stream_says_why_not(drafting, ve
 
 def test_the_benchmark_gets_every_answer_and_the_last_hour_its_figures(drafting):
     node = drafting.leader
-    run = Run(Kind.MIX, "mix", 4, [Prompt("one two three " * 500, 7000)] * 12, 16, chats=False)
+    run = Run(RunKind.MIX, "mix", 4, [Prompt("one two three " * 500, 7000)] * 12, 16, chats=False)
     done = drafting.ask(partial(bench_runs.measure, run=run))
     assert (sum(bool(one.output_tokens) for one in done.samples), done.drafts.steps > 0) == (12, True)
     deployment = Deployment(node.layout)

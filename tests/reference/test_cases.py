@@ -10,7 +10,7 @@ import yaml
 
 from ansible_collections.dgx_spark.vllm.plugins.filter.kv_cache_gib import kv_cache_gib
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._fabric import bonds
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._fabric.facts import defined_bonds
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import harmony
 from lab import facts, goal
 
@@ -137,7 +137,7 @@ def test_netplan(case):
     nodes = goal.sparks(case["cables"])
     for node, document in zip(nodes.values(), yaml.safe_load_all((FOLDER / case["file"]).read_text()), strict=True):
         macs = {rail["netdev"]: rail["mac"] for rail in node["fabric"]["rails"]}
-        found = bonds.defined({"/etc/netplan/40-cx7.yaml": document["network"]}, macs)
+        found = defined_bonds({"/etc/netplan/40-cx7.yaml": document["network"]}, macs)
         node["fabric"]["bonds"] = codec.encode(list(found))
     assert set(case["right"]) == {"error"}
     assert case["right"]["error"] in said(goal.plan(nodes), "error")

@@ -8,7 +8,7 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.filter.nccl_transport import nccl_transport
 from ansible_collections.dgx_spark.vllm.plugins.filter.parse_ibdev2netdev import parse_ibdev2netdev
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma import perftest
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma import measure
 
 SAMPLES = Path(os.environ["SPARK_REFERENCE_DATA"], "samples")
 READINGS = json.loads((SAMPLES / "expected.json").read_text())["samples"]
@@ -33,7 +33,7 @@ def test_transport(text, reading):
 
 @samples("perftest-spark")
 def test_perftest(text, reading):
-    assert (perftest.bandwidth_gbps(text), perftest.latency_us(text)) == (
+    assert (measure.parse_bandwidth_gbps(text), measure.parse_latency_us(text)) == (
         reading.get("bw_average"),
         reading.get("t_avg"),
     )

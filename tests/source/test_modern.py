@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import versions
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import fatbin, source
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import fatbin, make
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import release
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import releases
 from lab import observe, upstream, vllm_cuda
@@ -42,7 +42,7 @@ def test_it_is_verified_for_the_goal_model(lab, built):
 def test_it_has_every_package_that_vllm_and_the_recipe_name(packages, tmp_path):
     pairs = (path.stem.split("-") for path in packages.glob("*.dist-info"))
     found = {versions.package_name(name): version for name, version in pairs}
-    listed = source._requirements(upstream.source(VERSION, tmp_path) / "requirements/cuda.txt")
+    listed = make._requirements(upstream.source(VERSION, tmp_path) / "requirements/cuda.txt")
     assert {versions.package_name(line) for line in listed} - found.keys() == set()
     wanted = {"torch": "2.12.0", "torchvision": "0.27.0", "torchaudio": "2.11.0", "transformers": "5.5.0"}
     assert {**wanted, "ray": "2.55.1", "nvidia-nccl-cu13": "2.30.7"}.items() <= found.items()

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import versions
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import choose, fatbin, lock, source
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import choose, fatbin, lock, make
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.uv import Uv
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import recipe_of as release_recipe
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
@@ -69,12 +69,12 @@ def test_a_source_build_resolves_for_a_spark_with_all_that_vllm_lists(uv, tree_o
     """torch is taken from the default index here, since PyTorch's own may be out of reach."""
     recipe = recipe_of(torch_index="default", **settings)
     run("cp", "--recursive", *tree_of(recipe.version).glob("[pru][yes]*"), tmp_path)  # the lists, and what edits them
-    listed = {versions.package_name(line) for line in source._requirements(tmp_path / "requirements/cuda.txt")}
-    family = choose.torch_family(uv, recipe, source.declared_torch(tmp_path, "cuda"))
+    listed = {versions.package_name(line) for line in make._requirements(tmp_path / "requirements/cuda.txt")}
+    family = choose.torch_family(uv, recipe, make.declared_torch(tmp_path, "cuda"))
     torch = [f"{name}=={package.version}" for name, package in family.items()]
-    assert "cmake" in choose.build_tools(uv, recipe, source.build_requirements(tmp_path, "cuda"), torch)
+    assert "cmake" in choose.build_tools(uv, recipe, make.build_requirements(tmp_path, "cuda"), torch)
 
-    source.release_torch(tmp_path, Path(sys.executable))
+    make.release_torch(tmp_path, Path(sys.executable))
     packages = choose.runtime(uv, recipe, [f"-r {tmp_path}/requirements/cuda.txt"], torch, catalog.LOCK_PLATFORM)
     found = {name: package.version for name, package in packages.items()}
     assert listed - found.keys() == set()

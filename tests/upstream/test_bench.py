@@ -3,20 +3,23 @@
 import json
 import shutil
 import statistics
+import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench_rows, bench_runs
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_client import Prompt
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_runs import Kind, Run
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_runs import Run, RunKind
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.api import Api
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
-from lab import goal
+from lab import goal, scripted_openai
 from lab.host import TOOLS, run
 from lab.scripted_openai import KEY, Script, serving, text_of
 
-PROMPT, REQUESTS, AT_ONCE, ANSWER = "Describe a lighthouse.", 12, 4, 801
+PROMPT, REQUESTS, AT_ONCE, ANSWER = "Describe a lighthouse.", 12, 4, 161
+STEP_S = 0.05  # as on a Spark, and long beside the machine's noise
 # Its reader of prompt files needs pandas, and it would ask for the draft's counts without the key.
 THEIRS = f"""
 import functools, json, sys, aiohttp
@@ -50,7 +53,8 @@ def asked(body):
 
 
 @pytest.mark.parametrize("chats", [True, False])
-def test_both_ask_the_same_and_measure_the_same(venv, tmp_path, chats):
+def test_both_ask_the_same_and_measure_the_same(venv, tmp_path, monkeypatch, chats):
+    monkeypatch.setattr(scripted_openai, "time", SimpleNamespace(sleep=lambda _: time.sleep(STEP_S)))
     with serving(Script(accepted=3)) as script:
         setup = replace(goal.ranks(goal.plan(goal.sparks()))[0].setup, api_host="127.0.0.1", api_port=script.port)
         options = {
@@ -66,7 +70,7 @@ def test_both_ask_the_same_and_measure_the_same(venv, tmp_path, chats):
         python = ("env", "-u", "OPENAI_API_KEY", "no_proxy=*", venv / "bin/python")
         words = (f"--{name}={value}" for name, value in options.items())
         run(*python, "-c", THEIRS, tmp_path / "theirs.json", *words, "--save-detailed", "--disable-tqdm")
-        mix = Run(Kind.MIX, "mix", AT_ONCE, [Prompt(PROMPT, 6)] * REQUESTS, ANSWER, chats)
+        mix = Run(RunKind.MIX, "mix", AT_ONCE, [Prompt(PROMPT, 6)] * REQUESTS, ANSWER, chats)
         ours = bench_rows.row("mix", [bench_runs.measure(Api(setup, lambda: KEY), mix)])
     theirs = json.loads((tmp_path / "theirs.json").read_bytes())
 
@@ -78,6 +82,5 @@ def test_both_ask_the_same_and_measure_the_same(venv, tmp_path, chats):
         "one stream": (ours.stream_tokens_per_second, stream),
         "all": (ours.tokens_per_second, theirs["output_throughput"]),
     }
-    print(figures, ours.ttft_median_ms, theirs["median_ttft_ms"])
-    # The scripted server's own pace varies with the machine's load.
-    assert [own for own, _ in figures.values()] == pytest.approx([other for _, other in figures.values()], rel=0.25)
+    print(figures, ours.ttft_median_ms, 1000 * statistics.median(theirs["ttfts"]))
+    assert [own for own, _ in figures.values()] == pytest.approx([other for _, other in figures.values()], rel=0.05)

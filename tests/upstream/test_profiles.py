@@ -9,7 +9,7 @@ import remote_code_facts
 
 import wheel_facts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import versions
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import choose, download, lock
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import choose, lock, wheelhouse
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.uv import Uv
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import recipe_of as release_recipe
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
@@ -47,7 +47,7 @@ def test_a_locks_hashes_and_facts_hold(uv, tmp_path, checked, wheel):
     assert versions.numbers(pins["nvidia-nccl-cu13"].version) >= (2, 30, 4)
 
     for name in (name for name in packages if pins[name].sha256 not in checked):
-        (path,) = download.fetch_all(packages[name].wheels[:1], tmp_path / "wheels", print)
+        (path,) = wheelhouse.fetch_all(packages[name].wheels[:1], tmp_path / "wheels", print)
         assert packages[name].wheels[0].sha256 == pins[name].sha256  # which the download has checked
         if name == "vllm":
             assert wheel_facts.read(path, wheel.version, pins[name].sha256) == wheel

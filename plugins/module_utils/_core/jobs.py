@@ -48,7 +48,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class _Order:
+class _JobInput:
     spec: Any
     secret: str
     env: dict[str, str]
@@ -64,7 +64,7 @@ class _Ticket:
 
 
 @dataclass(frozen=True)
-class _Outcome:
+class _JobResult:
     result: Any = None
     error: str = ""
     details: dict[str, Any] = field(default_factory=dict)
@@ -98,7 +98,7 @@ def follow(
     """
     unit, ticket_path = unit_name(name), FOLDER / f"{name}.json"
     folder = FOLDER / name
-    order = _Order(codec.encode(spec), secret, dict(env or {}), call.layout)
+    order = _JobInput(codec.encode(spec), secret, dict(env or {}), call.layout)
     ticket = _Ticket(call.run, digest(program, order.spec))
     held = records.load(ticket_path, _Ticket, _FORMAT) or _Ticket()
     if held != ticket and not (held.digest == ticket.digest and systemd.is_running(unit)):
@@ -119,7 +119,7 @@ def follow(
     return codec.decode(returns, _result(unit, folder, log_path(call.layout, name)))
 
 
-def _start(name: str, program: str, order: _Order, as_root: bool, properties: Mapping[str, str]) -> None:
+def _start(name: str, program: str, order: _JobInput, as_root: bool, properties: Mapping[str, str]) -> None:
     layout, folder = order.layout, FOLDER / name
     unit, log = unit_name(name), log_path(layout, name)
     systemd.ctl("stop", unit, check=False)
@@ -153,11 +153,11 @@ def _start(name: str, program: str, order: _Order, as_root: bool, properties: Ma
 
 
 def _result(unit: str, folder: Path, log: Path) -> Any:
-    outcome = records.load(folder / _OUTCOME, _Outcome, _FORMAT)
+    outcome = records.load(folder / _OUTCOME, _JobResult, _FORMAT)
     if outcome is None:
         ending = systemd.show(unit)[unit]["Result"]
         systemd.ctl("reset-failed", unit, check=False)
-        outcome = _Outcome(error=f"{unit} was ended early ({ending}). Run again to go on.\n{files.tail(log, 1500)}")
+        outcome = _JobResult(error=f"{unit} was ended early ({ending}). Run again to go on.\n{files.tail(log, 1500)}")
     if outcome.error:
         # The account has written this, and Ansible acts on such keys of a result as `warnings` and `ansible_facts`.
         details = {name: value for name, value in outcome.details.items() if name == "findings"}
@@ -167,18 +167,18 @@ def _result(unit: str, folder: Path, log: Path) -> Any:
 
 def work(argv: Sequence[str], kind: type[Spec], function: Callable[[Job, Spec], object]) -> int:
     """Run `function` as the `main` of a job, and store its result or error for `follow`."""
-    order = codec.decode(_Order, json.load(sys.stdin))
+    order = codec.decode(_JobInput, json.load(sys.stdin))
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)  # children must not inherit the secret
     os.environ.update(order.env)
     job = Job(order.layout, Path(argv[0]), order.secret)
     try:
-        outcome = _Outcome(function(job, codec.decode(kind, order.spec)))
+        outcome = _JobResult(function(job, codec.decode(kind, order.spec)))
     except SparkError as error:
-        outcome = _Outcome(error=error.message, details=error.details)
+        outcome = _JobResult(error=error.message, details=error.details)
     except OSError as error:
         with suppress(OSError):
             traceback.print_exc()
-        outcome = _Outcome(error=str(error))
+        outcome = _JobResult(error=str(error))
     records.save(job.folder / _OUTCOME, outcome, _FORMAT)
     return 0

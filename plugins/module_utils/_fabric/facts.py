@@ -1,20 +1,20 @@
-"""What the planner needs to know about a node's network."""
+"""What the planner needs to know about a node's network: its rails, netplan's files, routes and bonds."""
 
 from __future__ import annotations
 
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from .._core import files, proc, records
 from .._core.layout import Layout
-from .._rdma.interfaces import read_interfaces
+from .._rdma.interfaces import Interface, read_interfaces
 from .._rdma.ping import ping
-from . import bonds, change, netplan, rails
-from .bonds import Bond
+from . import change, netplan, rails
 from .netplan import FileSummary
 from .rails import Link
 from .reach import Route
@@ -23,6 +23,44 @@ from .survey import Survey
 FORMAT = 1
 # A shorter route is a default in disguise, such as the two halves that a VPN sets.
 _WIDEST_NETWORK = 8
+
+
+@dataclass(frozen=True)
+class Bond:
+    """A bond or bridge with the rails among its members. `file` is empty for one that is live."""
+
+    name: str
+    rails: list[str]
+    file: str = ""
+
+
+def live_bonds(interfaces: Iterable[Interface], rails: Collection[str]) -> Iterator[Bond]:
+    """Yield the running bonds. A ConnectX card merges bonded ports' RDMA devices, so a bond can itself be a rail."""
+    members: dict[str, list[str]] = {}
+    for one in interfaces:
+        if one.master and (one.name in rails or one.master in rails):
+            members.setdefault(one.master, []).append(one.name)
+    return (Bond(name, own) for name, own in members.items())
+
+
+def defined_bonds(networks: Mapping[str, Mapping[str, Any]], rails: Mapping[str, str]) -> Iterator[Bond]:
+    """Yield the bonds that netplan's files define.
+
+    `rails` has each one's MAC address. A member is named by its definition, which may be in another file.
+    """
+    ethernets = [pair for network in networks.values() for pair in netplan.definitions(network, "ethernets").items()]
+    for path, network in networks.items():
+        for name, bond in {**netplan.definitions(network, "bonds"), **netplan.definitions(network, "bridges")}.items():
+            members = bond.get("interfaces") or []
+            own = [
+                rail
+                for rail, mac in rails.items()
+                if rail == name
+                or rail in members
+                or any(member in members and netplan.matches(member, one, rail, mac) for member, one in ethernets)
+            ]
+            if own:
+                yield Bond(name, own, path)
 
 
 @dataclass(frozen=True)
@@ -80,7 +118,7 @@ def read(layout: Layout, *, reached_at: str, brief: bool) -> FabricFacts:
         renderer=netplan.renderer(networks.values()),
         routes=_routes(),
         answers_arp_for_others=[netdev for netdev in macs if _arp_ignore(netdev) == _arp_ignore("all") == "0"],
-        bonds=[*bonds.live(read_interfaces(), macs), *bonds.defined(networks, macs)],
+        bonds=[*live_bonds(read_interfaces(), macs), *defined_bonds(networks, macs)],
     )
 
 

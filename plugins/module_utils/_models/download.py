@@ -9,9 +9,8 @@ from .._core import jobs
 from .._core.errors import SparkError
 from .._transfer import manifest, web
 from .._transfer.assembly import assemble
-from .._transfer.fetch import fetch
+from .._transfer.fetch import FetchError, fetch
 from .._transfer.progress import Say
-from .._transfer.stream import FetchError
 from . import hub
 from .model import Model
 from .reuse import Filled, Order

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from .._core import files
 from .._core.layout import Layout
-from .._transfer import local_copy, manifest
+from .._transfer import disk, manifest
 from .._transfer.assembly import staging_of
 from .._transfer.manifest import Entry, Hasher
 from .._transfer.progress import Meter, Say, amount
@@ -170,7 +170,7 @@ def _copy_if_sound(path: Path, entry: Entry, part: Path, meter: Meter, fits: boo
         # One with another time has probably been overwritten, and finding that out takes no space.
         if not entry.matches(path) and Hasher(entry).read_from(source, meter.count).digest() != entry.digest:
             return False
-        if local_copy.copy(source, part, entry, meter.count, fits) != entry.digest:
+        if disk.copy_and_hash(source, part, entry, meter.count, fits) != entry.digest:
             return False
     entry.stamp(part)
     return True

@@ -21,7 +21,7 @@ from .._core.call import Result
 from .._core.errors import SparkError
 from .._core.layout import Layout
 from .._host.host import Account
-from .._transfer import local_copy, manifest
+from .._transfer import disk, manifest
 from .._transfer.assembly import Assembly, Busy, assemble, deep_check, verified
 from .._transfer.manifest import Entry, Hasher
 from .._transfer.progress import Meter, Say, amount
@@ -107,7 +107,7 @@ def _take(assembly: Assembly, entry: Entry, found: Found, meter: Meter) -> str |
                 obstacle = f"not open to a hard link ({error.strerror})"
         if obstacle:
             fits = entry.size <= shutil.disk_usage(part.parent).free
-            digest = local_copy.copy(source, part, entry, meter.count, fits)
+            digest = disk.copy_and_hash(source, part, entry, meter.count, fits)
         after = os.fstat(source.fileno())
     if entry.digest not in ("", digest):
         part.unlink()

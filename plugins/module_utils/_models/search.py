@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 from .._core import files
 from .._core.layout import Layout
 from .._host.host import Account
-from .._transfer import local_copy, manifest
+from .._transfer import disk, manifest
 from .._transfer.manifest import Entry
 from . import client_files, store
 from .folder import expand, walk
@@ -97,7 +97,7 @@ class Finder:
 
     @cached_property
     def has_reflinks(self) -> bool:
-        return local_copy.has_reflinks(self._store)
+        return disk.has_reflinks(self._store)
 
     def links(self) -> Links:
         def places() -> list[Path]:

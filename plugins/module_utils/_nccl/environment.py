@@ -1,19 +1,66 @@
-"""Holds a rank's environment against the devices and interfaces that are there."""
+"""Holds a rank's environment against the devices and interfaces that are there, by NCCL's own rules."""
 
 from __future__ import annotations
 
 import ctypes
+import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .._core import files
 from .._core.findings import Finding
 from .._rdma.interfaces import Interface, read_interfaces
 from .._rdma.ports import Port, read_ports
-from .selector import Selector
+
+_PORT = re.compile(r"\s*[+-]?[0-9]{1,9}")
+_ANY_PORT = -1
 
 SYSTEM_FILE = Path("/etc/nccl.conf")
+
+
+@dataclass(frozen=True)
+class SelectorEntry:
+    name: str
+    port: int
+    exact: bool
+
+    def matches(self, name: str, port: int = _ANY_PORT) -> bool:
+        named = name == self.name if self.exact else name.startswith(self.name)
+        return named and (_ANY_PORT in (port, self.port) or port == self.port)
+
+
+@dataclass(frozen=True)
+class Selector:
+    """The value of NCCL_IB_HCA or NCCL_SOCKET_IFNAME, as NCCL reads it: `[^][=]name[:port],...`."""
+
+    entries: tuple[SelectorEntry, ...]
+    negated: bool
+
+    @classmethod
+    def parse(cls, text: str) -> Selector:
+        # Both marks count at the very start only, and spaces are part of a name.
+        rest = text.removeprefix("^")
+        exact = rest.startswith("=")
+        entries = []
+        for item in rest.removeprefix("=").split(","):
+            name, _, port = item.partition(":")
+            if name:
+                entries.append(SelectorEntry(name, _port(port), exact))
+        return cls(tuple(entries), text.startswith("^"))
+
+    def selects(self, name: str, port: int = _ANY_PORT) -> bool:
+        listed = not self.entries or any(entry.matches(name, port) for entry in self.entries)
+        return listed != self.negated
+
+
+def _port(text: str) -> int:
+    # Newer releases allow more fields, as in name:port:rail, and an empty one.
+    field = text.partition(":")[0]
+    if not field:
+        return _ANY_PORT
+    number = _PORT.match(field)
+    return int(number[0]) if number else 0  # as atoi reads it
 
 
 def inspect_environment(env: Mapping[str, str], rdma: bool = True, nccl: bool = True) -> list[Finding]:

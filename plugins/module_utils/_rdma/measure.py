@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import re
 import shutil
 import socket
 import sys
@@ -14,7 +15,6 @@ from ipaddress import IPv4Address, IPv4Interface
 from .._core import detached, files, proc
 from .._core.errors import SparkError
 from .._core.findings import Finding
-from . import perftest
 from .health import POWER_CYCLE
 from .ping import HEADERS, ping
 from .ports import Gid, Port
@@ -26,6 +26,11 @@ _CONNECT_LIMIT_S = 5
 _PINGS = 4
 # A card that was cabled after boot gives 8 to 25 Gb/s, whatever rate it reports.
 _DEGRADED_GBPS = 30
+
+# Its table is read, since its JSON has no unit and can be invalid.
+_GBPS_PER_UNIT = {"Gb/sec": 1.0, "MiB/sec": 8 * 2**20 / 1e9, "MB/sec": 8 * 2**20 / 1e9}  # its "MB" is 2**20 too
+_COLUMN = re.compile(r"#bytes|#iterations|(?<!\S)([^\[\]#\s][^\[\]#]{0,40})\[([^\[\]]{1,16})\]")
+_NUMBER = re.compile(r"[0-9]{1,15}(\.[0-9]{1,15})?")
 
 
 @dataclass(frozen=True)
@@ -180,7 +185,7 @@ def _check_path(rail: Port, peer: str) -> Finding | None:
 
 def _run_clients(rail: Port, gid: Gid, peer: str, method: Method, bind: str) -> Measurement | Finding:
     figures = []
-    readers = (perftest.bandwidth_gbps, perftest.latency_us)
+    readers = (parse_bandwidth_gbps, parse_latency_us)
     for (tcp_port, argv), read in zip(_commands(method, rail, gid, bind), readers, strict=True):
         done = proc.run([*argv, peer], check=False, timeout=method.seconds + _CLIENT_SLACK_S)
         figure = read(done.stdout)
@@ -237,3 +242,29 @@ def _listening(address: str, tcp_port: int) -> bool:
 def _last_words(output: str) -> str:
     lines = [" ".join(line.split()) for line in output.splitlines() if line.strip(" -*")]
     return " / ".join(lines[-4:]) or "it printed nothing"
+
+
+def parse_bandwidth_gbps(text: str) -> float | None:
+    """Return the average bandwidth. The peak reads 0.00 on a healthy link in timed runs."""
+    value, unit = _column(text, "BW average")
+    return round(value * _GBPS_PER_UNIT[unit], 2) if unit in _GBPS_PER_UNIT else None
+
+
+def parse_latency_us(text: str) -> float | None:
+    value, unit = _column(text, "t_avg")
+    return value if unit == "usec" else None
+
+
+def _column(text: str, name: str) -> tuple[float, str]:
+    """Return the last row's value under a heading, with the heading's unit; no unit if there is none."""
+    found = (0.0, "")
+    columns: list[tuple[str, str]] = []
+    for line in text.splitlines():
+        cells = line.split()
+        if cells[:1] == ["#bytes"]:
+            columns = _COLUMN.findall(line)
+        elif len(cells) == len(columns) and all(map(_NUMBER.fullmatch, cells)):
+            for (heading, unit), cell in zip(columns, cells, strict=True):
+                if heading == name:
+                    found = (float(cell), unit)
+    return found

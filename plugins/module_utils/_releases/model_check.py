@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .._core import codec, jobs, records
 from .._core.layout import Layout
-from . import store, verify
+from . import install, store
 from .recipe import Order, Outcome
 
 
@@ -27,9 +27,9 @@ def check(layout: Layout, order: Order) -> Outcome:
     models = json.dumps(codec.encode(order.models))
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "errors.json")
-        crash = verify.run_script(release.venv, "probe_models.py", Path(folder), str(output), models)
+        crash = install.run_script(release.venv, "probe_models.py", Path(folder), str(output), models)
         errors = dict.fromkeys(order.models, crash.reason) if crash else json.loads(output.read_bytes())
-    lacked_memory = crash.lacked_memory if crash else any(verify.OUT_OF_MEMORY in error for error in errors.values())
+    lacked_memory = crash.lacked_memory if crash else any(install.OUT_OF_MEMORY in error for error in errors.values())
     if lacked_memory:  # a running server must not block its own upgrade
         return Outcome(skipped_because="no memory is free")
     passed = {*release.imported(), *(order.models.keys() - errors.keys())}

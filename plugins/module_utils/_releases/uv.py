@@ -1,8 +1,11 @@
-"""uv, which resolves package sets and installs them."""
+"""uv, which resolves package sets and installs them, and the small venv that holds it."""
 
 from __future__ import annotations
 
+import fcntl
+import hashlib
 import os
+import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,8 +13,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from .._core import proc
 from .._core.errors import SparkError
-from .._core.layout import PYTHON
+from .._core.layout import PYTHON, Layout
 from . import console
 
 REQUIREMENT = "uv==0.13.15\n"
@@ -129,3 +133,31 @@ def _package(entry: Mapping[str, Any], base: Path) -> Package:
     elif not wheels:
         source = found[0].url + (f"#sha256={found[0].sha256}" if found[0].sha256 else "")
     return Package(entry["name"], entry.get("version", ""), tuple(wheels), source)
+
+
+def ensure_venv(layout: Layout, name: str, requirements: str) -> Path:
+    """Return a venv that holds these requirements, made once for each text and Python."""
+    digest = hashlib.sha256(f"{sys.version_info[:2]}{requirements}".encode()).hexdigest()[:12]
+    venv = layout.cache / "tools" / f"{name}-{digest}"
+    venv.parent.mkdir(parents=True, exist_ok=True)
+    with (venv.parent / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (venv / "whole").exists():
+            for old in venv.parent.glob(f"{name}-{'?' * len(digest)}"):
+                shutil.rmtree(old)
+            _make_venv(venv, name, requirements)
+            (venv / "whole").touch()
+    return venv
+
+
+def _make_venv(venv: Path, name: str, requirements: str) -> None:
+    proc.run([PYTHON, "-m", "venv", venv])
+    listing = venv / "requirements.txt"
+    listing.write_text(requirements, encoding="utf-8")
+    pip = [str(venv / "bin/python"), "-m", "pip", "install", "--quiet", "--no-cache-dir", "--no-compile"]
+    done = proc.run([*pip, "--disable-pip-version-check", "--requirement", listing], check=False)
+    if done.returncode:
+        raise SparkError(
+            f"pip could not install {name}: {done.stderr.strip()[-1000:]}\n"
+            "The leader needs a way to the package index. Put proxy or CA settings in spark_download_env."
+        )

@@ -1,4 +1,4 @@
-"""What a request asks for: its task, its model and how much work."""
+"""What a request asks for: its task, its model and how much work. And the router's refusals, in OpenAI's shape."""
 
 from __future__ import annotations
 
@@ -11,8 +11,12 @@ from email.message import Message
 from email.parser import BytesHeaderParser
 from typing import Any
 
+from aiohttp import web
+
 from .._schema.deployment import Task
-from .refusal import RefusalError
+
+_TYPES = {403: "permission_error", 404: "not_found_error", 429: "rate_limit_error", 503: "service_unavailable_error"}
+_RETRY_AFTER_S = 10
 
 # Parsed, a value takes up to 200 bytes, here and again in vLLM.
 MAX_VALUES = 1_000_000
@@ -34,6 +38,20 @@ _LONG_BYTES = 16 << 10  # a shorter prompt is soon read again
 _SQLITE = sqlite3.connect(":memory:", cached_statements=0)  # a cached statement would keep its body
 # Each entry of these lists is a sequence of its own.
 _BATCHES = ("prompt", "prompt_embeds", "texts", "inputs", "documents", "items", "questions", "text_2", "data_2")
+
+
+class RefusalError(Exception):
+    """A request that no model gets. `fields` go into the error beside its message."""
+
+    def __init__(self, status: int, message: str, **fields: str) -> None:
+        super().__init__(message)
+        self.status, self.fields = status, fields
+
+    def response(self) -> web.Response:
+        kind = _TYPES.get(self.status, "invalid_request_error")
+        error = {"message": str(self), "type": kind, "param": None, "code": self.status, **self.fields}
+        headers = {"Retry-After": str(_RETRY_AFTER_S)} if self.status in (429, 503) else None
+        return web.json_response({"error": error}, status=self.status, headers=headers)
 
 
 @dataclass(frozen=True)

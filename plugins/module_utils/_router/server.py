@@ -5,14 +5,16 @@ from __future__ import annotations
 import asyncio
 import itertools
 import logging
+import math
 import socket
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Hashable, Iterator
-from contextlib import AsyncExitStack, contextmanager, suppress
-from dataclasses import replace
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 from aiohttp import ClientSession, TCPConnector, web
 from aiohttp.http import HttpProcessingError
@@ -22,8 +24,7 @@ from .._schema.gateway import ANONYMOUS, KEY_HEADER, KEYLESS_HEADER, MAIN_KEY, M
 from . import demand as demands
 from . import relay
 from .backends import DOWN, Backends
-from .refusal import RefusalError
-from .shares import Shares
+from .demand import RefusalError
 
 _MAX_OPEN_REQUESTS = 1024  # of one key
 _MAX_SEQUENCES = 2048  # OpenAI's limit on the inputs of one request
@@ -34,6 +35,37 @@ _BODY_S, _REFUSED_BODY_S = 600, 10
 _REMEMBERED_CONVERSATIONS = 4096
 _WORTH_OF_A_PREFIX = 4  # in open requests
 _RETIRE_AFTER_S = 15  # longer than HAProxy waits for a request
+
+
+@dataclass
+class _Account:
+    taken: int = 0
+    queue: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+class Shares:
+    """An amount of which no holder gets more than `each`, so none keeps others waiting. Its requests wait in order."""
+
+    def __init__(self, each: int, total: float = math.inf) -> None:
+        self._each, self._free = each, total
+        self._accounts: WeakValueDictionary[Hashable, _Account] = WeakValueDictionary()
+        self._given_back = asyncio.Event()
+
+    @asynccontextmanager
+    async def take(self, holder: Hashable, amount: int) -> AsyncIterator[None]:
+        account = self._accounts.setdefault(holder, _Account())
+        async with account.queue:
+            while amount > min(self._free, self._each - account.taken):
+                self._given_back.clear()
+                await self._given_back.wait()
+        account.taken += amount
+        self._free -= amount
+        try:
+            yield
+        finally:
+            account.taken -= amount
+            self._free += amount
+            self._given_back.set()
 
 
 class Router:

@@ -2,29 +2,33 @@
 
 from __future__ import annotations
 
+import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
-from .._core import jobs
+from .._core import command_line, jobs
 from .._core.call import Result
 from .._core.errors import SparkError
-from .._core.redact import secrets_in
+from .._core.redact import MASK, is_secret_name, redact, secrets_in
 from .._deploy import secrets
 from .._deploy.store import Deployment
 from .._host import gpu
-from .._schema.deployment import Task, with_safer
+from .._schema.deployment import Setup, Task, with_safer
 from .._schema.prompts import PromptSet
-from . import bench_flags, bench_rows, bench_runs
+from . import bench_rows, bench_runs
 from .bench_client import Fitter
 from .bench_rows import Row, request_row
-from .bench_runs import MIX, Kind
+from .bench_runs import MIX, RunKind
 from .probes.api import Api
 
 _SLACK_TOKENS = 16  # for the special tokens, and a reranker's query
 _OTHERS_SHARE = 0.05  # the watchdog's own requests stay below it
 _WATCH_EVERY_S = 5
+
+_JSON_TEXT = re.compile(r'("([\w-]+)"\s*:\s*)"(?:[^"\\]|\\.)*"')
+_CUT_SHORT = ("api-key", "hf-token")  # vLLM takes the start of a flag for the whole
 
 
 @dataclass(frozen=True)
@@ -70,8 +74,8 @@ def measure(job: jobs.Job, load: Load) -> Measured:
     return replace(
         measured,
         activity=list(activity),
-        arguments=bench_flags.public_arguments(words, [key, *secrets_in(setup.env)]),
-        variables=bench_flags.public_variables(setup, [key]),
+        arguments=public_arguments(words, [key, *secrets_in(setup.env)]),
+        variables=public_variables(setup, [key]),
     )
 
 
@@ -99,15 +103,15 @@ def _generation(job: jobs.Job, load: Load, api: Api, context: int) -> Measured:
     before = _tokens_made(api)
     results = []
     for number, run in enumerate(runs, 1):
-        doing = "warming up" if run.kind is Kind.WARM_UP else f"measuring {run.name}"
+        doing = "warming up" if run.kind is RunKind.WARM_UP else f"measuring {run.name}"
         job.progress(f"{doing}, {run.concurrency} at once: run {number} of {len(runs)}")
         results.append(bench_runs.measure(api, run))
 
-    def rows(kind: Kind) -> list[Row]:
+    def rows(kind: RunKind) -> list[Row]:
         return [bench_rows.row(one.run.name, [one]) for one in results if one.run.kind is kind]
 
-    single = bench_rows.row(MIX, [one for one in results if one.run.kind is Kind.SET])
-    mixed = {row.concurrency: row for row in (single, *rows(Kind.MIX))}
+    single = bench_rows.row(MIX, [one for one in results if one.run.kind is RunKind.SET])
+    mixed = {row.concurrency: row for row in (single, *rows(RunKind.MIX))}
     notes = []
     if not fitter.chats:
         notes.append("The model has no chat template, so it continued each prompt as plain text.")
@@ -122,7 +126,7 @@ def _generation(job: jobs.Job, load: Load, api: Api, context: int) -> Measured:
     chosen = [mixed[level] for level in dict.fromkeys(load.concurrency)]
     shortest = min(load.input_tokens, fitter.room)
     waits = bench_runs.measure_waits(api, fitter, load.passages, load.input_tokens, job.progress) if is_sound else []
-    return Measured(chosen, shortest, fitter.answer, rows(Kind.SET), rows(Kind.DOCUMENT), notes, waits=waits)
+    return Measured(chosen, shortest, fitter.answer, rows(RunKind.SET), rows(RunKind.DOCUMENT), notes, waits=waits)
 
 
 def _tokens_made(api: Api) -> float | None:
@@ -146,3 +150,33 @@ def _requests(job: jobs.Job, load: Load, api: Api, context: int) -> Measured:
 
 def main(argv: Sequence[str]) -> int:
     return jobs.work(argv, Load, measure)
+
+
+def _is_secret(flag: str) -> bool:
+    name = flag.lstrip("-").rpartition(".")[2].replace("_", "-")
+    return is_secret_name(name) or any(full.startswith(name) for full in _CUT_SHORT)
+
+
+def _masked(value: str, secrets: Sequence[str]) -> str:
+    value = _JSON_TEXT.sub(lambda pair: f'{pair[1]}"{MASK}"' if is_secret_name(pair[2]) else pair[0], value)
+    return redact(value, secrets)
+
+
+def public_arguments(words: Iterable[str], secrets: Sequence[str]) -> list[str]:
+    """Return the words with the values of secret flags, and whatever else looks secret, masked."""
+    leading, groups = command_line.split(words)
+    shown = [_masked(word, secrets) for word in leading]
+    for group in groups:
+        flag, equals, _ = group[0].partition("=")
+        if _is_secret(flag):
+            shown += [f"{flag}={MASK}" if equals else flag, *[MASK] * len(group[1:])]
+        else:
+            shown += [_masked(word, secrets) for word in group]
+    return shown
+
+
+def public_variables(setup: Setup, secrets: Sequence[str]) -> dict[str, str]:
+    """Return vLLM's own variables, masked, and without those that differ from node to node."""
+    known = [*secrets, *secrets_in(setup.env)]
+    names = sorted(name for name in setup.env if name.startswith("VLLM_") and name not in setup.own_variables)
+    return {name: MASK if is_secret_name(name) else _masked(setup.env[name], known) for name in names}

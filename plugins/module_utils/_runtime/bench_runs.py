@@ -26,7 +26,7 @@ _SHORT_PROMPT, _SHORT_ANSWER = "Describe a lighthouse.", 16
 _NEXT_TURN = "\n\nBegin with the last request."
 
 
-class Kind(Enum):
+class RunKind(Enum):
     WARM_UP = "warm-up"
     SET = "set"
     MIX = "mix"
@@ -37,7 +37,7 @@ class Kind(Enum):
 class Run:
     """Requests that are timed together. `answer` is the most tokens of each."""
 
-    kind: Kind
+    kind: RunKind
     name: str
     concurrency: int
     prompts: list[Prompt]
@@ -86,25 +86,25 @@ def plan(
     The sets' runs together are the mix at one stream.
     """
 
-    def run(kind: Kind, name: str, at_once: int, prompts: list[Prompt]) -> Run:
-        answer = min(fitter.answer, _WARM_UP_TOKENS) if kind is Kind.WARM_UP else fitter.answer
+    def run(kind: RunKind, name: str, at_once: int, prompts: list[Prompt]) -> Run:
+        answer = min(fitter.answer, _WARM_UP_TOKENS) if kind is RunKind.WARM_UP else fitter.answer
         return Run(kind, name, at_once, prompts, answer, fitter.chats)
 
     def first(count: int, of: Sequence[PromptSet]) -> list[Prompt]:
         return list(itertools.islice(in_turn(fitter, of), count))
 
-    runs = [run(Kind.WARM_UP, MIX, 1, first(len(sets), sets))]
+    runs = [run(RunKind.WARM_UP, MIX, 1, first(len(sets), sets))]
     for one in sets:
         count = max(_REQUESTS_A_STREAM, min(len(one.prompts), _SINGLE_REQUESTS // len(sets)))
-        runs.append(run(Kind.SET, one.name, 1, first(count, [one])))
+        runs.append(run(RunKind.SET, one.name, 1, first(count, [one])))
     for at_once in (level for level in dict.fromkeys(concurrency) if level > 1):
-        runs.append(run(Kind.WARM_UP, MIX, at_once, first(at_once, sets)))
-        runs.append(run(Kind.MIX, MIX, at_once, first(at_once * _REQUESTS_A_STREAM, sets)))
+        runs.append(run(RunKind.WARM_UP, MIX, at_once, first(at_once, sets)))
+        runs.append(run(RunKind.MIX, MIX, at_once, first(at_once * _REQUESTS_A_STREAM, sets)))
     for tokens in sorted({min(size, fitter.room) for size in (input_tokens, max(input_tokens, LONG_TOKENS))}):
         document = fitter.document(passages, tokens)
         name = f"{document.tokens} tokens"
-        runs.append(run(Kind.WARM_UP, name, 1, [document]))
-        runs.append(run(Kind.DOCUMENT, name, 1, [document] * _REQUESTS_A_STREAM))
+        runs.append(run(RunKind.WARM_UP, name, 1, [document]))
+        runs.append(run(RunKind.DOCUMENT, name, 1, [document] * _REQUESTS_A_STREAM))
     return runs
 
 

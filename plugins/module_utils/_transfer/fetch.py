@@ -1,4 +1,4 @@
-"""Fetch files in parallel streams that resume, hashing each as it arrives.
+"""Fetch files in parallel streams that resume wherever they break off, hashing each as it arrives.
 
 The Hub's client drops a half-fetched file when it is stopped, and rsync cannot check a given hash,
 so its copy would be read a second time. One fetcher serves the Hub, the package index and the fabric.
@@ -7,20 +7,139 @@ so its copy would be read a second time. One fetcher serves the Hub, the package
 from __future__ import annotations
 
 import mmap
+import threading
+import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import dataclass, field
+from http.client import HTTPException, HTTPResponse
+from pathlib import Path
+from urllib.error import HTTPError
 from urllib.parse import quote
 
-from . import direct, web
+from .._core.errors import SparkError
+from . import disk, web
 from .assembly import Assembly
-from .manifest import BLOCK, Hasher
-from .progress import STREAMS, Meter, Say
-from .stream import Download, FetchError, Streams
+from .manifest import BLOCK, Entry, Hasher
+from .progress import STREAMS, Meter, Say, duration
+
+# The Hub does not serve its largest files in one response.
+SPAN = 4 << 30
+UNKNOWN = 1 << 62
+# A signed address can be refused once, and the next request gets a new one.
+_SIGNED_TRIES = 5
 
 # Ranges wait in memory for their turn, so that a file on disk is always a beginning that can be resumed.
 RANGE = 32 << 20
+
+
+class FetchError(SparkError):
+    """The source failed. The caller knows what the source is, and adds the advice."""
+
+    def __init__(self, message: str, *, corrupt: bool = False, status: int = 0) -> None:
+        super().__init__(message)
+        self.corrupt, self.status = corrupt, status
+
+
+@dataclass(eq=False)
+class Download:
+    """A file that grows in `part`. `address` follows a base. An `end` that is UNKNOWN is learnt from the server."""
+
+    entry: Entry
+    address: str
+    part: Path
+    end: int
+    headers: dict[str, str] = field(default_factory=dict)
+    has_ranges: bool = False
+
+
+class _Routes:
+    """Spreads streams over the addresses of one source, and away from those that fail."""
+
+    def __init__(self, bases: Sequence[str]) -> None:
+        self._streams = dict.fromkeys(bases, 0)
+        self._failures = dict.fromkeys(bases, 0)
+        self._lock = threading.Lock()
+
+    def take(self) -> str:
+        with self._lock:
+            base = min(self._streams, key=lambda base: (self._failures[base], self._streams[base]))
+            self._streams[base] += 1
+            return base
+
+    def release(self, base: str, failed: bool) -> None:
+        with self._lock:
+            self._streams[base] -= 1
+            self._failures[base] = self._failures[base] + 1 if failed else 0
+
+
+class Streams:
+    """All streams of one piece of work."""
+
+    def __init__(self, bases: Sequence[str], client: web.Client, meter: Meter) -> None:
+        self.meter, self._client, self._routes = meter, client, _Routes(bases)
+
+    def read(self, download: Download, at: int, end: int) -> Generator[memoryview, None, None]:
+        """Yield blocks, each overwritten by the next. What the taker raises is never taken for the network's fault."""
+        failures, last_progress = 0, time.monotonic()
+        while at < min(end, download.end):
+            base, failure = self._routes.take(), None
+            try:
+                for block in self._request(base, download, at, min(end, download.end)):
+                    at += len(block)
+                    self.meter.count(len(block))
+                    failures, last_progress, self.meter.note = 0, time.monotonic(), ""
+                    yield block
+            except web.NETWORK_ERRORS as error:
+                failure = error
+            finally:
+                self._routes.release(base, failed=failure is not None)
+            if failure:
+                failures += 1
+                self._wait(base + download.address, download, failure, failures, time.monotonic() - last_progress)
+
+    def _request(self, base: str, download: Download, start: int, wanted: int) -> Iterator[memoryview]:
+        last = "" if download.end == UNKNOWN else min(start + SPAN, wanted) - 1
+        buffer = disk.aligned_buffer(BLOCK)
+        with closing(
+            self._client.open(base + download.address, Range=f"bytes={start}-{last}", **download.headers)
+        ) as response:
+            if download.end == UNKNOWN:
+                download.end = _size(response)
+            download.has_ranges = response.status == 206 and download.end != UNKNOWN
+            # A server that ignores the range sends the whole file.
+            at, end = (start, min(start + SPAN, wanted)) if response.status == 206 else (0, wanted)
+            while at < (end := min(end, download.end)):
+                # Up to the next multiple of BLOCK, so that a resumed file is soon aligned again.
+                count = response.readinto(buffer[: min((start if at < start else end) - at, BLOCK - at % BLOCK)])
+                if not count and download.end != UNKNOWN:
+                    raise HTTPException("the connection closed early")
+                if not count:
+                    download.end = at
+                elif at >= start:
+                    yield buffer[:count]
+                at += count
+
+    def _wait(self, url: str, download: Download, error: Exception, failures: int, idle: float) -> None:
+        name, status = download.entry.name, error.code if isinstance(error, HTTPError) else 0
+        if status == 416 and download.end == UNKNOWN:  # all of it is here already, or the hash will tell
+            download.end = download.part.stat().st_size
+            return
+        signed = status == 403 and web.is_from_elsewhere(error, url) and failures < _SIGNED_TRIES
+        if web.is_final(error) and not signed:
+            raise FetchError(f"{name} was refused: {web.reason(error)}.", status=status)
+        if idle >= self._client.patience:
+            raise FetchError(f"Nothing of {name} arrived for {duration(idle)}: {web.reason(error)}.", status=status)
+        self.meter.note = f"retrying after: {web.reason(error)}"
+        self.meter.cancelled.wait(min(web.pause_after(error, failures), self._client.patience - idle))
+        self.meter.count(0)
+
+
+def _size(response: HTTPResponse) -> int:
+    said = response.headers.get("Content-Range" if response.status == 206 else "Content-Length", "").rpartition("/")[2]
+    return int(said) if said.isdecimal() else UNKNOWN
 
 
 class _Fetch:
@@ -40,7 +159,7 @@ class _Fetch:
             hasher = Hasher(entry).read(part)
             with part.open("ab", buffering=0) as file:
                 for block in self._blocks(download, file.tell()):
-                    direct.append(file.fileno(), block)
+                    disk.append(file.fileno(), block)
                     hasher.update(block)
             if entry.digest in ("", hasher.digest()):
                 part.chmod(0o644)

@@ -12,11 +12,10 @@ from .._core import codec, jobs
 from .._core.errors import SparkError
 from . import manifest, web
 from .assembly import Busy, assemble
-from .fetch import fetch
+from .fetch import FetchError, fetch
 from .manifest import Entry
+from .offer import Listing
 from .progress import Say
-from .server import Listing
-from .stream import FetchError
 
 TIMEOUT = 10
 PATIENCE = 30

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from .._core import jobs
 from .._core.call import Nothing
 from . import offer
-from .server import PeerServer, serving
+from .offer import PeerServer, serving
 
 JOB = "relay"
 _BLOCK = 1 << 20

@@ -1,10 +1,12 @@
-"""The deployment, as a tuner on its leader starts and measures it. The supervisors follow the slots by themselves."""
+"""The deployment, as a tuner on its leader starts, measures and judges it. The supervisors follow the slots."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
 
 from .._core import systemd
 from .._core.clock import Clock
@@ -17,7 +19,7 @@ from .._runtime.probes.generation import TOKENS, GenerationProbe
 from .._schema.deployment import Policy
 from .._schema.status import Phase, Service
 from .._schema.tuning import Candidate, Tuned
-from . import load, soundness
+from . import load
 from .load import TooSlowError
 from .record import Order, Request
 
@@ -26,6 +28,22 @@ NOTICED_WITHIN_S = 4  # by the supervisors, and then by the gateway
 _RESTARTS_WITHIN_S = 45
 BESIDE_LOADING_S = 20  # the old ranks' end, Ray, and the first request
 _PATIENCE_S = 300
+
+# The greedy answers by which a set-up is judged.
+_TOKENS, _ALTERNATIVES = 24, 5
+_NEAR_TIE = 1.0  # in log probability
+_MOST_ODD = 1  # one expert more or less can move a token that far
+# Some repeat themselves, so that drafts are accepted too.
+_PROMPTS = (
+    "The three largest oceans of the world are",
+    "def is_even(number):\n    return",
+    "2, 4, 6, 8, 10, 12,",
+    "red, green, blue, red, green, blue, red,",
+    "To boil an egg, first",
+    "Le matin, je bois",
+    '{"name": "bolt", "size": 4}\n{"name":',
+    "Monday, Tuesday, Wednesday,",
+)
 
 
 class Stage:
@@ -39,7 +57,7 @@ class Stage:
         # All candidates listen at the same address.
         self._api = Api(present, lambda: secrets.load(deployment.layout).key)
         self._policy = deployment.policy() or Policy()
-        self._reference: list[soundness.Answer] = []
+        self._reference: list[GreedyAnswer] = []
 
     def open(self, limit: float) -> float:
         """Have the present set-up serve the tuner alone. Returns the seconds that a start of it takes."""
@@ -47,7 +65,7 @@ class Stage:
         until = self._clock.now() + min(self._policy.drain_seconds, limit / 10)
         while self._api.metrics().get("num_requests_running") and self._clock.now() < until:
             self._clock.sleep(1)
-        self._reference = soundness.answers(self._api, _PATIENCE_S, is_reference=True)
+        self._reference = greedy_answers(self._api, _PATIENCE_S, is_reference=True)
         running = status.read(self._deployment, Service.VLLM)
         return (running.load_seconds if running else 0) + BESIDE_LOADING_S
 
@@ -100,7 +118,7 @@ class Stage:
 
     def flaw(self) -> str:
         """Return what is wrong with its answers, if anything."""
-        return soundness.flaw(soundness.answers(self._api, _PATIENCE_S, is_reference=False), self._reference)
+        return find_flaw(greedy_answers(self._api, _PATIENCE_S, is_reference=False), self._reference)
 
     def keep(self, winner: Candidate, limit: float) -> None:
         """Give the trial that serves the whole proof, and then the deployment."""
@@ -123,3 +141,51 @@ class Stage:
     def _redacted(self, text: str) -> str:
         held = secrets.load(self._deployment.layout)
         return redact(text, [held.key, held.token, *secrets_in(self._present.env)])
+
+
+@dataclass(frozen=True)
+class GreedyAnswer:
+    """A greedy answer. `near` has, for each of its tokens, those that were about as likely."""
+
+    tokens: list[int]
+    near: list[set[int]]
+
+
+def greedy_answers(api: Api, limit: float, *, is_reference: bool) -> list[GreedyAnswer]:
+    options: dict[str, Any] = {"temperature": 0, "return_token_ids": True, "ignore_eos": True}
+    if is_reference:
+        options.update(logprobs=_ALTERNATIVES, return_tokens_as_token_ids=True)
+
+    def ask(prompt: str) -> GreedyAnswer:
+        asked = {"model": api.setup.names[0], "prompt": prompt}
+        counted = api.json("/tokenize", asked, limit)
+        most = min(_TOKENS, counted["max_model_len"] - counted["count"])
+        (choice,) = api.json("/v1/completions", {**asked, **options, "max_tokens": most}, limit)["choices"]
+        places = choice["logprobs"]["top_logprobs"] if is_reference else []
+        return GreedyAnswer(choice["token_ids"], list(map(_near, places)))
+
+    with ThreadPoolExecutor(len(_PROMPTS)) as pool:
+        return list(pool.map(ask, _PROMPTS))
+
+
+def _near(likeliest: dict[str, float]) -> set[int]:
+    least = max(likeliest.values()) - _NEAR_TIE
+    return {int(token.removeprefix("token_id:")) for token, logprob in likeliest.items() if logprob >= least}
+
+
+def find_flaw(given: list[GreedyAnswer], reference: list[GreedyAnswer]) -> str:
+    """Return what is wrong with the answers, or nothing if they are sound.
+
+    Other kernels round differently, so greedy answers may part. That is sound only where the present set-up found the
+    other token nearly as likely as its own.
+    """
+    odd = sum(map(_is_odd, given, reference))
+    said = f"{odd} of {len(reference)} answers took a token that the present set-up finds unlikely."
+    return said if odd > _MOST_ODD else ""
+
+
+def _is_odd(given: GreedyAnswer, reference: GreedyAnswer) -> bool:
+    for token, expected, near in zip(given.tokens, reference.tokens, reference.near, strict=False):
+        if token != expected:
+            return token not in near
+    return len(given.tokens) != len(reference.tokens)

@@ -1,18 +1,24 @@
-"""One tune, from the present set-up's measurement to the set-up that serves at its end."""
+"""One tune: the order of its trials, what counts as faster, and the set-up that serves at its end."""
 
 from __future__ import annotations
 
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from .._core.clock import Clock
 from .._core.errors import SparkError
-from .._schema.tuning import Candidate, Trial, Verdict
-from . import search
+from .._schema.tuning import Candidate, Option, Trial, Verdict
 from .load import USUAL_ROUND_S, TooSlowError
 from .record import Ending, Record
 from .stage import Stage
+
+LEAST_GAIN = 0.02
+# Of all pairs of rounds (Mann and Whitney's U). Equal set-ups get there in 1 of 10 trials of three rounds,
+# and in 1 of 36 repeats of five.
+_LEAST_PAIRS_WON = 0.88
+_FAR_BEHIND = 0.9
+MOST_LOSS = 0.15  # beside the present set-up, at the length that is not the goal's
 
 ROUNDS, REPEAT_ROUNDS = 3, 5
 _ROUNDS_IN_A_TUNE = 100
@@ -21,6 +27,59 @@ _SLACK_S = 3
 _MOST_BEGUN = 2
 _STARTS_TO_END = 3
 _LONGEST_RETURN_S = 3600
+
+
+def compare_speeds(speeds: Sequence[float], rival: Sequence[float]) -> Verdict:
+    if _beats(speeds, rival):
+        return Verdict.FASTER
+    return Verdict.SLOWER if _beats(rival, speeds) else Verdict.SAME
+
+
+def _beats(one: Sequence[float], other: Sequence[float]) -> bool:
+    won = statistics.mean(mine > theirs for mine in one for theirs in other)
+    return won >= _LEAST_PAIRS_WON and statistics.median(one) >= (1 + LEAST_GAIN) * statistics.median(other)
+
+
+def is_hopeless(speeds: Sequence[float], rival: Sequence[float]) -> bool:
+    """Return whether more rounds would be wasted on it."""
+    return max(speeds) < statistics.median(rival) * (_FAR_BEHIND if len(speeds) == 1 else 1)
+
+
+def climb(
+    options: Sequence[Option],
+    candidates: Sequence[Candidate],
+    best: Trial,
+    attempt: Callable[[Candidate, Trial], Trial | None],
+) -> tuple[Trial, list[Option]]:
+    """Change one dimension of the best so far at a time, by falling expected gain.
+
+    `attempt` gives None once the time has run out. Returns the best, and the options that were then left.
+    """
+    present, waiting = best.candidate, sorted(options, key=lambda option: -option.gain)
+    while True:
+        choices = best.candidate.choices
+        waiting = [option for option in waiting if option.name != choices[option.dimension]]
+        due = [
+            (option, candidate)
+            for option in waiting
+            if option.after in ("", choices[option.dimension])
+            and (candidate := _nearest(candidates, option, best.candidate, present))
+        ]
+        if not due or not (trial := attempt(due[0][1], best)):
+            return best, [option for option, _ in due]
+        waiting.remove(due[0][0])
+        best = trial if trial.verdict is Verdict.FASTER else best
+
+
+def _nearest(candidates: Sequence[Candidate], option: Option, best: Candidate, present: Candidate) -> Candidate | None:
+    """Return the best with this option. Where the two do not go together, as little else as possible changes too."""
+    wanted = {**best.choices, option.dimension: option.name}
+
+    def nearness(one: Candidate) -> tuple[int, int, int]:
+        flags = sum(value is not None for value in one.flags.values())
+        return len(one.choices.items() & wanted.items()), len(one.choices.items() & present.choices.items()), -flags
+
+    return max((one for one in candidates if one.choices[option.dimension] == option.name), key=nearness, default=None)
 
 
 def trials_in(seconds: float, start_seconds: float) -> int:
@@ -48,7 +107,7 @@ class Tuner:
             self._tell("measuring the present set-up")
             self._present_start_seconds = self._stage.open(self._order.seconds)
             present = self._baseline()
-            best, left = search.climb(self._order.options, self._order.candidates, present, self._attempt)
+            best, left = climb(self._order.options, self._order.candidates, present, self._attempt)
             untried, why = [option.name for option in left], "Nothing that was tried beat the present set-up."
             if best is not present:
                 try:
@@ -144,9 +203,9 @@ class Tuner:
             stage.speed(record.requests, min(limit + self._start_seconds / 2, until - self._clock.now()))
             for _ in range(rounds):
                 trial.speeds.append(stage.speed(record.requests, min(limit, until - self._clock.now())))
-                if not trial.is_repeat and search.is_hopeless(trial.speeds, rival.speeds):
+                if not trial.is_repeat and is_hopeless(trial.speeds, rival.speeds):
                     break
-            verdict = Verdict.PRESENT if is_present else search.judge(trial.speeds, rival.speeds)
+            verdict = Verdict.PRESENT if is_present else compare_speeds(trial.speeds, rival.speeds)
             trial = replace(trial, verdict=verdict, acceptance=stage.acceptance())
             if verdict is Verdict.FASTER and (flaw := stage.flaw()):
                 return replace(trial, verdict=Verdict.UNSOUND, note=flaw)
@@ -172,7 +231,7 @@ class Tuner:
             except TooSlowError:
                 if self._clock.now() >= until:
                     raise
-            if speed >= (1 - search.MOST_LOSS) * present:
+            if speed >= (1 - MOST_LOSS) * present:
                 return replace(trial, other_speed=speed)
         where = "at a long context" if record.other_requests[0].document else "on short prompts"
         share = f"{speed / present:.0%}" if speed else "less than half"

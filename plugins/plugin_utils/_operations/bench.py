@@ -16,7 +16,7 @@ from ...module_utils._host.gpu import Activity
 from ...module_utils._nccl.stored_proof import StoredProof
 from ...module_utils._ops.deployment_facts import StoredSetup
 from ...module_utils._ops.facts import NodeFacts
-from ...module_utils._runtime.bench_flags import public_arguments
+from ...module_utils._runtime.bench import public_arguments
 from ...module_utils._runtime.bench_rows import Row
 from ...module_utils._runtime.bench_runs import Wait
 from ...module_utils._schema.deployment import Task

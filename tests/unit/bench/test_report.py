@@ -19,11 +19,12 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.deployment_fac
     Unit,
 )
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench_rows
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench import Measured, Row
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench import Measured
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_client import Drafts, Prompt
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_rows import Row
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_runs import (
-    Kind,
     Run,
+    RunKind,
     RunResult,
     Sample,
     Wait,
@@ -65,7 +66,7 @@ FORMAT_1 = {
 
 
 def row(name, speeds, concurrency=1, text="a", answer=101, drafts=0):
-    run = Run(Kind.SET, name, concurrency, [Prompt(name + text, 100)] * len(speeds), answer, True)
+    run = Run(RunKind.SET, name, concurrency, [Prompt(name + text, 100)] * len(speeds), answer, True)
     samples = [
         Sample(100, answer, 0.1, round((answer - 1) / speed, 6)) if speed else Sample(100, 0, 0.1, 0)
         for speed in speeds

@@ -7,14 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import (
-    bench_client,
-    bench_flags,
-    bench_rows,
-    bench_runs,
-)
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench, bench_client, bench_rows, bench_runs
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_client import Drafts, Fitter, Prompt
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_runs import Kind, Run, RunResult, Sample
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_runs import Run, RunKind, RunResult, Sample
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.api import Api
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import prompts
 from lab import goal
@@ -32,7 +27,7 @@ def fitter(script, **changes):
 def test_the_default_runs():
     with serving(Script()) as script:
         runs = bench_runs.plan(fitter(script), SETS, [1, 4, 16, 4], prompts.passages(), 512)
-    measured = [run for run in runs if run.kind is not Kind.WARM_UP]
+    measured = [run for run in runs if run.kind is not RunKind.WARM_UP]
     assert [(run.name, run.concurrency, len(run.prompts), run.answer) for run in measured] == [
         *((name, 1, 6, 128) for name in ("prose", "code", "edits")),
         ("mix", 4, 12, 128),
@@ -40,8 +35,8 @@ def test_the_default_runs():
         ("512 tokens", 1, 3, 128),
         ("8192 tokens", 1, 3, 128),
     ]
-    assert [run.concurrency for run in runs if run.kind is Kind.WARM_UP] == [1, 4, 16, 1, 1]
-    assert runs[0].kind is Kind.WARM_UP
+    assert [run.concurrency for run in runs if run.kind is RunKind.WARM_UP] == [1, 4, 16, 1, 1]
+    assert runs[0].kind is RunKind.WARM_UP
     # Equal prompts in one batch would share their experts.
     assert len(set(measured[4].prompts[:16])) == 16
 
@@ -87,14 +82,14 @@ def test_a_refusal_does_not_quote_the_prompt():
 def test_a_refused_request_has_failed_and_its_prompt_is_not_logged(capsys):
     with serving(Script(has_template=False)) as script:
         api = Api(replace(SETUP, api_host="127.0.0.1", api_port=script.port), lambda: KEY)
-        done = bench_runs.measure(api, Run(Kind.SET, "mine", 1, [Prompt("private", 2)], 8, True))
+        done = bench_runs.measure(api, Run(RunKind.SET, "mine", 1, [Prompt("private", 2)], 8, True))
     assert (done.samples, capsys.readouterr().out) == ([Sample(2, 0, 0, 0)], "/v1/chat/completions answered 400.\n")
 
 
 def test_a_server_that_has_gone_fails_each_request():
     with serving(Script()) as script:
         api = Api(replace(SETUP, api_host="127.0.0.1", api_port=script.port), lambda: KEY)
-    row = bench_rows.row("mine", [bench_runs.measure(api, Run(Kind.MIX, "mine", 2, [Prompt("a", 2)] * 3, 8, True))])
+    row = bench_rows.row("mine", [bench_runs.measure(api, Run(RunKind.MIX, "mine", 2, [Prompt("a", 2)] * 3, 8, True))])
     assert (row.failed, row.tokens_per_second, row.acceptance_rate) == (3, 0, None)
 
 
@@ -103,12 +98,12 @@ def test_a_chats_role_and_its_bare_end_are_not_timed(monkeypatch):
     chunks = [*({"choices": [{"delta": one}]} for one in deltas), {"choices": [], "usage": {"completion_tokens": 9}}]
     api = SimpleNamespace(setup=SETUP, stream=lambda *_: chunks, metrics=dict)
     monkeypatch.setattr(bench_client, "time", SimpleNamespace(monotonic=itertools.count().__next__))
-    done = bench_runs.measure(api, Run(Kind.SET, "mine", 1, [Prompt("a", 2)], 9, True))
+    done = bench_runs.measure(api, Run(RunKind.SET, "mine", 1, [Prompt("a", 2)], 9, True))
     assert done.samples == [Sample(2, 9, ttft_s=2, decode_s=2)]
 
 
 def test_a_row_counts_tokens_and_not_chunks():
-    run = Run(Kind.SET, "code", 1, [Prompt("a", 100)] * 3, 41, True)
+    run = Run(RunKind.SET, "code", 1, [Prompt("a", 100)] * 3, 41, True)
     # The second request failed, and the third ended at once.
     first = [Sample(100, 41, 0.5, 2), Sample(100, 0, 9, 0), Sample(100, 1, 0.1, 0)]
     second = [Sample(100, 41, 0.2, 1), Sample(100, 41, 0.2, 0.5), Sample(100, 41, 0.4, 4)]
@@ -131,7 +126,7 @@ def test_a_row_counts_tokens_and_not_chunks():
     ],
 )
 def test_secrets_leave_the_flags(words, shown):
-    assert bench_flags.public_arguments(words.split(), ["known-secret"]) == shown.split()
+    assert bench.public_arguments(words.split(), ["known-secret"]) == shown.split()
 
 
 def test_only_vllms_shared_variables_are_shown():
@@ -142,5 +137,5 @@ def test_only_vllms_shared_variables_are_shown():
         "HER_TOKEN": "of-hers",
         "VLLM_Y": "1",
     }
-    shown = bench_flags.public_variables(replace(SETUP, env=env, own_variables=["VLLM_HOST_IP"]), [])
+    shown = bench.public_variables(replace(SETUP, env=env, own_variables=["VLLM_HOST_IP"]), [])
     assert shown == {"VLLM_API_KEY": "[removed]", "VLLM_X": "[removed]", "VLLM_Y": "1"}

@@ -11,7 +11,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import servers
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma import health, measure
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma.interfaces import Interface
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma.ports import Gid, Port
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import verify
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import install
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import proof, system
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core.selection import ROLES
@@ -136,8 +136,8 @@ def test_a_follower_that_would_fail(system, kind):
     ],
 )
 def test_a_release_that_would_fail(report, kinds):
-    report = verify.Report(**{"packages": {}, "errors": {}, "cuda": "13.0", "nccl": "", **report})
-    assert ids(verify.judge(report, {}, "cuda")) == kinds
+    report = install.ImportReport(**{"packages": {}, "errors": {}, "cuda": "13.0", "nccl": "", **report})
+    assert ids(install.judge(report, {}, "cuda")) == kinds
 
 
 def test_what_the_services_are_given(leader):

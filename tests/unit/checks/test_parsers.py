@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from ansible_collections.dgx_spark.vllm.plugins.filter.nccl_transport import nccl_transport
 from ansible_collections.dgx_spark.vllm.plugins.filter.parse_ibdev2netdev import parse_ibdev2netdev
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import proc
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._nccl.selector import Selector
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma import perftest
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._nccl.environment import Selector
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma import measure
 
 PIECES = [
     *(
@@ -45,8 +45,8 @@ TABLE = " #bytes  #iterations  BW peak[{0}]  BW average[{0}]  MsgRate[Mpps]\n 65
 def test_any_text_gives_a_result_of_the_right_shape(text):
     assert all(isinstance(link["port"], int) and link["device"] for link in parse_ibdev2netdev(text))
     assert nccl_transport(text)["transport"] in ("ib", "socket", "unknown")
-    assert (perftest.bandwidth_gbps(text) or 0) >= 0
-    assert (perftest.latency_us(text) or 0) >= 0
+    assert (measure.parse_bandwidth_gbps(text) or 0) >= 0
+    assert (measure.parse_latency_us(text) or 0) >= 0
     assert Selector.parse(text).selects("mlx5_0", 1) in (True, False)
 
 
@@ -116,4 +116,4 @@ def test_nccls_matching_rules(text, selected):
 
 @pytest.mark.parametrize(("unit", "figure", "gbps"), [("Gb/sec", "101.25", 101.25), ("MiB/sec", "1000.00", 8.39)])
 def test_bandwidth_takes_its_unit_from_the_header(unit, figure, gbps):
-    assert perftest.bandwidth_gbps(TABLE.format(unit, figure)) == gbps
+    assert measure.parse_bandwidth_gbps(TABLE.format(unit, figure)) == gbps

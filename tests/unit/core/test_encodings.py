@@ -8,7 +8,7 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import source
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import make
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flag_files, flags, inventory, recipe_formats
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments import certificates
@@ -75,5 +75,5 @@ def test_an_inventory_may_be_a_program_a_folder_or_a_list_of_hosts(tmp_path):
 
 def test_a_patch_with_a_byte_order_mark_applies(tmp_path):
     subprocess.run(["git", "init", "--quiet", tree := tmp_path / "tree"], check=True)
-    source.apply_patches(tree, [["mine.patch", base64.b64encode(PATCH.encode("utf-8-sig")).decode()]])
+    make.apply_patches(tree, [["mine.patch", base64.b64encode(PATCH.encode("utf-8-sig")).decode()]])
     assert (tree / "new.txt").read_text("utf-8") == "café\n"

@@ -1,8 +1,8 @@
 import pytest
 import yaml
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._fabric import bonds
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._fabric.bonds import Bond
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._fabric import facts
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._fabric.facts import Bond
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma.interfaces import Interface
 
 PAIR = [["a:0", "b:0"]]
@@ -19,14 +19,14 @@ FILE = "/etc/netplan/40-bond.yaml"
 )
 def test_a_file_names_a_member_by_its_netdev_or_by_another_files_definition(text, found):
     other = {"ethernets": {"left": {"match": {"macaddress": "02:0A"}}, "lan": {}}}
-    assert list(bonds.defined({"other": other, FILE: yaml.safe_load(text)}, {"rail": "02:0a"})) == found
+    assert list(facts.defined_bonds({"other": other, FILE: yaml.safe_load(text)}, {"rail": "02:0a"})) == found
 
 
 @pytest.mark.parametrize("rails", [["one", "two"], ["bond0"]])
 def test_a_live_bond_whether_the_card_lists_the_members_or_the_bond(rails):
     masters = {"one": "bond0", "two": "bond0", "bond0": "", "veth": "docker0"}
     interfaces = [Interface(name, True, 1500, master=master) for name, master in masters.items()]
-    assert list(bonds.live(interfaces, rails)) == [Bond("bond0", ["one", "two"])]
+    assert list(facts.live_bonds(interfaces, rails)) == [Bond("bond0", ["one", "two"])]
 
 
 def bonded(netdev, *files):

@@ -12,9 +12,9 @@ import pytest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import assembly, manifest, relay, web
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest import Entry
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.offer import Offer, listening
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.progress import Meter
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.receive import Order, receive
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.server import Offer, listening
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.fabric import FabricNode, Rail
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.transfers import Transfer, offer
 

@@ -5,7 +5,7 @@ import tempfile
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import direct
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import disk
 
 SIZE = 1 << 20
 
@@ -22,7 +22,7 @@ def test_blocks_of_any_length_arrive_in_order(folder, block):
     pieces = [block, block[:5], block, block[7:4103], block[:0]]
     with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
         for piece in pieces:
-            direct.append(file.fileno(), piece)
+            disk.append(file.fileno(), piece)
         assert file.tell() == 2 * SIZE + 5 + 4096
         with open(f"/proc/self/fd/{file.fileno()}", "rb") as again:
             assert again.read() == b"".join(pieces)
@@ -30,7 +30,7 @@ def test_blocks_of_any_length_arrive_in_order(folder, block):
 
 def test_an_aligned_block_goes_past_the_cache(block):
     with tempfile.TemporaryFile(dir="/var/tmp", buffering=0) as file:
-        direct.append(file.fileno(), block)
+        disk.append(file.fileno(), block)
         assert fcntl.fcntl(file, fcntl.F_GETFL) & os.O_DIRECT
 
 
@@ -38,6 +38,6 @@ def test_an_aligned_block_goes_past_the_cache(block):
 def test_a_buffer_suits_a_direct_write(advice, monkeypatch):
     monkeypatch.setattr(mmap, "MADV_HUGEPAGE", advice)
     with tempfile.TemporaryFile(dir="/var/tmp", buffering=0) as file:
-        direct.append(file.fileno(), direct.buffer(2 * SIZE))
+        disk.append(file.fileno(), disk.aligned_buffer(2 * SIZE))
         assert file.tell() == 2 * SIZE
         assert fcntl.fcntl(file, fcntl.F_GETFL) & os.O_DIRECT

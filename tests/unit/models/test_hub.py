@@ -7,7 +7,7 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import download, harmony
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import fetch, stream, web
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import fetch, web
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.assembly import PART, Busy, assemble, staging_of
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest import Entry
 from lab.mock_hub import CONFIG, make_model
@@ -157,7 +157,7 @@ def test_a_download_gives_up_in_the_end(leader, hub, single, monkeypatch, fault,
 
 
 def test_a_large_file_comes_in_spans(leader, hub, single, monkeypatch):
-    monkeypatch.setattr(stream, "SPAN", 2_000_000)
+    monkeypatch.setattr(fetch, "SPAN", 2_000_000)
     assert leader.matches(leader.sync("acme/Single"), single)
     assert len(hub.requests("/storage/")) == 3
 

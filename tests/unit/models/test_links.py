@@ -14,8 +14,8 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import read
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import reuse
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import manifest, web
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.assembly import PART, staging_of
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.offer import Offer, listening
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.receive import Order, receive
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.server import Offer, listening
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import transfers
 from lab.mock_hub import make_model, tree
 

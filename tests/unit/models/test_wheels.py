@@ -9,7 +9,7 @@ from unittest import mock
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import download, uv
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import uv, wheelhouse
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import web
 from lab.host import TOOLS
 
@@ -23,7 +23,7 @@ def fetched(hub, tmp_path, monkeypatch):
     (hub.root / "a.whl").write_bytes(CONTENT)
 
     def fetch(url=f"{hub.storage_url}/storage/a.whl", sha256=SHA256, size=0):
-        (path,) = download.fetch_all([uv.File(url, sha256, size)], tmp_path / "cache", print)
+        (path,) = wheelhouse.fetch_all([uv.File(url, sha256, size)], tmp_path / "cache", print)
         return path.read_bytes()
 
     return fetch

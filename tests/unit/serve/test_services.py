@@ -13,7 +13,7 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import faults, guard
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench import Row
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_rows import Row
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.api import Api
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.generation import GenerationProbe
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Cause, Failure, Policy

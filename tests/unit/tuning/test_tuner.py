@@ -11,9 +11,9 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.generation import stream_speed
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.prompts import PromptSet
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.tuning import Candidate, Option, Scope
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._tune import record, search, soundness
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._tune import record, stage, tuner
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._tune.record import Order, Record
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._tune.soundness import Answer
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._tune.stage import GreedyAnswer
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._tune.tuner import Tuner
 from lab.tuning import Cell, Replay, replay_recorded
 
@@ -195,15 +195,15 @@ def test_only_a_tune_of_the_same_kind_is_resumed_and_an_unseen_result_is_kept():
     [([110, 111, 112], "faster"), ([101.5, 101.6, 101.7], "same"), ([95, 120, 130], "same"), ([80, 81, 82], "slower")],
 )
 def test_a_gain_must_be_both_steady_and_large_enough(speeds, verdict):
-    assert search.judge(speeds, [99, 100, 101]).value == verdict
+    assert tuner.compare_speeds(speeds, [99, 100, 101]).value == verdict
 
 
 @pytest.mark.parametrize(
     ("tokens", "is_sound"), [([1, 2, 3], True), ([1, 9, 5], True), ([1, 5, 3], False), ([1, 2], False)]
 )
 def test_answers_may_part_only_at_a_near_tie(tokens, is_sound):
-    reference = [Answer([1, 2, 3], [{1}, {2, 9}, {3}])] * 8
-    assert (soundness.flaw([Answer(tokens, [])] * 8, reference) == "") is is_sound
+    reference = [GreedyAnswer([1, 2, 3], [{1}, {2, 9}, {3}])] * 8
+    assert (stage.find_flaw([GreedyAnswer(tokens, [])] * 8, reference) == "") is is_sound
 
 
 def test_a_proofs_speed_counts_tokens_and_not_chunks_nor_a_compile():
