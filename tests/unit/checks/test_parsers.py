@@ -54,10 +54,10 @@ def test_no_long_repetition_makes_a_parser_hang(request):
     """Quadratic work on these would take hours, so the limit is no measure of speed."""
     script = f"""
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._nccl.log import read_transport
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma import links, perftest
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma import links, measure
 for piece in {PIECES!r}:
     text = "#bytes " + piece * (200_000 // len(piece)) + " port 1 ==> x (Up)"
-    links.parse_ibdev2netdev(text), read_transport(text), perftest.bandwidth_gbps(text)
+    links.parse_ibdev2netdev(text), read_transport(text), measure.parse_bandwidth_gbps(text)
 """
     done = proc.run([sys.executable, "-c", script], False, 300, cwd=request.config.rootpath / "collections")
     assert (done.returncode, done.stderr) == (0, "")
