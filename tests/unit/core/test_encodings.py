@@ -10,7 +10,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import make
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flag_files, flags, inventory, recipe_formats
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.settings import parse
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments import certificates
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import prompts
 
@@ -21,7 +21,7 @@ PATCH = "--- /dev/null\n+++ b/new.txt\n@@ -0,0 +1 @@\n+café\n"
 
 
 def check_patch(path):
-    if problems := parse({"vllm_build_patches": [str(path)]}).problems:
+    if problems := parse({"vllm_build_patches": [str(path)]}).cluster.problems:
         raise SparkError(problems[0].message)
 
 
