@@ -12,7 +12,7 @@ import stat
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -22,7 +22,7 @@ LOCK_PATIENCE_S = 120
 
 
 class IrregularFileError(OSError):
-    """It is a pipe, a device, a socket, a folder, or a link that may not be followed."""
+    """A path that is a pipe, a device, a socket, a folder, or a link that may not be followed."""
 
 
 def open_regular(path: str | Path, *, follow_link: bool = True) -> BinaryIO:
@@ -92,7 +92,7 @@ def write(
 
 
 def _ids(owner: str, group: str) -> tuple[int, int]:
-    """-1 for one that is not asked for."""
+    """Return the user's id and the group's, with -1 for one that is not asked for."""
     return pwd.getpwnam(owner).pw_uid if owner else -1, pwd.getpwnam(group or owner).pw_gid if group or owner else -1
 
 
@@ -139,3 +139,11 @@ def _try_lock(descriptor: int) -> bool:
     except BlockingIOError:
         return False
     return True
+
+
+def decode_text(content: bytes, name: str) -> str:
+    """Return the text of a file that an owner has written, which is UTF-8 with or without a byte order mark."""
+    with suppress(UnicodeDecodeError):
+        if b"\0" not in content:  # ASCII saved as UTF-16 is valid UTF-8, and every other byte is a zero
+            return content.decode("utf-8-sig")
+    raise SparkError(f"{name} is not UTF-8 text. Save it as UTF-8.")

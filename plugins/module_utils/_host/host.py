@@ -1,4 +1,4 @@
-"""Accounts, packages and the management address."""
+"""Accounts, packages, the management address and the networks."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import pwd
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from ipaddress import ip_interface
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +42,7 @@ def account(name: str) -> Account | None:
 
 
 def login(candidates: Iterable[str]) -> Account:
-    """The person behind this run, whose home `~` means. Root is that person only on a node with nobody else."""
+    """Return the person behind this run, whose home `~` means. That is root only on a node with nobody else."""
     people = (entry.pw_name for entry in pwd.getpwall() if FIRST_ORDINARY_UID <= entry.pw_uid < 60000)
     found = (account(name) for name in (os.environ.get("SUDO_USER", ""), *candidates, *people))
     return next((entry for entry in found if entry and entry.uid), ROOT)
@@ -62,12 +63,12 @@ def missing_packages(wanted: Collection[str]) -> list[str]:
 
 
 def pick_management(links: list[dict[str, Any]], routes: list[dict[str, Any]], reached_at: str) -> Management:
-    """The interface of the default route, else the one that the controller reached, else the first."""
+    """Return the interface of the default route, else the one that the controller reached, else the first."""
     addresses = [
         Management(link["ifname"], entry["local"])
         for link in links
         for entry in link.get("addr_info", [])
-        if entry.get("scope") == "global" and "LOWER_UP" in link.get("flags", [])
+        if entry.get("scope") == "global" and ":" not in entry["local"] and "LOWER_UP" in link.get("flags", [])
     ]
     gateways = [route.get("dev") for route in sorted(routes, key=lambda route: route.get("metric", 0))]
     return min(
@@ -77,14 +78,17 @@ def pick_management(links: list[dict[str, Any]], routes: list[dict[str, Any]], r
     )
 
 
-def management(reached_at: str) -> Management:
+def read_network(reached_at: str) -> tuple[Management, list[str]]:
+    """Return the node's management address, and all networks that it is on."""
     links, routes = (
-        json.loads(proc.run(["ip", "-j", "-4", *what], check=False).stdout or "[]")
-        for what in (["address"], ["route", "show", "default"])
+        json.loads(proc.run(["ip", "-j", *what], check=False).stdout or "[]")
+        for what in (["address"], ["-4", "route", "show", "default"])
     )
-    return pick_management(links, routes, reached_at)
+    addresses = (one for link in links for one in link.get("addr_info", []) if "local" in one)
+    networks = {str(ip_interface(f"{one['local']}/{one['prefixlen']}").network) for one in addresses}
+    return pick_management(links, routes, reached_at), sorted(networks)
 
 
 def identity() -> str:
-    """Tells running machines apart. The machine id does not: some are shipped from one disk image."""
+    """Return what tells running machines apart. The machine id does not: some are shipped from one disk image."""
     return f"{files.read('/proc/sys/kernel/random/boot_id').strip()} {os.readlink('/proc/self/ns/net')}"

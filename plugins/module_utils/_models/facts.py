@@ -7,12 +7,11 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from .._core.findings import Finding
 from .._core.layout import Layout
 from .._host.host import Account
 from . import contents, folder, harmony, hub, links, mtp, search, store
 from .disk_use import DiskUse
-from .model import Model, ModelError, Source
+from .model import Model, ModelError, ModelProblem, Source
 from .store import Label, Stored
 
 # Smaller files do not show in the plan's gigabytes, and would only swell the facts.
@@ -41,10 +40,10 @@ class Shared:
 
 @dataclass(frozen=True)
 class ModelFacts:
-    """`held` has the folder that each source is held at, and `free` the bytes that the store's disk has left."""
+    """A node's models. `held` has the folder that each source is held at, and `free` the store's free bytes."""
 
     models: dict[str, Model] = field(default_factory=dict)
-    problems: list[Finding] = field(default_factory=list)
+    problems: list[ModelProblem] = field(default_factory=list)
     held: dict[str, str] = field(default_factory=dict)
     store: dict[str, Stored] = field(default_factory=dict)
     found: list[search.Found] = field(default_factory=list)
@@ -55,7 +54,7 @@ class ModelFacts:
 
 
 def _with_tokenizer(layout: Layout, held: Model, ask_hub: Callable[[str], Model]) -> Model:
-    """The record may be from a release that knew fewer marks, or none, so the stored files count first."""
+    """Return the model with its tokenizer. Stored files count first: an older record has fewer marks, or none."""
     tokenizer = store.tokenizer_of(layout, held) or held.tokenizer
     is_untold = tokenizer is None and any(entry.name in contents.TOKENIZER_FILES for entry in held.files)
     if is_untold and held.commit:
@@ -65,7 +64,7 @@ def _with_tokenizer(layout: Layout, held: Model, ask_hub: Callable[[str], Model]
 
 
 def _with_mtp(layout: Layout, held: Model, ask_hub: Callable[[str], Model]) -> Model:
-    """An older record does not tell of MTP weights."""
+    """Return the model with its MTP weights, of which an older record does not tell."""
     found = held.mtp or store.mtp_of(layout, held)
     if found is None and held.commit and mtp.declared(held.config):
         with suppress(ModelError):  # the files may yet come from a follower
@@ -89,19 +88,19 @@ def _resolve(layout: Layout, source: Source, request: ModelRequest, login: Accou
         if not held or held.folder != model.folder:
             folder.inspect(model)
     except OSError as error:
-        raise ModelError("model-files-bad", f"{source.name} cannot be read: {error}.", "Check that path.") from error
+        raise folder.unreadable(source, error) from error
     return model
 
 
 def _resolve_all(
     layout: Layout, request: ModelRequest, login: Account, env: Mapping[str, str]
-) -> tuple[list[Model], list[Finding]]:
+) -> tuple[list[Model], list[ModelProblem]]:
     models, problems = [], []
     for source in request.sources:
         try:
             models.append(_resolve(layout, source, request, login, env))
         except ModelError as error:
-            problems.append(Finding(error.kind, "error", error.evidence, error.fix))
+            problems.append(error.problem_of(source))
     if any(map(harmony.is_needed, models)):
         models.append(harmony.vocabulary(request.harmony_url))
     return models, problems

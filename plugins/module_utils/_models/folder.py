@@ -16,7 +16,7 @@ from .._host.host import Account
 from .._transfer.manifest import Entry
 from .._transfer.progress import amount
 from . import contents, mtp
-from .model import Model, ModelError, Source, folder_name
+from .model import CONTROLLER, LEADER, Machine, Model, ModelError, Source, folder_name
 
 _DEPTH = 4
 _LARGEST_POINTER = 1024  # the limit of Git LFS
@@ -24,7 +24,7 @@ _FETCH_AGAIN = "Fetch that file again, or set spark_model to the model's Hub id,
 
 
 def walk(root: Path, depth: int = _DEPTH) -> Iterator[tuple[Path, os.stat_result]]:
-    """The files below a folder, through links, but for hidden and unreadable ones."""
+    """Yield the files below a folder, through links, but for hidden and unreadable ones."""
     try:
         children = sorted(child for child in root.iterdir() if not child.name.startswith("."))
     except OSError:
@@ -40,7 +40,7 @@ def walk(root: Path, depth: int = _DEPTH) -> Iterator[tuple[Path, os.stat_result
 
 
 def expand(name: str, login: Account) -> Path:
-    """`~` is the home of the user who logs in, although this runs as root."""
+    """Return the path, in which `~` is the home of the user who logs in, although this runs as root."""
     if name != "~" and not name.startswith("~/"):
         return Path(os.path.expanduser(name))
     if login.uid == 0:
@@ -53,18 +53,18 @@ def expand(name: str, login: Account) -> Path:
 
 
 def resolve(source: Source, login: Account) -> Model:
-    root = _root(expand(source.name, login))
+    root = _root(expand(source.name, login), LEADER)
     return _model(source.key, root, _listing(root), lambda name: (root / name).read_bytes())
 
 
-def measure(folder: str) -> Model:
-    """A model to size and never to serve: its weights may be LFS pointers, or stand-ins of the right size."""
-    root = _root(Path(folder))
+def measure(folder: str, machine: Machine = CONTROLLER) -> Model:
+    """Return a model to size and never to serve: its weights may be LFS pointers, or stand-ins of the right size."""
+    root = _root(Path(folder), machine)
     listing = _listing(root)
     pointed = {name: size for name, entry in listing.items() if (size := _pointed_size(root / name, entry.size))}
 
     def read(name: str) -> bytes:
-        """Of what is not really there, only the config is missed."""
+        """Return a file's content, or an empty object for a stand-in or a pointer, unless it is the config."""
         if name in ("config.json", "params.json") or (listing[name].size and name not in pointed):
             content = (root / name).read_bytes()
             return b"{}" if name.endswith(".index.json") and _names_no_file(content, listing) else content
@@ -83,31 +83,35 @@ def measure(folder: str) -> Model:
     return replace(model, mtp=mtp.among(tensors)) if tensors else model
 
 
+def unreadable(source: Source, error: OSError) -> ModelError:
+    return ModelError("model-files-bad", f"{source.name} cannot be read: {error}.", "Check that path.")
+
+
 def read_start(root: Path, name: str, size: int) -> bytes:
     with files.open_regular(root / name) as file:
         return file.read(size)
 
 
 def _pointed_size(path: Path, size: int) -> int:
-    """That of the file which an LFS pointer stands for, or 0."""
+    """Return the size of the file which an LFS pointer stands for, or 0."""
     text = files.read(path) if size < _LARGEST_POINTER else ""
     found = re.search(r"^size (\d+)$", text, re.MULTILINE) if text.startswith(contents.LFS_POINTER.decode()) else None
     return int(found[1]) if found else 0
 
 
 def _names_no_file(index: bytes, listing: contents.Listing) -> bool:
-    """So it is where one stand-in lies beside the real model's index."""
+    """Return whether an index names none of the files, as where one stand-in lies beside the real model's index."""
     try:
         return listing.keys().isdisjoint(json.loads(index)["weight_map"].values())
     except (ValueError, LookupError, TypeError, AttributeError):
         return True
 
 
-def _root(folder: Path) -> Path:
+def _root(folder: Path, machine: Machine) -> Path:
     if not folder.is_dir():
         raise ModelError(
             "model-not-found",
-            f"{folder} is not a folder on the leader.",
+            f"{folder} is not a folder on {machine.name}.",
             "Name the folder that holds config.json there, or a Hub id such as Qwen/Qwen2.5-7B-Instruct.",
         )
     commit = files.read(folder / "refs" / "main").strip()

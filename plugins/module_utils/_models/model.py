@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._core.errors import SparkError
+from .._core.findings import Finding
 from .._transfer.manifest import Entry
 
 
@@ -16,6 +17,28 @@ class ModelError(SparkError):
     def __init__(self, kind: str, evidence: str, fix: str) -> None:
         super().__init__(f"{evidence} {fix}")
         self.kind, self.evidence, self.fix = kind, evidence, fix
+
+    def problem_of(self, source: Source) -> ModelProblem:
+        return ModelProblem(self.kind, "error", self.evidence, self.fix, source=source.name)
+
+
+@dataclass(frozen=True)
+class ModelProblem(Finding):
+    """Why the source of this name cannot be used."""
+
+    source: str = ""
+
+
+@dataclass(frozen=True)
+class Machine:
+    """Where models are looked up, as messages call it. `about_folders` follows a name that the Hub does not know."""
+
+    name: str
+    about_folders: str
+
+
+LEADER = Machine("the leader", "A folder must begin with / or ~.")
+CONTROLLER = Machine("this machine", "No folder here has that name either.")
 
 
 @dataclass(frozen=True)
@@ -88,12 +111,12 @@ class Model:
 
     @property
     def has_pooling(self) -> bool:
-        """Sentence Transformers' pooling module makes vLLM embed with a model, whatever its architecture."""
+        """Return whether it has Sentence Transformers' pooling, which makes vLLM embed with any architecture."""
         names = [entry.name for entry in self.files]
         return "modules.json" in names and any(re.fullmatch(r"\d+_Pooling/config\.json", name) for name in names)
 
 
 def folder_name(name: str, version: str) -> str:
-    """A name in the store. It has no dots, because remote code is imported under it."""
+    """Return a name in the store. It has no dots, because remote code is imported under it."""
     plain = re.sub(r"[^A-Za-z0-9_-]+", "_", name.replace("/", "--"))
     return f"{plain[:100]}-{version[:12]}"

@@ -1,8 +1,11 @@
-"""uv, which resolves package sets and installs them."""
+"""uv, which resolves package sets and installs them, and the small venv that holds it."""
 
 from __future__ import annotations
 
+import fcntl
+import hashlib
 import os
+import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,8 +13,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from .._core import proc
 from .._core.errors import SparkError
-from .._core.layout import PYTHON
+from .._core.layout import PYTHON, Layout
 from . import console
 
 REQUIREMENT = "uv==0.13.15\n"
@@ -41,7 +45,7 @@ class File:
 
 @dataclass(frozen=True)
 class Package:
-    """`wheels` suit the platform, best first. With none, pip can build one from `source`."""
+    """A resolved package. `wheels` suit the platform, best first. With none, pip can build one from `source`."""
 
     name: str
     version: str
@@ -50,7 +54,7 @@ class Package:
 
 
 def environment(given: Mapping[str, str]) -> dict[str, str]:
-    """The download settings, under uv's names as well as pip's."""
+    """Return the download settings, under uv's names as well as pip's."""
     translated = {theirs: given[ours] for ours, theirs in _FROM_PIP.items() if ours in given}
     # pip takes the best version of all indexes, and uv only those of the first that has the name.
     merging = {"UV_INDEX_STRATEGY": "unsafe-best-match"} if "PIP_EXTRA_INDEX_URL" in given else {}
@@ -59,7 +63,7 @@ def environment(given: Mapping[str, str]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Uv:
-    """`work` holds uv's cache and its input files. `target` has options that resolve for another platform."""
+    """The program. `work` holds its cache and input files. `target` has options that resolve for another platform."""
 
     program: Path
     work: Path
@@ -71,13 +75,13 @@ class Uv:
         console.run(doing, [self.program, *common, *arguments], env=env, **options)
 
     def resolve(self, what: str, options: Sequence[str] = (), **lists: Sequence[str]) -> dict[str, Package]:
-        """The packages that `requirements` need, under any `constraints`, `overrides` and `excludes`."""
+        """Return the packages that `requirements` need, under any `constraints`, `overrides` and `excludes`."""
         output = self.work / "pylock.toml"
         self._compile(what, output, "", options, lists)
         return {entry["name"]: _package(entry, self.work) for entry in read_toml(output).get("packages", ())}
 
     def nearest(self, what: str, preferred: Sequence[str], options: Sequence[str], **lists: Sequence[str]) -> list[str]:
-        """Pins for the same, which leave the `preferred` ones only where they must."""
+        """Return pins for what `resolve` finds, which leave the `preferred` ones only where they must."""
         output = self.work / "pins.txt"
         self._compile(what, output, "\n".join(preferred), [*options, "--no-annotate"], lists)
         return [line for line in output.read_text(encoding="utf-8").splitlines() if "==" in line and "@" not in line]
@@ -129,3 +133,31 @@ def _package(entry: Mapping[str, Any], base: Path) -> Package:
     elif not wheels:
         source = found[0].url + (f"#sha256={found[0].sha256}" if found[0].sha256 else "")
     return Package(entry["name"], entry.get("version", ""), tuple(wheels), source)
+
+
+def ensure_venv(layout: Layout, name: str, requirements: str) -> Path:
+    """Return a venv that holds these requirements, made once for each text and Python."""
+    digest = hashlib.sha256(f"{sys.version_info[:2]}{requirements}".encode()).hexdigest()[:12]
+    venv = layout.cache / "tools" / f"{name}-{digest}"
+    venv.parent.mkdir(parents=True, exist_ok=True)
+    with (venv.parent / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (venv / "whole").exists():
+            for old in venv.parent.glob(f"{name}-{'?' * len(digest)}"):
+                shutil.rmtree(old)
+            _make_venv(venv, name, requirements)
+            (venv / "whole").touch()
+    return venv
+
+
+def _make_venv(venv: Path, name: str, requirements: str) -> None:
+    proc.run([PYTHON, "-m", "venv", venv])
+    listing = venv / "requirements.txt"
+    listing.write_text(requirements, encoding="utf-8")
+    pip = [str(venv / "bin/python"), "-m", "pip", "install", "--quiet", "--no-cache-dir", "--no-compile"]
+    done = proc.run([*pip, "--disable-pip-version-check", "--requirement", listing], check=False)
+    if done.returncode:
+        raise SparkError(
+            f"pip could not install {name}: {done.stderr.strip()[-1000:]}\n"
+            "The leader needs a way to the package index. Put proxy or CA settings in spark_download_env."
+        )

@@ -1,4 +1,4 @@
-"""What a request asks for: its task, its model and how much work."""
+"""What a request asks for: its task, its model and how much work. And the router's refusals, in OpenAI's shape."""
 
 from __future__ import annotations
 
@@ -11,8 +11,12 @@ from email.message import Message
 from email.parser import BytesHeaderParser
 from typing import Any
 
+from aiohttp import web
+
 from .._schema.deployment import Task
-from .refusal import RefusalError
+
+_TYPES = {403: "permission_error", 404: "not_found_error", 429: "rate_limit_error", 503: "service_unavailable_error"}
+_RETRY_AFTER_S = 10
 
 # Parsed, a value takes up to 200 bytes, here and again in vLLM.
 MAX_VALUES = 1_000_000
@@ -36,9 +40,26 @@ _SQLITE = sqlite3.connect(":memory:", cached_statements=0)  # a cached statement
 _BATCHES = ("prompt", "prompt_embeds", "texts", "inputs", "documents", "items", "questions", "text_2", "data_2")
 
 
+class RefusalError(Exception):
+    """A request that no model gets. `fields` go into the error beside its message."""
+
+    def __init__(self, status: int, message: str, **fields: str) -> None:
+        super().__init__(message)
+        self.status, self.fields = status, fields
+
+    def response(self) -> web.Response:
+        kind = _TYPES.get(self.status, "invalid_request_error")
+        error = {"message": str(self), "type": kind, "param": None, "code": self.status, **self.fields}
+        headers = {"Retry-After": str(_RETRY_AFTER_S)} if self.status in (429, 503) else None
+        return web.json_response({"error": error}, status=self.status, headers=headers)
+
+
 @dataclass(frozen=True)
 class Demand:
-    """`model` is empty where none is named. `response` is the id of a stored response that it reads or continues."""
+    """What a request asks for.
+
+    `model` may be empty. `response` is the id of a stored one that it reads or continues.
+    """
 
     task: Task | None = None
     model: str = ""
@@ -46,8 +67,12 @@ class Demand:
     sequences: int = 1
 
 
+def _tasks(path: str) -> list[Task | None]:
+    return [task for task, pattern in _ROUTES.items() if re.fullmatch(pattern, path, re.ASCII)]
+
+
 def uses_a_model(path: str) -> bool:
-    return any(re.fullmatch(pattern, path, re.ASCII) for pattern in _ROUTES.values())
+    return bool(_tasks(path))
 
 
 def read(path: str, query: Mapping[str, str], content_type: str, body: bytearray) -> Demand:
@@ -57,7 +82,7 @@ def read(path: str, query: Mapping[str, str], content_type: str, body: bytearray
     fields = _form(body, kind.get_boundary("")) if kind.get_content_maintype() == "multipart" else _json(path, body)
     stored = _STORED_RESPONSE.fullmatch(path)
     return Demand(
-        task=next((task for task, pattern in _ROUTES.items() if re.fullmatch(pattern, path)), None),
+        task=next(iter(_tasks(path)), None),
         model=_name(fields.get("model")) or query.get("model", ""),
         response=stored[1] if stored else _name(fields.get("previous_response_id")),
         sequences=_sequences(path, fields),

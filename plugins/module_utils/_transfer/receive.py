@@ -12,11 +12,10 @@ from .._core import codec, jobs
 from .._core.errors import SparkError
 from . import manifest, web
 from .assembly import Busy, assemble
-from .fetch import fetch
+from .fetch import FetchError, fetch
 from .manifest import Entry
+from .offer import Listing
 from .progress import Say
-from .server import Listing
-from .stream import FetchError
 
 TIMEOUT = 10
 PATIENCE = 30
@@ -28,7 +27,7 @@ _CABLE = (
 
 @dataclass(frozen=True)
 class Order:
-    """`urls` has one for each rail. With `partly`, the source may have only some of the files."""
+    """One folder to copy. `urls` has one for each rail. With `partly`, the source may have only some of the files."""
 
     path: str
     source: str

@@ -1,18 +1,24 @@
-"""One tune, from the present set-up's measurement to the set-up that serves at its end."""
+"""One tune: the order of its trials, what counts as faster, and the set-up that serves at its end."""
 
 from __future__ import annotations
 
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from .._core.clock import Clock
 from .._core.errors import SparkError
-from .._schema.tuning import Candidate, Trial, Verdict
-from . import search
+from .._schema.tuning import Candidate, Option, Trial, Verdict
 from .load import USUAL_ROUND_S, TooSlowError
 from .record import Ending, Record
 from .stage import Stage
+
+LEAST_GAIN = 0.02
+# Of all pairs of rounds (Mann and Whitney's U). Equal set-ups get there in 1 of 10 trials of three rounds,
+# and in 1 of 36 repeats of five.
+_LEAST_PAIRS_WON = 0.88
+_FAR_BEHIND = 0.9
+MOST_LOSS = 0.15  # beside the present set-up, at the length that is not the goal's
 
 ROUNDS, REPEAT_ROUNDS = 3, 5
 _ROUNDS_IN_A_TUNE = 100
@@ -23,15 +29,68 @@ _STARTS_TO_END = 3
 _LONGEST_RETURN_S = 3600
 
 
+def compare_speeds(speeds: Sequence[float], rival: Sequence[float]) -> Verdict:
+    if _beats(speeds, rival):
+        return Verdict.FASTER
+    return Verdict.SLOWER if _beats(rival, speeds) else Verdict.SAME
+
+
+def _beats(one: Sequence[float], other: Sequence[float]) -> bool:
+    won = statistics.mean(mine > theirs for mine in one for theirs in other)
+    return won >= _LEAST_PAIRS_WON and statistics.median(one) >= (1 + LEAST_GAIN) * statistics.median(other)
+
+
+def is_hopeless(speeds: Sequence[float], rival: Sequence[float]) -> bool:
+    """Return whether more rounds would be wasted on it."""
+    return max(speeds) < statistics.median(rival) * (_FAR_BEHIND if len(speeds) == 1 else 1)
+
+
+def climb(
+    options: Sequence[Option],
+    candidates: Sequence[Candidate],
+    best: Trial,
+    attempt: Callable[[Candidate, Trial], Trial | None],
+) -> tuple[Trial, list[Option]]:
+    """Change one dimension of the best so far at a time, by falling expected gain.
+
+    `attempt` gives None once the time has run out. Returns the best, and the options that were then left.
+    """
+    present, waiting = best.candidate, sorted(options, key=lambda option: -option.gain)
+    while True:
+        choices = best.candidate.choices
+        waiting = [option for option in waiting if option.name != choices[option.dimension]]
+        due = [
+            (option, candidate)
+            for option in waiting
+            if option.after in ("", choices[option.dimension])
+            and (candidate := _nearest(candidates, option, best.candidate, present))
+        ]
+        if not due or not (trial := attempt(due[0][1], best)):
+            return best, [option for option, _ in due]
+        waiting.remove(due[0][0])
+        best = trial if trial.verdict is Verdict.FASTER else best
+
+
+def _nearest(candidates: Sequence[Candidate], option: Option, best: Candidate, present: Candidate) -> Candidate | None:
+    """Return the best with this option. Where the two do not go together, as little else as possible changes too."""
+    wanted = {**best.choices, option.dimension: option.name}
+
+    def nearness(one: Candidate) -> tuple[int, int, int]:
+        flags = sum(value is not None for value in one.flags.values())
+        return len(one.choices.items() & wanted.items()), len(one.choices.items() & present.choices.items()), -flags
+
+    return max((one for one in candidates if one.choices[option.dimension] == option.name), key=nearness, default=None)
+
+
 def trials_in(seconds: float, start_seconds: float) -> int:
-    """About how many trials a tune has time for."""
+    """Return about how many trials a tune has time for."""
     round_seconds = min(seconds / _ROUNDS_IN_A_TUNE, USUAL_ROUND_S)
     others = _STARTS_TO_END * start_seconds + (2 + ROUNDS + 2 * (1 + REPEAT_ROUNDS)) * round_seconds
     return int((seconds - others) / (start_seconds + (1 + ROUNDS) * round_seconds))
 
 
 class Tuner:
-    """`save` stores the record, and `tell` is given a line for the owner."""
+    """One tune. `save` stores the record, and `tell` is given a line for the owner."""
 
     def __init__(
         self, record: Record, stage: Stage, clock: Clock, save: Callable[[], None], tell: Callable[[str], None]
@@ -48,7 +107,7 @@ class Tuner:
             self._tell("measuring the present set-up")
             self._present_start_seconds = self._stage.open(self._order.seconds)
             present = self._baseline()
-            best, left = search.climb(self._order.options, self._order.candidates, present, self._attempt)
+            best, left = climb(self._order.options, self._order.candidates, present, self._attempt)
             untried, why = [option.name for option in left], "Nothing that was tried beat the present set-up."
             if best is not present:
                 try:
@@ -77,7 +136,7 @@ class Tuner:
 
     @property
     def _ending_seconds(self) -> float:
-        """The repeat ends in the winner's proof, with a round to spare, or else in the way back."""
+        """Return the time of the repeat, and then of the winner's proof with a round to spare, or of the way back."""
         return self._repeat_seconds + max(self._stage.proof_seconds + self._record.round_seconds, self._start_seconds)
 
     @property
@@ -132,7 +191,7 @@ class Tuner:
         return None if trial.verdict is Verdict.UNFINISHED else trial
 
     def _trial(self, candidate: Candidate, rival: Trial, rounds: int, start_limit: float, until: float) -> Trial:
-        """It is cut off at the time `until`."""
+        """Start and measure a candidate, and return its trial. It is cut off at the time `until`."""
         record, stage, began = self._record, self._stage, self._clock.now()
         trial = Trial(candidate, Verdict.UNFINISHED, is_repeat=rounds == REPEAT_ROUNDS)
         is_present = candidate == self._order.present
@@ -144,9 +203,9 @@ class Tuner:
             stage.speed(record.requests, min(limit + self._start_seconds / 2, until - self._clock.now()))
             for _ in range(rounds):
                 trial.speeds.append(stage.speed(record.requests, min(limit, until - self._clock.now())))
-                if not trial.is_repeat and search.is_hopeless(trial.speeds, rival.speeds):
+                if not trial.is_repeat and is_hopeless(trial.speeds, rival.speeds):
                     break
-            verdict = Verdict.PRESENT if is_present else search.judge(trial.speeds, rival.speeds)
+            verdict = Verdict.PRESENT if is_present else compare_speeds(trial.speeds, rival.speeds)
             trial = replace(trial, verdict=verdict, acceptance=stage.acceptance())
             if verdict is Verdict.FASTER and (flaw := stage.flaw()):
                 return replace(trial, verdict=Verdict.UNSOUND, note=flaw)
@@ -172,7 +231,7 @@ class Tuner:
             except TooSlowError:
                 if self._clock.now() >= until:
                     raise
-            if speed >= (1 - search.MOST_LOSS) * present:
+            if speed >= (1 - MOST_LOSS) * present:
                 return replace(trial, other_speed=speed)
         where = "at a long context" if record.other_requests[0].document else "on short prompts"
         share = f"{speed / present:.0%}" if speed else "less than half"
@@ -180,8 +239,9 @@ class Tuner:
         return replace(trial, verdict=Verdict.LOPSIDED, other_speed=speed or None, note=note)
 
     def _confirm(self, candidate: Candidate) -> tuple[Candidate | None, str]:
-        """The best of many trials has been lucky too, so both are started and measured afresh.
+        """Measure the present set-up and the best afresh, since the best has been lucky too.
 
+        Return any winner, and why.
         Raises TooSlowError if the time does not allow that.
         """
         if not self._can_confirm:

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import json
-import re
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ...module_utils._core import codec, records
+from ...module_utils._core import codec, command_line, records
 from ...module_utils._core.errors import SparkError
 from ...module_utils._host import gpu
 from ...module_utils._host.gpu import Activity
 from ...module_utils._nccl.stored_proof import StoredProof
 from ...module_utils._ops.deployment_facts import StoredSetup
 from ...module_utils._ops.facts import NodeFacts
-from ...module_utils._runtime.bench_agent import Wait
-from ...module_utils._runtime.bench_flags import public_arguments
+from ...module_utils._runtime.bench import public_arguments
 from ...module_utils._runtime.bench_rows import Row
+from ...module_utils._runtime.bench_runs import Wait
 from ...module_utils._schema.deployment import Task
 from .._core.wording import gib
 
@@ -38,7 +37,7 @@ class NodeReport:
 
 @dataclass(frozen=True)
 class Report:
-    """As sparks-bench.json has it. The ceiling and the published figure are without speculation."""
+    """A result, as sparks-bench.json has it. The ceiling and the published figure are without speculation."""
 
     date: str
     model: str
@@ -76,7 +75,7 @@ def _task(rows: Sequence[Row]) -> Task:
 
 
 def one_stream(rows: Sequence[Row], sets: Sequence[Row]) -> float:
-    """Tokens a second, or zero."""
+    """Return one stream's tokens a second, or zero."""
     speeds = [sample.decode_speed for row in sets for sample in row.samples if sample.decode_speed]
     alone = (row.stream_tokens_per_second for row in rows if row.concurrency == 1)
     return next(alone, round(statistics.median(speeds or [0]), 1))
@@ -148,7 +147,7 @@ def likely_causes(
     return [
         *(f"{first}: {cause}" for cause in _of_gpu(busy, nodes[first].system.clock_cap_mhz)),
         *(f"{host}: {cause}" for host, node in nodes.items() for cause in _of_node(node, len(setup.hosts) > 1)),
-        *_of_setup(setup, flags(arguments)),
+        *_of_setup(setup, command_line.values(arguments)),
     ]
 
 
@@ -189,7 +188,7 @@ KEPT = 20
 
 
 def earlier_reports(path: Path, secrets: Sequence[str]) -> list[Report]:
-    """Newest first. Format 1 has one result, whose flags are not redacted."""
+    """Return the stored reports, newest first. Format 1 has one result, whose flags are not redacted."""
     try:
         if (data := records.load(path, dict[str, Any], FORMAT)) is None:
             return []
@@ -204,20 +203,3 @@ def earlier_reports(path: Path, secrets: Sequence[str]) -> list[Report]:
 
 def history_text(report: Report, earlier: Sequence[Report]) -> str:
     return json.dumps({**codec.encode(report), "earlier": codec.encode(earlier[:KEPT])}, indent=1) + "\n"
-
-
-_FLAG = re.compile(r"(--?[A-Za-z][^\s=]*)(?:=(.*))?", re.DOTALL)
-
-
-def flags(words: Sequence[str]) -> dict[str, str]:
-    """Each flag with its values, which are empty for a switch."""
-    values: dict[str, list[str]] = {}
-    name = ""
-    for word in words:
-        if flag := _FLAG.fullmatch(word):
-            head, dot, keys = flag[1].partition(".")
-            name = head.replace("_", "-") + dot + keys
-            values.setdefault(name, []).extend(filter(None, [flag[2]]))
-        else:
-            values.setdefault(name, []).append(word)
-    return {name: " ".join(each) for name, each in values.items()}

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
-from ...module_utils._runtime.bench_rows import Row, Sample
+from ...module_utils._core import command_line
+from ...module_utils._runtime.bench_rows import Row
+from ...module_utils._runtime.bench_runs import Sample
 from ...module_utils._schema.deployment import Task
-from .bench import Report, flags
+from .bench import Report
 
 # A change counts if it is this large, and if this share of the requests went the same way.
 _LEAST_CHANGE = 0.03
@@ -18,7 +20,7 @@ _DECODE, _OVERALL, _PREFILL = attrgetter("decode_speed"), attrgetter("overall_sp
 
 @dataclass(frozen=True)
 class Change:
-    """Of `requests` that both results timed, `agreeing` moved as the figure did."""
+    """One figure before and after. Of `requests` that both results timed, `agreeing` moved as the figure did."""
 
     name: str
     before: float
@@ -42,7 +44,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Difference:
-    """None stands for a flag that is absent."""
+    """A flag, variable or version that differs. None stands for a flag that is absent."""
 
     name: str
     before: str | None
@@ -51,7 +53,7 @@ class Difference:
 
 @dataclass(frozen=True)
 class Comparison:
-    """`left_out` names the figures that were asked otherwise before, or that have failed requests."""
+    """Two results side by side. `left_out` names the figures that were asked otherwise, or had failed requests."""
 
     before: Report
     changes: list[Change]
@@ -92,7 +94,7 @@ def _change(before: Report, new: _Figure) -> Change | None:
 
 
 def compare(report: Report, earlier: Sequence[Report]) -> Comparison | None:
-    """`earlier` has the newest first."""
+    """Return the comparison with the latest result that allows one. `earlier` has the newest first."""
     for before in (one for one in earlier if one.model == report.model):
         found = [(figure.name, _change(before, figure)) for figure in _figures(report)]
         if changes := [change for _, change in found if change]:
@@ -102,7 +104,7 @@ def compare(report: Report, earlier: Sequence[Report]) -> Comparison | None:
 
 
 def obstacle(report: Report, before: Report) -> str:
-    """Why two results have nothing to compare."""
+    """Return why two results have nothing to compare."""
     if before.model != report.model:
         return f"it is of {before.model}"
     if before.format == 1:
@@ -117,7 +119,7 @@ def obstacle(report: Report, before: Report) -> str:
 
 def _differences(before: Report, after: Report) -> list[Difference]:
     old, new = (
-        {**flags(one.arguments), **one.variables, "nodes": ", ".join(one.nodes), **one.versions}
+        {**command_line.values(one.arguments), **one.variables, "nodes": ", ".join(one.nodes), **one.versions}
         for one in (before, after)
     )
     return [Difference(name, old.get(name), new.get(name)) for name in {**old, **new} if old.get(name) != new.get(name)]

@@ -5,14 +5,15 @@ from __future__ import annotations
 import math
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from urllib.parse import quote
 from xml.sax.saxutils import escape
 
-from ...module_utils._runtime.bench_agent import Wait
 from ...module_utils._runtime.bench_rows import Row
+from ...module_utils._runtime.bench_runs import Wait
 from ...module_utils._schema.deployment import Task
+from .._core import wording
 from . import bench_comparison
 from .bench import Report, one_stream
 from .bench_comparison import Change, Comparison, is_alike
@@ -21,8 +22,8 @@ _LISTED = 5
 _LONGEST_VALUE = 300
 # With the tokens in, and out.
 _METHODS = {
-    Task.GENERATE: "`vllm bench serve` after a warm-up, with no help from the prefix cache. Answers have up to {1} "
-    "tokens, counted by `usage`. Speeds of one stream are medians",
+    Task.GENERATE: "as `vllm bench serve`, after a warm-up, with no help from the prefix cache. Answers have up to "
+    "{1} tokens, counted by `usage`. Speeds of one stream are medians",
     Task.EMBED: "each request embeds one text of {0} random words",
     Task.RERANK: "each request scores one document of {0} random words",
     Task.TRANSCRIBE: "each request transcribes a tone of one second, in at most {1} tokens. Speech takes more of them",
@@ -30,17 +31,10 @@ _METHODS = {
 
 
 def _table(rows: Sequence[dict[str, str]], *, texts: int = 1) -> list[str]:
-    """The first columns hold text, and the others figures. A column with nothing in it is left out."""
+    """Return a table without its empty columns. The first `texts` columns hold text, and the others figures."""
     heads = [head for head in rows[0] if any(row[head] for row in rows)]
-    grid = [heads, *([" ".join(row[head].split()).replace("|", "\\|") or "-" for head in heads] for row in rows)]
-    widths = [max(3, *map(len, column)) for column in zip(*grid, strict=True)]
-
-    def line(cells: Iterable[str]) -> str:
-        padded = ((cell.ljust if at < texts else cell.rjust)(widths[at]) for at, cell in enumerate(cells))
-        return f"| {' | '.join(padded)} |"
-
-    rule = ("-" * (width - 1) + ("-" if at < texts else ":") for at, width in enumerate(widths))
-    return [line(grid[0]), line(rule), *map(line, grid[1:]), ""]
+    grid = [heads, *([row[head].strip() or "-" for head in heads] for row in rows)]
+    return [*wording.markdown_table(grid, right=range(texts, len(heads)), is_padded=True), ""]
 
 
 def _speed(value: float) -> str:
@@ -193,7 +187,7 @@ def _setup(report: Report) -> list[str]:
 
 
 def markdown(report: Report, earlier: Sequence[Report] = (), compared: Comparison | None = None, plot: str = "") -> str:
-    """`plot` is the name of the picture beside the page."""
+    """Return the report's page. `plot` is the name of the picture beside the page."""
     lines = [f"# {report.model} on {len(report.nodes)} x {report.versions['gpu']}", "", *_figures(report)]
     if report.waits:
         lines += _table(list(map(_wait, report.waits)))

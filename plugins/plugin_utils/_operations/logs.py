@@ -17,6 +17,7 @@ from ...module_utils._ops import log_excerpt
 from ...module_utils._ops.journal import Journal
 from ...module_utils._ops.log_excerpt import MOST_LINES, Line
 from .._config.settings import ClusterSettings
+from .._core.wording import count
 
 # A smaller difference cannot be told from the time that an answer travels.
 _SAME_CLOCK_S = 1
@@ -37,7 +38,7 @@ class Fetched:
 
 @dataclass(frozen=True)
 class Merged:
-    """`missing` says why a node has no lines, and `ahead` by how many seconds its clock was."""
+    """All nodes' lines. `missing` says why a node has no lines, and `ahead` by how many seconds its clock was."""
 
     lines: list[Line]
     routine: int
@@ -72,7 +73,7 @@ def _unpack(packed: str) -> Journal:
 
 
 def merge(hosts: Sequence[str], fetched: Mapping[str, Fetched], settings: ClusterSettings) -> Merged:
-    """By the clock of the first node that has answered. Each node's own order is kept."""
+    """Return one log, by the clock of the first node that has answered. Each node's own order is kept."""
     answers = {host: fetched.get(host, Fetched(fault="it does not answer")) for host in hosts}
     journals = {host: _unpack(answer.packed) for host, answer in answers.items() if not answer.fault}
     ahead = _clocks_ahead(journals, answers)
@@ -91,7 +92,10 @@ def merge(hosts: Sequence[str], fetched: Mapping[str, Fetched], settings: Cluste
 
 
 def _clocks_ahead(journals: Mapping[str, Journal], answers: Mapping[str, Fetched]) -> dict[str, float]:
-    """A node read its clock between the question and the answer. That bounds how far it is from the controller's."""
+    """Return how far each clock is ahead of the first node's, where that shows.
+
+    A node read its clock between the question and the answer. That bounds how far it is from the controller's.
+    """
     bounds = {
         host: (one.ended - answers[host].answered, one.began - answers[host].asked) for host, one in journals.items()
     }
@@ -108,7 +112,10 @@ def _identity(line: Line) -> tuple[str, str, str]:
 
 
 def _without_copies(lines: Sequence[Line], own: Counter[tuple[str, str, str]], ahead: float) -> Iterator[Line]:
-    """A relayed line goes if its own node has it. The newest are matched, since older releases had only the copy."""
+    """Yield the lines, less relayed ones that their own node has.
+
+    The newest match: older releases had only the copy.
+    """
     copies = set()
     for at in reversed(range(len(lines))):
         if lines[at].is_relayed and own[_identity(lines[at])]:
@@ -128,13 +135,13 @@ def text(merged: Merged) -> Iterator[str]:
     )
     for line in merged.lines:
         if line.skipped:
-            yield f"{'':19} ... {_count(line.skipped, 'line')}"
+            yield f"{'':19} ... {count(line.skipped, 'line')}"
         moment = f"{_moment(line.time)}.{int(line.time % 1 * 1000):03}"
         yield f"{moment} {line.host:<{hosts}} {line.service:<{services}} {line.text}"
 
 
 def notes(merged: Merged, settings: ClusterSettings) -> Iterator[str]:
-    """What was left out, and how to get it."""
+    """Yield what was left out, and how to get it."""
     span, total = _span(settings.spark_logs_since), len(merged.lines) + merged.left_out
     if not merged.lines:
         yield f"The services have logged nothing{' but routine' * bool(merged.routine)} in the last {span}."
@@ -142,7 +149,7 @@ def notes(merged: Merged, settings: ClusterSettings) -> Iterator[str]:
         which = "the newest" if settings.spark_logs_all else "errors, the services' own lines, and the newest"
         yield f"These are {len(merged.lines)} of {total} lines from the last {span}: {which}."
     else:
-        yield f"These are the {_count(total, 'line')} from the last {span}."
+        yield f"These are the {count(total, 'line')} from the last {span}."
     ways = []
     if merged.left_out and settings.spark_logs_lines < MOST_LINES:
         ways.append(
@@ -168,15 +175,11 @@ def warnings(merged: Merged, hosts: Sequence[str]) -> Iterator[str]:
         yield f"{host}: its log is so long that it was read back only to {_moment(time)}. See sudo journalctl there."
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
-
-
 def _span(seconds: int) -> str:
     unit, size = next(
         pair for pair in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1)) if not seconds % pair[1]
     )
-    return unit if seconds == size else _count(seconds // size, unit)
+    return unit if seconds == size else count(seconds // size, unit)
 
 
 def _moment(time: float) -> str:

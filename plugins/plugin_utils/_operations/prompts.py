@@ -5,7 +5,6 @@ No message quotes an owner's file, since messages end up in logs.
 
 from __future__ import annotations
 
-import codecs
 import difflib
 import json
 import re
@@ -14,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...module_utils._core.errors import SparkError
+from ...module_utils._core.files import decode_text
 from ...module_utils._schema.prompts import PromptSet
 from .._config import flag_files
 from .._core.resources import load_yaml
@@ -29,7 +29,7 @@ def built_in() -> list[str]:
 
 
 def load(names: Sequence[str], folders: Sequence[Path]) -> list[PromptSet]:
-    """A relative path is looked for in each of `folders`. An owner's set is named after its file."""
+    """Return the named sets. A relative path is looked for in `folders`, and an owner's set is named after its file."""
     if not names:
         raise SparkError(f"spark_bench_prompts is empty. Name a file of prompts, or any of {', '.join(built_in())}.")
     sets: list[PromptSet] = []
@@ -42,7 +42,7 @@ def load(names: Sequence[str], folders: Sequence[Path]) -> list[PromptSet]:
 
 
 def passages() -> list[str]:
-    """The text of a long prompt, with prose and code in turn. It is the same whatever the owner's sets are."""
+    """Return the text of a long prompt, with prose and code in turn. It is the same whatever the owner's sets are."""
     sets = (_built_in(name).prompts for name in built_in())
     return [text for turn in zip(*sets, strict=False) for text in turn]
 
@@ -76,21 +76,14 @@ def _owners(path: Path) -> PromptSet:
 
 
 def _text(path: Path) -> str:
-    content = flag_files.read(path)
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = content.decode("utf-16" if is_wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = None
-    if text is None or "\0" in text:
-        raise SparkError(f"{path} is not UTF-8 text, so its prompts cannot be read. Save it as plain text in UTF-8.")
-    if flag_files.is_web_page(text.encode()):
+    text = decode_text(flag_files.read(path), str(path))
+    if flag_files.is_web_page(text):
         raise SparkError(f"{path} is a web page, not a file of prompts. Download the raw file.")
     return re.sub(r"\r\n?", "\n", text)
 
 
 def _json_lines(text: str, path: Path) -> tuple[list[str], float | None]:
-    """The prompts, and the one temperature that any of them name."""
+    """Return the prompts, and the one temperature that any of them name."""
     prompts, temperatures = [], set()
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
