@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +26,8 @@ class ActionModule(Action):
         if report := self._report:
             with _writing(report):  # first, so that no failure leaves an earlier answer
                 report.unlink(missing_ok=True)
-        problems = [
-            replace(one, message=fit_inputs.on_controller(one.message)) if one.part == "model" else one
-            for one in self.resolved_settings.cluster.problems
-        ]
-        settings, findings = self.resolved_settings.with_cluster(problems=problems), misspelt(self.task_vars)
+        inventory.check_encoding(self.task_vars.get("ansible_inventory_sources") or [])
+        settings, findings = self.resolved_settings, misspelt(self.task_vars)
         found = fit_inputs.look_up(settings, self.credentials)
         answered = fit.ask(settings, found, inventory.hosts(self.task_vars["groups"]), findings)
         if answered.is_answered:

@@ -6,14 +6,13 @@ again if it fails.
 
 from __future__ import annotations
 
-import re
 import shlex
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
 
-from .._core import systemd
+from .._core import command_line, systemd
 from .._core.redact import MASK, is_secret_name, redact, secrets_in
 from .._releases import store as releases
 from .._schema.deployment import DEFAULT, Failure, Setup, Slots, Switch
@@ -203,7 +202,6 @@ def forget_displaced(deployment: Deployment, began: float) -> None:
             deployment.save_slots(replace(slots, switch=replace(slots.switch, displaced={})))
 
 
-_FLAG = re.compile(r"--?[A-Za-z]")
 _LONGEST_VALUE = 100
 
 
@@ -246,18 +244,12 @@ def is_upgrade(old: Setup, new: Setup) -> bool:
 
 
 def _outline(setup: Setup) -> dict[str, str]:
-    words: dict[str, list[str]] = {}
-    name = "model files"
-    for word in setup.arguments:
-        if _FLAG.match(word):
-            name, _, word = word.partition("=")
-        words.setdefault(name, []).extend(filter(None, [word]))
     return {
         "model": setup.model,
         "release": setup.release,
         "nodes": ", ".join(setup.hosts),
         "executor": setup.executor.value,
         "back end": f"{setup.api_host}:{setup.api_port}",
-        **{name: " ".join(values) or "on" for name, values in words.items()},
+        **{name or "model files": value or "on" for name, value in command_line.values(setup.arguments).items()},
         **dict(sorted(setup.env.items())),
     }

@@ -14,9 +14,9 @@ from typing import Any
 from aiohttp import web
 
 from .._schema.deployment import Task
+from .._schema.gateway import RETRY_AFTER_S
 
 _TYPES = {403: "permission_error", 404: "not_found_error", 429: "rate_limit_error", 503: "service_unavailable_error"}
-_RETRY_AFTER_S = 10
 
 # Parsed, a value takes up to 200 bytes, here and again in vLLM.
 MAX_VALUES = 1_000_000
@@ -50,7 +50,7 @@ class RefusalError(Exception):
     def response(self) -> web.Response:
         kind = _TYPES.get(self.status, "invalid_request_error")
         error = {"message": str(self), "type": kind, "param": None, "code": self.status, **self.fields}
-        headers = {"Retry-After": str(_RETRY_AFTER_S)} if self.status in (429, 503) else None
+        headers = {"Retry-After": str(RETRY_AFTER_S)} if self.status in (429, 503) else None
         return web.json_response({"error": error}, status=self.status, headers=headers)
 
 

@@ -9,6 +9,7 @@ from .status import Phase
 
 Address = tuple[str, int]
 MAX_BODY_BYTES = 32 << 20
+RETRY_AFTER_S = 10
 PHASE_PATH = "/phase"
 # Headers that HAProxy sets: the key's name, and the mark of a request that passed without the key that others need.
 KEY_HEADER, KEYLESS_HEADER = "X-Spark-Key", "X-Spark-Keyless"

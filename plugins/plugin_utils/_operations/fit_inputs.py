@@ -136,13 +136,6 @@ def look_up(settings: Settings, credentials: Credentials) -> ModelFacts:
     return ModelFacts({model.key: model for model in models}, [one for one in found if isinstance(one, ModelProblem)])
 
 
-def on_controller(message: str) -> str:
-    """Return a message about a model's source, which site.yml looks for on the leader."""
-    return message.replace("the leader", "this machine").replace(
-        "A folder must begin with / or ~.", "No folder here has that name either."
-    )
-
-
 def _resolve(source: Source, request: ModelRequest, env: Mapping[str, str]) -> Model | ModelProblem:
     try:
         if not source.revision:
