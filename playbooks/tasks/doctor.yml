@@ -12,7 +12,7 @@
     - name: Send a jumbo ping and open a connection on each rail
       dgx_spark.vllm._fabric:
         state: reachable
-        listeners: "{{ ansible_play_hosts | map('extract', hostvars, '_spark_listener') | dgx_spark.vllm._by_host }}"
+        by_host: {listeners: _spark_listener}
       register: _spark_check
 
     - name: Stop listening
@@ -27,7 +27,5 @@
 - name: Report
   dgx_spark.vllm._report:
     state: doctor
-    exams: "{{ ansible_play_hosts | map('extract', hostvars, '_spark_exam') | dgx_spark.vllm._by_host }}"
-    listeners: "{{ ansible_play_hosts | map('extract', hostvars, '_spark_listener') | dgx_spark.vllm._by_host }}"
-    checks: "{{ ansible_play_hosts | map('extract', hostvars, '_spark_check') | dgx_spark.vllm._by_host }}"
+    by_host: {exams: _spark_exam, listeners: _spark_listener, checks: _spark_check}
   run_once: true

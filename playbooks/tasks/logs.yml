@@ -7,5 +7,5 @@
 - name: Show the logs
   dgx_spark.vllm._report:
     state: logs
-    journals: "{{ ansible_play_hosts | map('extract', hostvars, '_spark_journal') | dgx_spark.vllm._by_host }}"
+    by_host: {journals: _spark_journal}
   run_once: true

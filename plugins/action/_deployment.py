@@ -102,12 +102,14 @@ class ActionModule(Action):
         return Returned({name: outcome.failure for name, outcome in own.items() if outcome.failure})
 
     @for_cluster
-    def explained(self, step: Step, failure: Failure, logs: Logs, returns: list[Returned]) -> dict[str, str]:
+    def explained(self, step: Step, failure: Failure, logs: Logs, returns: dict[str, Returned]) -> dict[str, str]:
         """Return the message that ends the run: the cause, and what became of the services."""
         switch = step.switch
         lines = [f"The deployment {step.name} did not start."] if len(self.plan.deployments) > 1 else []
         lines += failed_start.cause(failure, switch, logs, self._hosts_by_address)
-        lines += failed_start.aftermath(step, {name: why for one in returns for name, why in one.relapses.items()})
+        lines += failed_start.aftermath(
+            step, {name: why for one in returns.values() for name, why in one.relapses.items()}
+        )
         changes_key = self.settings.vllm_serve_rotate_key or self.credentials.vllm_serve_api_key
         if changes_key and switch.is_planned and switch.fallback:
             lines.append("The API key is as it was before this run.")

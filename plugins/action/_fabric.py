@@ -103,20 +103,22 @@ class ActionModule(Action):
         return Result(changed=self.plan.proof.due and self.check_mode)
 
     @for_cluster
-    def weighed(self, listeners: list[RailsResult], rails: list[RailsResult], ranks: list[RankResult]) -> Verdict:
-        """Weigh and print what roce_check and nccl_check have found. Each list is in the order of the plan's hosts."""
-        probes = dict(zip(self.plan.hosts, ranks, strict=True))
-        both = list(zip(probes, listeners, rails, strict=True))
-        found = {host: [*listener.found, *own.found] for host, listener, own in both if self.plan.proof.rdma}
-        findings, measured = proof.weigh(found, probes), {host: own.measurements for host, _, own in both}
-        for host, rank in probes.items():
+    def weighed(
+        self, listeners: dict[str, RailsResult], rails: dict[str, RailsResult], ranks: dict[str, RankResult]
+    ) -> Verdict:
+        """Weigh and print what roce_check and nccl_check have found on all nodes."""
+        ranks, nothing = {host: ranks[host] for host in self.plan.hosts}, RailsResult()
+        found = {host: [*listeners.get(host, nothing).found, *rails.get(host, nothing).found] for host in ranks}
+        findings = proof.weigh(found if self.plan.proof.rdma else {}, ranks)
+        measured = {host: rails.get(host, nothing).measurements for host in ranks}
+        for host, rank in ranks.items():
             for line in proof.summary(measured[host], rank.all_reduce, rank.nccl_version):
                 say(f"  {host}: {line}")
         for host in dict.fromkeys(each.host for each in findings if each.id == "nccl-probe-failed"):
-            say("\n    ".join([f"  {host}: the probe's log ends:", *probes[host].log.splitlines()[-_LOG_LINES:]]))
+            say("\n    ".join([f"  {host}: the probe's log ends:", *ranks[host].log.splitlines()[-_LOG_LINES:]]))
         for finding in wording.worst_first(findings):
             say_finding(finding)
-        return Verdict(findings, measured, {host: replace(rank, log="") for host, rank in probes.items()})
+        return Verdict(findings, measured, {host: replace(rank, log="") for host, rank in ranks.items()})
 
     def judged(self, verdict: Verdict) -> Result:
         """Keep this node's part of the verdict as its proof, or stop the run."""

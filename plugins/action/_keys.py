@@ -9,6 +9,7 @@ from pathlib import Path
 from ..module_utils._core.call import Nothing, Result
 from ..module_utils._core.errors import SparkError
 from ..module_utils._deploy.secrets import KEY, Access, Secrets, fingerprint, path
+from ..module_utils._ops import cluster_secrets
 from ..module_utils._ops.cluster_secrets import Held
 from ..module_utils._schema.deployment import Policy
 from ..module_utils._schema.gateway import Backend, Gateway
@@ -44,7 +45,7 @@ class Chosen:
 
 class ActionModule(Action):
     def held(self) -> Held:
-        return self.call(Nothing(), Held, "held")
+        return self.call(Nothing(), Held, "held", direct=cluster_secrets.read)
 
     @for_cluster
     def chosen(self, held: dict[str, Held], rollout: str) -> Chosen:

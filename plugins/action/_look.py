@@ -10,11 +10,11 @@ from ansible.errors import AnsibleError
 from ansible.playbook.role_include import IncludeRole
 
 from ..module_utils._core import lease
-from ..module_utils._core.call import NOT_ROOT
+from ..module_utils._core.entry import NOT_ROOT
 from ..module_utils._core.errors import SparkError
 from ..module_utils._core.findings import Finding
 from ..module_utils._fabric.survey import Beacon, Traced
-from ..module_utils._ops.facts import Gathered
+from ..module_utils._ops.facts import Gathered, gather
 from ..plugin_utils._action import Action, Skipped
 from ..plugin_utils._config import inventory
 from ..plugin_utils._config.inventory import misspelt
@@ -131,9 +131,9 @@ class ActionModule(Action):
             lease="" if wants_lease else None,
             shares_lease=self.host != hosts[0] and hosts[0] in self.task_vars["ansible_play_hosts_all"],
         )
-        seen = self.call(request, Gathered, "facts")
+        seen = self.call(request, Gathered, "facts", direct=gather)
         while wants_lease and seen.holder and controller.has_ended(seen.holder.run):
-            seen = self.call(replace(request, lease=seen.holder.run), Gathered, "facts")
+            seen = self.call(replace(request, lease=seen.holder.run), Gathered, "facts", direct=gather)
         return seen
 
     def _keep_lease(self) -> None:

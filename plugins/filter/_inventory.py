@@ -1,8 +1,8 @@
-"""Private filters about the play's hosts: whom it contacts, how, and what each has returned."""
+"""Private filters about the play's hosts: whom it contacts, and how."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from ..plugin_utils._config import inventory
@@ -14,10 +14,6 @@ def _cluster_hosts(groups: inventory.Groups) -> list[str]:
     return inventory.hosts(groups) or ["localhost"]
 
 
-def _by_host(results: Iterable[Mapping[str, Any]]) -> dict[str, Mapping[str, Any]]:
-    return {result["host"]: result for result in results if not result.get("skipped")}
-
-
 class FilterModule:
     def filters(self) -> dict[str, Callable[..., Any]]:
-        return {"_by_host": _by_host, "_cluster_hosts": _cluster_hosts, "_is_controller": look.is_controller}
+        return {"_cluster_hosts": _cluster_hosts, "_is_controller": look.is_controller}

@@ -2,14 +2,19 @@
 
 An action has a method for each `state` of its subject, or else only `perform`. The task's other options are that
 method's parameters, and the dataclass that it returns is the task's result. The plan is read from `_spark`, since
-Ansible would copy and template all of it for each task that took it as an option.
+Ansible would copy and template all of it for each task that took it as an option. For the same reason, `by_host` gives
+an option every host's result of an earlier task, by the name under which that was registered.
 """
 
 from __future__ import annotations
 
+import gc
+import json
+import shlex
 import time
 import typing
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +25,7 @@ from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._core import codec, files
+from ..module_utils._core.entry import Function
 from ..module_utils._core.errors import SparkError
 from ..module_utils._core.terminal import printable
 from ._config import inventory, recipe_sources, values
@@ -38,6 +44,7 @@ _ADDRESS = ("vllm_serve_host", "vllm_serve_port")
 parse_all({})
 runtime.digest()
 codec.prepare(ClusterPlan)
+gc.freeze()  # or a collection in a worker would walk, and so copy, all that is loaded by now
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,7 @@ class Action(ActionBase):  # type: ignore[misc]
         self.host = str(self.task_vars["inventory_hostname"])
         super().run(tmp, task_vars)
         given = values.plain(self._task.args)
+        given |= {option: values.plain(self._registered(name)) for option, name in given.pop("by_host", {}).items()}
         method = getattr(self, given.pop("state", "perform"))
         needs_host, kinds = getattr(method, "needs_host", self.needs_host), typing.get_type_hints(method)
         try:
@@ -79,10 +87,11 @@ class Action(ActionBase):  # type: ignore[misc]
     def plan(self) -> ClusterPlan:
         return codec.decode(ClusterPlan, values.plain(self.task_vars["_spark"]))
 
-    def call(self, request: Any, returns: type[T], state: str = "") -> T:
+    def call(self, request: Any, returns: type[T], state: str = "", *, direct: Function | None = None) -> T:
         """Run this action's module until it has no more work pending, and return its result or raise its failure.
 
-        Only a request that has no `state` of the module's needs one beside it.
+        Only a request that has no `state` of the module's needs one beside it. `direct` is the state's function, if it
+        only reads and every run calls it. Then the node's runtime is asked first.
         """
         run, module = controller.run_id(), type(self).__module__.rpartition(".")[2]
         arguments = codec.encode(
@@ -90,7 +99,7 @@ class Action(ActionBase):  # type: ignore[misc]
         )
         began, progress = time.monotonic(), Progress(self.host)
         while True:
-            answer = self._execute_module(
+            answer = (direct and self._ask_runtime(direct, arguments)) or self._execute_module(
                 module_name=f"dgx_spark.vllm.{module}", module_args=dict(arguments), task_vars=self.task_vars
             )
             answer.pop("invocation", None)
@@ -102,6 +111,28 @@ class Action(ActionBase):  # type: ignore[misc]
                 raise SparkError("ansible-playbook has ended.")
             if line := progress.line(str(answer["progress"] or "working"), time.monotonic() - began):
                 say(line)
+
+    def _ask_runtime(self, function: Function, arguments: Mapping[str, object]) -> dict[str, Any] | None:
+        """Return a function's answer from this version's runtime, or None if the node has none that works.
+
+        It is the same code as the module's, and takes a third of the time, since Ansible has nothing to pack.
+        """
+        if not self._is_pipelining_enabled("new"):  # only then may a command have an input
+            return None
+        layout, python = self.settings.layout, self._templar.template(self.task_vars["ansible_python_interpreter"])
+        _, *words = layout.command("_core.entry", function.__module__.partition(".module_utils.")[2], function.__name__)
+        is_ours = shlex.join(["test", "-O", str(layout.runtime)])
+        command = f"{is_ours} && {self._compute_environment_string()} {shlex.join([python, *words])}"
+        done = self._low_level_execute_command(command, in_data=json.dumps(arguments).encode())
+        with suppress(ValueError, IndexError):
+            return None if done["rc"] else dict(json.loads(done["stdout_lines"][-1]))
+        return None
+
+    def _registered(self, name: str) -> dict[str, object]:
+        """Return, by host, the results that were registered under this name. A host that skipped the task has none."""
+        hostvars = self.task_vars["hostvars"]
+        results = {host: hostvars.raw_get(host).get(name) for host in self.task_vars["ansible_play_hosts"]}
+        return {host: result for host, result in results.items() if result and not result.get("skipped")}
 
     @property
     def inventory(self) -> Path:

@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 
 from .layout import Layout
 
-NOT_ROOT = "not-root"  # the id of a module's failure in a play without `become`
-
 
 @dataclass(frozen=True)
 class Call:

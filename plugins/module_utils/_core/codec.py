@@ -49,10 +49,16 @@ def _fields(kind: Any) -> dict[str, tuple[Any, bool]]:
     }
 
 
+@cache
+def _shape(kind: Any) -> tuple[Any, tuple[Any, ...]]:
+    """Return a generic type's origin and its members."""
+    return typing.get_origin(kind), typing.get_args(kind)
+
+
 def _decode(kind: Any, data: Any, where: str) -> Any:
     if kind is Any or (type(data) is kind and not isinstance(data, (dict, list))):
         return data
-    origin, members = typing.get_origin(kind), typing.get_args(kind)
+    origin, members = _shape(kind)
     if origin in (typing.Union, types.UnionType):
         (present,) = (member for member in members if member is not types.NoneType)
         return None if data is None else _decode(present, data, where)

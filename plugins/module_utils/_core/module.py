@@ -2,20 +2,13 @@
 
 from __future__ import annotations
 
-import json
-import os
-import typing
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from . import codec, lease
-from .call import NOT_ROOT, Call, Pending
-from .errors import SparkError
-from .layout import Layout
-from .terminal import printable
+from . import entry
 
 
 @dataclass(frozen=True)
@@ -25,13 +18,9 @@ class Operation:
     `secrets` names the fields of the request, at any depth, whose values Ansible is to mask in the answer.
     """
 
-    function: Callable[[Call, Any], object]
+    function: entry.Function
     states: Collection[str]
     secrets: Collection[str] = ()
-
-    def run(self, call: Call, request: object) -> object:
-        _, kind, _ = typing.get_type_hints(self.function).values()
-        return self.function(call, codec.decode(kind, request))
 
 
 class _QuietModule(AnsibleModule):  # type: ignore[misc]
@@ -51,22 +40,9 @@ def run_module(*operations: Operation) -> None:
     module = _QuietModule(argument_spec=spec, supports_check_mode=True)
     params, operation = module.params, by_state[module.params["state"]]
     module.no_log_values.update(_secrets(params["request"], operation.secrets))
-    result: dict[str, Any]
-    # An empty invocation keeps the arguments out of -vvv.
-    try:
-        if os.geteuid():
-            raise SparkError("The play runs without root.", id=NOT_ROOT)
-        call = Call(codec.decode(Layout, params["layout"]), params["run"], module.check_mode, module._diff)
-        lease.renew(call.run)
-        result = {"result": codec.encode(operation.run(call, params["request"]))}
-    except Pending as pending:
-        result = {"progress": pending.progress}
-    except SparkError as error:
-        module.fail_json(**{**error.details, "msg": printable(error.message), "invocation": {}})
-    except OSError as error:
-        module.fail_json(msg=printable(str(error)), invocation={})
-    # JSON can spell half a character, for which Ansible would refuse the whole answer.
-    module.exit_json(**json.loads(json.dumps(result, ensure_ascii=False).encode(errors="replace")), invocation={})
+    answer = entry.answer(operation.function, params, check_mode=module.check_mode, diff_mode=module._diff)
+    end = module.fail_json if answer.pop("failed", False) else module.exit_json
+    end(**answer, invocation={})  # an empty one keeps the arguments out of -vvv
 
 
 def _secrets(data: object, names: Collection[str], *, is_secret: bool = False) -> Iterator[str]:

@@ -61,9 +61,7 @@
     - name: Judge the fabric
       dgx_spark.vllm._fabric:
         state: weighed
-        listeners: "{{ _spark.hosts | map('extract', hostvars, '_fabric_proof_listener') | list }}"
-        rails: "{{ _spark.hosts | map('extract', hostvars, '_fabric_proof_rails') | list }}"
-        ranks: "{{ _spark.hosts | map('extract', hostvars, '_fabric_proof_rank') | list }}"
+        by_host: {listeners: _fabric_proof_listener, rails: _fabric_proof_rails, ranks: _fabric_proof_rank}
       register: _fabric_proof_verdict
       run_once: true
 

@@ -11,7 +11,7 @@
     state: failed
     step: "{{ _server_step }}"
     failure: "{{ hostvars[_server_target.leader]._server_outcome.failure }}"
-    logs: "{{ ansible_play_hosts | map('extract', hostvars, '_server_log') | dgx_spark.vllm._by_host }}"
+    by_host: {logs: _server_log}
   run_once: true
 
 # The nodes would do this by themselves, but a follower only after minutes.
@@ -42,8 +42,7 @@
     state: explained
     step: "{{ _server_step }}"
     failure: "{{ hostvars[_server_target.leader]._server_outcome.failure }}"
-    logs: "{{ ansible_play_hosts | map('extract', hostvars, '_server_log') | dgx_spark.vllm._by_host }}"
-    returns: "{{ ansible_play_hosts | map('extract', hostvars, '_server_return') | list }}"
+    by_host: {logs: _server_log, returns: _server_return}
   register: _server_cause
   run_once: true
 

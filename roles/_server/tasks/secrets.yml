@@ -9,7 +9,7 @@
 - name: Keep them, or make the first ones
   dgx_spark.vllm._keys:
     state: chosen
-    held: "{{ _spark.key_holders | map('extract', hostvars, '_server_held') | dgx_spark.vllm._by_host }}"
+    by_host: {held: _server_held}
     rollout: "{{ _server_rollout_name }}"
   register: _server_secrets
   no_log: true

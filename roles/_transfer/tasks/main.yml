@@ -19,7 +19,7 @@
         state: relayed
         folders: "{{ _transfer_folders }}"
         secret: "{{ _transfer_secret }}"
-        offers: "{{ ansible_play_hosts | map('extract', hostvars, '_transfer_offer') | dgx_spark.vllm._by_host }}"
+        by_host: {offers: _transfer_offer}
       register: _transfer_relay
 
     - name: Copy and verify the files
@@ -27,8 +27,7 @@
         state: copied
         folders: "{{ _transfer_folders }}"
         secret: "{{ _transfer_secret }}"
-        offers: "{{ ansible_play_hosts | map('extract', hostvars, '_transfer_offer') | dgx_spark.vllm._by_host }}"
-        relays: "{{ ansible_play_hosts | map('extract', hostvars, '_transfer_relay') | dgx_spark.vllm._by_host }}"
+        by_host: {offers: _transfer_offer, relays: _transfer_relay}
   always:
     - name: Withdraw the offer
       dgx_spark.vllm._files:

@@ -19,15 +19,13 @@
         - name: Send a jumbo ping and open a connection on each rail
           dgx_spark.vllm._fabric:
             state: reachable
-            listeners: "{{ _spark.hosts | map('extract', hostvars, '_cx7_netplan_open') | dgx_spark.vllm._by_host }}"
+            by_host: {listeners: _cx7_netplan_open}
           register: _cx7_netplan_check
 
         - name: Keep the rails' addresses, if they work
           dgx_spark.vllm._fabric:
             state: present
-            staged: "{{ _spark.hosts | map('extract', hostvars, '_cx7_netplan_staged') | dgx_spark.vllm._by_host }}"
-            listeners: "{{ _spark.hosts | map('extract', hostvars, '_cx7_netplan_open') | dgx_spark.vllm._by_host }}"
-            checks: "{{ _spark.hosts | map('extract', hostvars, '_cx7_netplan_check') | dgx_spark.vllm._by_host }}"
+            by_host: {staged: _cx7_netplan_staged, listeners: _cx7_netplan_open, checks: _cx7_netplan_check}
 
 - name: Plan again, with the addresses that the nodes have picked
   ansible.builtin.include_role:

@@ -16,7 +16,7 @@
   dgx_spark.vllm._files:
     state: routed
     leaders: "{{ hostvars[_spark.leader]._model_sync_leader }}"
-    followers: "{{ _spark.followers | map('extract', hostvars, '_model_sync_follower') | dgx_spark.vllm._by_host }}"
+    by_host: {followers: _model_sync_follower}
   register: _model_sync_route
   run_once: true
 
