@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from ..module_utils._core.call import Nothing, Result
 from ..module_utils._core.errors import SparkError
+from ..module_utils._deploy.managed import File
 from ..module_utils._deploy.secrets import KEY, Access, Secrets, fingerprint, path
 from ..module_utils._ops import cluster_secrets
 from ..module_utils._ops.cluster_secrets import Held
@@ -19,8 +19,7 @@ from ..plugin_utils._core.output import say
 from ..plugin_utils._deployments import certificates, keys
 from ..plugin_utils._deployments.history import Target
 from ..plugin_utils._deployments.rollout import Rollout
-from ..plugin_utils._operations import clients, local_files, work
-from ..plugin_utils._operations.local_files import LocalFile
+from ..plugin_utils._operations import clients, work
 from ..plugin_utils._operations.revocation import REVOKE
 from ..plugin_utils._planner import ClusterPlan
 
@@ -88,30 +87,29 @@ class ActionModule(Action):
         trusted = clients.trust(*(file.path for file in public)) if public else {}
         by_file = {self.env_file: secrets.key if gateway.require_key else ""}
         by_file.update({clients.file_of(self.env_file, name): key for name, key in sorted(access.keys.items())})
-        texts: dict[Path, str | None] = {
-            file: clients.env_text(url, key, models, trusted) for file, key in by_file.items()
-        }
-        texts[self.env_file] = f"{texts[self.env_file]}{clients.revoked_note(owed or [])}"
-        texts.update({clients.file_of(self.env_file, name): None for name in revoked or ()})
-        result = self._write([*public, *(LocalFile(file, text, 0o600, clients.masked) for file, text in texts.items())])
+        texts = {file: clients.env_text(url, key, models, trusted) for file, key in by_file.items()}
+        texts[self.env_file] += clients.revoked_note(owed or [])
+        texts.update({clients.file_of(self.env_file, name): "" for name in revoked or ()})
+        private = [File(file, text, 0o600, shown=clients.masked) for file, text in texts.items()]
+        result = self._write([*public, *private])
         if targets and (result.changed or not failed):
             is_written = not (result.changed and self.check_mode)
             say("\n".join(clients.closing(url, targets, list(by_file), is_written=is_written)))
         return result
 
-    def _authority_files(self, access: Access) -> list[LocalFile]:
+    def _authority_files(self, access: Access) -> list[File]:
         """Return the CA's certificate and its bundle, unless the gateway has an owner's certificate."""
         if not certificates.is_signed_by(access.certificate, access.authority):
             return []
         authority, bundle = (self.report_path(suffix).absolute() for suffix in ("-ca.pem", "-ca-bundle.pem"))
         return [
-            LocalFile(authority, certificates.public_part(access.authority), shown=clients.pem_summary),
-            LocalFile(bundle, certificates.bundle(access.authority), shown=clients.pem_summary),
+            File(authority, certificates.public_part(access.authority), shown=clients.pem_summary),
+            File(bundle, certificates.bundle(access.authority), shown=clients.pem_summary),
         ]
 
-    def _write(self, wanted: list[LocalFile]) -> Result:
+    def _write(self, wanted: list[File]) -> Result:
         try:
-            return local_files.ensure(wanted, check_mode=self.check_mode, diff_mode=self.diff_mode)
+            return self.keep_files(wanted)
         except OSError as error:
             fix = f"Set spark_report_dir or vllm_serve_env_file. The key is in {path(self.plan.layout, KEY)}."
             say(f"The clients' settings cannot be written ({error}). {fix}", "yellow")

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from ..module_utils._core.call import Result
+from ..module_utils._deploy.managed import File
 from ..module_utils._ops.monitoring import Applied, State, Wanted
 from ..plugin_utils._action import Action, for_cluster
 from ..plugin_utils._core.output import say
 from ..plugin_utils._deployments import monitoring
-from ..plugin_utils._operations import local_files
-from ..plugin_utils._operations.local_files import LocalFile
 
 
 class ActionModule(Action):
@@ -39,9 +38,9 @@ class ActionModule(Action):
         folder, leader = self.report_path("-monitoring"), self.plan.facts[self.plan.leader].system
         say(monitoring.way_in(self._wanted, leader.login.user, leader.management.address))
         texts = monitoring.owners_files(self._wanted, leader.management.address)
-        wanted = [LocalFile(folder / name, text) for name, text in texts.items()]
+        wanted = [File(folder / name, text) for name, text in texts.items()]
         try:
-            result = local_files.ensure(wanted, check_mode=self.check_mode, diff_mode=self.diff_mode)
+            result = self.keep_files(wanted)
         except OSError as error:
             say(f"{folder} cannot be written ({error}). Set spark_report_dir.", "yellow")
             return Result()

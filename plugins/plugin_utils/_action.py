@@ -25,9 +25,11 @@ from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._core import codec, files
+from ..module_utils._core.call import Result
 from ..module_utils._core.entry import Function
 from ..module_utils._core.errors import SparkError
 from ..module_utils._core.terminal import printable
+from ..module_utils._deploy.managed import File, FileSet
 from ._config import inventory, recipe_sources, values
 from ._config.parsing import parse_all, unfilled
 from ._config.recipes import resolve, resolve_for_plan
@@ -152,6 +154,11 @@ class Action(ActionBase):  # type: ignore[misc]
             say(f"{path} cannot be written ({error}). Set spark_report_dir.", "yellow")
         return path
 
+    def keep_files(self, wanted: list[File]) -> Result:
+        """Write or remove those of the owner's files on the controller that differ, with check mode and a diff."""
+        diff = FileSet(wanted).write(check_mode=self.check_mode)
+        return Result(changed=bool(diff), diff=diff if self._task.diff else [])
+
     @property
     def env_file(self) -> Path:
         return Path(self.settings.vllm_serve_env_file or self.report_path(".env")).expanduser().absolute()
@@ -161,10 +168,6 @@ class Action(ActionBase):  # type: ignore[misc]
         """Return the leader's ansible_host, if it has one."""
         leader = inventory.hosts(self.task_vars["groups"])[0]
         return str(self._templar.template(self.task_vars["hostvars"][leader].get("ansible_host", "")))
-
-    @property
-    def diff_mode(self) -> bool:
-        return bool(self._task.diff)
 
     @property
     def check_mode(self) -> bool:

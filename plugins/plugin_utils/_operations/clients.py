@@ -21,7 +21,9 @@ from .._deployments.history import Target
 # Claude Code asks for one of Anthropic's own models unless each of these names another.
 _ANTHROPIC_MODELS = ("ANTHROPIC_MODEL", *(f"ANTHROPIC_DEFAULT_{size}_MODEL" for size in ("OPUS", "SONNET", "HAIKU")))
 _KEY_VARIABLES = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY")
-_SHOWN_VARIABLES = re.compile(r"\w+_(BASE_URL|MODEL|CERT_FILE|CA_BUNDLE|CA_CERTS)|CLAUDE_CODE_MAX_\w+")
+_SHOWN_VARIABLES = re.compile(
+    r"(OPENAI|ANTHROPIC)_(BASE_URL|\w*MODEL)|SSL_CERT_FILE|\w+_CA_(BUNDLE|CERTS)|CLAUDE_CODE_MAX_\w+"
+)
 _CLAUDE_CODE_ANSWER = 32000  # its own default
 _NO_TOOLS = "tool calling off (it needs --enable-auto-tool-choice and a --tool-call-parser)"
 _REVOKED = "# Revoked while a node was away: "
