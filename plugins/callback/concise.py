@@ -53,7 +53,7 @@ def _unless_verbose(method: Callable[..., None]) -> Callable[..., None]:
 
 
 def _parts(result: Any) -> tuple[str, Any, Any]:
-    """The host's name, the task and what it returned. ansible-core 2.19 made them public."""
+    """Return the host's name, the task and what it returned. ansible-core 2.19 made them public."""
     prefix = "" if hasattr(result, "task") else "_"
     host, task, returned = (getattr(result, prefix + name) for name in ("host", "task", "result"))
     return host.get_name(), task, returned

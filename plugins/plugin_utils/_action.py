@@ -142,7 +142,7 @@ class Action(ActionBase):  # type: ignore[misc]
         return source if source.is_file() else Path("sparks").absolute()
 
     def report_path(self, suffix: str) -> Path:
-        """A file on the controller that is named after the inventory, such as sparks.env."""
+        """Return a path on the controller that is named after the inventory, such as sparks.env."""
         folder = Path(self.settings.spark_report_dir or self.inventory.parent).expanduser()
         return folder / f"{self.inventory.stem}{suffix}"
 

@@ -18,7 +18,7 @@ def main() -> int:
     calls = max(lab.play().module_calls.values())
     targets.hold(f"A rerun makes {calls} module calls a node", "at most 30", calls <= 30)
     targets.hold(
-        f"It takes {rerun:.1f} s, {rerun / ping:.1f} times a ping of {ping:.1f} s", "5 times", rerun <= 5 * ping
+        f"It takes {rerun:.1f} s, {rerun / ping:.1f} times a ping of {ping:.1f} s", "3 times", rerun <= 3 * ping
     )
     targets.hold(f"status takes {status:.1f} s, {status / ping:.1f} times a ping", "4 times", status <= 4 * ping)
     return targets.missed

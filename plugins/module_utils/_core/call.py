@@ -22,7 +22,7 @@ class Nothing:
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
-    """`diff` is in Ansible's form: `before` and `after`, each with an optional header, for every thing that changes."""
+    """What a call has done. `diff` has Ansible's `before` and `after`, with optional headers, for each change."""
 
     changed: bool = False
     diff: list[dict[str, str]] = field(default_factory=list)

@@ -20,7 +20,7 @@ class CodecError(SparkError):
 
 
 def encode(value: Any) -> Any:
-    """A copy made of dict, list, str, int, float, bool and None."""
+    """Return a copy made of dict, list, str, int, float, bool and None."""
     if isinstance(value, Enum):
         return value.value
     if value is None or isinstance(value, (str, int, float)):
@@ -35,13 +35,16 @@ def encode(value: Any) -> Any:
 
 
 def decode(kind: type[T], data: object) -> T:
-    """Unknown keys are passed over and absent ones take their default, so two versions can read each other."""
+    """Return the data as this type.
+
+    Unknown keys are passed over and absent ones take their default, so two versions can read each other.
+    """
     return typing.cast(T, _decode(kind, data, getattr(kind, "__name__", "The value")))
 
 
 @cache
 def _fields(kind: Any) -> dict[str, tuple[Any, bool]]:
-    """The type of each field, and whether it is required."""
+    """Return the type of each field, and whether it is required."""
     hints = typing.get_type_hints(kind)
     return {
         field.name: (hints[field.name], field.default is field.default_factory is dataclasses.MISSING)

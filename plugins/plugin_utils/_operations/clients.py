@@ -30,7 +30,7 @@ _REVOKED = "# Revoked while a node was away: "
 
 
 def base_url(listens_on: str, port: int, called: str, *, has_tls: bool = False) -> str:
-    """`called` is the node's address or name, for a server that listens on all."""
+    """Return a server's URL. `called` is the node's address or name, for a server that listens on all."""
     host = called if listens_on in ("0.0.0.0", "::") else listens_on
     return f"http{'s' * has_tls}://{f'[{host}]' if ':' in host else host}:{port}/v1"
 
@@ -51,13 +51,16 @@ def file_of(env_file: Path, key_name: str) -> Path:
 
 
 def trust(authority: Path, bundle: Path) -> dict[str, str]:
-    """Node adds to its own CAs. The others take a file in place of theirs, so the bundle has the public ones too."""
+    """Return the variables that make clients trust the private CA.
+
+    Node adds to its own CAs. The others take a file in place of theirs, so the bundle has the public ones too.
+    """
     replaced = dict.fromkeys(("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"), str(bundle))
     return {**replaced, "NODE_EXTRA_CA_CERTS": str(authority)}
 
 
 def env_text(url: str, key: str, targets: Sequence[Target | Backend], trusted: Mapping[str, str]) -> str:
-    """For a shell's `source` and for dotenv libraries. The SDKs want some key, even where none is asked."""
+    """Return an env file for a shell's `source` and for dotenv. The SDKs want some key, even where none is asked."""
     first = min(targets, key=lambda target: target.task is not Task.GENERATE)
     model = first.names[0]
     # Claude Code takes a name with a slash for a provider's.
@@ -94,7 +97,10 @@ def pem_summary(text: str) -> str:
 
 
 def _claude_code_limits(context: int) -> dict[str, str]:
-    """By itself it takes an unknown model's context for a million tokens, and asks for answers that vLLM refuses."""
+    """Return the variables that tell Claude Code the model's limits.
+
+    By itself it takes an unknown model's context for a million tokens, and asks for answers that vLLM refuses.
+    """
     limits = {"CONTEXT": context, "OUTPUT": min(context // 4, _CLAUDE_CODE_ANSWER)}
     return {f"CLAUDE_CODE_MAX_{kind}_TOKENS": str(tokens) for kind, tokens in limits.items() if tokens}
 
@@ -127,7 +133,7 @@ def _shown(path: Path) -> str:
 
 
 def closing(url: str, targets: Sequence[Target], env_files: Sequence[Path], *, is_written: bool) -> Iterator[str]:
-    """The first file has the main key."""
+    """Yield a run's last lines: the URL, the models and a first request. The first file has the main key."""
     yield f"\n  URL    {url}"
     for target in targets:
         tools = "tool calling on" if target.calls_tools else _NO_TOOLS
@@ -151,7 +157,7 @@ _REQUESTS: dict[Task, tuple[str, dict[str, Any]]] = {
 
 
 def first_request(url: str, model: str, task: Task, has_chat_template: bool, context: int = 0) -> str:
-    """`url` ends in /v1."""
+    """Return a curl command that tries the model. `url` ends in /v1."""
     if task is Task.TRANSCRIBE:
         # -F would read a name that has @, < or ; as an instruction.
         form = f"--form-string {shlex.quote(f'model={model}')} -F file=@speech.wav"

@@ -17,7 +17,7 @@ from .._core import selection
 
 @dataclass(frozen=True)
 class Look:
-    """`asked` is what this run is known to hold, and `selected` what to plan for."""
+    """One node as a run has read it. `asked` is what this run is known to hold, and `selected` what to plan for."""
 
     facts: NodeFacts | None
     settings: Settings
@@ -162,7 +162,7 @@ def login_finding(
 
 
 def comments(variables: Mapping[str, object], names: Iterable[str]) -> list[str]:
-    """A message for each of these variables whose value ends in a comment."""
+    """Return a message for each of these variables whose value ends in a comment."""
     said = []
     for name in names:
         if isinstance(value := variables.get(name), str) and re.search(r"\s[#;]", value):
@@ -180,7 +180,7 @@ def with_password_comment(finding: Finding, variables: Mapping[str, object]) -> 
 
 
 def resolve(address: str) -> str:
-    """The IPv4 address that a name stands for on the controller, or nothing."""
+    """Return the IPv4 address that a name stands for on the controller, or nothing."""
     try:
         return socket.gethostbyname(address)
     except (OSError, UnicodeError):
@@ -188,7 +188,7 @@ def resolve(address: str) -> str:
 
 
 def is_controller(address: str, port: int | str | None = None) -> bool:
-    """Whether SSH to this address would come back to us. Another port may be a tunnel, and so never does."""
+    """Return whether SSH to this address would come back to us. Another port may be a tunnel, and so never does."""
     if int(port or _SSH_PORT) != _SSH_PORT:
         return False
     found = resolve(address)

@@ -14,13 +14,13 @@ from .._planner import ClusterPlan, blocking
 
 
 def _stoppers(plan: ClusterPlan, names: Collection[str]) -> list[Finding]:
-    """Asked for the plan, an owner wants to hear of whatever would stop a whole run."""
+    """Return the errors that stop these roles or operations. For `plan`, that is whatever would stop a whole run."""
     errors = [finding for finding in plan.findings if finding.severity == "error"]
     return errors if "plan" in names else blocking(errors, names)
 
 
 def show(plan: ClusterPlan, selected: Collection[str]) -> None:
-    """The summary, and the findings that concern this run without stopping it now."""
+    """Print the summary, and the findings that concern this run without stopping it now."""
     if plan.table:
         say("\n".join(plan.table))
     changes = plan.rollouts.get("vllm_serve") if {"plan", "vllm_serve"} & set(selected) else None
@@ -48,7 +48,7 @@ def show(plan: ClusterPlan, selected: Collection[str]) -> None:
 
 
 def say_absent(plan: ClusterPlan) -> None:
-    """Why a report lacks a node."""
+    """Print why a report lacks a node."""
     for finding in plan.findings:
         if finding.host and finding.host not in plan.facts:
             say(wording.describe(finding), "yellow")
@@ -76,7 +76,10 @@ def confirm_stop(plan: ClusterPlan, *, is_narrowed: bool) -> None:
 
 
 def stop_for(plan: ClusterPlan, names: Collection[str], closing: str = "", hint: str = "") -> None:
-    """The `hint` is printed as it is, while Ansible would fold and quote the `closing`."""
+    """Print the errors that stop these roles or operations, and raise if there are any.
+
+    The `hint` is printed as it is, while Ansible would fold and quote the `closing`.
+    """
     stoppers = _stoppers(plan, names)
     for finding in stoppers:
         say_finding(finding)

@@ -6,6 +6,7 @@ argument_specs:
       - Takes vLLM from a release's wheels, or compiles it from a git ref, once, on the leader.
       - Every node installs the same files without a network and verifies them. It loads the kernels that the models
         need, and imports their code. Only then does the release become current.
+      - It then proves the fabric with an all-reduce, as C(spark_fabric_proof) says.
       - A release is named by its inputs and stands beside the earlier ones, so going back rebuilds nothing.
       - Wherever the value is V(auto), the profile decides.
     options:
