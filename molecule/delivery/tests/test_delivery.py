@@ -72,6 +72,13 @@ def test_an_install_from_git_runs_the_site_and_each_role_from_an_owners_play(lab
     assert lab.play(SITE, **options).changed == []
 
 
+def test_the_role_vllm_build_proves_the_fabric_as_its_tag_does(lab, settled, tmp_path):
+    play = {"hosts": "all", "become": True, "gather_facts": False, "roles": ["dgx_spark.vllm.vllm_build"]}
+    (tmp_path / "mine.yml").write_text(json.dumps([{**play, "vars": {"spark_fabric_proof": "always"}}]))
+    result = lab.play(tmp_path / "mine.yml", env={"ANSIBLE_COLLECTIONS_PATH": str(host.ROOT / "collections")})
+    assert set(result.results("Record the fabric's proof")) == set(lab.spec.sparks)
+
+
 def test_the_examples_of_nccl_check_over_gloo(lab, tmp_path):
     for node in lab.nodes:
         node.run(f"ln -sfn {observe.VENV} ~{LOGIN}/venv")

@@ -81,6 +81,22 @@ def test_a_further_run_changes_and_restarts_nothing(lab: Lab, args: list[str]) -
     assert len(result.stdout.splitlines()) <= MOST_LINES
 
 
+def test_a_rerun_leaves_out_idle_roles_and_reads_a_node_past_a_damaged_runtime(lab: Lab) -> None:
+    result = lab.play()
+    roles = {event["event_data"].get("role", "") for event in result.events if event["event"] == "runner_on_ok"}
+    assert {role.rpartition(".")[2] for role in roles} == {"", "preflight", "vllm_serve", "_server"}
+    assert result.module_calls == {"spark-01": 2, "spark-02": 1}
+
+    follower, runtimes = lab["spark-02"], "/opt/spark-vllm/runtimes"
+    follower.run(f"cp -a {runtimes} /root/runtimes && truncate --size=100 {runtimes}/*.pyz")
+    try:
+        damaged = lab.play(tags="status")
+    finally:
+        follower.run(f"cp -a /root/runtimes/. {runtimes} && rm -r /root/runtimes")
+    assert damaged.module_calls == {"spark-01": 1, "spark-02": 2}
+    assert damaged.results("Read the nodes")["spark-02"]["facts"]["serve"]["deployments"]
+
+
 def test_status_has_the_clients_requests_alone_and_sees_a_changed_inventory(lab: Lab) -> None:
     result = lab.play(tags="status")
     status = result.results("Show the cluster")["spark-01"]["status"]
