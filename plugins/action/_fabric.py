@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from ..module_utils._core.call import Result
 from ..module_utils._core.errors import SparkError
 from ..module_utils._core.findings import Finding
+from ..module_utils._deploy import managed
 from ..module_utils._fabric.netplan import OUR_FILE
 from ..module_utils._fabric.reach import Route
 from ..module_utils._nccl import stored_proof
@@ -77,7 +78,8 @@ class ActionModule(Action):
         if removed.kept:
             say(f"  {self.host}: {removed.kept}", "yellow")
             return removed
-        return replace(removed, diff=[{"before_header": str(OUR_FILE), "before": facts.our_text, "after": ""}])
+        diff = managed.change(OUR_FILE, "the rails as they are now", "the network as it was before the first run")
+        return replace(removed, diff=diff)
 
     def listening(self) -> Checked:
         return self._check("listening", [])

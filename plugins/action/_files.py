@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ..module_utils._deploy import managed
 from ..module_utils._models.reuse import Filled, Order
 from ..module_utils._ops import model_files, transfer
 from ..module_utils._ops.transfer import Transferred
@@ -31,7 +32,7 @@ class ActionModule(Action):
     def pruned(self) -> Filled:
         removal = self._files.removals[self.host]
         labels = list(removal.labels)
-        diff = [{"before_header": "stored models", "before": "".join(f"{label}\n" for label in labels), "after": ""}]
+        diff = managed.change("the stored models", "\n".join(labels), "")
         if self.check_mode:
             return Filled(changed=True, diff=diff)
         done = self.call(model_files.Wanted("pruned", replace(self._order(), models=[]), prune=labels), Filled)

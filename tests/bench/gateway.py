@@ -1,4 +1,4 @@
-"""On the demo's lab, with three deployments: what the gateway costs beside none, and a rerun beside a ping."""
+"""On the demo's lab: what the gateway costs beside none, and a rerun with 20 deployments beside a ping."""
 
 import json
 import os
@@ -21,6 +21,19 @@ SERVERS = {
         "embed": states.entry(vllm_cpu.EMBEDDING_MODEL, hosts=["spark-02"]),
     },
     "vllm_serve_tls": "auto",
+}
+# The smallest real servers: without a worker process of its own, each takes 0.8 GB. The plan reckons with a GPU's
+# overhead of 2 GiB for each, and so must be told to go ahead.
+_SMALL = states.entry(vllm_cpu.EMBEDDING_MODEL, env={"VLLM_ENABLE_V1_MULTIPROCESSING": "0"})
+TWENTY = {
+    "spark_model": None,
+    "vllm_serve_args": None,
+    "spark_hosts": None,
+    "spark_max_model_len": None,
+    "spark_ignore_fit": True,
+    "spark_models": {
+        f"e{number}": {**_SMALL, "hosts": [f"spark-0{number % 2 + 1}"], "names": [f"e{number}"]} for number in range(20)
+    },
 }
 
 
@@ -50,14 +63,25 @@ def costs(lab: Lab, targets: Targets) -> None:
     targets.hold(f"It takes at most {memory:.0f} MB", "under 100 MB", 0 < memory < 100)
 
 
+def rerun_with_twenty(lab: Lab, targets: Targets) -> None:
+    lab.play(tags="stop")  # or the three would serve until all twenty do
+    lab.write_inventory(TWENTY)
+    try:
+        lab.play()
+        ping, rerun = timing.beside_a_ping(lab, [])
+        assert lab.play().changed == []
+    finally:
+        lab.play(tags="stop")
+    said = f"A rerun with 20 deployments takes {rerun:.1f} s, {rerun / ping:.1f} times a ping of {ping:.1f} s"
+    targets.hold(said, "6 times", rerun <= 6 * ping)
+
+
 def main() -> int:
     targets = Targets()
     lab = Lab(replace(demo.SPEC, name=os.environ.get("LAB_NAME", demo.SPEC.name), variables=SERVERS)).up()
     lab.play()
-    ping, rerun = timing.beside_a_ping(lab, [])
-    said = f"A rerun with three deployments takes {rerun:.1f} s, {rerun / ping:.1f} times a ping of {ping:.1f} s"
-    targets.hold(said, "6 times", rerun <= 6 * ping)
     costs(lab, targets)
+    rerun_with_twenty(lab, targets)
     return targets.missed
 
 

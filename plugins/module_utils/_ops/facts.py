@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
@@ -76,8 +75,6 @@ class Gathered(Result):
 
 
 def gather(call: Call, request: Request) -> Gathered:
-    if os.geteuid():
-        raise SparkError("The play runs without root.")
     if request.lease is not None and (holder := lease.take(call.run, request.lease, is_shared=request.shares_lease)):
         return Gathered(holder=holder)
     layout, login, env, faults = call.layout, host.login(request.logins), request.download_env, {}
