@@ -1,5 +1,5 @@
 ---
-# Carries out the plan's rollout _server_rollout_name. secrets.yml comes before this.
+# Carries out the plan's rollout _server_rollout_name. secrets.yml and spread.yml come before this.
 - name: Change the deployments one at a time
   any_errors_fatal: true
   vars:

@@ -10,6 +10,9 @@
 - name: See to the keys and the token
   ansible.builtin.import_tasks: secrets.yml
 
+- name: Spread them
+  ansible.builtin.import_tasks: spread.yml
+
 - name: Have the gateway refuse the revoked keys
   dgx_spark.vllm._gateway:
     state: planned

@@ -14,9 +14,3 @@
   register: _server_secrets
   no_log: true
   run_once: true
-
-- name: Give the keys and the token to the nodes that lack them
-  dgx_spark.vllm._keys:
-    state: present
-    secrets: "{{ _server_secrets.current }}"
-  when: not _server_secrets.is_spread

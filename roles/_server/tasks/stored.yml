@@ -14,6 +14,9 @@
 - name: See to the keys and the token
   ansible.builtin.import_tasks: secrets.yml
 
+- name: Spread them
+  ansible.builtin.import_tasks: spread.yml
+
 - name: Switch
   ansible.builtin.import_tasks: main.yml
 

@@ -1,4 +1,9 @@
 ---
+- name: Spread the keys and the token
+  ansible.builtin.import_role:
+    name: dgx_spark.vllm._server
+    tasks_from: spread
+
 - name: Switch to the planned set-ups
   ansible.builtin.include_tasks: switch.yml
   when: _vllm_serve_rollout.steps | length > 0 or _vllm_serve_rollout.clearings | length > 0
