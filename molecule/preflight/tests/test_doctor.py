@@ -53,10 +53,10 @@ def test_rollback_with_nothing_to_go_back_to(lab):
 
 
 def test_a_damaged_record_is_named_and_the_server_can_still_be_stopped(lab):
-    lab.leader.write("/etc/spark-vllm/choice.json", "{")
+    lab.leader.write(slots := "/etc/spark-vllm/deployments/default/slots.json", "{")
     try:
         for tag, ok in (("status", True), ("doctor", False)):
-            assert "/etc/spark-vllm/choice.json is damaged" in lab.play(tags=tag, ok=ok).stdout
+            assert f"{slots} is damaged" in lab.play(tags=tag, ok=ok).stdout
         lab.play(tags="stop")
     finally:
-        lab.leader.run("rm /etc/spark-vllm/choice.json")
+        lab.leader.run("rm -r /etc/spark-vllm/deployments")

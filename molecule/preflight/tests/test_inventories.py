@@ -15,6 +15,7 @@ spark-02 ansible_host={two}\r
 [storage]\r
 nas.invalid\r
 [all:vars]\r
+spark_model=lab/small\r
 spark_ignore_fit = yes \r
 spark_trust_remote_code="true"\r
 spark_data_dir=/srv/spark/\r
@@ -34,13 +35,15 @@ def test_an_untidy_inventory_gives_the_clean_plan(lab, tmp_path, kind):
         "leader": {"hosts": {"spark-01": {"ansible_host": "{one}"}}},
         "all": {"vars": {"spark_ignore_fit": True, "spark_trust_remote_code": "True", "spark_data_dir": "/srv/spark/"}},
     }
+    groups["all"]["vars"]["spark_model"] = "lab/small"
     result = play(lab, tmp_path / f"sparks.{kind}", UNTIDY if kind == "ini" else "\ufeff" + yaml.safe_dump(groups))
     plan, settings = (
         result.results("Make the plan")["spark-01"],
         result.results("Read the nodes")["spark-02"]["settings"],
     )
     assert (plan["leader"], plan["followers"], plan["layout"]["data_dir"]) == ("spark-01", ["spark-02"], "/srv/spark")
-    assert (settings["spark_ignore_fit"], settings["spark_trust_remote_code"]) == (True, True)
+    (model,) = settings["cluster"]["models"]
+    assert (model["ignore_fit"], model["trust_remote_code"]) == (True, True)
 
 
 @pytest.mark.parametrize(
