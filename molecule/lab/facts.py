@@ -1,16 +1,28 @@
 """The facts of fresh Sparks, for planning without any."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.gpu import parse_gpu
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.facts import NodeFacts
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import SetupSummary
 
 from .rack import NETDEVS
 
 Facts = dict[str, dict[str, Any]]
 _TOTAL = int(121.7 * 2**30)
+
+
+def setup(name: str, hosts: Sequence[str], **more: Any) -> dict[str, Any]:
+    """A stored set-up, as the first of its hosts reports it."""
+    usual = {"executor": "single", "rank": 0, "release": "", "api_host": "", "api_port": 0, "firewall": False}
+    return {"id": name, "hosts": list(hosts), **usual, **more}
+
+
+def typed_setup(name: str, hosts: Sequence[str], **more: Any) -> SetupSummary:
+    return replace(codec.decode(SetupSummary, setup(name, hosts)), **more)
 
 
 def typed(nodes: Facts) -> dict[str, NodeFacts]:

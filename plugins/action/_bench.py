@@ -8,10 +8,9 @@ from pathlib import Path
 
 from ..module_utils._core.errors import SparkError
 from ..module_utils._core.redact import redact_all
-from ..module_utils._ops.deployment_facts import StoredSetup
 from ..module_utils._ops.facts import NodeFacts
 from ..module_utils._runtime.bench import Load, Measured
-from ..module_utils._schema.deployment import DEFAULT, Task
+from ..module_utils._schema.deployment import DEFAULT, SetupSummary, Task
 from ..module_utils._schema.status import Phase
 from ..plugin_utils._action import Action, Skipped
 from ..plugin_utils._cluster.proof import summary
@@ -85,13 +84,13 @@ class ActionModule(Action):
         return replace(load, sets=sets, passages=prompts.passages())
 
 
-def _node(facts: NodeFacts, setup: StoredSetup) -> NodeReport:
+def _node(facts: NodeFacts, setup: SetupSummary) -> NodeReport:
     """A node keeps its last proof, though a model on that node alone uses no fabric."""
     proof = facts.proof if len(setup.hosts) > 1 else None
     return NodeReport(proof, summary(proof.rails, proof.all_reduce, proof.nccl_version) if proof else [])
 
 
-def _versions(facts: NodeFacts, setup: StoredSetup) -> dict[str, str]:
+def _versions(facts: NodeFacts, setup: SetupSummary) -> dict[str, str]:
     system, release = facts.system, facts.build.releases.get(setup.release)
     machine = {"gpu": system.gpu.name or "CPU", "os": system.os, "kernel": system.kernel, "driver": system.gpu.driver}
     return {**machine, **(release.versions if release else {}), "executor": setup.executor.value}

@@ -15,7 +15,7 @@ from ..module_utils._schema.deployment import Failure
 from ..plugin_utils._action import Action, for_cluster
 from ..plugin_utils._core.output import say
 from ..plugin_utils._deployments import setups
-from ..plugin_utils._deployments.history import SwitchPlan, Target
+from ..plugin_utils._deployments.history import SwitchPlan
 from ..plugin_utils._deployments.rollout import Displaced, Step
 from ..plugin_utils._operations import failed_start, reporting
 
@@ -62,9 +62,10 @@ class ActionModule(Action):
         hosts = {one.name: one.switch.target.hosts for one in displaced or () if one.switch.target}
         return self.call(replace(_request(name, "started", switch), displaced=hosts), Applied)
 
-    def settled(self, name: str, target: Target) -> Outcome:
+    def settled(self, name: str, switch: SwitchPlan) -> Outcome:
         """Follow a start until it serves or has failed, and tell of each safer choice as it is taken."""
-        awaited = Awaited(name, target.id, target.ray_only, target.restarts)
+        assert switch.target
+        awaited = Awaited(name, switch.target.id, switch.ray_only, switch.restarts)
         while True:
             outcome = self.call(awaited, Outcome, "settled")
             for note in outcome.notes:
@@ -98,7 +99,9 @@ class ActionModule(Action):
         """Wait for the set-ups that are to serve again after the step has failed, and that this host leads."""
         back = {step.name: step.switch.fallback} if failed_start.goes_back(step.switch) else {}
         back.update({one.name: one.switch.target for one in step.displaced})
-        own = {name: self.settled(name, one) for name, one in back.items() if one and one.leader == self.host}
+        own = {
+            name: self.settled(name, SwitchPlan(one)) for name, one in back.items() if one and one.leader == self.host
+        }
         return Returned({name: outcome.failure for name, outcome in own.items() if outcome.failure})
 
     @for_cluster
@@ -155,7 +158,7 @@ def _request(name: str, state: State, switch: SwitchPlan | None) -> Wanted:
         state,
         setup_id=switch.target.id,
         fallback=switch.fallback.id if switch.fallback else "",
-        ray_only=switch.target.ray_only,
+        ray_only=switch.ray_only,
         keep_ray=switch.keep_ray,
         is_rollback=switch.is_rollback,
     )

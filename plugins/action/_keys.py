@@ -11,13 +11,12 @@ from ..module_utils._deploy.managed import File
 from ..module_utils._deploy.secrets import KEY, Access, Secrets, fingerprint, path
 from ..module_utils._ops import cluster_secrets
 from ..module_utils._ops.cluster_secrets import Held
-from ..module_utils._schema.deployment import Policy
+from ..module_utils._schema.deployment import Policy, SetupSummary
 from ..module_utils._schema.gateway import Backend, Gateway
 from ..plugin_utils._action import Action, Skipped, for_cluster
 from ..plugin_utils._config.recipes import keep_updates
 from ..plugin_utils._core.output import say
 from ..plugin_utils._deployments import certificates, keys
-from ..plugin_utils._deployments.history import Target
 from ..plugin_utils._deployments.rollout import Rollout
 from ..plugin_utils._operations import clients, work
 from ..plugin_utils._operations.revocation import REVOKE
@@ -74,7 +73,7 @@ class ActionModule(Action):
         plan, planned, access = self.plan, self.plan.rollouts[rollout], secrets.access or Access()
         if rollout == "vllm_serve" and not self.check_mode:
             keep_updates(self.settings, failed or [], *self.recipe_copies)
-        models: Sequence[Target | Backend]
+        models: Sequence[SetupSummary | Backend]
         if models := (targets := _serving(planned, failed or [])):
             host, gateway = _way_in(plan, planned, targets[0], has_failed=bool(failed))
         elif rollout == REVOKE and planned.gateway and planned.gateway.final.backends:
@@ -162,15 +161,15 @@ class ActionModule(Action):
         return keys.with_tls(held, self.credentials.vllm_serve_tls, names, self.inventory.parent)
 
 
-def _serving(rollout: Rollout, failed: list[str]) -> list[Target]:
+def _serving(rollout: Rollout, failed: list[str]) -> list[SetupSummary]:
     """Return what serves in the end, one target for each entry."""
-    found: dict[str, Target] = {}
+    found: dict[str, SetupSummary] = {}
     for target in rollout.serving(failed):
         found.setdefault(target.entry, target)
     return list(found.values())
 
 
-def _way_in(plan: ClusterPlan, rollout: Rollout, target: Target, *, has_failed: bool) -> tuple[str, Gateway]:
+def _way_in(plan: ClusterPlan, rollout: Rollout, target: SetupSummary, *, has_failed: bool) -> tuple[str, Gateway]:
     """Return the host that clients call, and how. After a failed change of leader, that is still the old one."""
     host, planned = target.gateway, rollout.gateway
     if planned and planned.host == host:

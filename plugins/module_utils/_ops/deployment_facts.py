@@ -6,10 +6,8 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 
 from .._core import systemd
-from .._core.digest import digest
 from .._core.errors import SparkError
 from .._core.findings import Finding
 from .._core.layout import Layout
@@ -25,7 +23,13 @@ from .._deploy.usage import Usage
 from .._host import firewall
 from .._runtime.probes.api import Api
 from .._runtime.probes.tasks import probe_of
-from .._schema.deployment import AMENDED_TEMPLATE, DEFAULT, Executor, Policy, SaferChoice, Setup, Slots, Task
+from .._schema.deployment import (
+    DEFAULT,
+    Policy,
+    Setup,
+    SetupSummary,
+    Slots,
+)
 from .._schema.gateway import Gateway
 from .._schema.status import Phase, Restarts, Service, Status
 from .._schema.tuning import Tuned
@@ -53,40 +57,6 @@ class Unit:
 
 
 @dataclass(frozen=True)
-class StoredSetup:
-    """A set-up without its environment and command line, which can hold an owner's secrets."""
-
-    id: str
-    hosts: list[str]
-    executor: Executor = Executor.SINGLE
-    release: str = ""
-    model: str = ""
-    names: list[str] = field(default_factory=list)
-    api_host: str = ""
-    api_port: int = 0
-    safer: list[SaferChoice] = field(default_factory=list)  # those in force
-    obstacles: list[Finding] = field(default_factory=list)
-    task: Task = Task.GENERATE
-    max_model_len: int = 0
-    has_chat_template: bool = False
-    names_chat_template: bool = False  # in place of the model's own
-    trusts_remote_code: bool = False
-    calls_tools: bool = False
-    entry: str = DEFAULT
-    gateway: str = ""
-    port_offset: int = 0
-    cache_bytes: int = 0
-    needed_bytes: int = 0
-    arguments_digest: str = ""
-    runtime: str = ""
-    planner_digest: str = ""
-    fingerprints: dict[str, str] = field(default_factory=dict)
-    model_folders: list[str] = field(default_factory=list)
-    rank: int | None = None  # this node's
-    firewall: bool = False
-
-
-@dataclass(frozen=True)
 class Load:
     running: float = 0
     waiting: float = 0
@@ -102,7 +72,7 @@ class DeploymentFacts:
     """
 
     slots: Slots = field(default_factory=Slots)
-    setups: dict[str, StoredSetup] = field(default_factory=dict)
+    setups: dict[str, SetupSummary] = field(default_factory=dict)
     policy: Policy | None = None
     vllm: Unit = field(default_factory=Unit)
     ray: Unit = field(default_factory=Unit)
@@ -233,40 +203,12 @@ def _read(deployment: Deployment, key: str, probe: bool) -> DeploymentFacts:
     return replace(facts, last_hour=activity.last_hour(deployment), incidents=status.incidents(deployment).latest)
 
 
-def summary(setup: Setup, slots: Slots) -> StoredSetup:
-    taken = slots.safer.get(setup.id, [])
-    return StoredSetup(
-        id=setup.id,
-        hosts=setup.hosts,
-        executor=setup.executor,
-        release=setup.release,
-        model=setup.model,
-        names=setup.names,
-        api_host=setup.api_host,
-        api_port=setup.api_port,
-        safer=[choice for choice in setup.safer_choices if choice.name in taken],
+def summary(setup: Setup, slots: Slots) -> SetupSummary:
+    """Return a set-up as the facts have it."""
+    return replace(
+        setup.summary(),
+        safer=[choice for choice in setup.safer_choices if choice.name in slots.safer.get(setup.id, [])],
         obstacles=[replace(one, evidence=printable(one.evidence)) for one in readiness.changed_models(setup)],
-        task=setup.task,
-        max_model_len=setup.max_model_len,
-        has_chat_template=setup.has_chat_template,
-        names_chat_template=any(
-            flag == "--chat-template" and not path.endswith(AMENDED_TEMPLATE)
-            for flag, path in pairwise(setup.arguments)
-        ),
-        trusts_remote_code="--trust-remote-code" in setup.arguments,
-        calls_tools=setup.calls_tools,
-        entry=setup.entry,
-        gateway=setup.gateway,
-        port_offset=setup.port_offset,
-        cache_bytes=setup.cache_bytes,
-        needed_bytes=setup.needed_bytes,
-        arguments_digest=digest(setup.arguments),
-        runtime=setup.runtime,
-        planner_digest=setup.planner_digest,
-        fingerprints=setup.fingerprints,
-        model_folders=setup.model_folders,
-        rank=setup.rank,
-        firewall=setup.firewall,
     )
 
 

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import Enum
+from itertools import pairwise
+
+from .._core.digest import digest
+from .._core.findings import Finding
 
 DEFAULT = "default"
 LOOPBACK = "127.0.0.1"
@@ -65,48 +69,82 @@ class SaferChoice:
     cures: dict[str, int] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Setup:
-    """All that one node needs to serve with no controller. `nodes` is in rank order."""
+@dataclass(frozen=True, kw_only=True)
+class PublicSetup:
+    """The part of a set-up that holds no secret of an owner's, and so may stand in facts and in any output."""
 
     id: str
     executor: Executor
     rank: int
-    nodes: list[Member]
     release: str
-    venv: str
-    env: dict[str, str]
     api_host: str
     api_port: int
-    cluster_port: int
-    ray_port: int
-    object_store_mib: int
     firewall: bool
-    peers: list[str]
-    link_local_on: list[str]
-    own_variables: list[str]  # which vLLM must not copy to other nodes' workers
     runtime: str = ""  # the archive that supervises it; one of format 1 has none, and takes the launcher's
-    services_digest: str = ""  # of the code in that archive which its services run
     planner_digest: str = ""  # of the controller's code that planned it
     model: str = ""
     model_folders: list[str] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
-    arguments: list[str] = field(default_factory=list)
-    files: dict[str, str] = field(default_factory=dict)  # the content of each path that `arguments` needs
-    safer_choices: list[SaferChoice] = field(default_factory=list)
-    vision: bool = False
     needed_bytes: int = 0
-    stall_advice: str = ""
     task: Task = Task.GENERATE
     max_model_len: int = 0
     has_chat_template: bool = False
-    gives_logprobs: bool = True  # the model's own, for one token after another
     entry: str = DEFAULT  # replicas have the same
     gateway: str = ""  # the host of its gateway; empty only in a record that awaits its migration
     port_offset: int = 0
     cache_bytes: int = 0  # of its fixed share of memory, if it has one
-    takes_turns: bool = False  # it shares a node, and so loads only while no other deployment does
     fingerprints: dict[str, str] = field(default_factory=dict)  # of the settings that it was planned from
+
+
+@dataclass(frozen=True, kw_only=True)
+class SetupSummary(PublicSetup):
+    """The public part, with what follows from the rest. A node adds the `safer` choices in force, and `obstacles`."""
+
+    hosts: list[str]
+    calls_tools: bool = False
+    names_chat_template: bool = False  # in place of the model's own
+    trusts_remote_code: bool = False
+    arguments_digest: str = ""
+    safer: list[SaferChoice] = field(default_factory=list)
+    obstacles: list[Finding] = field(default_factory=list)
+
+    @property
+    def leader(self) -> str:
+        return self.hosts[0]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup(PublicSetup):
+    """All that one node needs to serve with no controller. `nodes` is in rank order."""
+
+    nodes: list[Member]
+    venv: str
+    env: dict[str, str]
+    cluster_port: int
+    ray_port: int
+    object_store_mib: int
+    peers: list[str]
+    link_local_on: list[str]
+    own_variables: list[str]  # which vLLM must not copy to other nodes' workers
+    services_digest: str = ""  # of the code in the runtime which its services run
+    arguments: list[str] = field(default_factory=list)
+    files: dict[str, str] = field(default_factory=dict)  # the content of each path that `arguments` needs
+    safer_choices: list[SaferChoice] = field(default_factory=list)
+    vision: bool = False
+    stall_advice: str = ""
+    gives_logprobs: bool = True  # the model's own, for one token after another
+    takes_turns: bool = False  # it shares a node, and so loads only while no other deployment does
+
+    def summary(self) -> SetupSummary:
+        templates = [path for flag, path in pairwise(self.arguments) if flag == "--chat-template"]
+        return SetupSummary(
+            **{one.name: getattr(self, one.name) for one in fields(PublicSetup)},
+            hosts=self.hosts,
+            calls_tools=self.calls_tools,
+            names_chat_template=any(not path.endswith(AMENDED_TEMPLATE) for path in templates),
+            trusts_remote_code="--trust-remote-code" in self.arguments,
+            arguments_digest=digest(self.arguments),
+        )
 
     @property
     def host(self) -> str:

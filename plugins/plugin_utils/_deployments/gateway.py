@@ -17,17 +17,16 @@ from ...module_utils._deploy.gateway_key import backend_key
 from ...module_utils._deploy.units import FOLDER
 from ...module_utils._runtime.guard import NO_KEY, WRONG_KEY
 from ...module_utils._schema import gateway as schema
-from ...module_utils._schema.deployment import LOOPBACK, Policy
+from ...module_utils._schema.deployment import LOOPBACK, Policy, SetupSummary
 from ...module_utils._schema.gateway import Backend, Gateway
 from .._cluster.cluster import Cluster
 from .._config.gateway_readers import has_tls
 from .._core.resources import render
 from . import certificates, keys
 from .certificates import PRIVATE
-from .history import Target
 from .setups import policy_of
 
-Targets = Mapping[str, Target]
+Targets = Mapping[str, SetupSummary]
 
 
 @dataclass(frozen=True)
@@ -94,7 +93,7 @@ def _plan(cluster: Cluster, host: str, during: Gateway, final: Gateway, targets:
     )
 
 
-def _backend(host: str, name: str, target: Target) -> Backend | None:
+def _backend(host: str, name: str, target: SetupSummary) -> Backend | None:
     """Return the back end of a set-up, or None where the gateway on this host has no way to it."""
     if target.api_host == LOOPBACK and target.leader != host:
         return None

@@ -3,38 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 
-from ...module_utils._ops.deployment_facts import StoredSetup
 from ...module_utils._ops.facts import NodeFacts
-from ...module_utils._schema.deployment import Policy, Setup, Task
+from ...module_utils._schema.deployment import Policy, SetupSummary
 from ...module_utils._schema.status import Phase
 from .._cluster.cluster import Cluster
-
-
-@dataclass(frozen=True)
-class Target:
-    """A set-up, as a run waits for it and a client reaches it. `restarts` is how many the run has seen before."""
-
-    id: str
-    leader: str
-    hosts: list[str]
-    api_host: str
-    api_port: int
-    names: list[str]
-    entry: str
-    gateway: str
-    task: Task
-    max_model_len: int
-    has_chat_template: bool
-    calls_tools: bool
-    ray_only: bool = False
-    restarts: int = 0
-
-    @classmethod
-    def of(cls, setup: Setup | StoredSetup) -> Target:
-        own = {one.name: getattr(setup, one.name) for one in fields(cls) if hasattr(setup, one.name)}
-        return cls(**own, leader=setup.hosts[0])
 
 
 @dataclass(frozen=True)
@@ -44,15 +18,17 @@ class SwitchPlan:
     With a `refusal`, there is nothing to switch to. `no_way_back` says why a `fallback` is missing.
     """
 
-    target: Target | None = None
+    target: SetupSummary | None = None
     refusal: str = ""
     has_never_served: bool = False  # the refusal is only that no such set-up has served
-    fallback: Target | None = None
+    fallback: SetupSummary | None = None
     no_way_back: str = ""
     policy: Policy | None = None  # while it lasts; None keeps the stored one
     is_planned: bool = False  # or else the nodes have the set-up already
     has_begun: bool = False  # an earlier run or a boot has started it, so this run only waits
     is_rollback: bool = False
+    ray_only: bool = False
+    restarts: int = 0  # how many the run has seen before, if it has begun
     keep_ray: bool = False
     checks_arguments: bool = False
     drains: str = ""  # the host on which it first finishes its requests, since other replicas can take new ones
@@ -83,7 +59,7 @@ class History:
         self.running = [host for host, own in self._nodes.items() if own.is_on]
 
     @property
-    def latest(self) -> StoredSetup | None:
+    def latest(self) -> SetupSummary | None:
         """Return the last set-up that served, or else any that a node has."""
         return self.good or next((setup for own in self._nodes.values() for setup in own.setups.values()), None)
 
@@ -96,13 +72,13 @@ class History:
                 return host
         return ""
 
-    def lacking(self, setup: StoredSetup) -> list[str]:
+    def lacking(self, setup: SetupSummary) -> list[str]:
         """Return its hosts that no longer have it, or are not in the inventory."""
         return [host for host in setup.hosts if host not in self._nodes or setup.id not in self._nodes[host].setups]
 
     def with_fallback(self, switch: SwitchPlan) -> SwitchPlan:
         if fitting := next((setup for setup in self.served if not self.lacking(setup)), None):
-            return replace(switch, fallback=Target.of(fitting))
+            return replace(switch, fallback=fitting)
         return replace(switch, no_way_back=self._needs(self.good, "The last set-up that served") if self.good else "")
 
     def restart(self) -> SwitchPlan:
@@ -117,7 +93,7 @@ class History:
         switch = self._to([self.previous] if is_good_active else [self.good, self.previous], "No earlier set-up")
         return replace(switch, is_rollback=True)
 
-    def _to(self, candidates: list[StoredSetup | None], nothing: str) -> SwitchPlan:
+    def _to(self, candidates: list[SetupSummary | None], nothing: str) -> SwitchPlan:
         if not (stored := [setup for setup in candidates if setup]):
             refusal = f"{nothing} has served here, so nothing was changed. Run site.yml without tags."
             return SwitchPlan(refusal=refusal, has_never_served=True)
@@ -134,9 +110,9 @@ class History:
         ]
         if obstacles:
             return SwitchPlan(refusal="\n".join([*obstacles, "No rank starts on such files, so nothing was changed."]))
-        return self.with_fallback(SwitchPlan(Target.of(setup)))
+        return self.with_fallback(SwitchPlan(setup))
 
-    def _needs(self, setup: StoredSetup, which: str) -> str:
+    def _needs(self, setup: SetupSummary, which: str) -> str:
         return (
             f"{which} also needs {', '.join(self.lacking(setup))}, which no longer has it or is not in the inventory."
         )
@@ -181,8 +157,6 @@ class _Names:
         for host, node in facts.items():
             for name, own in node.serve.deployments.items():
                 for setup in own.setups.values():
-                    if setup.rank is None:
-                        continue
                     former = setup.hosts[setup.rank]
                     # Of two copies of one disk, the one that has kept the name counts.
                     if former == host or (name, setup.id, former) not in self._members:
@@ -192,7 +166,7 @@ class _Names:
         self._gateways = [host for host, node in facts.items() if node.serve.gateway.record]
         self._gateways.sort(key=lambda host: not facts[host].serve.gateway.is_on)
 
-    def applied_to(self, deployment: str, setup: StoredSetup) -> StoredSetup:
+    def applied_to(self, deployment: str, setup: SetupSummary) -> SetupSummary:
         known = {former: self._members.get((deployment, setup.id, former)) for former in setup.hosts}
         # A node that has left may have passed its name on to one that has stayed.
         present = {
@@ -201,7 +175,7 @@ class _Names:
         }
         return replace(setup, hosts=list(present.values()), gateway=known.get(setup.gateway) or self._gateway(setup))
 
-    def _gateway(self, setup: StoredSetup) -> str:
+    def _gateway(self, setup: SetupSummary) -> str:
         """Return the gateway's host, where that is none of the set-up's own. It need not have any set-up."""
         if setup.gateway in self._gateways[:1]:
             return setup.gateway

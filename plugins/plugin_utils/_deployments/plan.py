@@ -11,7 +11,7 @@ from ...module_utils._core.errors import SparkError
 from ...module_utils._core.findings import Finding, Severity
 from ...module_utils._deploy.presence import Contents
 from ...module_utils._ops.deployment_facts import DeploymentFacts
-from ...module_utils._schema.deployment import DEFAULT, Executor, Policy, Setup
+from ...module_utils._schema.deployment import DEFAULT, Executor, Policy, Setup, SetupSummary
 from ...module_utils._schema.status import Phase
 from .._cluster import environment
 from .._cluster.fabric import FabricPlan
@@ -22,7 +22,7 @@ from .._engine import plan
 from .._engine.kernels import KernelPlan
 from .._engine.plan import EnginePlan
 from . import setups
-from .history import ServingCluster, SwitchPlan, Target
+from .history import ServingCluster, SwitchPlan
 from .setups import SetupInputs, of_service
 from .sizing import Placement
 
@@ -40,7 +40,7 @@ class DeploymentPlan:
     rollback: SwitchPlan | None = None
     setups: dict[str, Setup] = field(default_factory=dict)
     policy: Policy | None = None
-    target: Target | None = None
+    target: SetupSummary | None = None
     engine: EnginePlan | None = None
     ray: SwitchPlan | None = None
     serve: SwitchPlan | None = None
@@ -69,7 +69,7 @@ def _plan_one(cluster: ServingCluster, deployment: DeploymentPlan, inputs: Setup
     nodes = [cluster.facts[host].serve.of(name) for host in setup.hosts]
     tokens = {cluster.facts[host].serve.token for host in setup.hosts}
     has_token = setup.executor is Executor.SINGLE or (len(tokens) == 1 and "" not in tokens)
-    switch = history.with_fallback(SwitchPlan(Target.of(setup), policy=during, is_planned=True))
+    switch = history.with_fallback(SwitchPlan(setup.summary(), policy=during, is_planned=True))
     has_served = setup.id in [one.id for one in history.served]
     switch = replace(switch, checks_arguments=not has_served and any(own.vllm.is_active for own in nodes))
     serve = _serve_switch(switch, nodes, has_token=has_token, is_loadable=_is_loadable(cluster, setup))
@@ -89,7 +89,7 @@ def _plan_one(cluster: ServingCluster, deployment: DeploymentPlan, inputs: Setup
         entry=inputs.entry,
         setups=planned,
         policy=policy,
-        target=Target.of(setup),
+        target=setup.summary(),
         engine=inputs.engine,
         ray=ray,
         serve=serve,
@@ -125,8 +125,7 @@ def _serve_switch(
     )
     if has_failed or not has_token:
         return switch
-    target = replace(switch.target, restarts=leader.restarts.total)
-    return replace(switch, target=target, has_begun=True, checks_arguments=False)
+    return replace(switch, restarts=leader.restarts.total, has_begun=True, checks_arguments=False)
 
 
 def _ray_switch(
@@ -146,11 +145,7 @@ def _ray_switch(
         alone = "vllm_serve" not in cluster.selected and has_model
         return (serve if alone and not runs else None), serve
     is_formed = runs and has_token and all(own.ray.phase is Phase.FORMED for own in nodes)
-    ray = (
-        None
-        if is_formed
-        else replace(switch, target=replace(switch.target, ray_only=True), fallback=None, no_way_back="")
-    )
+    ray = None if is_formed else replace(switch, ray_only=True, fallback=None, no_way_back="")
     return ray, serve and replace(serve, keep_ray=is_formed or "ray_cluster" in cluster.selected)
 
 

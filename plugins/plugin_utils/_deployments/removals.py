@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 
-from ...module_utils._ops.deployment_facts import StoredSetup
-from ...module_utils._schema.deployment import Setup
+from ...module_utils._schema.deployment import Setup, SetupSummary
 from .._config import fingerprints
 from .history import ServingCluster
 from .plan import DeploymentPlan
 from .sizing import limit
 
 Deployments = Mapping[str, DeploymentPlan]
-Outgoing = Mapping[str, StoredSetup]
+Outgoing = Mapping[str, SetupSummary]
 
 
-def outgoing(cluster: ServingCluster, deployments: Deployments) -> dict[str, StoredSetup]:
+def outgoing(cluster: ServingCluster, deployments: Deployments) -> dict[str, SetupSummary]:
     """Return the set-ups of those that are on, or that are off only for a switch which has not ended."""
     everywhere = (own for facts in cluster.facts.values() for own in facts.serve.deployments.values())
     displaced = {name for own in everywhere for name in own.slots.switch.displaced}
@@ -83,6 +82,6 @@ def _room(cluster: ServingCluster, host: str) -> int:
     return min(limit(cluster, host), memory.available + memory.ours)
 
 
-def _may_share_a_port(old: StoredSetup, new: Setup) -> bool:
+def _may_share_a_port(old: SetupSummary, new: Setup) -> bool:
     """Return whether a port's setting has changed. Otherwise each one's own offset keeps their ports apart."""
     return any(name.endswith("_port") for name in fingerprints.differing(old.fingerprints, new.fingerprints))

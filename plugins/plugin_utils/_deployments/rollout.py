@@ -9,9 +9,10 @@ from dataclasses import dataclass, field, replace
 
 from ...module_utils._core.errors import SparkError
 from ...module_utils._ops.deployment import State
+from ...module_utils._schema.deployment import SetupSummary
 from . import gateway, removals
 from .gateway import GatewayPlan, planned
-from .history import History, ServingCluster, SwitchPlan, Target
+from .history import History, ServingCluster, SwitchPlan
 from .plan import during_a_switch
 from .removals import Deployments, Outgoing
 from .setups import policy_of
@@ -64,14 +65,14 @@ class Rollout:
     """
 
     steps: list[Step] = field(default_factory=list)
-    clearings: list[Teardown] = field(default_factory=list)
-    targets: dict[str, Target] = field(default_factory=dict)
+    teardowns: list[Teardown] = field(default_factory=list)
+    targets: dict[str, SetupSummary] = field(default_factory=dict)
     gateway: GatewayPlan | None = None
     refusal: str = ""
     outdated: dict[str, list[str]] = field(default_factory=dict)
-    outgoing: dict[str, Target] = field(default_factory=dict)
+    outgoing: dict[str, SetupSummary] = field(default_factory=dict)
 
-    def serving(self, failed: Collection[str]) -> list[Target]:
+    def serving(self, failed: Collection[str]) -> list[SetupSummary]:
         """Return what serves if these entries have failed and all others have not, in the gateway's order."""
         if not failed:
             return list(self.targets.values())
@@ -101,32 +102,32 @@ def of_inventory(cluster: ServingCluster, deployments: Deployments) -> Rollout:
     leaving = removals.outgoing(cluster, deployments) if steps else {}
     successors = removals.successors(deployments, leaving, [step.name for step in steps])
     steps.sort(key=lambda step: (not _frees_memory(cluster, deployments, step.entry), step.entry not in successors))
-    clearings, switching = [], {step.name for step in steps}
+    teardowns, switching = [], {step.name for step in steps}
     for name, one in deployments.items():
         history = cluster.history(name)
         left = [host for host in history.running if host not in one.setups]
         if not one.target and history.holders:
             if steps and left and name not in leaving:  # it serves nobody
-                clearings.append(Teardown(name, "stopped", left))
-            clearings.append(Teardown(name, "absent", history.holders, _drains(history, targets)))
+                teardowns.append(Teardown(name, "stopped", left))
+            teardowns.append(Teardown(name, "absent", history.holders, _drains(history, targets)))
         elif left and name not in switching:  # a run was cut off before it had stopped them
-            clearings.append(Teardown(name, "stopped", left))
+            teardowns.append(Teardown(name, "stopped", left))
     for at, step in enumerate(steps):
         if _is_in_the_way(cluster, deployments, step.name, steps[:at]):
-            clearings.append(Teardown(step.name, "stopped", cluster.history(step.name).running, step.switch.drains))
+            teardowns.append(Teardown(step.name, "stopped", cluster.history(step.name).running, step.switch.drains))
             why = "It had to make room for another deployment first, so it has no way back."
             steps[at] = replace(step, switch=replace(step.switch, fallback=None, no_way_back=why, keep_ray=False))
-    steps = _making_room(cluster, deployments, steps, leaving, [one.name for one in clearings])
-    outgoing = {name: Target.of(setup) for name, setup in leaving.items()}
+    steps = _making_room(cluster, deployments, steps, leaving, [one.name for one in teardowns])
+    outgoing = dict(leaving)
     policy, before = policy_of(cluster.settings), [cluster.history(name).policy for name in deployments]
     during = during_a_switch(policy, next(filter(None, before), policy))
     gateway = planned(cluster, targets, _fallbacks(steps) | outgoing, during)
     gateway = _in_present_order(cluster, gateway) if outgoing else gateway
     outdated = {host: [name for name, one in deployments.items() if host in one.outdated] for host in cluster.hosts}
-    return Rollout(steps, clearings, targets, gateway, outdated=outdated, outgoing=outgoing)
+    return Rollout(steps, teardowns, targets, gateway, outdated=outdated, outgoing=outgoing)
 
 
-def _drains(history: History, targets: Mapping[str, Target]) -> str:
+def _drains(history: History, targets: Mapping[str, SetupSummary]) -> str:
     """Return the host on which a removed deployment first finishes its requests, if another can take new ones."""
     names = set(history.good.names) if history.good else set()
     return history.serving_on if any(names & set(target.names) for target in targets.values()) else ""
@@ -145,7 +146,7 @@ def _making_room(
         held, setups = removals.held(cluster, step.name), deployments[step.name].setups
         grows_on = {host for host, setup in setups.items() if 0.99 * setup.needed_bytes > held.get(host, -1)}
         needs = [one.entry for one in made if any(grows_on & set(leaving[name].hosts) for name in displaced[one.name])]
-        own = {name: Target.of(leaving[name]) for name in displaced[step.name]}
+        own = {name: leaving[name] for name in displaced[step.name]}
         others = {name: one.target for name, one in deployments.items() if one.target and name not in waiting}
         waiting.remove(step.name)
         made.append(replace(_displacing(cluster, step, own, others) if own else step, needs=needs))
@@ -153,7 +154,7 @@ def _making_room(
 
 
 def _displacing(
-    cluster: ServingCluster, step: Step, displaced: Mapping[str, Target], others: Mapping[str, Target]
+    cluster: ServingCluster, step: Step, displaced: Mapping[str, SetupSummary], others: Mapping[str, SetupSummary]
 ) -> Step:
     """Return a step that stops the `displaced` deployments. `others` are those that serve meanwhile."""
     history, switch = cluster.history(step.name), step.switch
@@ -162,7 +163,7 @@ def _displacing(
     # An earlier run may have begun it and been cut off. Each node stops the others only when it starts anew.
     if not switch.has_begun or any(set(cluster.history(name).running) & set(target.hosts) for name in displaced):
         is_new = target.id not in [one.id for one in history.served]
-        switch = replace(switch, target=replace(target, restarts=0), has_begun=False, checks_arguments=is_new)
+        switch = replace(switch, restarts=0, has_begun=False, checks_arguments=is_new)
     # Only a set-up that runs beside them now will fit beside them again.
     if switch.fallback and (switch.fallback.id == target.id or not history.running):
         switch = replace(switch, fallback=None)
@@ -184,7 +185,7 @@ def _in_present_order(cluster: ServingCluster, gateway: GatewayPlan) -> GatewayP
 def of_ray(cluster: ServingCluster, deployments: Deployments) -> Rollout:
     """Return ray_cluster's rollout. Where it restarts a vLLM, that stays behind the gateway as it is."""
     steps = _steps(cluster, deployments, {name: one.ray for name, one in deployments.items() if one.ray})
-    restarts = any(step.switch.target and not step.switch.target.ray_only for step in steps)
+    restarts = any(not step.switch.ray_only for step in steps)
     if restarts and not cluster.facts[cluster.leader].serve.gateway.record:
         return Rollout(refusal="The leader has no gateway yet, and vLLM would restart behind it. Run site.yml.")
     return _of_stored(cluster, deployments, steps) if restarts else Rollout(steps)
@@ -211,7 +212,7 @@ def of_operation(cluster: ServingCluster, deployments: Deployments, operation: s
 
 
 def _of_stored(cluster: ServingCluster, deployments: Deployments, steps: list[Step]) -> Rollout:
-    served = {name: Target.of(good) for name in deployments if (good := cluster.history(name).good)}
+    served = {name: good for name in deployments if (good := cluster.history(name).good)}
     targets = served | {step.name: step.switch.target for step in steps if step.switch.target}
     try:
         return Rollout(steps, [], targets, gateway.stored(cluster, targets, _fallbacks(steps)))
@@ -219,7 +220,7 @@ def _of_stored(cluster: ServingCluster, deployments: Deployments, steps: list[St
         return Rollout(refusal=error.message)
 
 
-def _fallbacks(steps: list[Step]) -> dict[str, Target]:
+def _fallbacks(steps: list[Step]) -> dict[str, SetupSummary]:
     return {step.name: step.switch.fallback for step in steps if step.switch.fallback}
 
 
@@ -232,8 +233,8 @@ def _steps(cluster: ServingCluster, deployments: Deployments, switches: Mapping[
         entry, history = deployments[name].entry, cluster.history(name)
         drains = history.serving_on if replicas[entry] > 1 else ""
         # Ray alone replaces nothing.
-        leaves = [host for host in history.running if host not in switch.target.hosts and not switch.target.ray_only]
-        steps.append(Step(name, entry, replace(switch, drains="" if switch.target.ray_only else drains), leaves))
+        leaves = [host for host in history.running if host not in switch.target.hosts and not switch.ray_only]
+        steps.append(Step(name, entry, replace(switch, drains="" if switch.ray_only else drains), leaves))
     return sorted(steps, key=lambda step: (list(replicas).index(step.entry), bool(step.switch.drains)))
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from ...module_utils._core.findings import Finding
-from ...module_utils._ops.deployment_facts import StoredSetup
+from ...module_utils._schema.deployment import SetupSummary
 from .._cluster.cluster import Cluster
 from .._cluster.models import ModelPlan
 from .._config import fingerprints, recipe_sources
@@ -76,7 +76,7 @@ def _without_template(cluster: Cluster, entry: ModelSpec, model: ModelPlan) -> I
         )
 
 
-def _served(cluster: Cluster) -> Iterator[list[StoredSetup]]:
+def _served(cluster: Cluster) -> Iterator[list[SetupSummary]]:
     """Yield for each deployment the set-up that last served, and then the one that a rollback has left."""
     for node in cluster.facts.values():
         for own in node.serve.deployments.values():

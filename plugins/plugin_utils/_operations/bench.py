@@ -14,12 +14,11 @@ from ...module_utils._core.errors import SparkError
 from ...module_utils._host import gpu
 from ...module_utils._host.gpu import Activity
 from ...module_utils._nccl.stored_proof import StoredProof
-from ...module_utils._ops.deployment_facts import StoredSetup
 from ...module_utils._ops.facts import NodeFacts
 from ...module_utils._runtime.bench import public_arguments
 from ...module_utils._runtime.bench_rows import Row
 from ...module_utils._runtime.bench_runs import Wait
-from ...module_utils._schema.deployment import Task
+from ...module_utils._schema.deployment import SetupSummary, Task
 from .._core.wording import gib
 
 FORMAT = 2
@@ -139,7 +138,7 @@ _THROTTLES = {
 
 
 def likely_causes(
-    setup: StoredSetup, facts: Mapping[str, NodeFacts], arguments: Sequence[str], watched: Sequence[Activity]
+    setup: SetupSummary, facts: Mapping[str, NodeFacts], arguments: Sequence[str], watched: Sequence[Activity]
 ) -> list[str]:
     """Return a sentence with its fix for each. `watched` has samples of the first node's GPU, taken under the load."""
     first, nodes = setup.hosts[0], {host: facts[host] for host in setup.hosts if host in facts}
@@ -175,7 +174,7 @@ def _of_node(node: NodeFacts, uses_fabric: bool) -> Iterator[str]:
         yield from (f"the fabric's last proof warned: {warning}" for warning in node.proof.warnings)
 
 
-def _of_setup(setup: StoredSetup, given: Mapping[str, str]) -> Iterator[str]:
+def _of_setup(setup: SetupSummary, given: Mapping[str, str]) -> Iterator[str]:
     for choice in setup.safer:
         yield f"After a failed start, it runs {choice.description}. --tags logs has that failure."
     if "--enforce-eager" in given and not any(choice.flag == "--enforce-eager" for choice in setup.safer):

@@ -13,10 +13,9 @@ from typing import Any
 
 from ...module_utils._core import files
 from ...module_utils._deploy.secrets import SHAPE, PublicAccess, fingerprint
-from ...module_utils._schema.deployment import Task
+from ...module_utils._schema.deployment import SetupSummary, Task
 from ...module_utils._schema.gateway import Backend, Gateway
 from .._deployments import certificates
-from .._deployments.history import Target
 
 # Claude Code asks for one of Anthropic's own models unless each of these names another.
 _ANTHROPIC_MODELS = ("ANTHROPIC_MODEL", *(f"ANTHROPIC_DEFAULT_{size}_MODEL" for size in ("OPUS", "SONNET", "HAIKU")))
@@ -59,7 +58,7 @@ def trust(authority: Path, bundle: Path) -> dict[str, str]:
     return {**replaced, "NODE_EXTRA_CA_CERTS": str(authority)}
 
 
-def env_text(url: str, key: str, targets: Sequence[Target | Backend], trusted: Mapping[str, str]) -> str:
+def env_text(url: str, key: str, targets: Sequence[SetupSummary | Backend], trusted: Mapping[str, str]) -> str:
     """Return an env file for a shell's `source` and for dotenv. The SDKs want some key, even where none is asked."""
     first = min(targets, key=lambda target: target.task is not Task.GENERATE)
     model = first.names[0]
@@ -132,7 +131,7 @@ def _shown(path: Path) -> str:
     return shlex.quote(f"./{path.relative_to(Path.cwd())}" if path.is_relative_to(Path.cwd()) else str(path))
 
 
-def closing(url: str, targets: Sequence[Target], env_files: Sequence[Path], *, is_written: bool) -> Iterator[str]:
+def closing(url: str, targets: Sequence[SetupSummary], env_files: Sequence[Path], *, is_written: bool) -> Iterator[str]:
     """Yield a run's last lines: the URL, the models and a first request. The first file has the main key."""
     yield f"\n  URL    {url}"
     for target in targets:

@@ -32,7 +32,7 @@ def show(plan: ClusterPlan, selected: Collection[str]) -> None:
         "Model files:": plan.files and plan.files.summary,
         "Monitoring:": changes and plan.monitoring and plan.monitoring.summary,
         "Starts:": changes and len(plan.deployments) > 1 and ", then ".join(step.name for step in changes.steps),
-        "Removes:": changes and ", ".join(one.name for one in changes.clearings if one.state == "absent"),
+        "Removes:": changes and ", ".join(one.name for one in changes.teardowns if one.state == "absent"),
     }
     for label, text in lines.items():
         if text:

@@ -58,5 +58,5 @@ def gateway_contents(plan: ClusterPlan, record: Gateway, secrets: Secrets) -> Co
 
 def has_gateway(plan: ClusterPlan, host: str, contents: Contents) -> bool:
     """Return whether the host is known to run this gateway. Only this run's own changes can have outdated the facts."""
-    is_untouched = not any(one.steps or one.clearings for one in plan.rollouts.values())
+    is_untouched = not any(one.steps or one.teardowns for one in plan.rollouts.values())
     return is_untouched and plan.facts[host].serve.gateway.stamp == contents.stamp

@@ -14,5 +14,5 @@
   run_once: true
   vars:
     _server_kept: >-
-      {{ _server_rollout.clearings | selectattr('state', 'eq', 'absent') | map(attribute='name') | join(', ') }}
+      {{ _server_rollout.teardowns | selectattr('state', 'eq', 'absent') | map(attribute='name') | join(', ') }}
     _server_note: "Nothing was removed: the nodes keep {{ _server_kept }} until a run succeeds."

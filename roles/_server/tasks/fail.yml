@@ -10,7 +10,7 @@
   dgx_spark.vllm._deployment:
     state: failed
     step: "{{ _server_step }}"
-    failure: "{{ hostvars[_server_target.leader]._server_outcome.failure }}"
+    failure: "{{ hostvars[_server_target.hosts[0]]._server_outcome.failure }}"
     by_host: {logs: _server_log}
   run_once: true
 
@@ -41,7 +41,7 @@
   dgx_spark.vllm._deployment:
     state: explained
     step: "{{ _server_step }}"
-    failure: "{{ hostvars[_server_target.leader]._server_outcome.failure }}"
+    failure: "{{ hostvars[_server_target.hosts[0]]._server_outcome.failure }}"
     by_host: {logs: _server_log, returns: _server_return}
   register: _server_cause
   run_once: true

@@ -6,11 +6,11 @@
     _server_rollout: "{{ _spark.rollouts[_server_rollout_name] }}"
   block:
     - name: Free the memory that is no longer theirs
-      ansible.builtin.include_tasks: clear.yml
-      loop: "{{ _server_rollout.clearings | selectattr('state', 'eq', 'stopped') | list }}"
+      ansible.builtin.include_tasks: teardown.yml
+      loop: "{{ _server_rollout.teardowns | selectattr('state', 'eq', 'stopped') | list }}"
       loop_control:
-        loop_var: _server_clearing
-        label: "{{ _server_clearing.name }}"
+        loop_var: _server_teardown
+        label: "{{ _server_teardown.name }}"
 
     - name: Give the gateway its routes for the switch
       dgx_spark.vllm._gateway:
@@ -32,8 +32,8 @@
       when: _server_failures is defined
 
     - name: Remove what the inventory no longer has, now that all else is proved
-      ansible.builtin.include_tasks: clear.yml
-      loop: "{{ _server_rollout.clearings | selectattr('state', 'eq', 'absent') | list }}"
+      ansible.builtin.include_tasks: teardown.yml
+      loop: "{{ _server_rollout.teardowns | selectattr('state', 'eq', 'absent') | list }}"
       loop_control:
-        loop_var: _server_clearing
-        label: "{{ _server_clearing.name }}"
+        loop_var: _server_teardown
+        label: "{{ _server_teardown.name }}"

@@ -21,7 +21,7 @@
       dgx_spark.vllm._deployment:
         name: "{{ _server_name }}"
         state: parsed
-      when: _server_switch.checks_arguments and inventory_hostname == _server_target.leader and not ansible_check_mode
+      when: _server_switch.checks_arguments and inventory_hostname == _server_target.hosts[0] and not ansible_check_mode
 
     - name: Store the units, the set-up and the watchdog's settings
       dgx_spark.vllm._deployment:
@@ -57,13 +57,13 @@
       dgx_spark.vllm._deployment:
         name: "{{ _server_name }}"
         state: settled
-        target: "{{ _server_target }}"
+        switch: "{{ _server_switch }}"
       register: _server_outcome
-      when: inventory_hostname == _server_target.leader and not ansible_check_mode
+      when: inventory_hostname == _server_target.hosts[0] and not ansible_check_mode
 
     - name: Explain the failure, and see the old set-up return
       ansible.builtin.include_tasks: fail.yml
-      when: not ansible_check_mode and hostvars[_server_target.leader]._server_outcome.failure is mapping
+      when: not ansible_check_mode and hostvars[_server_target.hosts[0]]._server_outcome.failure is mapping
 
     # Only now, since the old set-up could have needed them back.
     - name: Stop the nodes that are no part of it

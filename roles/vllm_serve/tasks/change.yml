@@ -6,7 +6,7 @@
 
 - name: Switch to the planned set-ups
   ansible.builtin.include_tasks: switch.yml
-  when: _vllm_serve_rollout.steps | length > 0 or _vllm_serve_rollout.clearings | length > 0
+  when: _vllm_serve_rollout.steps | length > 0 or _vllm_serve_rollout.teardowns | length > 0
 
 # Who may use the server changes only now, so that a failed switch locks no client out.
 - name: Put the planned policy in force

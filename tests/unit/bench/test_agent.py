@@ -8,13 +8,13 @@ import pytest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.gpu import Activity
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.tenants import Rival
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._nccl.stored_proof import AllReduce, StoredProof
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.deployment_facts import StoredSetup
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench_runs
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_client import Fitter
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.api import Api
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._tune import load
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import bench, prompts
 from lab import facts, goal
+from lab.facts import typed_setup
 from lab.scripted_openai import KEY, Script, serving, text_of, tokens_of
 
 SETUP = goal.ranks(goal.plan(goal.sparks()))[0].setup
@@ -87,7 +87,7 @@ def test_the_tuners_long_round_fits_a_short_context():
 def likely(watched=(WELL,), arguments=(), safer=(), proof=None, **system):
     nodes = facts.typed(goal.sparks())
     nodes = {host: replace(one, system=replace(one.system, **system), proof=proof) for host, one in nodes.items()}
-    return bench.likely_causes(StoredSetup("id", list(nodes), safer=list(safer)), nodes, arguments, watched)
+    return bench.likely_causes(typed_setup("id", list(nodes), safer=list(safer)), nodes, arguments, watched)
 
 
 def test_a_sound_spark_has_no_cause_though_its_power_is_capped_or_it_rests():

@@ -15,7 +15,6 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._nccl.stored_proof 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.deployment_facts import (
     DeploymentFacts,
     ServingFacts,
-    StoredSetup,
     Unit,
 )
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench_rows
@@ -35,6 +34,7 @@ from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing imp
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import bench
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._planner import ClusterPlan
 from lab import goal
+from lab.facts import typed_setup
 
 PLAN = codec.decode(ClusterPlan, goal.plan(goal.sparks()))
 PROOF = StoredProof("key", 0, "r", [], AllReduce("gloo", "socket", [], True, 0.678), "", [])
@@ -86,7 +86,7 @@ def run(tmp_path):
     """Returns the page."""
 
     def run(answer, model="a/model", hosts=("spark-01", "spark-02"), task=Task.GENERATE, setup_id="old", **variables):
-        setup = StoredSetup(setup_id, list(hosts), model=model, task=task)
+        setup = typed_setup(setup_id, list(hosts), model=model, task=task)
         serving = Unit("active", True, SimpleNamespace(phase=Phase.SERVING, setup=setup_id))
         serve = ServingFacts({"default": DeploymentFacts(Slots(setup_id), {setup_id: setup}, vllm=serving)})
         facts = {host: replace(each, serve=serve, proof=PROOF) for host, each in PLAN.facts.items()}

@@ -11,10 +11,10 @@ import yaml
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.secrets import Access
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import SetupSummary
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.inventory import hosts, misspelt
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.history import Target
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.keys import named_keys
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.tuning import TunePlan
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import data
@@ -58,7 +58,7 @@ def _read(inventory):
 
 
 def targets(plan):
-    return {name: codec.decode(Target, one) for name, one in plan["rollouts"]["vllm_serve"]["targets"].items()}
+    return {name: codec.decode(SetupSummary, one) for name, one in plan["rollouts"]["vllm_serve"]["targets"].items()}
 
 
 def value(plan, flag, name="default"):

@@ -147,7 +147,7 @@ def test_without_a_follower_a_run_revokes_and_does_nothing_else(owner, first, ab
     before = (owner.folder / "sparks-laptop.env").read_text()
     more = {"vllm_serve_keys": ["laptop", "phone"], "vllm_serve_port": 8001, "vllm_serve_hostnames": [NAME]}
     (rollout,) = owner.plan({**SECURE, **more}, **{absence: ["spark-02"]}).rollouts.values()
-    assert (rollout.steps, rollout.clearings, rollout.gateway.final.port) == ([], [], 8000)
+    assert (rollout.steps, rollout.teardowns, rollout.gateway.final.port) == ([], [], 8000)
     assert [one.deployment for one in rollout.gateway.final.backends] == ["chat", "embed"]
     assert rollout.refusal.startswith("Revoked the key guest at the gateway on spark-01.\nNothing else was changed")
     kept = replace(first.access, keys={"laptop": first.access.keys["laptop"]})

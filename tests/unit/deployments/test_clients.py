@@ -9,9 +9,9 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.secrets import Access
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import SetupSummary
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.gateway_readers import Tls
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments import certificates, keys
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.history import Target
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.keys import named_keys
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import clients
 
@@ -19,7 +19,7 @@ URL = "https://192.0.2.1:8000/v1"
 
 
 def targets(plan):
-    return [codec.decode(Target, one) for one in plan["rollouts"]["vllm_serve"]["targets"].values()]
+    return [codec.decode(SetupSummary, one) for one in plan["rollouts"]["vllm_serve"]["targets"].values()]
 
 
 def test_a_shell_reads_the_env_file_as_it_was_meant_and_the_model_is_one_that_chats(pair, tmp_path):

@@ -24,8 +24,8 @@ def displaced(plan):
     return [(step["name"], [one["name"] for one in step["displaced"]]) for step in rollout(plan)["steps"]]
 
 
-def clearings(plan):
-    return [(one["name"], one["state"]) for one in rollout(plan)["clearings"]]
+def teardowns(plan):
+    return [(one["name"], one["state"]) for one in rollout(plan)["teardowns"]]
 
 
 def routes(plan, stage):
@@ -37,7 +37,7 @@ def test_it_stops_for_one_that_needs_its_room_and_keeps_its_route_and_its_way_ba
     old = pair.serve(**before)["deployments"][name]["target"]
     plan = pair.plan({"b": on(LARGE, 1)})
     assert (routes(plan, "during"), routes(plan, "final")) == ([name, "b"], ["b"])
-    assert (displaced(plan), clearings(plan)) == ([("b", [name])], [(name, "absent")])
+    assert (displaced(plan), teardowns(plan)) == ([("b", [name])], [(name, "absent")])
     (step,) = rollout(plan)["steps"]
     assert (step["displaced"][0]["switch"]["target"], step["switch"]["checks_arguments"]) == (old, True)
 
@@ -53,7 +53,7 @@ def test_the_removal_follows_the_task_that_ends_a_failed_run():
 def test_it_serves_on_beside_one_that_does_not_need_its_room(pair, new):
     pair.serve({"a": on(SMALL, 1)})
     plan = pair.plan({"b": new})
-    assert (routes(plan, "during"), displaced(plan), clearings(plan)) == (["a", "b"], [("b", [])], [("a", "absent")])
+    assert (routes(plan, "during"), displaced(plan), teardowns(plan)) == (["a", "b"], [("b", [])], [("a", "absent")])
 
 
 def test_other_programs_memory_and_moved_ports_count(pair):
@@ -97,14 +97,14 @@ def test_one_that_was_stopped_returns_only_if_a_switch_has_stopped_it(pair):
     stored = pair.nodes["spark-01"]["serve"]["deployments"]
     del stored["a"]["vllm"], stored["a"]["ray"]
     plan = pair.plan({"b": on(LARGE, 1)})
-    assert (displaced(plan), routes(plan, "during"), clearings(plan)) == ([("b", [])], ["b"], [("a", "absent")])
+    assert (displaced(plan), routes(plan, "during"), teardowns(plan)) == ([("b", [])], ["b"], [("a", "absent")])
 
     # As a run leaves it that was killed while b was loading.
     slots = {"active": "x", "switch": {"setup": "x", "is_open": True, "displaced": {"a": ["spark-01"]}}}
-    setups = {"x": {"id": "x", "hosts": ["spark-01"], "port_offset": 4}}
+    setups = {"x": facts.setup("x", ["spark-01"], port_offset=4)}
     stored["b"] = {"slots": slots, "setups": setups, "vllm": {"state": "active", "enabled": True}}
     plan = pair.plan({"c": on(LARGE, 1)})
-    assert (displaced(plan), clearings(plan)) == ([("c", ["a"])], [("a", "absent"), ("b", "stopped"), ("b", "absent")])
+    assert (displaced(plan), teardowns(plan)) == ([("c", ["a"])], [("a", "absent"), ("b", "stopped"), ("b", "absent")])
 
 
 def test_its_model_is_not_pruned_by_the_run_that_replaces_it(pair):

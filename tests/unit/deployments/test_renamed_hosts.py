@@ -40,7 +40,7 @@ def test_status_and_the_plan_know_them(pair, names, ranks):
     assert [own.hosts for own in found.deployments.values()] == [[names[rank]] for rank in ranks]
     plan = pair.plan(models(names))
     assert removed(plan) == []
-    assert [plan["deployments"][name]["serve"]["fallback"]["leader"] for name in ("chat", "embed")] == [
+    assert [plan["deployments"][name]["serve"]["fallback"]["hosts"][0] for name in ("chat", "embed")] == [
         names[rank] for rank in ranks
     ]
 

@@ -11,15 +11,15 @@ def steps(plan, rollout="vllm_serve"):
     return [(step["name"], step["switch"]["drains"]) for step in plan["rollouts"][rollout]["steps"]]
 
 
-def clearings(plan):
-    return [tuple(one.values()) for one in plan["rollouts"]["vllm_serve"]["clearings"]]
+def teardowns(plan):
+    return [tuple(one.values()) for one in plan["rollouts"]["vllm_serve"]["teardowns"]]
 
 
 def test_a_rerun_touches_nothing_also_with_a_little_less_memory(pair):
     pair.serve(THREE)
     pair.nodes["spark-01"]["system"]["memory"]["total"] -= 2**24
     plan = pair.plan(THREE)
-    assert (steps(plan), clearings(plan)) == ([], [])
+    assert (steps(plan), teardowns(plan)) == ([], [])
 
 
 def test_replicas_change_one_at_a_time_and_one_that_is_down_first(pair):
@@ -33,9 +33,9 @@ def test_replicas_change_one_at_a_time_and_one_that_is_down_first(pair):
 def test_removing_or_adding_one_leaves_the_others_running_where_they_are(pair):
     pair.serve(THREE)
     plan = pair.plan({"chat": CHAT})
-    assert (steps(plan), clearings(plan)) == ([], [("embed", "absent", ["spark-01"], "")])
+    assert (steps(plan), teardowns(plan)) == ([], [("embed", "absent", ["spark-01"], "")])
     fewer = pair.plan({**THREE, "chat": SMALL})
-    assert (steps(fewer), clearings(fewer)) == ([], [("chat-2", "absent", ["spark-02"], "spark-02")])
+    assert (steps(fewer), teardowns(fewer)) == ([], [("chat-2", "absent", ["spark-02"], "spark-02")])
     more = pair.plan({"first": {"model": "reranker", "hosts": ["spark-01"]}, **THREE})
     assert steps(more) == [("first", "")]
 
@@ -45,7 +45,7 @@ def test_a_model_that_had_its_node_to_itself_shrinks_before_the_newcomer_starts(
     plan = pair.plan(
         {"embed": {"model": "minilm", "hosts": ["spark-01"]}, "chat": {"model": SMALL, "hosts": ["spark-01"]}}
     )
-    assert (steps(plan), clearings(plan)) == ([("chat", ""), ("embed", "")], [])
+    assert (steps(plan), teardowns(plan)) == ([("chat", ""), ("embed", "")], [])
 
 
 def test_of_two_that_swap_nodes_one_makes_room_first(pair):
@@ -54,7 +54,7 @@ def test_of_two_that_swap_nodes_one_makes_room_first(pair):
 
     pair.serve(models("spark-01", "spark-02"))
     plan = pair.plan(models("spark-02", "spark-01"))
-    assert clearings(plan) == [("b", "stopped", ["spark-02"], "")]
+    assert teardowns(plan) == [("b", "stopped", ["spark-02"], "")]
     one, other = plan["rollouts"]["vllm_serve"]["steps"]
     assert (one["leaves"], bool(one["switch"]["fallback"]), other["switch"]["fallback"]) == (["spark-01"], True, None)
 

@@ -12,6 +12,7 @@ from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import mod
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.values import Prune
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import stored_models
+from lab.facts import setup as stored_setup
 from lab.mock_hub import make_model
 
 HOSTS = ("spark-01", "spark-02")
@@ -37,7 +38,7 @@ def report(make_cluster, leader, follower):
         settings = {"spark_model": "acme/Tiny-1.5", **settings}
         facts = {"spark-01": {"models": leader.look(**settings)}, "spark-02": {"models": follower.look(**settings)}}
         folders = {slot: f"/store/{model.folder}" for slot, model in (slots or {}).items()}
-        setups = {slot: {"id": slot, "hosts": HOSTS, "model_folders": [path]} for slot, path in folders.items()}
+        setups = {slot: stored_setup(slot, HOSTS, model_folders=[path]) for slot, path in folders.items()}
         deployment = {"slots": {slot: slot for slot in folders}, "setups": setups}
         for own in facts.values():
             own["serve"] = {"deployments": {"default": deployment}, "model_folders": list(folders.values())}

@@ -4,14 +4,14 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.status import Incident
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.deployment_facts import StoredSetup
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.deployment_log import Logged
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.log_errors import ErrorFinder, WorkerLogs
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Cause, Failure
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Heartbeat
-from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.history import SwitchPlan, Target
+from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.history import SwitchPlan
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.rollout import Displaced, Step
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import failed_start
+from lab.facts import typed_setup
 
 HOSTS = {"192.168.100.2": "b"}
 ENGINE = "(EngineCore pid=7) ERROR 01-02 03:04:05 [core.py:1] "
@@ -74,7 +74,7 @@ def test_only_new_and_whole_lines_of_rays_workers_are_read(tmp_path):
 
 
 def target(setup_id):
-    return Target.of(StoredSetup(setup_id, ["a"]))
+    return typed_setup(setup_id, ["a"])
 
 
 def cause(failure, logs, is_change=True):

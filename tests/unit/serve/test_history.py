@@ -4,7 +4,7 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.secrets import Secrets
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments import keys
-from lab import goal
+from lab import facts, goal
 
 PAIR, THREE = ["spark-01", "spark-02"], ["spark-01", "spark-02", "spark-03"]
 CHANGED = {"id": "model-files-bad", "severity": "error", "evidence": "A file differs.", "fix": ""}
@@ -12,8 +12,9 @@ CHANGED = {"id": "model-files-bad", "severity": "error", "evidence": "A file dif
 
 def served(active="good", good=PAIR, previous=PAIR, **more):
     nodes = goal.sparks()
-    for node in nodes.values():
-        setups = {"good": {"id": "good", "hosts": good}, "previous": {"id": "previous", "hosts": previous}}
+    for host, node in nodes.items():
+        hosts = {"good": good, "previous": previous}
+        setups = {name: facts.setup(name, own, rank=own.index(host)) for name, own in hosts.items() if host in own}
         slots = {"active": active, "good": "good", "previous": "previous"}
         node["serve"] = {"deployments": {"default": {"slots": slots, "setups": setups, **more}}}
     return nodes

@@ -19,7 +19,6 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store impor
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.deployment_facts import (
     DeploymentFacts,
     ServingFacts,
-    StoredSetup,
 )
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.facts import NodeFacts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import gdn_kernels
@@ -28,6 +27,7 @@ from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing imp
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import runtime
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.history import History
 from lab import goal
+from lab.facts import typed_setup
 
 IMPORT_ALL = """
 import importlib, json, sys
@@ -169,7 +169,7 @@ def test_a_node_that_never_had_the_target_does_not_replace_it(tmp_path, monkeypa
             switch.record(own, switch.Report(switch.Event.SERVED, setup.id))
     facts = {}
     for host, own in nodes.items():
-        stored = {name: StoredSetup(name, []) for name in own.setups()}
+        stored = {name: typed_setup(name, []) for name in own.setups()}
         facts[host] = NodeFacts(serve=ServingFacts({"default": DeploymentFacts(own.slots(), stored)}))
     cluster = Cluster(list(nodes), dict.fromkeys(nodes, parse({})), facts, frozenset())
     assert History(cluster, "default").previous.id == (earlier if had_a_target else old).id
