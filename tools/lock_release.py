@@ -12,7 +12,8 @@ from typing import Any
 
 import wheel_facts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import choose, lock, wheelhouse
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import packages, wheelhouse
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.packages import Pin, render_lock
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import AUDIO
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.uv import Package, Uv
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import recipe_of as release_recipe
@@ -28,7 +29,7 @@ def resolve(version: str, work: Path) -> dict[str, Package]:
     """Return a release's packages. An existing lock's versions stay, since others would rename the release on nodes."""
     recipe = release_recipe(parse({"vllm_build_version": version}))
     uv = Uv(Path(sys.executable).with_name("uv"), work, (*catalog.LOCK_TARGET, "--no-build"))
-    return choose.runtime(uv, recipe, [f"vllm=={recipe.version}", *AUDIO], [], catalog.LOCK_PLATFORM, _BOUNDS)
+    return packages.resolve_release(uv, recipe, [f"vllm=={recipe.version}", *AUDIO], [], catalog.LOCK_PLATFORM, _BOUNDS)
 
 
 def _without_defaults(record: catalog.Option | catalog.Choices) -> dict[str, Any]:
@@ -52,7 +53,7 @@ def unclaimed(wheel: catalog.Wheel, flag: str) -> list[str]:
 def write(version: str, facts_only: bool) -> None:
     with tempfile.TemporaryDirectory() as work:
         packages = resolve(version, Path(work))
-        pins = [lock.Pin(each.name, each.version, each.wheels[0].sha256) for each in packages.values()]
+        pins = [Pin(each.name, each.version, each.wheels[0].sha256) for each in packages.values()]
         if unhashed := [pin.name for pin in pins if not pin.sha256]:
             raise SparkError(f"The index gives no hash for {', '.join(unhashed)}.")
         vllm = packages["vllm"]
@@ -60,7 +61,7 @@ def write(version: str, facts_only: bool) -> None:
         wheel = wheel_facts.read(path, vllm.version, vllm.wheels[0].sha256)
     catalog.facts_path(wheel.version).write_text(render(wheel), encoding="utf-8")
     if not facts_only:
-        text = f"# Written by tools/lock_release.py.\n{lock.render(pins)}"
+        text = f"# Written by tools/lock_release.py.\n{render_lock(pins)}"
         catalog.lock_path(wheel.version).write_text(text, encoding="utf-8")
     refused = ", ".join(wheel.refused(catalog.SPARK_DRIVER)) or "none"
     print(f"Wrote vLLM {wheel.version} to {catalog.FOLDER.resolve()}. Kernels that a Spark's driver refuses: {refused}")

@@ -17,9 +17,8 @@ from typing import Any
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import files, records
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import haproxy as master
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import units
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway import GATEWAY, Contents
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import gateway, units
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway import GATEWAY, GatewayContents
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway_files import FORMAT, GatewayFiles
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.gateway import Backend, Gateway
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import runtime
@@ -79,7 +78,7 @@ class LocalGateway:
         workers = map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
         return [pid, *workers, *(router.pid for router in self.routers.values())]
 
-    def _store(self, keys: Mapping[str, str]) -> Contents:
+    def _store(self, keys: Mapping[str, str]) -> GatewayContents:
         contents = build(self.gateway, self.layout, keys=keys, token="token", certificate=self._certificate)
         records.save(self.paths.record, self.gateway, FORMAT)
         files.write(self.paths.config, contents.config)
@@ -105,10 +104,10 @@ class LocalGateway:
         assert process.poll() is None, self.log.read_text()
         return process
 
-    def _wait(self, contents: Contents) -> None:
+    def _wait(self, contents: GatewayContents) -> None:
         def is_up() -> bool:
             assert self.haproxy.poll() is None, self.log.read_text()
-            return master.is_in_force(self.paths, contents.config)
+            return gateway.is_in_force(self.paths, contents.config)
 
         wait_for(is_up, "HAProxy", 30, 0.01)
 

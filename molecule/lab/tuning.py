@@ -14,7 +14,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import deploym
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Setup, Slots
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.tuning import Candidate, Option, Scope
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._tune.load import TooSlowError
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._tune.record import Order, Record, Request
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._tune.record import TuneOrder, TuneRecord, TuneRequest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._tune.stage import Stage
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._tune.tuner import Tuner
 
@@ -85,11 +85,11 @@ class Replay(Clock):
         if cell.failure:
             raise SparkError(cell.failure)
 
-    def choose_requests(self, seconds: float, limit: float) -> tuple[list[Request], list[Request]]:
-        short = Request("", None, int(self._tokens))
+    def choose_requests(self, seconds: float, limit: float) -> tuple[list[TuneRequest], list[TuneRequest]]:
+        short = TuneRequest("", None, int(self._tokens))
         return [short], [replace(short, document="long")] if self.serving.long_speed else []
 
-    def speed(self, requests: Sequence[Request], limit: float) -> float:
+    def speed(self, requests: Sequence[TuneRequest], limit: float) -> float:
         if requests[0].document:
             self._take(self._tokens / self.serving.long_speed, limit)
             return self.serving.long_speed
@@ -118,12 +118,12 @@ def replay_recorded() -> tuple[list[float], list[int], int]:
     cells, options = codec.decode(list[Cell], grid["cells"]), codec.decode(list[Option], grid["options"])
     candidates = [Candidate(" ".join(cell.choices.values()), cell.choices) for cell in cells]
     present = next(one for one in candidates if one.choices == grid["present"])
-    order = Order(Scope("", "", "", []), present, options, candidates, "throughput", grid["concurrency"], 0, 5400)
+    order = TuneOrder(Scope("", "", "", []), present, options, candidates, "throughput", grid["concurrency"], 0, 5400)
     best = max(median(cell.speeds) for cell in cells if cell.speeds and not cell.flaw)
     shares, starts = [], []
     for first_round in range(max(len(cell.speeds) for cell in cells)):
         replay = Replay(cells, present, grid["tokens"], first_round)
-        Tuner(Record(order), cast(Stage, replay), replay, lambda: None, lambda _: None).run()
+        Tuner(TuneRecord(order), cast(Stage, replay), replay, lambda: None, lambda _: None).run()
         shares.append(median(replay.serving.speeds) / best)
         starts.append(replay.starts)
     return shares, starts, len(cells)

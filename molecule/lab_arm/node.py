@@ -9,9 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec, files, records
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.digest import digest
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import choose, lock, store, uv
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import Order, Outcome
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.records import digest
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import store, uv
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.packages import render_lock, resolve_release
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import ReleaseJobResult, ReleaseOrder
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.wheelhouse import Wheelhouse
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import manifest
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import recipe_of as release_recipe
@@ -48,16 +49,16 @@ class Node:
         release = store.Release(self.path(self.release.path))
         release.wheels.mkdir(parents=True)
         resolver = uv.Uv(TOOLS / "uv", self.root / "tmp/resolve", catalog.LOCK_TARGET)
-        packages = choose.runtime(resolver, recipe, [f"vllm=={recipe.version}"], [], catalog.LOCK_PLATFORM)
+        packages = resolve_release(resolver, recipe, [f"vllm=={recipe.version}"], [], catalog.LOCK_PLATFORM)
         house = Wheelhouse(release.wheels, CACHE / "arm-wheels", Path(sys.executable), lambda _: None)
-        listing = lock.render(house.gather(packages.values()))
+        listing = render_lock(house.gather(packages.values()))
         (release.wheels / "requirements.txt").write_text(listing)
         os.link(_native_uv(), release.wheels / "uv")
         origin = store.Origin(recipe.key(), catalog.LOCK_PLATFORM, contents=digest(listing))
         records.save(release.origin, origin, store.FORMAT)
         manifest.seal(release.wheels)
 
-    def job(self, program: str, order: Order) -> Outcome:
+    def job(self, program: str, order: ReleaseOrder) -> ReleaseJobResult:
         """Run one of a release's jobs to its end, in a rank's environment."""
         folder = Path("/tmp", program)
         self.path(folder).mkdir(exist_ok=True)
@@ -67,7 +68,7 @@ class Node:
         outcome = json.loads(self.path(folder / "outcome.json").read_text())
         if outcome["error"]:
             raise LabError(f"{log[-6000:]}\n{outcome['error']}")
-        return codec.decode(Outcome, outcome["result"])
+        return codec.decode(ReleaseJobResult, outcome["result"])
 
     def python(
         self, script: Path, *arguments: str, env: Mapping[str, str] | None = None, check: bool = True

@@ -9,7 +9,7 @@ from typing import Any
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import gpu
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import choose, lock
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import packages
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.uv import Uv
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import recipe_of as release_recipe
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
@@ -73,7 +73,9 @@ def venv(version: str) -> Path:
     """The given one, or else one with the lock's versions. Its hashes hold only on Arm."""
     if there := given().get(version):
         return there
-    pins = [f"{pin.name}=={pin.version}" for pin in lock.parse(catalog.lock(version)).values()] or _like_modern()
+    pins = [
+        f"{pin.name}=={pin.version}" for pin in packages.parse_lock(catalog.lock(version)).values()
+    ] or _like_modern()
     path = CACHE / f"vllm-{version}-{digest(*pins)}"
     if not path.exists():
         with step(f"Installing vLLM {version} (8 GB, once)"), making(path) as draft:
@@ -86,7 +88,7 @@ def _like_modern() -> list[str]:
     """Return the packages of `modern`, with vLLM's own wheel and its torch for CUDA 12 in place of the compile."""
     with tempfile.TemporaryDirectory() as folder:
         uv = Uv(TOOLS / "uv", Path(folder), ("--python-version", "3.12"))
-        found = choose.runtime(uv, MODERN, [f"vllm=={MODERN.version}"], [], "")
+        found = packages.resolve_release(uv, MODERN, [f"vllm=={MODERN.version}"], [], "")
     wanted = {**{name: package.version for name, package in found.items()}, "nvidia-nccl-cu12": MODERN.nccl}
     return [f"{name}=={version}" for name, version in wanted.items()]
 

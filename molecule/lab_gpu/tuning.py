@@ -46,7 +46,7 @@ class TunedNode:
                 raise LabError(self.node.log[-12000:])
             yield
 
-    def tune(self, asked: str, dimensions: Collection[str] = ()) -> reports.Report:
+    def tune(self, asked: str, dimensions: Collection[str] = ()) -> reports.TuneReport:
         """On one set of prompts. With `dimensions`, the options of all others are left out."""
         planned = plan(self._folder, self._facts, self._version, selected=["tune"], **self._settings)
         ours = codec.decode(TunePlan, planned["tunes"][DEFAULT])
@@ -56,8 +56,10 @@ class TunedNode:
         order = replace(ours.order, prompts=prompts.load([asked], []), passages=prompts.passages(), options=options)
         variants = Variants(self._present, ours.differences)
         whole = {name: codec.encode(like_a_gb10(variants.setup(name))) for name in ours.differences}
-        tune.apply(Call(self.node.layout, ""), tune.Wanted(DEFAULT, "planned", Variants(self.node.setup, whole), order))
-        self.node.job("_tune.job", job.Spec(DEFAULT), job.Spec)
+        tune.apply(
+            Call(self.node.layout, ""), tune.TuneRequest(DEFAULT, "planned", Variants(self.node.setup, whole), order)
+        )
+        self.node.job("_tune.job", job.TuneJob(DEFAULT), job.TuneJob)
         held = record.load(Deployment(self.node.layout))
         assert held
         return reports.of(tune.account(held), machine.card()["name"])

@@ -7,21 +7,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..module_utils._core.errors import SparkError
-from ..module_utils._core.redact import redact_all
+from ..module_utils._core.safe_text import redact_all
 from ..module_utils._ops.facts import NodeFacts
-from ..module_utils._runtime.bench import Load, Measured
+from ..module_utils._runtime.bench import BenchFigures, BenchLoad
 from ..module_utils._schema.deployment import DEFAULT, SetupSummary, Task
 from ..module_utils._schema.status import Phase
 from ..plugin_utils._action import Action, Skipped
 from ..plugin_utils._cluster.proof import summary
 from ..plugin_utils._core.output import say
 from ..plugin_utils._deployments.history import leader_of
-from ..plugin_utils._operations import bench, bench_comparison, bench_text, prompts
-from ..plugin_utils._operations.bench import NodeReport, Report
+from ..plugin_utils._operations import bench, bench_text, prompts
+from ..plugin_utils._operations.bench import BenchReport, NodeReport
 
 
 class ActionModule(Action):
-    def perform(self, name: str) -> dict[str, Report] | Skipped:
+    def perform(self, name: str) -> dict[str, BenchReport] | Skipped:
         plan = self.plan
         if self.host != leader_of(plan.hosts, plan.facts, name):
             return Skipped()
@@ -36,7 +36,7 @@ class ActionModule(Action):
         earlier = bench.earlier_reports(self.report_path(f"{stem}.json"), self.credentials.texts)
         if self.check_mode:
             return Skipped("Check mode sends the server no load.")
-        measured = self.call(load, Measured, "measured")
+        measured = self.call(load, BenchFigures, "measured")
         # The plan's figures are of the inventory's set-up, which after a rollback is not the one that runs.
         planned = plan.deployments[name]
         engine = planned.engine if planned.target and planned.target.id == setup.id else None
@@ -44,7 +44,7 @@ class ActionModule(Action):
         published = engine.published_tokens_per_second if engine else None
         arguments, rows, sets = redact_all(measured.arguments, self.credentials.texts), measured.rows, measured.sets
         is_slow = bench.is_far_below(bench.one_stream(rows, sets), published, ceiling)
-        report = Report(
+        report = BenchReport(
             date=time.strftime("%Y-%m-%d"),
             time=time.strftime("%H:%M"),
             model=setup.model,
@@ -68,16 +68,16 @@ class ActionModule(Action):
             waits=measured.waits,
             causes=bench.likely_causes(setup, plan.facts, arguments, measured.activity) if is_slow else [],
         )
-        compared = bench_comparison.compare(report, earlier)
+        compared = bench.compare(report, earlier)
         data = self.save_report(f"{stem}.json", bench.history_text(report, earlier))
         plot = self.save_report(f"{stem}.svg", bench_text.svg(report, compared.before if compared else None))
         page = self.save_report(f"{stem}.md", bench_text.markdown(report, earlier, compared, plot.name))
         say(f"{bench_text.markdown(report, earlier, compared)}\nSaved as {page}, {data.name} and {plot.name}.")
         return {"report": report}
 
-    def _load(self, name: str, task: Task) -> Load:
+    def _load(self, name: str, task: Task) -> BenchLoad:
         own = self.settings
-        load = Load(name, own.spark_bench_concurrency, own.spark_bench_input_tokens, own.spark_bench_output_tokens)
+        load = BenchLoad(name, own.spark_bench_concurrency, own.spark_bench_input_tokens, own.spark_bench_output_tokens)
         if task is not Task.GENERATE:
             return load
         sets = prompts.load(own.spark_bench_prompts, [self.inventory.parent, Path.cwd()])

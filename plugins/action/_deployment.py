@@ -5,12 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 
 from ..module_utils._core.call import Result
-from ..module_utils._core.terminal import printable
-from ..module_utils._deploy.presence import Contents
-from ..module_utils._ops.argument_check import Parsed, Proposed
-from ..module_utils._ops.deployment import Applied, State, Wanted
-from ..module_utils._ops.deployment_log import Logged, Span
-from ..module_utils._ops.deployment_wait import Awaited, Outcome
+from ..module_utils._core.safe_text import printable
+from ..module_utils._deploy.presence import DeploymentContents
+from ..module_utils._ops.deployment import DeploymentRequest, DeploymentResult, State
+from ..module_utils._ops.start import AwaitedStart, Logged, LogRequest, Parsed, ProposedSetup, StartResult
 from ..module_utils._schema.deployment import Failure
 from ..plugin_utils._action import Action, for_cluster
 from ..plugin_utils._core.output import say
@@ -34,7 +32,7 @@ class Returned:
 class ActionModule(Action):
     def parsed(self, name: str) -> Parsed:
         """Hand the planned command line to the installed vLLM's parser."""
-        parsed = self.call(Proposed(name, self.plan.deployments[name].setups[self.host]), Parsed, "parsed")
+        parsed = self.call(ProposedSetup(name, self.plan.deployments[name].setups[self.host]), Parsed, "parsed")
         if reason := parsed.skipped_because:
             say(f"  {self.host}: vLLM's parser could not be asked, so the start will tell: {reason}", "yellow")
         return parsed
@@ -42,32 +40,32 @@ class ActionModule(Action):
     def present(self, name: str, switch: SwitchPlan | None = None) -> Result:
         """Store the deployment for a switch, or without one as it is to be in the end."""
         deployment = self.plan.deployments[name]
-        contents = Contents(
+        contents = DeploymentContents(
             units=setups.unit_texts(self.plan.layout, name),
             policy=switch.policy if switch else deployment.policy,
             setup=deployment.setups[self.host] if not switch or switch.is_planned else None,
         )
-        applied = self.call(replace(_request(name, "present", switch), contents=contents), Applied)
+        applied = self.call(replace(_request(name, "present", switch), contents=contents), DeploymentResult)
         if switch:
             self._announce(name, switch, applied.differences)
         differs = switch and applied.before != applied.after
         diff = [{"before": applied.before, "after": applied.after}] if differs else []
         return Result(changed=applied.changed, diff=[*diff, *applied.diff])
 
-    def drained(self, name: str) -> Applied:
-        return self.call(Wanted(name, "drained"), Applied)
+    def drained(self, name: str) -> DeploymentResult:
+        return self.call(DeploymentRequest(name, "drained"), DeploymentResult)
 
-    def started(self, name: str, switch: SwitchPlan, displaced: list[Displaced] | None = None) -> Applied:
+    def started(self, name: str, switch: SwitchPlan, displaced: list[Displaced] | None = None) -> DeploymentResult:
         """Begin the switch. It stops the `displaced` deployments to make room, and they return if it fails."""
         hosts = {one.name: one.switch.target.hosts for one in displaced or () if one.switch.target}
-        return self.call(replace(_request(name, "started", switch), displaced=hosts), Applied)
+        return self.call(replace(_request(name, "started", switch), displaced=hosts), DeploymentResult)
 
-    def settled(self, name: str, switch: SwitchPlan) -> Outcome:
+    def settled(self, name: str, switch: SwitchPlan) -> StartResult:
         """Follow a start until it serves or has failed, and tell of each safer choice as it is taken."""
         assert switch.target
-        awaited = Awaited(name, switch.target.id, switch.ray_only, switch.restarts)
+        awaited = AwaitedStart(name, switch.target.id, switch.ray_only, switch.restarts)
         while True:
-            outcome = self.call(awaited, Outcome, "settled")
+            outcome = self.call(awaited, StartResult, "settled")
             for note in outcome.notes:
                 say(f"  {self.host}: {note}", "yellow")
             awaited = replace(awaited, retries=awaited.retries + len(outcome.notes))
@@ -81,11 +79,11 @@ class ActionModule(Action):
             if outcome.shown or outcome.failure:
                 return outcome
 
-    def logged(self, name: str, started: Applied) -> Logged:
+    def logged(self, name: str, started: DeploymentResult) -> Logged:
         """Fetch what this node's services have logged since this run `started` them, or since the switch began."""
         serving = self.plan.facts[self.host].serve
         joined = max(serving.now - _JOINED_LOG_S, serving.of(name).slots.switch.began)
-        return self.call(Span(name, started.since or joined), Logged, "logged")
+        return self.call(LogRequest(name, started.since or joined), Logged, "logged")
 
     @for_cluster
     def failed(self, step: Step, failure: Failure, logs: Logs) -> None:
@@ -118,16 +116,18 @@ class ActionModule(Action):
             lines.append("The API key is as it was before this run.")
         return {"message": printable("\n".join(lines))}
 
-    def stopped(self, name: str) -> Applied:
-        return self.call(Wanted(name, "stopped", backend_port=self.settings.vllm_serve_backend_port), Applied)
+    def stopped(self, name: str) -> DeploymentResult:
+        return self.call(
+            DeploymentRequest(name, "stopped", backend_port=self.settings.vllm_serve_backend_port), DeploymentResult
+        )
 
     @for_cluster
     def all_stopped(self) -> None:
         """End a stop with what it could not make sure of."""
         reporting.confirm_stop(self.plan, is_narrowed=bool(self.settings.spark_only))
 
-    def absent(self, name: str) -> Applied:
-        return self.call(Wanted(name, "absent"), Applied)
+    def absent(self, name: str) -> DeploymentResult:
+        return self.call(DeploymentRequest(name, "absent"), DeploymentResult)
 
     @property
     def _hosts_by_address(self) -> dict[str, str]:
@@ -150,10 +150,10 @@ class ActionModule(Action):
             say("\n  ".join([f"What changes in the set-up{label}:", *shown, *more]))
 
 
-def _request(name: str, state: State, switch: SwitchPlan | None) -> Wanted:
+def _request(name: str, state: State, switch: SwitchPlan | None) -> DeploymentRequest:
     if not (switch and switch.target):
-        return Wanted(name, state)
-    return Wanted(
+        return DeploymentRequest(name, state)
+    return DeploymentRequest(
         name,
         state,
         setup_id=switch.target.id,

@@ -6,13 +6,12 @@ import time
 from dataclasses import dataclass, field, replace
 
 from ..module_utils._core.call import Result
-from ..module_utils._core.errors import SparkError
-from ..module_utils._core.findings import Finding
+from ..module_utils._core.errors import Finding, SparkError
 from ..module_utils._deploy import managed
+from ..module_utils._fabric.cables import Route
 from ..module_utils._fabric.netplan import OUR_FILE
-from ..module_utils._fabric.reach import Route
 from ..module_utils._nccl import stored_proof
-from ..module_utils._ops.fabric import Applied, Check, Checked, CheckState, Wanted
+from ..module_utils._ops.fabric import Check, Checked, CheckState, FabricRequest, FabricResult
 from ..plugin_utils._action import Action, for_cluster
 from ..plugin_utils._cluster import proof
 from ..plugin_utils._cluster.fabric import FabricPlan
@@ -44,12 +43,14 @@ class ActionModule(Action):
         if self.check_mode:
             return Staged(diff=diff, changed=bool(change))
         try:
-            return Staged(diff=diff, changed=self.call(Wanted("staged", change), Applied).changed)
+            return Staged(diff=diff, changed=self.call(FabricRequest("staged", change), FabricResult).changed)
         except SparkError as error:
             # Not a failure yet: the other nodes must take their changes back too.
             return Staged([Finding("netplan-failed", "error", error.message, "")])
 
-    def present(self, staged: dict[str, Staged], listeners: dict[str, Checked], checks: dict[str, Checked]) -> Applied:
+    def present(
+        self, staged: dict[str, Staged], listeners: dict[str, Checked], checks: dict[str, Checked]
+    ) -> FabricResult:
         """Keep the staged change, or take it back if any node has a finding."""
         fabric = self._fabric
         findings = [
@@ -58,7 +59,7 @@ class ActionModule(Action):
             for finding in staged[host].findings or (*listeners[host].findings, *checks[host].findings)
         ]
         if findings:
-            self.call(Wanted("reverted"), Applied)
+            self.call(FabricRequest("reverted"), FabricResult)
             for finding in findings if self.host == self.plan.leader else ():
                 say_finding(finding)
             raise SparkError(
@@ -67,14 +68,14 @@ class ActionModule(Action):
         record = proof.record(fabric, listeners, self.plan.hosts, self.host)
         peers = {address for own in listeners.values() for address in own.addresses.values()}
         peers |= {node.address for node in fabric.nodes.values() if node.address}
-        kept = self.call(Wanted("present", fabric.nodes[self.host].change, record, sorted(peers)), Applied)
+        kept = self.call(FabricRequest("present", fabric.nodes[self.host].change, record, sorted(peers)), FabricResult)
         for route in record.paths:
             say(f"  {self.host}: {route.netdev} {route.source} reaches {route.peer} at MTU {route.mtu}")
         return kept
 
-    def absent(self) -> Applied:
+    def absent(self) -> FabricResult:
         facts = self.plan.facts[self.host].fabric
-        removed = self.call(Wanted("absent", came_in_by=facts.came_in_by), Applied)
+        removed = self.call(FabricRequest("absent", came_in_by=facts.came_in_by), FabricResult)
         if removed.kept:
             say(f"  {self.host}: {removed.kept}", "yellow")
             return removed
@@ -126,7 +127,7 @@ class ActionModule(Action):
         """Keep this node's part of the verdict as its proof, or stop the run."""
         plan = self.plan
         if errors := wording.error_ids(verdict.findings):
-            self.call(stored_proof.Wanted("absent"), Result, "judged")  # an earlier proof no longer holds
+            self.call(stored_proof.StoredProofRequest("absent"), Result, "judged")  # an earlier proof no longer holds
             tcp = "To accept TCP, set spark_transport=tcp. " if plan.proof.rdma else ""
             raise SparkError(
                 f"The fabric failed its proof by {errors}: see above. No model was fetched, and no "
@@ -142,4 +143,4 @@ class ActionModule(Action):
             nccl_version=verdict.ranks[self.host].nccl_version,
             warnings=[each.id for each in verdict.findings if each.host == self.host],
         )
-        return self.call(stored_proof.Wanted("present", passed), Result, "judged")
+        return self.call(stored_proof.StoredProofRequest("present", passed), Result, "judged")

@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ..module_utils._core.errors import SparkError
-from ..module_utils._core.findings import Finding
+from ..module_utils._core.errors import Finding, SparkError
 from ..plugin_utils._action import Action
 from ..plugin_utils._config.inventory import misspelt
 from ..plugin_utils._core import selection

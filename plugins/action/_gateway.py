@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..module_utils._core.call import Result
 from ..module_utils._deploy.secrets import Secrets
-from ..module_utils._ops.gateway import Wanted
+from ..module_utils._ops.gateway import GatewayRequest
 from ..plugin_utils._action import Action
 from ..plugin_utils._operations import work
 
@@ -19,7 +19,7 @@ class ActionModule(Action):
         contents = work.gateway_contents(self.plan, planned.during if is_switching else planned.final, secrets)
         if work.has_gateway(self.plan, self.host, contents):
             return Result()
-        return self.call(Wanted("present", contents), Result)
+        return self.call(GatewayRequest("present", contents), Result)
 
     def stopped(self) -> Result:
-        return self.call(Wanted("stopped"), Result)
+        return self.call(GatewayRequest("stopped"), Result)

@@ -11,9 +11,8 @@ from ansible.playbook.role_include import IncludeRole
 
 from ..module_utils._core import lease
 from ..module_utils._core.entry import NOT_ROOT
-from ..module_utils._core.errors import SparkError
-from ..module_utils._core.findings import Finding
-from ..module_utils._fabric.survey import Beacon, Traced
+from ..module_utils._core.errors import Finding, SparkError
+from ..module_utils._fabric.cables import TraceRequest, TraceResult
 from ..module_utils._ops.facts import Gathered, gather
 from ..plugin_utils._action import Action, Skipped
 from ..plugin_utils._config import inventory
@@ -75,16 +74,18 @@ class ActionModule(Action):
             findings=findings,
         )
 
-    def calling(self, looks: dict[str, Look]) -> Traced | Skipped:
+    def calling(self, looks: dict[str, Look]) -> TraceResult | Skipped:
         """Start a beacon on each rail, unless the stored fabric still holds."""
         if not look.needs_trace(looks, inventory.hosts(self.task_vars["groups"])):
             return Skipped()
-        return self.call(Beacon("started", self.host, raise_ports=looks[self.host].selected != ["doctor"]), Traced)
+        return self.call(
+            TraceRequest("started", self.host, raise_ports=looks[self.host].selected != ["doctor"]), TraceResult
+        )
 
-    def traced(self, started: dict[str, Traced]) -> Traced:
+    def traced(self, started: dict[str, TraceResult]) -> TraceResult:
         patience = _LINK_TRAINING_S if any(own.raised for own in started.values()) else _PATIENCE_S
         peers = [host for host in inventory.hosts(self.task_vars["groups"]) if host != self.host]
-        return self.call(Beacon("stopped", self.host, peers=peers, patience=patience), Traced)
+        return self.call(TraceRequest("stopped", self.host, peers=peers, patience=patience), TraceResult)
 
     def released(self) -> None:
         """Give the lease back, also after a run that stopped before it had a plan."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..module_utils._core.call import Result
 from ..module_utils._deploy.managed import File
-from ..module_utils._ops.monitoring import Applied, State, Wanted
+from ..module_utils._ops.monitoring import MonitoringRequest, MonitoringResult, State
 from ..plugin_utils._action import Action, for_cluster
 from ..plugin_utils._core.output import say
 from ..plugin_utils._deployments import monitoring
@@ -17,20 +17,20 @@ class ActionModule(Action):
         assert self.plan.monitoring.wanted
         return self.plan.monitoring.wanted
 
-    def installable(self) -> Applied:
+    def installable(self) -> MonitoringResult:
         return self._apply("installable")
 
-    def present(self) -> Applied:
+    def present(self) -> MonitoringResult:
         return self._apply("present")
 
-    def scraping(self) -> Applied:
+    def scraping(self) -> MonitoringResult:
         applied = self._apply("scraping")
         for reason in applied.unread:
             say(f"Prometheus lacks some metrics, and goes on trying: {reason}", "yellow")
         return applied
 
-    def absent(self) -> Applied:
-        return self.call(Wanted("absent"), Applied)
+    def absent(self) -> MonitoringResult:
+        return self.call(MonitoringRequest("absent"), MonitoringResult)
 
     @for_cluster
     def written(self) -> Result:
@@ -48,5 +48,7 @@ class ActionModule(Action):
             say(f"The Grafana dashboard, and what your own Prometheus needs, are in {folder}")
         return result
 
-    def _apply(self, state: State) -> Applied:
-        return self.call(Wanted(state, monitoring.build(self._wanted, self.plan.layout, self.host)), Applied)
+    def _apply(self, state: State) -> MonitoringResult:
+        return self.call(
+            MonitoringRequest(state, monitoring.build(self._wanted, self.plan.layout, self.host)), MonitoringResult
+        )

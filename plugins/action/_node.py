@@ -5,8 +5,7 @@ from __future__ import annotations
 import base64
 
 from ..module_utils._core.call import Result
-from ..module_utils._ops.base import Base
-from ..module_utils._ops.uninstall import Removal
+from ..module_utils._ops.node import BaseRequest, UninstallRequest
 from ..plugin_utils._action import Action
 from ..plugin_utils._core import runtime
 from ..plugin_utils._core.output import say
@@ -17,7 +16,7 @@ class ActionModule(Action):
         say(f"  {self.host}: installing with apt: {', '.join(packages)}")
 
     def present(self) -> Result:
-        return self.call(Base(base64.b64encode(runtime.archive()).decode()), Result, "present")
+        return self.call(BaseRequest(base64.b64encode(runtime.archive()).decode()), Result, "present")
 
     def absent(self) -> Result:
-        return self.call(Removal(self.settings.spark_purge_models), Result, "absent")
+        return self.call(UninstallRequest(self.settings.spark_purge_models), Result, "absent")

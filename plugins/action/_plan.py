@@ -8,10 +8,9 @@ from dataclasses import replace
 
 from ansible import context
 
-from ..module_utils._core.errors import SparkError
-from ..module_utils._core.findings import Finding
+from ..module_utils._core.errors import Finding, SparkError
 from ..module_utils._deploy.secrets import fingerprint
-from ..module_utils._fabric.survey import Traced
+from ..module_utils._fabric.cables import TraceResult
 from ..plugin_utils import _planner
 from ..plugin_utils._action import Action
 from ..plugin_utils._cluster.cluster import Cluster
@@ -55,17 +54,17 @@ class ActionModule(Action):
             say(f"In dgx_spark.vllm: {doubt}", "yellow")
         return []
 
-    def made(self, looks: dict[str, Look], surveys: dict[str, Traced], is_first: bool) -> dict[str, object]:
+    def made(self, looks: dict[str, Look], surveys: dict[str, TraceResult], is_first: bool) -> dict[str, object]:
         """Return the plan, with the `idle_roles` that site.yml leaves out."""
         plan = self._make(looks, surveys, is_first)
         return {**vars(plan), "idle_roles": work.idle_roles(plan)}
 
-    def _make(self, looks: dict[str, Look], surveys: dict[str, Traced], is_first: bool) -> ClusterPlan:
+    def _make(self, looks: dict[str, Look], surveys: dict[str, TraceResult], is_first: bool) -> ClusterPlan:
         hosts = inventory.hosts(self.task_vars["groups"])
         first = next(looks[host] for host in hosts if host in looks)
         selected = frozenset(name for look in looks.values() for name in look.selected)
         facts = {
-            host: replace(look.facts, survey=surveys.get(host, Traced()).survey)
+            host: replace(look.facts, survey=surveys.get(host, TraceResult()).survey)
             for host in hosts
             if (look := looks.get(host)) and look.facts
         }

@@ -6,11 +6,10 @@ import re
 from dataclasses import dataclass, field, replace
 
 from ..module_utils._core.call import Result
-from ..module_utils._core.errors import SparkError
-from ..module_utils._core.findings import raise_errors
-from ..module_utils._ops.release import Activated, State, Wanted
+from ..module_utils._core.errors import SparkError, raise_errors
+from ..module_utils._ops.release import Activated, ReleaseStep, State
 from ..module_utils._releases import uv
-from ..module_utils._releases.recipe import Order, Outcome
+from ..module_utils._releases.recipe import ReleaseJobResult, ReleaseOrder
 from ..plugin_utils._action import Action
 from ..plugin_utils._cluster.environment import compat_variables, cuda_variables, of_rank
 from ..plugin_utils._cluster.release import ReleasePlan, memory_cap, recipe_of
@@ -40,7 +39,7 @@ class ActionModule(Action):
         if self.check_mode:
             return Built(changed=True)
         release = self._release
-        order = Order(release.id, recipe_of(self.all_settings, release.vllm_version), release.commit)
+        order = ReleaseOrder(release.id, recipe_of(self.all_settings, release.vllm_version), release.commit)
         env = {
             **cuda_variables(self.host_settings.spark_cuda_home),
             **uv.environment(self.host_settings.spark_download_env),
@@ -56,7 +55,7 @@ class ActionModule(Action):
             return Result(changed=True)
         accelerator = self.settings.spark_accelerator
         gpu = accelerator == "cuda" and bool(self.plan.facts[self.host].system.gpu.name)
-        order = Order(self._release.id, accelerator=accelerator, gpu=gpu, leader=self.host == self.plan.leader)
+        order = ReleaseOrder(self._release.id, accelerator=accelerator, gpu=gpu, leader=self.host == self.plan.leader)
         outcome = self._job("installed", order, self._as_a_rank())
         loaded = ", ".join(f"{name} {version}" for name, version in outcome.versions.items() if version)
         say(f"  {self.host}: verified {loaded}{', and a Triton kernel' if gpu and not outcome.findings else ''}")
@@ -70,7 +69,7 @@ class ActionModule(Action):
         assert self.plan.kernels
         node, fixes = self.plan.kernels.nodes[self.host], self.plan.kernels.fixes
         home = self.host_settings.spark_cuda_home
-        order = Order(
+        order = ReleaseOrder(
             self._release.id, driver=node.driver, capability=node.capability, families=sorted(fixes), toolkit=home
         )
         outcome = self._job("checked", order, self._as_a_rank())
@@ -88,14 +87,14 @@ class ActionModule(Action):
         diff = [{"before": f"current: {release.current[self.host] or 'none'}\n", "after": f"current: {release.id}\n"}]
         if self.check_mode:
             return Result(changed=True, diff=diff)
-        wanted = Wanted("current", Order(release.id), keep=self.host_settings.vllm_build_keep)
+        wanted = ReleaseStep("current", ReleaseOrder(release.id), keep=self.host_settings.vllm_build_keep)
         activated = self.call(wanted, Activated)
         for reason in activated.left:
             say(f"  {self.host}: {reason}", "yellow")
         return replace(activated, diff=diff)
 
-    def _import(self, models: list[ModelCode]) -> Outcome:
-        order = Order(self._release.id, models={model.architecture: model.hints for model in models})
+    def _import(self, models: list[ModelCode]) -> ReleaseJobResult:
+        order = ReleaseOrder(self._release.id, models={model.architecture: model.hints for model in models})
         outcome = self._job("imported", order, {**self._as_a_rank(), **models[0].env})
         findings = list(release_choice.import_findings(models, outcome.refused))
         raise_errors(findings)
@@ -118,9 +117,11 @@ class ActionModule(Action):
             self.plan.layout, home, self._release.venv, compat_variables(home, node.compat if node else ""), own
         )
 
-    def _job(self, state: State, order: Order, env: dict[str, str]) -> Outcome:
+    def _job(self, state: State, order: ReleaseOrder, env: dict[str, str]) -> ReleaseJobResult:
         try:
-            return self.call(Wanted(state, order, env, memory_cap(self.plan.facts[self.host].system)), Outcome)
+            return self.call(
+                ReleaseStep(state, order, env, memory_cap(self.plan.facts[self.host].system)), ReleaseJobResult
+            )
         except SparkError as error:
             told = {finding.get("id") for finding in error.details.get("findings", ())}
             untold = [kind for kind in explain(error.message) if kind["id"] not in told]

@@ -9,12 +9,11 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
-from ..module_utils._core.errors import SparkError
-from ..module_utils._core.findings import Finding
-from ..module_utils._core.redact import redact, redact_all, secrets_in
+from ..module_utils._core.errors import Finding, SparkError
+from ..module_utils._core.safe_text import redact, redact_all, secrets_in
 from ..module_utils._ops.examine import Exam, Expected
 from ..module_utils._ops.fabric import Checked
-from ..module_utils._ops.journal import Journal, Request
+from ..module_utils._ops.journal import Journal, JournalRequest
 from ..plugin_utils._action import Action, for_cluster
 from ..plugin_utils._cluster.proof import expectations
 from ..plugin_utils._core import wording
@@ -56,7 +55,7 @@ class ActionModule(Action):
     def journal(self) -> Fetched:
         """Fetch the services' lines from this node's journal."""
         plan, settings, secrets = self.plan, self.settings, self._secrets
-        request = Request(
+        request = JournalRequest(
             host=self.host,
             seconds=settings.spark_logs_since,
             deployments=plan.chosen if settings.spark_only else [],

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..module_utils._core import codec
 from ..module_utils._core.errors import SparkError
-from ..module_utils._ops.tune import Account, Wanted
+from ..module_utils._ops.tune import TuneProgress, TuneRequest
 from ..module_utils._schema.deployment import DEFAULT
 from ..module_utils._schema.tuning import Variants
 from ..plugin_utils._action import Action
@@ -37,12 +37,16 @@ class ActionModule(Action):
         asked = prompts.load(self.settings.spark_bench_prompts, [self.inventory.parent, Path.cwd()]) if leads else []
         order = replace(planned.order, prompts=asked, passages=prompts.passages()) if leads else None
         variants = Variants(self.plan.deployments[name].setups[self.host], planned.differences)
-        account = Account() if self.check_mode else self.call(Wanted(name, "planned", variants, order), Account)
+        account = (
+            TuneProgress()
+            if self.check_mode
+            else self.call(TuneRequest(name, "planned", variants, order), TuneProgress)
+        )
         if leads:
             say(tune.announcement(name, planned, account), "yellow")
 
     def finished(self, name: str) -> dict[str, object]:
-        account = self.call(Wanted(name, "finished"), Account)
+        account = self.call(TuneRequest(name, "finished"), TuneProgress)
         report = tune.of(account, self.plan.facts[self.host].system.gpu.name or "CPU")
         text = tune.markdown(report, self.plan.deployments[name].entry)
         stem = "-tune" if name == DEFAULT else f"-{name}-tune"
@@ -52,4 +56,4 @@ class ActionModule(Action):
         return {"changed": bool(report.winner), "report": report}
 
     def absent(self, name: str) -> None:
-        self.call(Wanted(name, "absent"), Account)
+        self.call(TuneRequest(name, "absent"), TuneProgress)

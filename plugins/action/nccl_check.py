@@ -6,8 +6,8 @@ from typing import Any
 
 from ansible.plugins.action.normal import ActionModule as RunModule
 
-from ..module_utils._core.findings import Finding
-from ..module_utils._rdma import verdict
+from ..module_utils._core.errors import Finding
+from ..module_utils._rdma import health
 from ..plugin_utils._cluster.proof import with_causes
 
 
@@ -16,6 +16,6 @@ class ActionModule(RunModule):  # type: ignore[misc]
         result: dict[str, Any] = super().run(tmp, task_vars)
         if result.get("log") and result.get("findings"):
             result.update(
-                verdict.describe(with_causes([Finding(**each) for each in result["findings"]], result["log"]))
+                health.describe_findings(with_causes([Finding(**each) for each in result["findings"]], result["log"]))
             )
         return result

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
-from ..module_utils._nccl.log import read_transport
+from ..module_utils._nccl.results import read_transport
 from ..plugin_utils._config.values import as_text
 
 DOCUMENTATION = r"""

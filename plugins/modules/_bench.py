@@ -24,11 +24,11 @@ EXAMPLES = RETURN = r""" # """
 from ..module_utils._core import jobs
 from ..module_utils._core.call import Call
 from ..module_utils._core.module import Operation, run_module
-from ..module_utils._runtime.bench import Load, Measured
+from ..module_utils._runtime.bench import BenchFigures, BenchLoad
 
 
-def measure(call: Call, load: Load) -> Measured:
-    return jobs.follow(call, "bench", "_runtime.bench", load, Measured)
+def measure(call: Call, load: BenchLoad) -> BenchFigures:
+    return jobs.follow(call, "bench", "_runtime.bench", load, BenchFigures)
 
 
 def main() -> None:

@@ -28,15 +28,15 @@ options:
 EXAMPLES = RETURN = r""" # """
 
 from ..module_utils._core.module import Operation, run_module
-from ..module_utils._ops import argument_check, deployment, deployment_log, deployment_wait
+from ..module_utils._ops import deployment, start
 
 
 def main() -> None:
     run_module(
-        Operation(argument_check.check, ["parsed"]),
+        Operation(start.check_arguments, ["parsed"]),
         Operation(deployment.apply, ["present", "drained", "started", "stopped", "absent"]),
-        Operation(deployment_wait.wait, ["settled"]),
-        Operation(deployment_log.read, ["logged"]),
+        Operation(start.wait, ["settled"]),
+        Operation(start.read_log, ["logged"]),
     )
 
 

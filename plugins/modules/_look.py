@@ -24,12 +24,12 @@ options:
 EXAMPLES = RETURN = r""" # """
 
 from ..module_utils._core.module import Operation, run_module
-from ..module_utils._fabric import survey
+from ..module_utils._fabric import cables
 from ..module_utils._ops import facts
 
 
 def main() -> None:
-    run_module(Operation(facts.gather, ["facts"]), Operation(survey.apply, ["started", "stopped"]))
+    run_module(Operation(facts.gather, ["facts"]), Operation(cables.trace, ["started", "stopped"]))
 
 
 if __name__ == "__main__":

@@ -24,11 +24,11 @@ options:
 EXAMPLES = RETURN = r""" # """
 
 from ..module_utils._core.module import Operation, run_module
-from ..module_utils._ops import base, uninstall
+from ..module_utils._ops import node
 
 
 def main() -> None:
-    run_module(Operation(base.prepare, ["present"]), Operation(uninstall.remove, ["absent"]))
+    run_module(Operation(node.prepare, ["present"]), Operation(node.uninstall, ["absent"]))
 
 
 if __name__ == "__main__":

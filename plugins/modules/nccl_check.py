@@ -190,10 +190,9 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._core.errors import SparkError
-from ..module_utils._core.findings import Finding
-from ..module_utils._nccl import environment, outcome, runner
-from ..module_utils._rdma import verdict
+from ..module_utils._core.errors import Finding, SparkError
+from ..module_utils._nccl import environment, results, runner
+from ..module_utils._rdma import health
 
 _LOG_CHARACTERS = 1 << 16
 _MEBIBYTES = {"nccl": 256, "gloo": 8}
@@ -216,17 +215,17 @@ _ARGUMENTS = {
     "timeout": {"type": "int", "default": 180},
     "wait": {"type": "bool", "default": True},
     "job": {"type": "str"},
-    **verdict.FAIL_ON,
+    **health.FAIL_ON,
 }
 
 
 def rank_arguments(module: AnsibleModule) -> list[str]:
     group = module.params["all_reduce"]
     size = _MEBIBYTES[module.params["backend"]] if group["mebibytes"] is None else group["mebibytes"]
-    verdict.require_range(module, "all_reduce.ranks", group["ranks"], 2, 256)  # beyond, float32 sums are inexact
-    verdict.require_range(module, "all_reduce.rank", group["rank"], 0, group["ranks"] - 1)
-    verdict.require_range(module, "all_reduce.master_port", group["master_port"], 1, 65535)
-    verdict.require_range(module, "all_reduce.mebibytes", size, 1, 4096)
+    health.require_range(module, "all_reduce.ranks", group["ranks"], 2, 256)  # beyond, float32 sums are inexact
+    health.require_range(module, "all_reduce.rank", group["rank"], 0, group["ranks"] - 1)
+    health.require_range(module, "all_reduce.master_port", group["master_port"], 1, 65535)
+    health.require_range(module, "all_reduce.mebibytes", size, 1, 4096)
     try:
         master = IPv4Address(group["master_address"])
     except AddressValueError as error:
@@ -238,7 +237,7 @@ def rank_arguments(module: AnsibleModule) -> list[str]:
 def begin(module: AnsibleModule) -> tuple[str, list[Finding]]:
     """Check the environment, and start the probe if there is one. Returns its job, and the findings so far."""
     params = module.params
-    verdict.require_range(module, "timeout", params["timeout"], 1, 3600)
+    health.require_range(module, "timeout", params["timeout"], 1, 3600)
     arguments = rank_arguments(module) if params["all_reduce"] else []
     user = runner.account(params["user"])
     env = runner.environment(params["env"], params["inherit_env"], user)
@@ -248,7 +247,7 @@ def begin(module: AnsibleModule) -> tuple[str, list[Finding]]:
         return "", findings
 
     group = None if module.check_mode else params["all_reduce"]
-    wanted = outcome.Wanted(
+    wanted = results.ProbeRequest(
         python=params["python"],
         backend=params["backend"],
         rdma=rdma,
@@ -259,7 +258,7 @@ def begin(module: AnsibleModule) -> tuple[str, list[Finding]]:
     )
     job = f"nccl-{group['master_port']}-{group['rank']}" if group else f"nccl-{os.getpid()}"
     argv = [params["python"], f"--backend={params['backend']}", *(arguments if group else [])]
-    runner.start(job, argv, params["timeout"], env, user, runner.Notes(wanted, findings))
+    runner.start(job, argv, params["timeout"], env, user, runner.ProbeNotes(wanted, findings))
     return job, findings
 
 
@@ -277,10 +276,10 @@ def check(module: AnsibleModule) -> None:
         job = ""
     if job:
         notes, log = runner.collect(job)
-        figures, proven = outcome.judge(log, notes.wanted)
+        figures, proven = results.judge(log, notes.wanted)
         findings = [*notes.findings, *proven]
         result.update(figures, log=log[-_LOG_CHARACTERS:])
-    verdict.finish(module, findings, **result)
+    health.finish_check(module, findings, **result)
 
 
 def main() -> None:

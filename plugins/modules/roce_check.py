@@ -168,10 +168,9 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._core.errors import SparkError
-from ..module_utils._core.findings import Finding
+from ..module_utils._core.errors import Finding, SparkError
 from ..module_utils._nccl import environment
-from ..module_utils._rdma import health, measure, verdict
+from ..module_utils._rdma import health, measure
 
 _PEER = {"address": {"type": "str", "required": True}, "device": {"type": "str"}}
 _ARGUMENTS = {
@@ -186,7 +185,7 @@ _ARGUMENTS = {
     "seconds": {"type": "int", "default": 4},
     "min_bandwidth_gbps": {"type": "float", "default": 85},
     "max_latency_us": {"type": "float", "default": 5},
-    **verdict.FAIL_ON,
+    **health.FAIL_ON,
 }
 
 
@@ -224,12 +223,12 @@ def check(params: dict[str, Any], check_mode: bool) -> tuple[list[Finding], dict
 def main() -> None:
     module = AnsibleModule(argument_spec=_ARGUMENTS, supports_check_mode=True)
     for name, low, high in (("tcp_port", 1, 65534), ("seconds", 4, 600), ("listener_timeout", 1, 86400)):
-        verdict.require_range(module, name, module.params[name], low, high)
+        health.require_range(module, name, module.params[name], low, high)
     try:
         findings, result = check(module.params, module.check_mode)
     except (SparkError, OSError) as error:
         module.fail_json(msg=str(error))
-    verdict.finish(module, findings, **result)
+    health.finish_check(module, findings, **result)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ from ..module_utils._core import codec, files
 from ..module_utils._core.call import Result
 from ..module_utils._core.entry import Function
 from ..module_utils._core.errors import SparkError
-from ..module_utils._core.terminal import printable
+from ..module_utils._core.safe_text import printable
 from ..module_utils._deploy.managed import File, FileSet
 from ._config import inventory, recipe_sources, values
 from ._config.parsing import parse_all, unfilled

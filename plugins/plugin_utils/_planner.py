@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from ..module_utils._core.errors import SparkError
-from ..module_utils._core.findings import Finding
+from ..module_utils._core.errors import Finding, SparkError
 from ..module_utils._core.layout import Layout
 from ..module_utils._models.facts import ModelFacts
 from ..module_utils._ops.facts import NodeFacts

@@ -6,9 +6,9 @@ import sys
 from spark_vllm._core import codec
 from spark_vllm._core.call import Call
 from spark_vllm._core.layout import Layout
-from spark_vllm._ops import argument_check
+from spark_vllm._ops import start
 from spark_vllm._schema.deployment import DEFAULT, Setup
 
-argument_check._PATIENCE_S *= 10  # for the emulator
+start._PATIENCE_S *= 10  # for the emulator
 layout, setup = (codec.decode(kind, json.loads(text)) for kind, text in zip((Layout, Setup), sys.argv[1:], strict=True))
-print(argument_check.check(Call(layout, ""), argument_check.Proposed(DEFAULT, setup)).skipped_because or "accepted")
+print(start.check_arguments(Call(layout, ""), start.ProposedSetup(DEFAULT, setup)).skipped_because or "accepted")

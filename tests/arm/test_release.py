@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import fatbin, lock
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import ModelHints, Order
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import fatbin, packages
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import ModelHints, ReleaseOrder
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import gdn_kernels
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine import backends
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
@@ -34,7 +34,7 @@ def node(request):
     try:
         node = Node(root, request.param)
         node.receive_wheels()
-        node.installed = node.job("_releases.install", Order(node.release.id, accelerator="cuda"))
+        node.installed = node.job("_releases.install", ReleaseOrder(node.release.id, accelerator="cuda"))
         yield node
     finally:
         shutil.rmtree(root, ignore_errors=True)
@@ -59,7 +59,7 @@ def compilers_bytes(node):
 
 
 def test_it_installs_and_passes_its_verification(node):
-    pins, found = lock.parse(catalog.lock(node.release.vllm_version)), node.installed.versions
+    pins, found = packages.parse_lock(catalog.lock(node.release.vllm_version)), node.installed.versions
     assert node.installed.findings == []
     assert [found["vllm"], found["nccl"]] == [pins[name].version for name in ("vllm", "nvidia-nccl-cu13")]
     assert (found["cuda"], found["python"][:5]) == ("13.0", "3.12.")
@@ -68,7 +68,7 @@ def test_it_installs_and_passes_its_verification(node):
 
 def test_the_toolkit_compiles_and_no_kernel_for_a_gb10_is_a_trap(node):
     families = [*node.plan.kernels.fixes, fatbin.BLOCK_GEMM, fatbin.OTHER_GEMM]
-    order = Order(node.release.id, capability=121, families=families, toolkit=system.CUDA_HOME)
+    order = ReleaseOrder(node.release.id, capability=121, families=families, toolkit=system.CUDA_HOME)
     outcome = node.job("_releases.kernel_check", order)
     assert (outcome.traps, outcome.refused, outcome.skipped_because) == ([], {}, "")
 
@@ -76,7 +76,7 @@ def test_the_toolkit_compiles_and_no_kernel_for_a_gb10_is_a_trap(node):
 def test_the_goal_model_imports_with_its_mtp_layer(node):
     (goal,) = node.plan.unimported[node.plan.leader]
     models = {goal.architecture: goal.hints, "Qwen3_5MoeMTP": ModelHints("qwen3_5_mtp"), "Nothing": ModelHints("none")}
-    outcome = node.job("_releases.model_check", Order(node.release.id, models=models))
+    outcome = node.job("_releases.model_check", ReleaseOrder(node.release.id, models=models))
     assert (outcome.refused, outcome.skipped_because) == ({"Nothing": "unknown"}, "")
 
 

@@ -18,7 +18,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._tune.stage import 
 ROUNDS, PATIENCE = 5, 300
 
 
-def measure(stage: Stage, candidate: Candidate, requests: list[record.Request]) -> dict[str, Any]:
+def measure(stage: Stage, candidate: Candidate, requests: list[record.TuneRequest]) -> dict[str, Any]:
     began = time.monotonic()
     cell: dict[str, Any] = {"choices": candidate.choices, "speeds": []}
     try:

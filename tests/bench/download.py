@@ -13,14 +13,14 @@ from statistics import median
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import web
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.assembly import assemble
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.fetch import fetch
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest import Entry, Hasher
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest import FileEntry, Hasher
 from lab import mock_hub
 from lab.targets import Targets
 
 MIB, RATE, PAIRS, PORT = 768, 20_000_000, 3, 8301
 
 
-def timed(entry: Entry, folder: Path, split: bool) -> float:
+def timed(entry: FileEntry, folder: Path, split: bool) -> float:
     began = time.monotonic()
     with assemble(folder, [entry], lambda _: None) as assembly:
         fetch(assembly, [f"http://127.0.0.1:{PORT}/storage"], web.Client({}, "", 30, 10), "", lambda _: None, split)
@@ -36,7 +36,7 @@ def main() -> int:
         root, block = Path(name), random.Random(0).randbytes(2**20)
         with (root / "large").open("wb") as stream:
             stream.writelines(bytes([number % 256]) + block[1:] for number in range(MIB))
-        entry = Entry("large", MIB << 20, Hasher(Entry("", 0)).read(root / "large").digest())
+        entry = FileEntry("large", MIB << 20, Hasher(FileEntry("", 0)).read(root / "large").digest())
         mock_hub.MockHub(root).set_faults(rate=RATE)
         with subprocess.Popen([sys.executable, mock_hub.__file__, root, str(PORT)]) as server:
             try:

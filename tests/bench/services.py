@@ -18,7 +18,7 @@ from pathlib import Path
 
 import openai
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import cgroups
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import resources
 from lab import Lab, Node, client, demo, equivalence, observe, wait_for
 from lab.equivalence import Round, Verdict
 from lab.targets import Targets
@@ -68,11 +68,13 @@ class Server:
     def __init__(self, lab: Lab, units: str, api: openai.OpenAI, firewall: str) -> None:
         self._lab, self._api, self._firewall = lab, api, firewall
         # From the host, since systemctl would blur a turn's ends.
-        slices = [Path(cgroups.of(cgroups.PROC / str(node.pid))).parent / "system.slice" for node in lab.nodes]
+        slices = [
+            Path(resources.cgroup_of(resources.PROC / str(node.pid))).parent / "system.slice" for node in lab.nodes
+        ]
         self._pids = [
             int(folder.name)
-            for folder in cgroups.PROC.glob("[0-9]*")
-            if (unit := Path(cgroups.of(folder))).parent in slices and unit.match(units)
+            for folder in resources.PROC.glob("[0-9]*")
+            if (unit := Path(resources.cgroup_of(folder))).parent in slices and unit.match(units)
         ]
         assert self._pids, f"No process of {units} was found."
 

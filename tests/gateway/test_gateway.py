@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway_key import backend_key
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.secrets import backend_key
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Phase
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments import certificates
 from lab import wait_for

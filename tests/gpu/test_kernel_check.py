@@ -13,9 +13,13 @@ import pytest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.call import Call
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.gpu import compat_folder
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import argument_check
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import start
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import kernel_check, model_check
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import ModelHints, Order, Outcome
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import (
+    ModelHints,
+    ReleaseJobResult,
+    ReleaseOrder,
+)
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._engine.kernels import of_check
 from lab_gpu import machine
 from lab_gpu.pair import Modern, Pair
@@ -27,7 +31,7 @@ def check(pair):
     """What the role would say of the leader, under the environment of its rank."""
     kernels, node = pair.plan["kernels"], pair.leader
     fixes, (driver, capability) = kernels["fixes"], itemgetter("driver", "capability")(kernels["nodes"][node.name])
-    order = Order(
+    order = ReleaseOrder(
         node.setup.release, driver=driver, capability=capability, families=sorted(fixes), toolkit=machine.CUDA_HOME
     )
     with mock.patch.dict(os.environ, {"LD_LIBRARY_PATH": node.setup.env["LD_LIBRARY_PATH"]}):
@@ -40,9 +44,9 @@ def test_the_toolkit_compiles_and_the_goal_models_kernels_load_and_its_code_impo
     pair = kind(tmp_path, version)
     assert check(pair).endswith(f"loads vLLM's kernels: {loaded}")
     (model,) = pair.plan["unimported"][pair.leader.name]
-    order = Order(pair.leader.setup.release, models={model["architecture"]: ModelHints(**model["hints"])})
+    order = ReleaseOrder(pair.leader.setup.release, models={model["architecture"]: ModelHints(**model["hints"])})
     began = time.monotonic()
-    assert model_check.check(pair.leader.layout, order) == Outcome()
+    assert model_check.check(pair.leader.layout, order) == ReleaseJobResult()
     print(f"\nthe import of {model['architecture']} took {time.monotonic() - began:.0f} s")
 
 
@@ -79,4 +83,4 @@ def test_vllms_parser_is_asked_beside_a_gpu(tmp_path, version):
     typo = [*leader.setup.arguments, "--max-num-seq5", "8"]
     setup = replace(leader.setup, venv=str(machine.venv(version)), arguments=typo)
     with pytest.raises(SparkError, match=r"unrecognized arguments: --max-num-seq5 8"):
-        argument_check.check(Call(leader.layout, ""), argument_check.Proposed("default", setup))
+        start.check_arguments(Call(leader.layout, ""), start.ProposedSetup("default", setup))

@@ -11,8 +11,8 @@ from itertools import islice, pairwise
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import usage
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway_key import backend_key
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import activity
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.secrets import backend_key
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.gateway import ANONYMOUS
 from lab import wait_for
@@ -147,7 +147,7 @@ def test_it_fetches_no_image_from_an_address(default):
 def test_each_route_is_counted_and_so_is_a_stream_that_is_broken_off(default):
     def counted(requests):
         def read():
-            used = usage.read(default.leader.layout).get(ANONYMOUS)
+            used = activity.read_usage(default.leader.layout).get(ANONYMOUS)
             return used and used.requests == requests and used
 
         return wait_for(read, "the counts", 30)

@@ -8,7 +8,14 @@ from pathlib import Path
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import versions
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import choose, fatbin, lock, make
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import fatbin, make
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.packages import (
+    Pin,
+    parse_lock,
+    resolve_build_tools,
+    resolve_release,
+    resolve_torch,
+)
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.uv import Uv
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import recipe_of as release_recipe
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
@@ -70,12 +77,12 @@ def test_a_source_build_resolves_for_a_spark_with_all_that_vllm_lists(uv, tree_o
     recipe = recipe_of(torch_index="default", **settings)
     run("cp", "--recursive", *tree_of(recipe.version).glob("[pru][yes]*"), tmp_path)  # the lists, and what edits them
     listed = {versions.package_name(line) for line in make._requirements(tmp_path / "requirements/cuda.txt")}
-    family = choose.torch_family(uv, recipe, make.declared_torch(tmp_path, "cuda"))
+    family = resolve_torch(uv, recipe, make.declared_torch(tmp_path, "cuda"))
     torch = [f"{name}=={package.version}" for name, package in family.items()]
-    assert "cmake" in choose.build_tools(uv, recipe, make.build_requirements(tmp_path, "cuda"), torch)
+    assert "cmake" in resolve_build_tools(uv, recipe, make.build_requirements(tmp_path, "cuda"), torch)
 
     make.release_torch(tmp_path, Path(sys.executable))
-    packages = choose.runtime(uv, recipe, [f"-r {tmp_path}/requirements/cuda.txt"], torch, catalog.LOCK_PLATFORM)
+    packages = resolve_release(uv, recipe, [f"-r {tmp_path}/requirements/cuda.txt"], torch, catalog.LOCK_PLATFORM)
     found = {name: package.version for name, package in packages.items()}
     assert listed - found.keys() == set()
     assert {**wanted, "ray": recipe.ray, "nvidia-nccl-cu13": "2.30.7"}.items() <= found.items()
@@ -85,9 +92,9 @@ def test_a_source_build_resolves_for_a_spark_with_all_that_vllm_lists(uv, tree_o
 @pytest.mark.parametrize("wheel", catalog.locked(), ids=lambda wheel: wheel.version)
 def test_the_index_has_each_locked_wheel_for_arm(uv, wheel):
     recipe = recipe_of(version=wheel.version)
-    packages = choose.runtime(uv, recipe, [f"vllm=={recipe.version}"], [], catalog.LOCK_PLATFORM)
-    found = {name: lock.Pin(name, each.version, each.wheels[0].sha256) for name, each in packages.items()}
-    assert found == lock.parse(recipe.lock)
+    packages = resolve_release(uv, recipe, [f"vllm=={recipe.version}"], [], catalog.LOCK_PLATFORM)
+    found = {name: Pin(name, each.version, each.wheels[0].sha256) for name, each in packages.items()}
+    assert found == parse_lock(recipe.lock)
     assert [
         name for name, each in packages.items() if not re.search(r"(aarch64|-any)\.whl$", each.wheels[0].name)
     ] == []

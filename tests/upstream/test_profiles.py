@@ -9,7 +9,8 @@ import remote_code_facts
 
 import wheel_facts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import versions
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import choose, lock, wheelhouse
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import wheelhouse
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.packages import parse_lock, resolve_release
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.uv import Uv
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import recipe_of as release_recipe
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
@@ -42,8 +43,8 @@ def checked():
 @pytest.mark.parametrize("wheel", catalog.locked(), ids=lambda wheel: wheel.version)
 def test_a_locks_hashes_and_facts_hold(uv, tmp_path, checked, wheel):
     recipe = recipe_of("release", vllm_build_version=wheel.version)
-    packages = choose.runtime(uv, recipe, [f"vllm=={recipe.version}"], [], catalog.LOCK_PLATFORM)
-    pins = lock.parse(recipe.lock)
+    packages = resolve_release(uv, recipe, [f"vllm=={recipe.version}"], [], catalog.LOCK_PLATFORM)
+    pins = parse_lock(recipe.lock)
     assert versions.numbers(pins["nvidia-nccl-cu13"].version) >= (2, 30, 4)
 
     for name in (name for name in packages if pins[name].sha256 not in checked):

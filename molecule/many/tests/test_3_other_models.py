@@ -2,7 +2,7 @@
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.transcription import tone
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.tasks import tone
 from lab import client, demo, observe, states, vllm_cpu
 
 pytestmark = pytest.mark.release

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import lock
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import packages
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 from lab import ROOT, goal, mock_hub, observe, vllm_cuda, wait_for
 
@@ -47,7 +47,7 @@ int cuModuleLoadData(void *module, unsigned *code) {
     return *code == 0xBA55ED50 ? status : 200;
 }
 """
-PINS = lock.parse(catalog.lock(catalog.default().version))
+PINS = packages.parse_lock(catalog.lock(catalog.default().version))
 HOME = "/usr/local/cuda-13.0"
 # The lab's toolkit is nvcc alone. The release's wheels have the rest.
 COMPLETE = f"""cp -a {HOME} {HOME}.lab && cp -rsn $(realpath {observe.VENV}/lib/*/site-packages/nvidia/cu13)/. {HOME}

@@ -15,7 +15,7 @@ from . import codec, lease
 from .call import Call, Pending
 from .errors import SparkError
 from .layout import Layout
-from .terminal import printable
+from .safe_text import printable
 
 Function = Callable[[Call, Any], object]
 NOT_ROOT = "not-root"  # the id of the failure in a play without `become`

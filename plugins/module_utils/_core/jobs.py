@@ -16,9 +16,9 @@ from typing import Any, TypeVar
 
 from . import account, codec, files, proc, records, systemd
 from .call import Call, Pending
-from .digest import digest
 from .errors import SparkError
 from .layout import RUN_DIR, Layout
+from .records import digest
 
 FOLDER = RUN_DIR / "jobs"  # in memory, so that a job can report a full disk
 _FORMAT = 1

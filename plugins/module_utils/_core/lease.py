@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from . import files, records
-from .digest import digest
 from .layout import RUN_DIR
+from .records import digest
 
 LEASE = RUN_DIR / "run.json"
 LAPSES_AFTER = 600

@@ -1,13 +1,14 @@
-"""Stored dataclasses, as JSON files that carry a format version."""
+"""Stored dataclasses, as JSON files that carry a format version, and the digests by which things are named."""
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from . import codec, files
 from .errors import SparkError
@@ -84,3 +85,8 @@ def _load(path: str | Path, kind: type[T], version: int, largest: int, parse: Ca
         return codec.decode(kind, data)
     except codec.CodecError as error:
         raise DamagedFileError(path, error.message) from error
+
+
+def digest(*parts: Any) -> str:
+    """Return a hash of the parts. It must never change: releases, set-ups and model folders are named by it."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()

@@ -1,21 +1,22 @@
-"""The gateway on the leader: its files and its units."""
+"""The gateway on the leader: its files and its units, and what HAProxy says of a configuration and of its workers."""
 
 from __future__ import annotations
 
 import re
 import socket
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .._core import files, records, systemd
+from .._core import files, proc, records, systemd
 from .._core.errors import SparkError
 from .._core.layout import Layout
-from .._core.redact import MASK
+from .._core.safe_text import MASK
 from .._schema.gateway import Gateway
-from . import haproxy, managed, secrets, units
-from .gateway_files import FORMAT, GatewayFiles
+from . import managed, secrets, units
+from .gateway_files import FORMAT, HAPROXY, GatewayFiles
 from .managed import Diff, File, FileSet
 
 GATEWAY, ROUTERS = "spark-gateway.service", "spark-router*.service"
@@ -25,7 +26,7 @@ _DIGEST = re.compile(r"(?<=-m str )(?P<fingerprint>[0-9a-f]{6})[0-9a-f]{10,}\b|\
 
 
 @dataclass(frozen=True)
-class Contents(managed.Contents):
+class GatewayContents(managed.Contents):
     """All that the leader stores. The configuration holds the back ends' key, and the certificate its own."""
 
     gateway: Gateway
@@ -58,10 +59,10 @@ def stamp(layout: Layout) -> str:
     paths, stored = GatewayFiles(layout), _stored(layout)
     if not stored or not stored.file_set(paths).is_in_force():
         return ""
-    return stored.stamp if haproxy.running_config_digest(paths) == haproxy.config_digest(stored.config) else ""
+    return stored.stamp if running_config_digest(paths) == config_digest(stored.config) else ""
 
 
-def ensure(layout: Layout, contents: Contents, *, check_mode: bool) -> Diff:
+def ensure(layout: Layout, contents: GatewayContents, *, check_mode: bool) -> Diff:
     """Put the contents in force. If HAProxy or the router does not take them, the old ones go on serving."""
     paths, before = GatewayFiles(layout), _stored(layout)
     if before == contents and stamp(layout):
@@ -71,7 +72,7 @@ def ensure(layout: Layout, contents: Contents, *, check_mode: bool) -> Diff:
     diff = diff or managed.change(GATEWAY, "not in force", "running and enabled")
     if check_mode:
         return diff
-    haproxy.check(paths, contents.config, contents.certificate)
+    check_config(paths, contents.config, contents.certificate)
     _start_router(paths, contents)
     # Stopped first, so that a run which is cut short leaves no process of an older unit.
     if files.read(units.FOLDER / GATEWAY) not in ("", contents.units[GATEWAY]):
@@ -82,7 +83,7 @@ def ensure(layout: Layout, contents: Contents, *, check_mode: bool) -> Diff:
     try:
         _start_haproxy(paths, contents)
     except SparkError:
-        if before and haproxy.running_config_digest(paths) == haproxy.config_digest(before.config):
+        if before and running_config_digest(paths) == config_digest(before.config):
             # It still serves, and so it must after a reboot.
             FileSet(before.file_set(paths).files).write(check_mode=False)
         raise
@@ -108,7 +109,7 @@ def _without_keys(config: str) -> str:
     return _DIGEST.sub(lambda found: f"[fingerprint {found[1]}]" if found[1] else MASK, config)
 
 
-def _stored(layout: Layout) -> Contents | None:
+def _stored(layout: Layout) -> GatewayContents | None:
     paths = GatewayFiles(layout)
     try:
         gateway = paths.load()
@@ -117,7 +118,7 @@ def _stored(layout: Layout) -> Contents | None:
     texts, config = {name: files.read(units.FOLDER / name) for name in unit_names()}, files.read(paths.config)
     if not (gateway and config and len(texts) > 1 and all(texts.values())):
         return None
-    return Contents(texts, gateway, config, files.read(paths.certificate))
+    return GatewayContents(texts, gateway, config, files.read(paths.certificate))
 
 
 def _enable(unit: str) -> dict[str, str]:
@@ -137,7 +138,7 @@ def _remove_units(names: list[str]) -> None:
         FileSet(units=dict.fromkeys(names, "")).write(check_mode=False)
 
 
-def _start_router(paths: GatewayFiles, contents: Contents) -> None:
+def _start_router(paths: GatewayFiles, contents: GatewayContents) -> None:
     """Start it before all else is touched, so that one which fails leaves the gateway as it was."""
     began, unit = time.time(), contents.router
     is_new = FileSet(units={unit: contents.units[unit]}).write(check_mode=False)
@@ -152,17 +153,17 @@ def _start_router(paths: GatewayFiles, contents: Contents) -> None:
     raise SparkError(f"The gateway's router did not start. Its log, which --tags logs shows, ends:\n{said}")
 
 
-def _start_haproxy(paths: GatewayFiles, contents: Contents) -> None:
+def _start_haproxy(paths: GatewayFiles, contents: GatewayContents) -> None:
     began, state = time.time(), _enable(GATEWAY)
-    earlier = haproxy.reloads(paths) if state["ActiveState"] in ("active", "reloading") else None
+    earlier = reloads(paths) if state["ActiveState"] in ("active", "reloading") else None
     has_failed = False
     if not earlier:
         has_failed = bool(systemd.ctl("restart", GATEWAY, check=False).returncode)
-    elif haproxy.running_config_digest(paths) != haproxy.config_digest(contents.config):
+    elif running_config_digest(paths) != config_digest(contents.config):
         systemd.ctl("reload", "--no-block", GATEWAY)
-        _until(lambda: (haproxy.reloads(paths) or earlier)[0] > earlier[0])
-        has_failed = (haproxy.reloads(paths) or (0, False))[1]
-    if has_failed or not _until(lambda: haproxy.is_in_force(paths, contents.config)):
+        _until(lambda: (reloads(paths) or earlier)[0] > earlier[0])
+        has_failed = (reloads(paths) or (0, False))[1]
+    if has_failed or not _until(lambda: is_in_force(paths, contents.config)):
         raise _failure(contents.gateway, began)
 
 
@@ -170,8 +171,8 @@ def _failure(gateway: Gateway, began: float) -> SparkError:
     def journal() -> str:
         return systemd.journal(GATEWAY, lines=200, since=f"@{began:.6f}")
 
-    _until(lambda: bool(haproxy.alerts(journal())), seconds=2)  # the journal can lag
-    said = haproxy.alerts(journal()) or journal().strip()[-2000:]
+    _until(lambda: bool(alerts(journal())), seconds=2)  # the journal can lag
+    said = alerts(journal()) or journal().strip()[-2000:]
     if "Address already in use" in said:
         fix = f"Stop the program that `sudo ss -ltnp sport = {gateway.port}` shows, or change vllm_serve_port."
     elif "Cannot assign requested address" in said:
@@ -193,3 +194,61 @@ def _until(condition: Callable[[], bool], seconds: float = _WAIT_S) -> bool:
             return False
         time.sleep(0.02)
     return True
+
+
+def check_config(paths: GatewayFiles, config: str, certificate: str) -> None:
+    """Raise if HAProxy refuses the configuration or the certificate. The stored files are not touched."""
+    with tempfile.TemporaryDirectory() as folder:
+        files.write(draft := Path(folder, paths.config.name), config, mode=0o400)
+        files.write(Path(folder, paths.certificate.name), certificate, mode=0o400)
+        done = proc.run([HAPROXY, "-c", "-f", draft], check=False, timeout=60)
+    if done.returncode == proc.NOT_FOUND:
+        raise SparkError(f"{HAPROXY} cannot be run. Install it with `sudo apt install haproxy`.")
+    if done.returncode:
+        said = (alerts(done.stderr) or done.stderr.strip()).replace(folder, str(paths.folder))
+        raise SparkError(f"HAProxy refuses the gateway's new configuration, so nothing was changed:\n{said}")
+
+
+def alerts(output: str) -> str:
+    """Return the errors in HAProxy's output, each once."""
+    return "\n".join(dict.fromkeys(re.findall(r"^\[ALERT\][^:\n]*: (.*)", output, re.MULTILINE)))
+
+
+def config_digest(config: str) -> str:
+    """Return the digest that a configuration carries of itself and its certificate."""
+    return _found(r"^\s*description (\w+)$", config)
+
+
+def running_config_digest(paths: GatewayFiles) -> str:
+    """Return the digest of the newest worker's configuration, or nothing if none answers."""
+    return _found(r"^description: (\w+)$", _ask(paths, "@1 show info"))
+
+
+def is_in_force(paths: GatewayFiles, config: str) -> bool:
+    """Return whether every new connection meets this configuration. Older workers only finish what they have."""
+    if running_config_digest(paths) != config_digest(config) or not (listing := _ask(paths, "show proc")):
+        return False
+    older = re.findall(r"^(\d+)\s+worker", listing.partition("# old workers")[2], re.MULTILINE)
+    return not any("\nStopping: 0" in _ask(paths, f"@!{pid} show info") for pid in older)
+
+
+def reloads(paths: GatewayFiles) -> tuple[int, bool] | None:
+    """Return how many reloads the master has ended, and whether the last one failed. None while it does not answer."""
+    found = re.search(r"^\d+\s+master\s+(\d+) \[failed: (\d+)\]", _ask(paths, "show proc"), re.MULTILINE)
+    return (int(found[1]), found[2] != "0") if found else None
+
+
+def _found(pattern: str, text: str) -> str:
+    return found[1] if (found := re.search(pattern, text, re.MULTILINE)) else ""
+
+
+def _ask(paths: GatewayFiles, command: str) -> str:
+    try:
+        with socket.socket(socket.AF_UNIX) as master:
+            master.settimeout(3)
+            master.connect(str(paths.master_socket))
+            master.sendall(f"{command}\n".encode())
+            master.shutdown(socket.SHUT_WR)
+            return b"".join(iter(lambda: master.recv(65536), b"")).decode(errors="replace")
+    except OSError:
+        return ""

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .._core import codec, files, systemd
 from .._core.call import Call, Result
-from .._core.digest import digest
+from .._core.records import digest
 from . import units
 
 Diff = list[dict[str, str]]

@@ -21,7 +21,7 @@ _SHOWN_OF_A_SETUP = ("model", "release", "runtime", "gateway", "firewall", "peer
 
 
 @dataclass(frozen=True)
-class Contents(managed.Contents):
+class DeploymentContents(managed.Contents):
     """What a node stores for a deployment. What is None stays as it is."""
 
     units: dict[str, str] = field(default_factory=dict)
@@ -36,7 +36,7 @@ class Contents(managed.Contents):
         return FileSet(listed, self.units)
 
 
-def ensure(deployment: Deployment, contents: Contents, *, check_mode: bool) -> Diff:
+def ensure(deployment: Deployment, contents: DeploymentContents, *, check_mode: bool) -> Diff:
     """Store the contents and mend what is damaged. None of this disturbs a running server."""
     diff = _mend(deployment, check_mode=check_mode)
     diff += contents.file_set(deployment).write(check_mode=check_mode)
@@ -53,7 +53,7 @@ def stamp(deployment: Deployment) -> str:
     """Return the stamp of the stored contents, or nothing where `ensure` would have work to do even for those."""
     with suppress(SparkError):
         texts = {name: files.read(units.FOLDER / name) for name in deployment.units}
-        stored = Contents(texts, deployment.policy(), deployment.active())
+        stored = DeploymentContents(texts, deployment.policy(), deployment.active())
         if not ensure(deployment, stored, check_mode=True):
             return stored.stamp
     return ""

@@ -7,10 +7,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from .._core.digest import digest
-from .._core.errors import SparkError
-from .._core.findings import Finding
-from .._core.records import DamagedFileError
+from .._core.errors import Finding, SparkError
+from .._core.records import DamagedFileError, digest
 from .._schema.deployment import Executor, Setup
 from .._transfer import manifest
 from . import secrets

@@ -6,6 +6,7 @@ A node also keeps digests of the secrets that it has been given, since the journ
 from __future__ import annotations
 
 import hashlib
+import hmac
 import os
 import re
 from collections.abc import Collection, Iterable
@@ -16,7 +17,7 @@ from pathlib import Path
 from .._core import files, records
 from .._core.layout import Layout
 from .._core.records import DamagedFileError
-from .._core.redact import MASK, SHORTEST, redact
+from .._core.safe_text import MASK, SHORTEST, redact
 
 NAMES = KEY, TOKEN = "api-key", "ray-token"
 # A key travels in a header.
@@ -164,3 +165,16 @@ def past_ones_in(layout: Layout, texts: Iterable[str], known: Collection[str]) -
     words = {word for text in texts for word in text.split()} if digests else set()
     pieces = (word[at : at + length] for word in words for length in lengths for at in range(len(word) - length + 1))
     return {piece for piece in pieces if past.digest(piece) in digests}
+
+
+def backend_key(token: str) -> str:
+    """Return the key that the gateway shows to vLLM, or nothing without a token.
+
+    It comes from the cluster's token, so a change of the owner's keys touches no back end.
+    """
+    return hmac.new(token.encode(), b"spark-gateway", "sha256").hexdigest() if token else ""
+
+
+def metrics_key(token: str) -> str:
+    """Return the key that Prometheus shows to vLLM. It opens /metrics alone."""
+    return hmac.new(token.encode(), b"spark-prometheus", "sha256").hexdigest() if token else ""

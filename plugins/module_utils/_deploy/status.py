@@ -19,7 +19,7 @@ from typing import TypeVar
 from .._core import account, files, records
 from .._core.errors import SparkError
 from .._core.records import DamagedFileError
-from .._core.redact import redact
+from .._core.safe_text import redact
 from .._schema.deployment import Cause, Failure
 from .._schema.status import Drain, Phase, Restarts, Service, Status
 from .store import FORMAT, Deployment

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 
 from .._core import command_line, systemd
-from .._core.redact import MASK, is_secret_name, redact, secrets_in
+from .._core.safe_text import MASK, is_secret_name, redact, secrets_in
 from .._releases import store as releases
 from .._schema.deployment import DEFAULT, Failure, Setup, Slots, Switch
 from . import trials, units
@@ -32,7 +32,7 @@ class Event(str, Enum):
 
 
 @dataclass(frozen=True)
-class Report:
+class StartReport:
     """What the supervisor of `setup` has found."""
 
     event: Event
@@ -110,7 +110,7 @@ def keep_trial(deployment: Deployment, setup_id: str, speed: float) -> bool:
     with deployment.locked():
         slots = deployment.slots()
         if is_serving := slots.active == setup_id and slots.is_on_trial and not slots.is_switching:
-            report = Report(Event.SERVED, setup_id, slots.safer.get(setup_id, []), speed=speed)
+            report = StartReport(Event.SERVED, setup_id, slots.safer.get(setup_id, []), speed=speed)
             kept = replace(slots, switch=replace(slots.switch, is_trial=False))
             deployment.save_slots(_served(kept, report))
         return is_serving
@@ -121,7 +121,7 @@ def _without_trial(slots: Slots) -> Slots:
     return replace(slots, active=slots.switch.fallback, switch=Switch(began=time.time()))
 
 
-def record(deployment: Deployment, report: Report) -> None:
+def record(deployment: Deployment, report: StartReport) -> None:
     """Move the slots as a report asks. One about a set-up that a run has replaced meanwhile counts for nothing."""
     with deployment.locked():
         slots, stored = deployment.slots(), deployment.setups()
@@ -150,7 +150,7 @@ def _failed(slots: Slots, failure: Failure) -> Slots:
     return replace(slots, active=switch.fallback or slots.active, switch=switch)
 
 
-def _served(slots: Slots, report: Report, *, is_upgrade: bool = False) -> Slots:
+def _served(slots: Slots, report: StartReport, *, is_upgrade: bool = False) -> Slots:
     """Return the slots once the set-up has served. An upgrade of the collection alone keeps the rollback's target."""
     failure = None if slots.switch.setup == report.setup else slots.switch.failure
     safer = {name: taken for name, taken in {**slots.safer, report.setup: report.safer}.items() if taken}

@@ -19,8 +19,7 @@ from .._core import files, proc, records, systemd
 from .._core.errors import SparkError
 from .._core.layout import RUN_DIR, Layout
 from . import netplan, rails
-from .rails import NetdevState
-from .resolve import is_link_local
+from .rails import NetdevState, is_link_local
 
 FORMAT = 1
 _TRIAL = RUN_DIR / "fabric-trial.json"
@@ -36,7 +35,7 @@ class Addressing:
 
 
 @dataclass(frozen=True)
-class Change:
+class NetworkChange:
     """A change that puts `text` in force in place of the files in `replaces`. `rails` has what each netdev gets."""
 
     text: str
@@ -49,8 +48,8 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Trial:
-    order: Change
+class PendingChange:
+    order: NetworkChange
     files: list[str]
     before: dict[str, NetdevState]
 
@@ -64,8 +63,8 @@ class _Origin:
     files: dict[str, str] = field(default_factory=dict)
 
 
-def pending() -> Trial | None:
-    return records.load(_TRIAL, Trial, FORMAT)
+def pending() -> PendingChange | None:
+    return records.load(_TRIAL, PendingChange, FORMAT)
 
 
 def _origin_path(layout: Layout) -> Path:
@@ -84,12 +83,12 @@ def _locked() -> Iterator[None]:
         yield
 
 
-def begin(layout: Layout, order: Change) -> None:
+def begin(layout: Layout, order: NetworkChange) -> None:
     drafts = {netplan.OUR_NAME: order.text, **{Path(path).name: _EMPTY for path in order.replaces}}
     netplan.validate(drafts, order.management)
     states = rails.read_states()
     touched = [netdev for netdev in order.touches if netdev in states]
-    trial = Trial(
+    trial = PendingChange(
         order, [str(netplan.FLEETING / name) for name in drafts], {netdev: states[netdev] for netdev in touched}
     )
     with _locked():

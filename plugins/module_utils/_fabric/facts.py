@@ -12,13 +12,11 @@ from typing import Any
 
 from .._core import files, proc, records
 from .._core.layout import Layout
-from .._rdma.interfaces import Interface, read_interfaces
-from .._rdma.ping import ping
+from .._rdma.links import Interface, ping, read_interfaces
 from . import change, netplan, rails
+from .cables import Route, Survey
 from .netplan import FileSummary
-from .rails import Link
-from .reach import Route
-from .survey import Survey
+from .rails import RailState
 
 FORMAT = 1
 # A shorter route is a default in disguise, such as the two halves that a VPN sets.
@@ -80,7 +78,7 @@ class FabricRecord:
 class FabricFacts:
     """A node's network. `holds`: the record is still true. `routes` has the netdev of each routed network."""
 
-    rails: list[Link] = field(default_factory=list)
+    rails: list[RailState] = field(default_factory=list)
     record: FabricRecord | None = None
     holds: bool = False
     came_in_by: str = ""
@@ -122,7 +120,7 @@ def read(layout: Layout, *, reached_at: str, brief: bool) -> FabricFacts:
     )
 
 
-def _holds(record: FabricRecord, found: Sequence[Link]) -> bool:
+def _holds(record: FabricRecord, found: Sequence[RailState]) -> bool:
     same_ports = [rail.netdev for rail in found if rail.carrier] == record.carriers
     return same_ports and all(ping(path.source, path.target, path.mtu) for path in record.paths)
 

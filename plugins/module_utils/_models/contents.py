@@ -1,4 +1,8 @@
-"""Which of a model's files vLLM loads, and what they say about it."""
+"""Which of a model's files vLLM loads, and what they say about it.
+
+The layers for multi-token prediction (MTP) are found by their tensors' names. config.json cannot tell: many quantized
+checkpoints keep the field and drop the tensors.
+"""
 
 from __future__ import annotations
 
@@ -9,13 +13,11 @@ from functools import cache
 from pathlib import PurePosixPath
 from typing import Any
 
-from .._transfer.manifest import Entry
-from . import mtp
+from .._transfer.manifest import FileEntry
 from .model import ModelError, Mtp, Tokenizer, TokenLimits
-from .mtp import StartReader
 
 Reader = Callable[[str], bytes]
-Listing = Mapping[str, Entry]
+Listing = Mapping[str, FileEntry]
 
 LFS_POINTER = b"version https://git-lfs"
 LFS_FIX = "Install git-lfs and run `git lfs pull` in that folder, or set spark_model to the model's Hub id."
@@ -44,6 +46,18 @@ REFUSES_LATER_SYSTEM = r"raise_exception\('System message must be at the beginni
 _PROCESSOR_TEMPLATE = "chat_template.json"
 _TEKKEN = "tekken.json"
 TOKENIZER_FILES = frozenset({_TOKENIZER_SETTINGS, *_TEMPLATES, _PROCESSOR_TEMPLATE, _TEKKEN})
+
+# The first bytes of a file, by its name and their number.
+StartReader = Callable[[str, int], bytes]
+
+LARGEST_HEADER = 100_000_000  # the limit of the safetensors library
+_MTP_COUNTS = ("mtp_num_hidden_layers", "num_nextn_predict_layers", "num_mtp_modules")
+_MTP_APART = re.compile(r"(^|\.)mtp(_[a-z]+)?\.")
+# DeepSeek and GLM number theirs after the model's own layers, and only those have this projection.
+_MTP_JOINT = ".eh_proj."
+_MATRIX = re.compile(r"(.*\.(?:fc|(?:[qkvo]|gate|up|down|gate_up)_proj|w[123]))(?:\.(\w+))?")
+_EXPERT = re.compile(r"(?<=\.experts\.)\d+")
+_MOST_MODULES = 200
 
 
 def _json(label: str, name: str, read: Reader) -> dict[str, Any]:
@@ -97,7 +111,7 @@ def _require(label: str, shards: list[str], listing: Listing) -> None:
         )
 
 
-def _is_side_file(entry: Entry) -> bool:
+def _is_side_file(entry: FileEntry) -> bool:
     if any(part.startswith(".") for part in PurePosixPath(entry.name).parts) or entry.size > _LARGEST_SIDE_FILE:
         return False
     return bool(_LOADED_BELOW.fullmatch(entry.name)) if "/" in entry.name else not _NEVER_LOADED.fullmatch(entry.name)
@@ -156,10 +170,10 @@ def mtp_of(names: Collection[str], config: Mapping[str, Any], read: Reader, read
 
     `names` are the files that vLLM loads. A header costs requests, so it is read only if the config gives cause.
     """
-    if INDEX in names and (tensors := mtp.in_index(read(INDEX))):
-        return mtp.among(tensors)
-    files = [name for name in names if name.endswith(".safetensors")] if mtp.declared(config) else []
-    return mtp.among([tensor for name in files for tensor in mtp.in_header(name, read_start)])
+    if INDEX in names and (tensors := tensors_in_index(read(INDEX))):
+        return mtp_among(tensors)
+    files = [name for name in names if name.endswith(".safetensors")] if declares_mtp(config) else []
+    return mtp_among([tensor for name in files for tensor in tensors_in_header(name, read_start)])
 
 
 def describe(label: str, listing: Listing, read: Reader, read_start: StartReader | None = None) -> dict[str, Any]:
@@ -185,3 +199,42 @@ def describe(label: str, listing: Listing, read: Reader, read_start: StartReader
         "tokenizer": tokenizer(label, listing, read),
         "mtp": mtp_of(names, fields, read, read_start or (lambda name, size: read(name)[:size])),
     }
+
+
+def declares_mtp(config: Mapping[str, Any]) -> bool | None:
+    """Return whether config.json counts any MTP layer, or None if it does not say."""
+    nests = [nest for nest in (config.get("text_config"), config) if isinstance(nest, Mapping)]
+    return next((bool(nest[name]) for nest in nests for name in _MTP_COUNTS if name in nest), None)
+
+
+def mtp_among(tensors: Collection[str]) -> Mtp:
+    appended = tuple(name.partition(_MTP_JOINT)[0] + "." for name in tensors if _MTP_JOINT in name)
+    parts: dict[str, set[str]] = {}
+    for name in tensors:
+        if (name.startswith(appended) or ("mtp" in name and _MTP_APART.search(name))) and (
+            matrix := _MATRIX.fullmatch(name)
+        ):
+            parts.setdefault(_EXPERT.sub("0", matrix[1]), set()).add(matrix[2] or "weight")
+    found = Mtp()
+    for module in sorted(parts)[:_MOST_MODULES]:
+        extras = parts[module] - {"weight", "bias"}
+        (found.block_fp8 if "weight_scale_inv" in extras else found.other if extras else found.plain).append(module)
+    return found
+
+
+def tensors_in_index(index: bytes) -> list[str]:
+    return _keys(index, "weight_map")
+
+
+def tensors_in_header(name: str, read_start: StartReader) -> list[str]:
+    """Return the tensors' names in a safetensors file, or none if it is cut short or only a stand-in."""
+    length = int.from_bytes(read_start(name, 8), "little")
+    return _keys(read_start(name, 8 + length)[8:]) if 0 < length <= LARGEST_HEADER else []
+
+
+def _keys(content: bytes, section: str = "") -> list[str]:
+    try:
+        found = json.loads(content)
+        return list((found[section] if section else found).keys())
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return []

@@ -13,7 +13,7 @@ from .._transfer.fetch import FetchError, fetch
 from .._transfer.progress import Say
 from . import hub
 from .model import Model
-from .reuse import Filled, Order
+from .reuse import FillOrder, FillResult
 
 TIMEOUT = 30
 # Longer than the five minutes over which the Hub limits requests.
@@ -53,12 +53,12 @@ def _advice(model: Model, status: int, has_token: bool) -> str:
     return "Check the network. If the revision was withdrawn, add -e model_sync_update=true."
 
 
-def _download_all(job: jobs.Job, order: Order) -> Filled:
+def _download_all(job: jobs.Job, order: FillOrder) -> FillResult:
     moved = sum(
         download(job.layout.models / model.folder, model, order.env, job.secret, job.progress) for model in order.models
     )
-    return Filled(downloaded=moved, changed=True)
+    return FillResult(downloaded=moved, changed=True)
 
 
 def main(argv: Sequence[str]) -> int:
-    return jobs.work(argv, Order, _download_all)
+    return jobs.work(argv, FillOrder, _download_all)

@@ -9,10 +9,9 @@ from dataclasses import dataclass, field, replace
 
 from .._core.layout import Layout
 from .._host.host import Account
-from . import contents, folder, harmony, hub, links, mtp, search, store
-from .disk_use import DiskUse
+from . import contents, folder, harmony, hub, links, store
 from .model import Model, ModelError, ModelProblem, Source
-from .store import Label, Stored
+from .store import DiskUse, Label, StoredFolder
 
 # Smaller files do not show in the plan's gigabytes, and would only swell the facts.
 _WORTH_LISTING = 1_000_000
@@ -30,7 +29,7 @@ class ModelRequest:
 
 
 @dataclass(frozen=True)
-class Shared:
+class LinkedFiles:
     """The stored files that are linked to an owner's. Their copies take `disk`, and must leave `reserve` free."""
 
     size: int
@@ -45,12 +44,12 @@ class ModelFacts:
     models: dict[str, Model] = field(default_factory=dict)
     problems: list[ModelProblem] = field(default_factory=list)
     held: dict[str, str] = field(default_factory=dict)
-    store: dict[str, Stored] = field(default_factory=dict)
-    found: list[search.Found] = field(default_factory=list)
+    store: dict[str, StoredFolder] = field(default_factory=dict)
+    found: list[links.LocalFile] = field(default_factory=list)
     free: int = 0
     disk: DiskUse = field(default_factory=DiskUse)
     labels: list[Label] = field(default_factory=list)
-    shared: Shared | None = None
+    shared: LinkedFiles | None = None
 
 
 def _with_tokenizer(layout: Layout, held: Model, ask_hub: Callable[[str], Model]) -> Model:
@@ -66,7 +65,7 @@ def _with_tokenizer(layout: Layout, held: Model, ask_hub: Callable[[str], Model]
 def _with_mtp(layout: Layout, held: Model, ask_hub: Callable[[str], Model]) -> Model:
     """Return the model with its MTP weights, of which an older record does not tell."""
     found = held.mtp or store.mtp_of(layout, held)
-    if found is None and held.commit and mtp.declared(held.config):
+    if found is None and held.commit and contents.declares_mtp(held.config):
         with suppress(ModelError):  # the files may yet come from a follower
             found = ask_hub(held.commit).mtp
     return replace(held, mtp=found)
@@ -106,11 +105,11 @@ def _resolve_all(
     return models, problems
 
 
-def _shared(layout: Layout, finder: search.Finder) -> Shared | None:
+def _shared(layout: Layout, finder: links.Finder) -> LinkedFiles | None:
     if not (shared := finder.links().shared()):
         return None
     size = sum(one.copy_size for one in shared)
-    return Shared(size, 0 if finder.has_reflinks else size, links.reserve(layout.models))
+    return LinkedFiles(size, 0 if finder.has_reflinks else size, links.reserve(layout.models))
 
 
 def read(layout: Layout, request: ModelRequest, login: Account, env: Mapping[str, str]) -> ModelFacts:
@@ -121,8 +120,8 @@ def read(layout: Layout, request: ModelRequest, login: Account, env: Mapping[str
     # A follower does not know what the leader resolves, so it goes by what it last held.
     wanted = [model.folder for model in models] if request.leader else [held.get(key, "") for key in keys]
     lacking = {name for name in wanted if name not in stored or not stored[name].whole}
-    found: list[search.Found] = []
-    finder = search.Finder(layout, login, env, request.search_dirs, models)
+    found: list[links.LocalFile] = []
+    finder = links.Finder(layout, login, env, request.search_dirs, models)
     if lacking or request.update:
         found = [item for item in finder.search() if item.size >= _WORTH_LISTING]
         for model in models:

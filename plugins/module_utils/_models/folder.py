@@ -11,11 +11,11 @@ from functools import partial
 from pathlib import Path
 
 from .._core import files
-from .._core.digest import digest
+from .._core.records import digest
 from .._host.host import Account
-from .._transfer.manifest import Entry
+from .._transfer.manifest import FileEntry
 from .._transfer.progress import amount
-from . import contents, mtp
+from . import contents
 from .model import CONTROLLER, LEADER, Machine, Model, ModelError, Source, folder_name
 
 _DEPTH = 4
@@ -79,8 +79,8 @@ def measure(folder: str, machine: Machine = CONTROLLER) -> Model:
         )
     # Beside a stand-in, the real model's index still names its tensors.
     is_apart = contents.INDEX in listing and contents.INDEX not in (entry.name for entry in model.files)
-    tensors = mtp.in_index((root / contents.INDEX).read_bytes()) if is_apart else []
-    return replace(model, mtp=mtp.among(tensors)) if tensors else model
+    tensors = contents.tensors_in_index((root / contents.INDEX).read_bytes()) if is_apart else []
+    return replace(model, mtp=contents.mtp_among(tensors)) if tensors else model
 
 
 def unreadable(source: Source, error: OSError) -> ModelError:
@@ -118,9 +118,9 @@ def _root(folder: Path, machine: Machine) -> Path:
     return folder / "snapshots" / commit if commit else folder
 
 
-def _listing(root: Path) -> dict[str, Entry]:
+def _listing(root: Path) -> dict[str, FileEntry]:
     return {
-        (name := path.relative_to(root).as_posix()): Entry(name, stat.st_size, mtime_ns=stat.st_mtime_ns)
+        (name := path.relative_to(root).as_posix()): FileEntry(name, stat.st_size, mtime_ns=stat.st_mtime_ns)
         for path, stat in walk(root)
     }
 
@@ -146,7 +146,7 @@ def inspect(model: Model) -> None:
                 continue
             length = int.from_bytes(start[:8], "little")
             file.seek(8)
-            data = _data_size(file.read(length)) if length <= mtp.LARGEST_HEADER else None
+            data = _data_size(file.read(length)) if length <= contents.LARGEST_HEADER else None
         if data is None:
             raise ModelError("model-files-bad", f"{path} has no whole safetensors header.", _FETCH_AGAIN)
         if (expected := 8 + length + data) != entry.size:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from .._transfer.manifest import Entry
+from .._transfer.manifest import FileEntry
 from .model import Model, folder_name
 
 KEY = "harmony vocabulary"
 VARIABLE = "TIKTOKEN_ENCODINGS_BASE"
-FILE = Entry(
+FILE = FileEntry(
     "o200k_base.tiktoken", 3_613_922, "sha256:446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d"
 )
 

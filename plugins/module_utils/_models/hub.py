@@ -1,27 +1,44 @@
-"""Ask the Hugging Face Hub what a model is, without fetching its weights."""
+"""Asks the Hugging Face Hub what a model is, and finds where the Hub's own client keeps models and a token."""
 
 from __future__ import annotations
 
 import difflib
 import json
 import re
+import shlex
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import count
+from pathlib import Path
+from string import Template
 from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import quote, urlsplit
 
+from .._core import files
 from .._transfer import web
-from .._transfer.manifest import Entry, is_inside
-from . import client_files, contents
+from .._transfer.manifest import FileEntry, is_inside
+from . import contents
 from .model import LEADER, Machine, Model, ModelError, Source, folder_name
 
 _TRIES = 4
 _LONGEST_PAUSE = 30
 _TOKEN_FIX = "give a token in model_sync_hf_token or HF_TOKEN, or run `hf auth login` on {}."
 _STALE_FIX = "run `hf auth whoami` on {}, which renews a saved token, or give a new one in model_sync_hf_token."
+
+# Ansible's shell reads none of these. They are read and never run, since they can do anything.
+_SYSTEM_FILES = ("environment", "profile", "profile.d/*.sh", "bash.bashrc")
+_OWN_FILES = (
+    ".config/environment.d/*.conf",
+    ".profile",
+    ".bash_profile",
+    ".bashrc",
+    ".zshenv",
+    ".zshrc",
+    ".config/fish/config.fish",
+)
+_ASSIGNMENT = re.compile(r"^\s*(?:(?:export\s+)?(\w+)=|set\s+(?:-\w+\s+)+(\w+)\s+)(.+)", re.MULTILINE)
 
 
 def endpoint(env: Mapping[str, str]) -> str:
@@ -30,7 +47,7 @@ def endpoint(env: Mapping[str, str]) -> str:
 
 def find_token(given: str, env: Mapping[str, str], home: str) -> str:
     """Return the token of the settings, else that of the login user's `hf auth login`."""
-    token = (given or env.get("HF_TOKEN") or client_files.saved_token(env, home)).strip()
+    token = (given or env.get("HF_TOKEN") or saved_token(env, home)).strip()
     if not re.fullmatch(r"[!-~]*", token):
         raise ModelError(
             "model-token-invalid", "The Hugging Face token has spaces or other characters in it.", "Paste it again."
@@ -90,7 +107,7 @@ class Hub:
                     raise
                 time.sleep(pause)
 
-    def _tree(self, repo_url: str, commit: str, revision: str) -> dict[str, Entry]:
+    def _tree(self, repo_url: str, commit: str, revision: str) -> dict[str, FileEntry]:
         """Return the commit's files.
 
         Some mirrors list a branch and not its commit. Should it have moved on, the files' hashes tell.
@@ -102,7 +119,7 @@ class Hub:
                 raise
         return self._listing(f"{repo_url}/tree/{quote(revision, safe='')}?recursive=true")
 
-    def _listing(self, url: str) -> dict[str, Entry]:
+    def _listing(self, url: str) -> dict[str, FileEntry]:
         listing, query = {}, ""
         while True:
             body, links = self._get(url.partition("?")[0] + query if query else url)
@@ -177,7 +194,40 @@ class Hub:
         )
 
 
-def _entry(item: Mapping[str, Any]) -> Entry:
+def _entry(item: Mapping[str, Any]) -> FileEntry:
     if lfs := item.get("lfs"):
-        return Entry(item["path"], int(lfs["size"]), f"sha256:{lfs['oid']}")
-    return Entry(item["path"], int(item["size"]), f"git:{item['oid']}")
+        return FileEntry(item["path"], int(lfs["size"]), f"sha256:{lfs['oid']}")
+    return FileEntry(item["path"], int(item["size"]), f"git:{item['oid']}")
+
+
+def _assignments(home: str) -> Iterator[tuple[str, str]]:
+    for folder, patterns in ((Path("/etc"), _SYSTEM_FILES), (Path(home), _OWN_FILES)):
+        for path in (path for pattern in patterns for path in sorted(folder.glob(pattern))):
+            for name, fish_name, value in _ASSIGNMENT.findall(files.read(path)):
+                with suppress(ValueError, IndexError):
+                    yield name or fish_name, shlex.split(value, comments=True)[0].rstrip(";")
+
+
+def _variables(env: Mapping[str, str], home: str) -> dict[str, str]:
+    """Return the variables that name folders in the owner's shell, under those of the settings."""
+    found = {"HOME": home, "USER": Path(home).name}
+    for name, value in _assignments(home):
+        found[name] = Template(re.sub(r"^~(?=/)", "$HOME", value)).safe_substitute(found)
+    return {**{name: value for name, value in found.items() if value.startswith("/") and "$" not in value}, **env}
+
+
+def _homes(variables: Mapping[str, str], home: str) -> list[Path]:
+    """Return the HF_HOME in use, and then the usual one, which may hold what was fetched before a move."""
+    cache = variables.get("XDG_CACHE_HOME") or f"{home}/.cache"
+    return [Path(variables.get("HF_HOME") or f"{cache}/huggingface"), Path(home, ".cache/huggingface")]
+
+
+def client_caches(env: Mapping[str, str], home: str) -> list[Path]:
+    variables = _variables(env, home)
+    moved = [Path(variables[name]) for name in ("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE") if variables.get(name)]
+    return list(dict.fromkeys([*moved, *(folder / "hub" for folder in _homes(variables, home))]))
+
+
+def saved_token(env: Mapping[str, str], home: str) -> str:
+    variables = _variables(env, home)
+    return files.read(variables.get("HF_TOKEN_PATH") or _homes(variables, home)[0] / "token")

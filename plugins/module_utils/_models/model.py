@@ -6,9 +6,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._core.errors import SparkError
-from .._core.findings import Finding
-from .._transfer.manifest import Entry
+from .._core.errors import Finding, SparkError
+from .._transfer.manifest import FileEntry
 
 
 class ModelError(SparkError):
@@ -96,7 +95,7 @@ class Model:
     key: str
     id: str
     folder: str
-    files: list[Entry]
+    files: list[FileEntry]
     repo: str = ""
     commit: str = ""
     origin: str = ""

@@ -22,16 +22,16 @@ from .._core.errors import SparkError
 from .._core.layout import Layout
 from .._host.host import Account
 from .._transfer import disk, manifest
-from .._transfer.assembly import Assembly, Busy, assemble, deep_check, verified
-from .._transfer.manifest import Entry, Hasher
+from .._transfer.assembly import Assembly, FolderBusyError, assemble, deep_check, verified
+from .._transfer.manifest import FileEntry, Hasher
 from .._transfer.progress import Meter, Say, amount
-from . import links, search, store
+from . import links, store
+from .links import Finder, LocalFile, LocalFileIndex
 from .model import Model
-from .search import Finder, Found, Index
 
 
 @dataclass(frozen=True)
-class Order:
+class FillOrder:
     """The models to fill, and where to look. `keep_free` is the disk space that this run's new files need."""
 
     models: list[Model]
@@ -44,14 +44,14 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Filled(Result):
+class FillResult(Result):
     """The result. `files` describes whole folders, and `lacking` names what others miss. `repairs`: one was damaged.
 
     `damaged` are all of the store's folders that have lost a file, whether the order names them or not.
     """
 
     notes: list[str] = field(default_factory=list)
-    files: dict[str, list[Entry]] = field(default_factory=dict)
+    files: dict[str, list[FileEntry]] = field(default_factory=dict)
     lacking: dict[str, list[str]] = field(default_factory=dict)
     repairs: bool = False
     downloaded: int = 0
@@ -76,7 +76,7 @@ def _link(source: FileIO, part: Path) -> None:
         os.close(folder)
 
 
-def _digest(assembly: Assembly, entry: Entry, found: Found, meter: Meter) -> str:
+def _digest(assembly: Assembly, entry: FileEntry, found: LocalFile, meter: Meter) -> str:
     """Return a file's digest, or nothing if it cannot be read."""
     try:
         with _open(Path(found.path), assembly.folder.parent) as source:
@@ -85,7 +85,7 @@ def _digest(assembly: Assembly, entry: Entry, found: Found, meter: Meter) -> str
         return ""
 
 
-def _take(assembly: Assembly, entry: Entry, found: Found, meter: Meter) -> str | None:
+def _take(assembly: Assembly, entry: FileEntry, found: LocalFile, meter: Meter) -> str | None:
     """Take the file if it is the entry's, and say how: by a link, or by a copy and why."""
     try:
         source = _open(Path(found.path), assembly.folder.parent)
@@ -98,7 +98,7 @@ def _take(assembly: Assembly, entry: Entry, found: Found, meter: Meter) -> str |
             digest = Hasher(entry).read_from(source, meter.count).digest()
             if entry.digest not in ("", digest):
                 return None
-            obstacle = obstacle or ("" if digest == found.hint else search.OVERWRITABLE)
+            obstacle = obstacle or ("" if digest == found.hint else links.OVERWRITABLE)
         part.unlink(missing_ok=True)
         if not obstacle:
             try:
@@ -129,13 +129,13 @@ def reuse(layout: Layout, model: Model, finder: Finder, is_leader: bool, say: Sa
     with assemble(layout.models / model.folder, model.files, say) as assembly:
         missing = assembly.missing()
         with account.as_root():
-            index = Index(finder.search())
+            index = LocalFileIndex(finder.search())
             originals = finder.originals(model.origin, missing) if model.origin and is_leader else {}
         hopeful = [entry for entry in missing if originals or index.candidates(entry)]
         meter = Meter(f"taking local files for {model.id}", sum(entry.size for entry in hopeful), say)
         taken: list[tuple[str, int]] = []
 
-        def take(entry: Entry) -> None:
+        def take(entry: FileEntry) -> None:
             own = [originals[entry.name]] if originals else []
             twin = index.twin(entry) if own and not entry.digest else None
             if twin and _digest(assembly, entry, own[0], meter) == twin.hint:
@@ -160,7 +160,7 @@ def reuse(layout: Layout, model: Model, finder: Finder, is_leader: bool, say: Sa
     return [f"{model.id}: {amount(size)} of local files {how}." for how, size in sorted(totals.items())]
 
 
-def prepare(layout: Layout, order: Order, say: Say) -> Filled:
+def prepare(layout: Layout, order: FillOrder, say: Say) -> FillResult:
     """Hold the models, undo unsafe links, check the store, and reuse."""
     held = [store.hold(layout, model) for model in order.models]
     with store.as_account(layout):
@@ -168,7 +168,7 @@ def prepare(layout: Layout, order: Order, say: Say) -> Filled:
     return replace(filled, changed=filled.changed or any(held))
 
 
-def _fill(layout: Layout, order: Order, say: Say) -> Filled:
+def _fill(layout: Layout, order: FillOrder, say: Say) -> FillResult:
     with account.as_root():
         finder = Finder(layout, order.login, order.env, order.search_dirs, order.models)
         shared = finder.links().shared()
@@ -183,7 +183,7 @@ def _fill(layout: Layout, order: Order, say: Say) -> Filled:
         folder = layout.models / model.folder
         if not manifest.is_whole(folder):
             changed, repairs = True, repairs or folder.exists()
-            with suppress(Busy):  # a later step joins that download or copy
+            with suppress(FolderBusyError):  # a later step joins that download or copy
                 notes += reuse(layout, model, finder, order.leader, say)
         if manifest.is_whole(folder):
             files[model.folder] = list(manifest.read(folder).values())
@@ -201,7 +201,7 @@ def _fill(layout: Layout, order: Order, say: Say) -> Filled:
             notes.append(error.message)
         if manifest.is_whole(layout.models / name):
             changed = repairs = True
-    return Filled(notes, files, lacking, repairs, damaged=_damaged(layout), changed=changed)
+    return FillResult(notes, files, lacking, repairs, damaged=_damaged(layout), changed=changed)
 
 
 def _damaged(layout: Layout) -> list[str]:
@@ -209,4 +209,4 @@ def _damaged(layout: Layout) -> list[str]:
 
 
 def main(argv: Sequence[str]) -> int:
-    return jobs.work(argv, Order, lambda job, order: prepare(job.layout, order, job.progress))
+    return jobs.work(argv, FillOrder, lambda job, order: prepare(job.layout, order, job.progress))

@@ -1,9 +1,14 @@
-"""The models on a node, and the version that each source is held at."""
+"""The models on a node, the version that each source is held at, and what removing them would give back."""
 
 from __future__ import annotations
 
+import fcntl
 import hashlib
-from collections.abc import Collection, Iterator
+import os
+import stat
+import struct
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,17 +19,22 @@ from .._core.errors import SparkError
 from .._core.layout import Layout
 from .._transfer import manifest
 from .._transfer.assembly import PART, staging_of
-from . import contents, disk_use
-from .disk_use import DiskUse
+from . import contents
 from .folder import read_start, walk
 from .model import Model, ModelError, Mtp, Tokenizer
 
 _FORMAT = 1
 _LARGEST_SMALL_FILE = 256 << 20
 
+# From linux/fiemap.h.
+_FIEMAP = 0xC020660B
+_HEAD, _EXTENT = struct.Struct("=QQIII4x"), struct.Struct("=QQQ16xI12x")
+_LAST, _SHARED = 0x1, 0x2000
+_BATCH = 256
+
 
 @dataclass(frozen=True)
-class Stored:
+class StoredFolder:
     """A model's folder.
 
     `arrived` has each file's bytes if it is unfinished, and `lost` those lost since it was whole.
@@ -113,23 +123,23 @@ def names(layout: Layout) -> list[str]:
     return sorted(name for name in found if manifest.is_inside(name))
 
 
-def survey(layout: Layout) -> dict[str, Stored]:
+def survey(layout: Layout) -> dict[str, StoredFolder]:
     return {name: _stored(layout.models / name) for name in names(layout)}
 
 
-def _stored(folder: Path) -> Stored:
+def _stored(folder: Path) -> StoredFolder:
     staging = staging_of(folder)
     if manifest.is_whole(folder):
-        return Stored(True, {})
+        return StoredFolder(True, {})
     intact = manifest.intact(folder)
     arrived = {path.relative_to(staging).as_posix().removesuffix(PART): stat.st_size for path, stat in walk(staging)}
     arrived.update({name: entry.size for name, entry in intact.items()})
     lost = {name: entry.size for name, entry in manifest.read(folder).items() if name not in intact}
-    return Stored(False, arrived, lost)
+    return StoredFolder(False, arrived, lost)
 
 
 def measure(layout: Layout, folders: Collection[str]) -> DiskUse:
-    return disk_use.measure({name: (layout.models / name, staging_of(layout.models / name)) for name in folders})
+    return measure_folders({name: (layout.models / name, staging_of(layout.models / name)) for name in folders})
 
 
 @contextmanager
@@ -155,3 +165,70 @@ def remove(layout: Layout, folders: Collection[str]) -> int:
             folder.rename(staging)
         files.remove(staging)
     return freed
+
+
+@dataclass(frozen=True)
+class DiskShare:
+    """The bytes that come free once all of these folders are gone."""
+
+    folders: list[str]
+    size: int
+
+
+@dataclass(frozen=True)
+class DiskUse:
+    """The disk use of some folders. What is in `sizes` and in no share is also in a file outside them."""
+
+    sizes: dict[str, int] = field(default_factory=dict)
+    shares: list[DiskShare] = field(default_factory=list)
+
+    def freed(self, folders: Collection[str]) -> int:
+        return sum(share.size for share in self.shares if set(share.folders) <= set(folders))
+
+
+def measure_folders(folders: Mapping[str, Iterable[Path]]) -> DiskUse:
+    """Return the disk use by name. Each name stands for some directories, which need not exist."""
+    links: dict[tuple[int, int], list[tuple[str, Path, os.stat_result]]] = {}
+    for name, roots in folders.items():
+        for path, found in (pair for root in roots for pair in regular_files(root)):
+            links.setdefault((found.st_dev, found.st_ino), []).append((name, path, found))
+    sizes = dict.fromkeys(folders, 0)
+    shares: Counter[tuple[str, ...]] = Counter()
+    for own in links.values():
+        names, (_, path, found) = tuple(sorted({link[0] for link in own})), own[0]
+        size = found.st_blocks * 512  # a partial download has holes
+        for name in names:
+            sizes[name] += size
+        if len(own) >= found.st_nlink:
+            shares[names] += max(size - reflinked(extents(path)), 0)
+    return DiskUse(sizes, [DiskShare(list(names), size) for names, size in shares.items()])
+
+
+def regular_files(root: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    """Yield the files below a folder. No link is followed, as none is when they are removed."""
+    for folder, _, names in () if root.is_symlink() else os.walk(root):
+        for path in (Path(folder, name) for name in names):
+            with suppress(OSError):  # a download renames its files
+                if stat.S_ISREG((found := path.lstat()).st_mode):
+                    yield path, found
+
+
+def extents(path: Path) -> list[tuple[int, int]]:
+    """Return the length and the flags of each extent, or nothing where the filesystem does not tell."""
+    found: list[tuple[int, int]] = []
+    with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        start = 0
+        while not (found and found[-1][1] & _LAST):
+            buffer = bytearray(_HEAD.pack(start, 2**63 - 1 - start, 0, 0, _BATCH) + bytes(_EXTENT.size * _BATCH))
+            fcntl.ioctl(file, _FIEMAP, buffer)
+            if not (count := _HEAD.unpack_from(buffer)[3]):
+                break
+            for offset, _, length, flags in list(_EXTENT.iter_unpack(buffer[_HEAD.size :]))[:count]:
+                found.append((length, flags))
+                start = offset + length
+    return found
+
+
+def reflinked(found: Iterable[tuple[int, int]]) -> int:
+    """Return the bytes in shared extents. The kernel does not say with which file, so none counts as freed."""
+    return sum(length for length, flags in found if flags & _SHARED)

@@ -18,12 +18,12 @@ from typing import NoReturn
 from .._core import files
 from .._core.errors import SparkError
 from .._core.layout import Layout
-from .._deploy import certificate, status, store, units, usage
+from .._deploy import activity, certificate, status, store, units
+from .._deploy.activity import Usage
 from .._deploy.gateway_files import GatewayFiles
 from .._deploy.store import Deployment
-from .._deploy.usage import Usage
 from .._host import gpu
-from .._rdma import sysfs
+from .._rdma import links
 from .._schema.deployment import Cause
 from .._schema.status import Phase, Service
 from .store import MonitoringFiles
@@ -113,16 +113,16 @@ def of_gpu() -> Iterator[Sample]:
     yield from (_THROTTLED(is_active, reason=reason) for reason, is_active in now.throttles.items())
 
 
-def of_rails(rails: Mapping[str, str], root: Path = sysfs.SYS) -> Iterator[Sample]:
+def of_rails(rails: Mapping[str, str], root: Path = links.SYS) -> Iterator[Sample]:
     """Yield the state and the counters of the planned rails. A card that has lost its cable can vanish from sysfs."""
     for rail, device in rails.items():
-        yield _RAIL_UP(sysfs.read(root / "class/net" / rail / "carrier") == "1", rail=rail)
+        yield _RAIL_UP(links.read_attribute(root / "class/net" / rail / "carrier") == "1", rail=rail)
         port = root / "class/infiniband" / device / "ports/1"
         for direction, name in _TRAFFIC.items():
-            words = sysfs.number(port / name)
+            words = links.read_number(port / name)
             yield _ROCE_BYTES(words and words * _BYTES_IN_A_WORD, rail=rail, direction=direction)
         for metric, names in _COUNTERS.items():
-            yield from (metric(sysfs.number(port / name), rail=rail, counter=Path(name).name) for name in names)
+            yield from (metric(links.read_number(port / name), rail=rail, counter=Path(name).name) for name in names)
 
 
 def of_disk(folder: str) -> Iterator[Sample]:
@@ -166,7 +166,7 @@ def _phase(deployment: Deployment) -> str:
 
 
 def of_keys(layout: Layout, names: Iterable[str]) -> Iterator[Sample]:
-    for key, used in usage.summed(dict.fromkeys(names, Usage()), usage.read(layout)).items():
+    for key, used in activity.summed(dict.fromkeys(names, Usage()), activity.read_usage(layout)).items():
         yield _REQUESTS(used.requests, key=key)
         yield _TOKENS(used.prompt_tokens, key=key, kind="prompt")
         yield _TOKENS(used.completion_tokens, key=key, kind="completion")

@@ -20,15 +20,15 @@ from .._core import account, files, proc, records, systemd
 from .._core.errors import SparkError
 from .._core.layout import Layout
 from .._deploy import managed, secrets, units
-from .._deploy.gateway_key import metrics_key
 from .._deploy.managed import Diff, File, FileSet
+from .._deploy.secrets import metrics_key
 from .._host import firewall, host
 from .._schema.deployment import LOOPBACK
 from .store import ACCOUNT, FORMAT, NODE_JOB, PROMETHEUS, TABLE, UNITS, VLLM_JOB, Monitored, MonitoringFiles
 
 
 @dataclass(frozen=True)
-class Contents(managed.Contents):
+class MonitoringContents(managed.Contents):
     """All that a node stores but the key. A unit's text changes with the files that it reads."""
 
     monitored: Monitored
@@ -75,7 +75,7 @@ def read(layout: Layout) -> MonitoringFacts:
     )
 
 
-def ensure(layout: Layout, contents: Contents, *, check_mode: bool) -> Diff:
+def ensure(layout: Layout, contents: MonitoringContents, *, check_mode: bool) -> Diff:
     """Store the contents, load their firewall and start their units."""
     paths = MonitoringFiles(layout)
     before, file_set = _stored(paths), contents.file_set(paths)
@@ -127,12 +127,12 @@ def _is_present(paths: MonitoringFiles) -> bool:
     return paths.folder.exists() or any((units.FOLDER / name).exists() for name in UNITS) or bool(_held_packages())
 
 
-def _stored(paths: MonitoringFiles) -> Contents | None:
+def _stored(paths: MonitoringFiles) -> MonitoringContents | None:
     with suppress(records.DamagedFileError):
         if monitored := records.load(paths.record, Monitored, FORMAT):
             unit_texts = {name: text for name in UNITS if (text := files.read(units.FOLDER / name))}
             texts = {path.name: text for path in _plain_files(paths) if (text := files.read(path))}
-            return Contents(unit_texts, monitored, texts)
+            return MonitoringContents(unit_texts, monitored, texts)
     return None
 
 
@@ -140,7 +140,7 @@ def _plain_files(paths: MonitoringFiles) -> tuple[Path, ...]:
     return paths.firewall, paths.config, paths.alerts
 
 
-def _is_in_force(paths: MonitoringFiles, contents: Contents) -> bool:
+def _is_in_force(paths: MonitoringFiles, contents: MonitoringContents) -> bool:
     return contents.file_set(paths).is_in_force() and not _held_packages() and firewall.is_loaded(TABLE)
 
 
@@ -168,7 +168,7 @@ def hold_packages(packages: Collection[str]) -> None:
             path = _hold_file(package)
             files.write(path, f"# Managed by dgx_spark.vllm, until apt is done.\n[Unit]\nConditionPathExists=!{path}\n")
     for folder in _FOLDERS if packages else ():
-        if host.owner(str(folder)) != ACCOUNT and folder.is_dir():
+        if host.owner_of(str(folder)) != ACCOUNT and folder.is_dir():
             _keep_owner(folder)
 
 

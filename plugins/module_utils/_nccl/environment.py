@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .._core import files
-from .._core.findings import Finding
-from .._rdma.interfaces import Interface, read_interfaces
-from .._rdma.ports import Port, read_ports
+from .._core.errors import Finding
+from .._rdma.health import Port, read_ports
+from .._rdma.links import Interface, read_interfaces
 
 _PORT = re.compile(r"\s*[+-]?[0-9]{1,9}")
 _ANY_PORT = -1

@@ -13,10 +13,9 @@ from dataclasses import dataclass
 
 from .._core import proc
 from .._core.detached import Detached
-from .._core.errors import SparkError
-from .._core.findings import Finding
+from .._core.errors import Finding, SparkError
 from . import probe
-from .outcome import Wanted
+from .results import ProbeRequest
 
 # An empty file name keeps the log on standard output, whatever a nccl.conf says.
 _LOGGING = {"NCCL_DEBUG": "INFO", "NCCL_DEBUG_SUBSYS": "INIT,BOOTSTRAP,ENV,NET", "NCCL_DEBUG_FILE": ""}
@@ -51,10 +50,10 @@ def environment(given: Mapping[str, object], inherit: bool, user: pwd.struct_pas
 
 
 @dataclass(frozen=True)
-class Notes:
+class ProbeNotes:
     """What the call that starts a probe leaves for the one that collects it."""
 
-    wanted: Wanted
+    wanted: ProbeRequest
     findings: list[Finding]
 
 
@@ -64,7 +63,7 @@ def start(
     timeout: int,
     env: Mapping[str, str],
     user: pwd.struct_passwd | None,
-    notes: Notes,
+    notes: ProbeNotes,
 ) -> None:
     python, *arguments = argv
     # A service that uses RDMA has LimitMEMLOCK=infinity: come as near to that as we may.
@@ -81,9 +80,9 @@ def start(
     )
 
 
-def collect(job: str) -> tuple[Notes, str]:
+def collect(job: str) -> tuple[ProbeNotes, str]:
     """Wait for a probe, and return the notes it was started with and its log."""
-    if not _JOB.fullmatch(job) or not (notes := Detached.named(job).notes(Notes)):
+    if not _JOB.fullmatch(job) or not (notes := Detached.named(job).notes(ProbeNotes)):
         raise SparkError(
             f"There is no job '{job}' of this user on this host. "
             "Pass the job that a task with wait: false returned; it can be collected once."

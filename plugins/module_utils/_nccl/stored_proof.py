@@ -39,7 +39,7 @@ class StoredProof:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class StoredProofRequest:
     state: Literal["present", "absent"]
     proof: StoredProof | None = None
 
@@ -52,7 +52,7 @@ def load(layout: Layout) -> StoredProof | None:
     return records.load(path(layout), StoredProof, FORMAT)
 
 
-def apply(call: Call, wanted: Wanted) -> Result:
+def apply(call: Call, wanted: StoredProofRequest) -> Result:
     if wanted.state == "present":
         return Result(changed=records.save(path(call.layout), wanted.proof, FORMAT, check_mode=call.check_mode))
     present = path(call.layout).exists()

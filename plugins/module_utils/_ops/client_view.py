@@ -15,7 +15,7 @@ from http.client import HTTPConnection
 
 from .._core.errors import SparkError
 from .._core.layout import Layout
-from .._deploy import certificate, secrets, usage
+from .._deploy import activity, certificate, secrets
 from .._runtime.probes.api import Client, Request, bearer
 from .._runtime.probes.tasks import least_request
 from .._schema.gateway import Gateway
@@ -92,7 +92,7 @@ def take(layout: Layout, gateway: Gateway, own_address: str) -> ClientView:
     held = secrets.load_all(layout)
     address = own_address if gateway.host in ("0.0.0.0", "::") else gateway.host
     hostnames = held.access.hostnames if held.access and not ipaddress.ip_address(gateway.host).is_loopback else []
-    headers = {**bearer(held.key), usage.UNCOUNTED_HEADER: usage.uncounted_mark(held.token)}
+    headers = {**bearer(held.key), activity.UNCOUNTED_HEADER: activity.uncounted_mark(held.token)}
     visitor = _Visitor((address, gateway.port), next(iter(hostnames), address), headers)
     view = ClientView(visitor.name)
     if gateway.has_tls:

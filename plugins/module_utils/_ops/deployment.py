@@ -12,10 +12,10 @@ from .._core import account, files, jobs, proc, systemd
 from .._core.call import Call, Pending, Result
 from .._core.errors import SparkError
 from .._core.layout import Layout
-from .._core.redact import secrets_in
+from .._core.safe_text import secrets_in
 from .._deploy import format_1, managed, presence, secrets, status, store, switch, trials, units
 from .._deploy.managed import File, FileSet
-from .._deploy.presence import Contents
+from .._deploy.presence import DeploymentContents
 from .._deploy.store import Deployment
 from .._schema.deployment import Policy
 from .._schema.status import Drain, Phase, Service
@@ -25,7 +25,7 @@ _TRANSIENT_UNITS = Path("/run/systemd/transient")
 
 
 @dataclass(frozen=True)
-class Wanted:
+class DeploymentRequest:
     """The state that a deployment is to have.
 
     `present` takes `contents`, and compares `setup_id` with `fallback`. `started` takes all but `contents`. `stopped`
@@ -34,7 +34,7 @@ class Wanted:
 
     name: str
     state: State
-    contents: Contents = field(default_factory=Contents)
+    contents: DeploymentContents = field(default_factory=DeploymentContents)
     setup_id: str = ""
     fallback: str = ""
     ray_only: bool = False
@@ -45,7 +45,7 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Applied(Result):
+class DeploymentResult(Result):
     """What was done to a deployment. `since` is when the old services had ended, by this node's clock."""
 
     since: float = 0
@@ -54,20 +54,20 @@ class Applied(Result):
     differences: list[str] = field(default_factory=list)
 
 
-def apply(call: Call, wanted: Wanted) -> Applied:
+def apply(call: Call, wanted: DeploymentRequest) -> DeploymentResult:
     work = {"present": _store, "drained": _drain, "started": _start, "stopped": _stop, "absent": _remove}[wanted.state]
     applied = work(Deployment(call.layout, wanted.name), wanted, call.check_mode)
     return replace(applied, **vars(managed.result(call, applied.diff)))
 
 
-def _store(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
+def _store(deployment: Deployment, wanted: DeploymentRequest, check_mode: bool) -> DeploymentResult:
     if wanted.contents.setup and not check_mode:
         setups = (wanted.contents.setup, *deployment.setups().values())
         secrets.remember(deployment.layout, [secret for one in setups for secret in secrets_in(one.env)])
     diff = presence.ensure(deployment, wanted.contents, check_mode=check_mode)
     stored = deployment.setups()
     new, old = wanted.contents.setup or stored.get(wanted.setup_id), stored.get(wanted.fallback)
-    return Applied(
+    return DeploymentResult(
         diff=diff,
         before=switch.describe(units.running_setup(deployment)) if new else "",
         after=switch.describe(new),
@@ -75,19 +75,19 @@ def _store(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
     )
 
 
-def _drain(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
+def _drain(deployment: Deployment, wanted: DeploymentRequest, check_mode: bool) -> DeploymentResult:
     if not check_mode:
         _wait_for_requests(deployment)
-    return Applied()
+    return DeploymentResult()
 
 
-def _start(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
+def _start(deployment: Deployment, wanted: DeploymentRequest, check_mode: bool) -> DeploymentResult:
     """Begin a switch. From the moment that the slots are written, the nodes end it by themselves."""
     running = status.read(deployment, Service.VLLM) or status.read(deployment, Service.RAY)
     before = f"running the set-up {running.setup}" if running else "stopped"
     diff = managed.change(" and ".join(deployment.units), before, f"started anew on the set-up {wanted.setup_id}")
     if check_mode:
-        return Applied(diff=diff)
+        return DeploymentResult(diff=diff)
     if not (setup := deployment.setup(wanted.setup_id)):
         raise SparkError(f"The set-up {wanted.setup_id} is not stored here. Run site.yml without tags.")
     for name in (deployment.name, *wanted.displaced):
@@ -110,7 +110,7 @@ def _start(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
     systemd.ctl("restart", *([] if keep_ray else [ray]), *([] if wanted.ray_only else [vllm]))
     since = time.time()
     _prune_runtimes(deployment.layout)
-    return Applied(since, diff=diff)
+    return DeploymentResult(since, diff=diff)
 
 
 def _end_tune(deployment: Deployment) -> None:
@@ -132,7 +132,7 @@ def _prune_runtimes(layout: Layout) -> None:
             path.unlink()
 
 
-def _stop(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
+def _stop(deployment: Deployment, wanted: DeploymentRequest, check_mode: bool) -> DeploymentResult:
     if not check_mode:
         _end_tune(deployment)
     diff = managed.stop(*deployment.units, check_mode=check_mode)
@@ -142,17 +142,17 @@ def _stop(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
                 switch.forget_displaced(deployment, last.began)
         status.clear_restarts(deployment)
         units.load_firewall(deployment.layout, {})
-    return Applied(diff=diff + format_1.migrate(deployment, wanted.backend_port, check_mode=check_mode))
+    return DeploymentResult(diff=diff + format_1.migrate(deployment, wanted.backend_port, check_mode=check_mode))
 
 
-def _remove(deployment: Deployment, wanted: Wanted, check_mode: bool) -> Applied:
+def _remove(deployment: Deployment, wanted: DeploymentRequest, check_mode: bool) -> DeploymentResult:
     """Stop the deployment, and remove its units and its folder. Its model and its logs stay."""
     diff = _stop(deployment, wanted, check_mode).diff
     stored = [*sorted(deployment.folder.rglob("*.json")), deployment.folder]
     diff += FileSet(list(map(File.absent, stored)), dict.fromkeys(deployment.units, "")).write(check_mode=check_mode)
     if not check_mode:
         account.remove_folder(deployment.status_folder)
-    return Applied(diff=diff)
+    return DeploymentResult(diff=diff)
 
 
 _HOLDS_S = 60  # until the run has stopped it

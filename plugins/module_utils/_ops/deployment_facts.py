@@ -8,28 +8,20 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from .._core import systemd
-from .._core.errors import SparkError
-from .._core.findings import Finding
+from .._core.errors import Finding, SparkError
 from .._core.layout import Layout
 from .._core.records import DamagedFileError
-from .._core.terminal import printable
-from .._deploy import activity, format_1, gateway, presence, readiness, secrets, status, store, trials, tuned, usage
-from .._deploy.activity import Hour
+from .._core.safe_text import printable
+from .._deploy import activity, format_1, gateway, presence, readiness, secrets, status, store, trials, tuned
+from .._deploy.activity import Hour, Usage
 from .._deploy.gateway_files import GatewayFiles
 from .._deploy.secrets import PublicAccess
 from .._deploy.status import Incident
 from .._deploy.store import Deployment
-from .._deploy.usage import Usage
 from .._host import firewall
 from .._runtime.probes.api import Api
 from .._runtime.probes.tasks import probe_of
-from .._schema.deployment import (
-    DEFAULT,
-    Policy,
-    Setup,
-    SetupSummary,
-    Slots,
-)
+from .._schema.deployment import DEFAULT, Policy, Setup, SetupSummary, Slots
 from .._schema.gateway import Gateway
 from .._schema.status import Phase, Restarts, Service, Status
 from .._schema.tuning import Tuned
@@ -137,7 +129,7 @@ def read(layout: Layout, *, probe: bool) -> ServingFacts:
         model_folders=folders,
         access=held.access.fingerprint if held.access else "",
         gateway=_gateway(layout),
-        usage=usage.read(layout) if probe else {},
+        usage=activity.read_usage(layout) if probe else {},
         key_names=sorted(held.access.keys) if held.access else [],
         public=held.access.public if held.access else PublicAccess(),
         lacks_firewall=probe and _lacks_firewall(found.values()),

@@ -10,11 +10,10 @@ from .._core import lease
 from .._core.call import Call, Result
 from .._core.errors import SparkError
 from .._fabric import facts as fabric
+from .._fabric.cables import Survey
 from .._fabric.facts import FabricFacts
-from .._fabric.survey import Survey
-from .._host import facts as system
 from .._host import host
-from .._host.facts import SystemFacts
+from .._host.host import SystemFacts
 from .._models import facts as models
 from .._models.facts import ModelFacts, ModelRequest
 from .._monitoring import services as monitoring
@@ -31,7 +30,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Request:
+class FactsRequest:
     """What to read. With `lease`, the node's lease is taken first, from the dead run that it names, if any."""
 
     brief: bool  # nothing beyond this node is asked
@@ -74,10 +73,10 @@ class Gathered(Result):
     holder: lease.Holder | None = None
 
 
-def gather(call: Call, request: Request) -> Gathered:
+def gather(call: Call, request: FactsRequest) -> Gathered:
     if request.lease is not None and (holder := lease.take(call.run, request.lease, is_shared=request.shares_lease)):
         return Gathered(holder=holder)
-    layout, login, env, faults = call.layout, host.login(request.logins), request.download_env, {}
+    layout, login, env, faults = call.layout, host.find_login(request.logins), request.download_env, {}
 
     def attempt(subject: str, read: Callable[[], T]) -> T | None:
         try:
@@ -89,7 +88,7 @@ def gather(call: Call, request: Request) -> Gathered:
         return None
 
     release, wanted, brief = request.release, request.models, request.brief
-    machine = system.read(
+    machine = host.read_system(
         layout, login=login, reached_at=request.reached_at, cuda_home=request.cuda_home, packages=request.packages
     )
     facts = NodeFacts(

@@ -7,20 +7,20 @@ from typing import Literal
 
 from .._core.call import Call, Result
 from .._deploy import gateway, managed, units
-from .._deploy.gateway import Contents
+from .._deploy.gateway import GatewayContents
 
 State = Literal["present", "stopped"]
 
 
 @dataclass(frozen=True)
-class Wanted:
+class GatewayRequest:
     """The state that the gateway is to have. `present` takes the `contents`."""
 
     state: State
-    contents: Contents | None = None
+    contents: GatewayContents | None = None
 
 
-def apply(call: Call, wanted: Wanted) -> Result:
+def apply(call: Call, wanted: GatewayRequest) -> Result:
     layout, contents = call.layout, wanted.contents
     if not contents:
         return managed.result(call, gateway.stop(layout, check_mode=call.check_mode))

@@ -8,25 +8,25 @@ from typing import Literal
 from .._core import jobs
 from .._core.call import Call
 from .._models import hub, store
-from .._models.reuse import Filled, Order
+from .._models.reuse import FillOrder, FillResult
 
 State = Literal["pruned", "reused", "downloaded"]
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ModelFilesRequest:
     state: State
-    order: Order
+    order: FillOrder
     token: str = ""
     prune: list[str] = field(default_factory=list)
 
 
-def apply(call: Call, wanted: Wanted) -> Filled:
+def apply(call: Call, wanted: ModelFilesRequest) -> FillResult:
     order = wanted.order
     if wanted.state == "pruned":
         with store.as_account(call.layout):
-            return Filled(freed=store.remove(call.layout, wanted.prune), changed=True)
+            return FillResult(freed=store.remove(call.layout, wanted.prune), changed=True)
     if wanted.state == "reused":
-        return jobs.follow(call, "model-reuse", "_models.reuse", order, Filled, as_root=True)
+        return jobs.follow(call, "model-reuse", "_models.reuse", order, FillResult, as_root=True)
     token = hub.find_token(wanted.token, order.env, order.login.home)
-    return jobs.follow(call, "model-download", "_models.download", order, Filled, secret=token)
+    return jobs.follow(call, "model-download", "_models.download", order, FillResult, secret=token)

@@ -11,7 +11,7 @@ from .._core.call import Call, Result
 from .._core.layout import RUN_DIR
 from .._deploy.store import setups_in_use
 from .._releases import store
-from .._releases.recipe import Order, Outcome
+from .._releases.recipe import ReleaseJobResult, ReleaseOrder
 from .._transfer import manifest
 
 State = Literal["built", "installed", "checked", "imported", "current"]
@@ -20,11 +20,11 @@ _CHECKOUT = RUN_DIR / "checkout"
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ReleaseStep:
     """The state that a release is to have. `env` and `memory`, a cap in bytes, are the job's."""
 
     state: State
-    order: Order
+    order: ReleaseOrder
     env: dict[str, str] = field(default_factory=dict)
     memory: int = 0
     keep: int = 1
@@ -38,7 +38,7 @@ class Activated(Result):
     left: list[str]
 
 
-def apply(call: Call, wanted: Wanted) -> Outcome | Activated:
+def apply(call: Call, wanted: ReleaseStep) -> ReleaseJobResult | Activated:
     if wanted.state == "built":
         return _build(call, wanted)
     if wanted.state == "current":
@@ -46,12 +46,12 @@ def apply(call: Call, wanted: Wanted) -> Outcome | Activated:
     return _follow(call, wanted, _JOBS[wanted.state], {})
 
 
-def _build(call: Call, wanted: Wanted) -> Outcome:
+def _build(call: Call, wanted: ReleaseStep) -> ReleaseJobResult:
     order = wanted.order
     release = store.Release(call.layout.releases / order.id)
     origin = records.load(release.origin, store.Origin, store.FORMAT)
     if origin and manifest.is_whole(release.wheels):
-        return Outcome(contents=origin.contents)
+        return ReleaseJobResult(contents=origin.contents)
     address, properties = order.recipe.repo if order.recipe else "", {}
     if address.startswith("/"):
         # A read-only view: it cannot change the checkout, and it passes a home that the account cannot enter.
@@ -60,7 +60,7 @@ def _build(call: Call, wanted: Wanted) -> Outcome:
     return _follow(call, replace(wanted, order=replace(order, address=address)), "_releases.make", properties)
 
 
-def _activate(call: Call, wanted: Wanted) -> Activated:
+def _activate(call: Call, wanted: ReleaseStep) -> Activated:
     changed = store.make_current(call.layout, wanted.order.id)
     if systemd.is_running(jobs.unit_name(store.JOB)):  # left by an earlier run, and its files are not old ones
         return Activated([], [], changed=changed)
@@ -68,7 +68,7 @@ def _activate(call: Call, wanted: Wanted) -> Activated:
     return Activated(*store.prune(call.layout, wanted.keep, served), changed=changed)
 
 
-def _follow(call: Call, wanted: Wanted, program: str, properties: dict[str, str]) -> Outcome:
+def _follow(call: Call, wanted: ReleaseStep, program: str, properties: dict[str, str]) -> ReleaseJobResult:
     limits = {
         "MemoryMax": str(wanted.memory),
         "MemorySwapMax": "0",
@@ -76,4 +76,6 @@ def _follow(call: Call, wanted: Wanted, program: str, properties: dict[str, str]
         "OOMPolicy": "continue",  # so that the job outlives a killed compiler, and says what happened
         "Nice": "10",
     }
-    return jobs.follow(call, store.JOB, program, wanted.order, Outcome, env=wanted.env, properties=limits | properties)
+    return jobs.follow(
+        call, store.JOB, program, wanted.order, ReleaseJobResult, env=wanted.env, properties=limits | properties
+    )

@@ -1,21 +1,117 @@
-"""The checks of a RoCE node that send no traffic."""
+"""What the kernel says about each RDMA port, the checks that send no traffic, and a public check's result."""
 
 from __future__ import annotations
 
 import os
 import re
 import resource
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from ipaddress import IPv4Interface
+from ipaddress import AddressValueError, IPv4Interface, IPv6Address
 from itertools import combinations
+from pathlib import Path
+from typing import Any
 
 from .._core import files
-from .._core.findings import Finding
-from .ports import Port, read_ports
+from .._core.errors import SEVERITIES, Finding
+from . import links
+from .links import Interface, read_interfaces
+
+_PCI_FUNCTION = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.([0-7])")
 
 POWER_CYCLE = "Reboot with the cable in. If that does not help, remove mains power for a minute."
 _ENOUGH_MEMLOCK = 1 << 30
+
+FAIL_ON = {"fail_on": {"type": "str", "choices": ["error", "warning", "never"], "default": "error"}}
+_FAILING = {"error": ("error",), "warning": ("error", "warning"), "never": ()}
+
+
+@dataclass(frozen=True)
+class Gid:
+    """A RoCE v2 GID that carries an IPv4 address."""
+
+    index: int
+    address: str
+
+
+@dataclass(frozen=True)
+class Port:
+    device: str
+    port: int
+    netdev: str
+    state: str
+    physical_state: str
+    link_layer: str
+    rate_gbps: float | None
+    pcie_width: int | None
+    mtu: int | None
+    addresses: tuple[str, ...]
+    gids: tuple[Gid, ...]
+    cable: str  # the same for the rails of one QSFP port; empty if unknown
+
+    @property
+    def active(self) -> bool:
+        return self.state == "ACTIVE"
+
+    @property
+    def label(self) -> str:
+        name = self.device if self.port == 1 else f"{self.device}:{self.port}"
+        return f"{name} ({self.netdev})" if self.netdev else name
+
+    def shares_cable(self, other: Port) -> bool:
+        return other != self and bool(self.cable) and other.cable == self.cable
+
+
+def read_ports(root: Path = links.SYS, interfaces: list[Interface] | None = None) -> list[Port]:
+    devices = root / "class/infiniband"
+    if not links.entry_names(devices):
+        return []
+    by_name = {each.name: each for each in (read_interfaces() if interfaces is None else interfaces)}
+    netdevs = {(link.device, link.port): by_name.get(link.netdev) for link in reversed(links.from_sysfs(root))}
+    return [
+        _read_port(devices / name, number, netdevs.get((name, number)))
+        for name in links.entry_names(devices)
+        for number in links.entry_numbers(devices / name / "ports")
+    ]
+
+
+def _read_port(device: Path, number: int, interface: Interface | None) -> Port:
+    folder = device / "ports" / str(number)
+    rate = re.match(r"[0-9]+(\.[0-9]+)?", links.read_attribute(folder / "rate"))
+    function = _PCI_FUNCTION.fullmatch((device / "device").resolve().name)
+    card = links.read_attribute(device / "sys_image_guid")
+    return Port(
+        device=device.name,
+        port=number,
+        netdev=interface.name if interface else "",
+        state=_state(folder / "state"),
+        physical_state=_state(folder / "phys_state"),
+        link_layer=links.read_attribute(folder / "link_layer"),
+        rate_gbps=float(rate[0]) if rate else None,
+        # A virtual function has no link of its own, and reads 0.
+        pcie_width=links.read_number(device / "device/current_link_width") or None,
+        mtu=interface.mtu if interface else None,
+        addresses=interface.ipv4 if interface else (),
+        gids=_gids(folder),
+        cable=f"{card}/{function[1]}/{number}" if card and function else "",
+    )
+
+
+def _state(path: Path) -> str:
+    return links.read_attribute(path).rpartition(": ")[2]  # "4: ACTIVE"
+
+
+def _gids(folder: Path) -> tuple[Gid, ...]:
+    found = []
+    # The table has holes, so every slot is read.
+    for index in links.entry_numbers(folder / "gids"):
+        try:
+            address = IPv6Address(links.read_attribute(folder / "gids" / str(index))).ipv4_mapped
+        except AddressValueError:
+            continue
+        if address and links.read_attribute(folder / "gid_attrs/types" / str(index)) == "RoCE v2":
+            found.append(Gid(index, str(address)))
+    return tuple(found)
 
 
 @dataclass(frozen=True)
@@ -164,3 +260,19 @@ def check_kho(meminfo: str, kernel: str) -> Iterator[Finding]:
             "Registering RDMA memory then fails with 'Cannot allocate memory'.",
             "Add kho=off to the kernel's command line, run update-grub, and reboot.",
         )
+
+
+def describe_findings(findings: Iterable[Finding]) -> dict[str, Any]:
+    ordered = sorted(dict.fromkeys(findings), key=lambda finding: SEVERITIES.index(finding.severity))
+    lines = [f"{finding.severity} {finding.id}: {finding.evidence} {finding.fix}" for finding in ordered]
+    return {"findings": [finding.public() for finding in ordered], "msg": "\n".join(lines) or "Nothing was found."}
+
+
+def finish_check(module: Any, findings: list[Finding], **result: Any) -> None:
+    failed = any(finding.severity in _FAILING[module.params["fail_on"]] for finding in findings)
+    (module.fail_json if failed else module.exit_json)(changed=False, **describe_findings(findings), **result)
+
+
+def require_range(module: Any, name: str, value: float, low: int, high: int) -> None:
+    if not low <= value <= high:
+        module.fail_json(msg=f"{name} must be from {low} to {high}, and is {value}.")

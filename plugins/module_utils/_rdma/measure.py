@@ -13,11 +13,9 @@ from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Interface
 
 from .._core import detached, files, proc
-from .._core.errors import SparkError
-from .._core.findings import Finding
-from .health import POWER_CYCLE
-from .ping import HEADERS, ping
-from .ports import Gid, Port
+from .._core.errors import Finding, SparkError
+from .health import POWER_CYCLE, Gid, Port
+from .links import HEADERS, ping
 
 _LISTENER = "perftest-"
 _START_LIMIT_S = 30

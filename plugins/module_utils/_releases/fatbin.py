@@ -1,17 +1,21 @@
-"""The GPU code in a CUDA library: one fat binary for each source file, with machine code for some GPUs, and PTX.
+"""The GPU code in a CUDA library, and a program that hands it to the driver and prints what that says of each family.
 
-The driver takes the machine code for its GPU. Without any it compiles the PTX, unless that is newer than itself.
+Each source file has one fat binary, with machine code for some GPUs, and PTX. The driver takes the machine code for
+its GPU. Without any it compiles the PTX, unless that is newer than itself.
 """
 
 from __future__ import annotations
 
 import ctypes
+import json
 import re
 import struct
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+
+from .._core.errors import SparkError
 
 CORE = "core"  # the family of all that has no name below, which any model may need
 FLASH_ATTENTION, MARLIN, HADAMARD = "flash-attention-2", "marlin", "hadamard"
@@ -34,6 +38,8 @@ _ELF_SECTIONS, _ELF_SECTION = struct.Struct("<40xQ12xHH"), struct.Struct("<I20xQ
 _PTX = 1
 _SUFFIXES = {1 << 20: "a", 1 << 21: "f"}
 _ZSTD = b"\x28\xb5\x2f\xfd"
+
+_MAJOR, _MINOR = 75, 76  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_*
 
 
 @dataclass(frozen=True)
@@ -141,3 +147,54 @@ def read(library: bytes) -> Iterator[Fatbin]:
             end = start + 1
         else:
             yield Fatbin(memoryview(library)[start:end])
+
+
+def samples(package: Path, families: Collection[str], gpu: int) -> list[Fatbin]:
+    """Return each family's smallest file with machine code, and its smallest to compile, which can take a minute."""
+    found = [each for each in in_release(package) if each.family in families]
+    found.sort(key=lambda each: len(each.content), reverse=True)
+    usable = {
+        (each.family, each.targets.isa(gpu)): each
+        for each in found
+        if each.targets.is_native(gpu) or each.targets.isa(gpu)
+    }
+    # A family with nothing for this GPU is tried too, so that the refusal is in the driver's words.
+    unusable = {each.family: each for each in found if each.family not in {family for family, _ in usable}}
+    return [*usable.values(), *unusable.values()]
+
+
+class Driver:
+    def __init__(self) -> None:
+        self._library = ctypes.CDLL("libcuda.so.1")
+        context, major, minor = ctypes.c_void_p(), ctypes.c_int(), ctypes.c_int()
+        self._call("cuInit", 0)
+        self._call("cuDevicePrimaryCtxRetain", ctypes.byref(context), 0)
+        self._call("cuCtxSetCurrent", context)
+        self._call("cuDeviceGetAttribute", ctypes.byref(major), _MAJOR, 0)
+        self._call("cuDeviceGetAttribute", ctypes.byref(minor), _MINOR, 0)
+        self.gpu = major.value * 10 + minor.value
+
+    def load(self, code: Fatbin) -> None:
+        self._call("cuModuleLoadData", ctypes.byref(ctypes.c_void_p()), bytes(code.content))
+
+    def _call(self, function: str, *arguments: object) -> None:
+        if status := getattr(self._library, function)(*arguments):
+            text = ctypes.c_char_p()
+            self._library.cuGetErrorString(status, ctypes.byref(text))
+            raise SparkError(f"CUDA error {status}, {(text.value or b'unknown').decode().rstrip('.')}")
+
+
+def main(argv: Sequence[str]) -> int | str:
+    """Load the samples, and print the refusals. The arguments are vLLM's folder and the families."""
+    try:
+        driver = Driver()
+    except (SparkError, OSError) as error:
+        return str(error)
+    refused = {}
+    for code in samples(Path(argv[0]), argv[1:], driver.gpu):
+        try:
+            driver.load(code)
+        except SparkError as error:
+            refused[code.family] = error.message
+    print(json.dumps(refused))
+    return 0

@@ -12,13 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .._core import codec, files, jobs, proc, records, versions
-from .._core.errors import SparkError
-from .._core.findings import Finding, Severity, raise_errors
-from .._nccl.library import NO_ARM_DEADLOCK
+from .._core.errors import Finding, Severity, SparkError, raise_errors
+from .._nccl.results import NO_ARM_DEADLOCK
 from .._transfer import manifest
-from . import console, lock, store
-from .lock import Pin
-from .recipe import NCCL, Order, Outcome
+from . import console, packages, store
+from .packages import Pin
+from .recipe import NCCL, ReleaseJobResult, ReleaseOrder
 from .uv import Uv
 
 OUT_OF_MEMORY = "out of memory"  # as CUDA and torch say it
@@ -29,17 +28,17 @@ _TORCH_FIX = (
 
 
 def main(argv: Sequence[str]) -> int:
-    return jobs.work(argv, Order, install)
+    return jobs.work(argv, ReleaseOrder, install)
 
 
-def install(job: jobs.Job, order: Order) -> Outcome:
+def install(job: jobs.Job, order: ReleaseOrder) -> ReleaseJobResult:
     release = store.Release(job.layout.releases / order.id)
     work = store.scratch_dir(job.layout)
     origin = records.load(release.origin, store.Origin, store.FORMAT)
     if not origin or not manifest.is_whole(release.wheels):
         raise SparkError(f"{release.wheels} is missing or incomplete. Run with --tags vllm_build again.")
     listing = release.wheels / "requirements.txt"
-    pins = lock.parse(listing.read_text(encoding="utf-8"))
+    pins = packages.parse_lock(listing.read_text(encoding="utf-8"))
     before = records.load(release.record, store.Verified, store.FORMAT)
     with store.cleared_on_failure(job.layout, release, release.venv):
         work.mkdir(exist_ok=True)
@@ -61,7 +60,7 @@ def install(job: jobs.Job, order: Order) -> Outcome:
     shutil.rmtree(work)
     if not order.leader:
         shutil.rmtree(release.wheels)  # the leader's copy serves repairs and new nodes
-    return Outcome(versions=found, findings=findings, changed=True)
+    return ReleaseJobResult(versions=found, findings=findings, changed=True)
 
 
 def _unpacked_size(wheels: Path) -> int:

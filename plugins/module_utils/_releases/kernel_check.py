@@ -12,7 +12,7 @@ from .._core import jobs, proc, records
 from .._core.errors import SparkError
 from .._core.layout import Layout
 from . import fatbin, store
-from .recipe import Order, Outcome
+from .recipe import ReleaseJobResult, ReleaseOrder
 
 _LOAD_PATIENCE_S = 900
 # By default the driver puts off a kernel's load, and so its refusal, until the first launch.
@@ -30,14 +30,14 @@ CUresult begin() { return cuInit(0); }
 
 
 def main(argv: Sequence[str]) -> int:
-    def work(job: jobs.Job, order: Order) -> Outcome:
+    def work(job: jobs.Job, order: ReleaseOrder) -> ReleaseJobResult:
         job.progress("loading vLLM's kernels")
         return check(job.layout, order)
 
-    return jobs.work(argv, Order, work)
+    return jobs.work(argv, ReleaseOrder, work)
 
 
-def check(layout: Layout, order: Order) -> Outcome:
+def check(layout: Layout, order: ReleaseOrder) -> ReleaseJobResult:
     """Check the toolkit and the kernels. Only a pass is remembered."""
     check_toolkit(order.toolkit)
     release = store.Release(layout.releases / order.id)
@@ -46,11 +46,11 @@ def check(layout: Layout, order: Order) -> Outcome:
     gemms = {fatbin.BLOCK_GEMM, fatbin.OTHER_GEMM}.intersection(order.families)
     trapped = (family for code in fatbin.in_release(package) for family in code.traps(order.capability))
     if gemms and (traps := sorted(gemms.intersection(trapped))):
-        return Outcome(traps=traps)
-    command = layout.command("_releases.load_kernels", str(package), *order.families)
+        return ReleaseJobResult(traps=traps)
+    command = layout.command("_releases.fatbin", str(package), *order.families)
     done = proc.run(command, check=False, timeout=_LOAD_PATIENCE_S, env=_AT_ONCE)
     if "out of memory" in done.stdout + done.stderr:  # a running server must not block its own upgrade
-        return Outcome(skipped_because="the GPU has no memory free")
+        return ReleaseJobResult(skipped_because="the GPU has no memory free")
     if done.returncode:
         raise SparkError(
             f"The driver could not be asked to load vLLM's kernels: {done.stderr.strip()[-600:] or done.returncode}\n"
@@ -58,7 +58,7 @@ def check(layout: Layout, order: Order) -> Outcome:
         )
     if not (refused := json.loads(done.stdout)):
         records.save(release.kernels, store.LoadedKernels(order.driver, order.families, order.toolkit), store.FORMAT)
-    return Outcome(refused=refused)
+    return ReleaseJobResult(refused=refused)
 
 
 def check_toolkit(cuda_home: str) -> None:

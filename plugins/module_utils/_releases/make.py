@@ -13,13 +13,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .._core import files, jobs, proc, records, versions
-from .._core.digest import digest
 from .._core.errors import SparkError
 from .._core.jobs import Job
+from .._core.records import digest
 from .._transfer import manifest
 from .._transfer.progress import duration
-from . import choose, console, facts, lock, store, uv
-from .recipe import TORCH_FAMILY, Order, Outcome, Recipe
+from . import console, facts, packages, store, uv
+from .recipe import TORCH_FAMILY, Recipe, ReleaseJobResult, ReleaseOrder
 from .uv import Uv, read_toml
 from .wheelhouse import Wheelhouse
 
@@ -32,10 +32,10 @@ _COUNT = re.compile(r"\s*\[(\d+)/(\d+)\] ")
 
 
 def main(argv: Sequence[str]) -> int:
-    return jobs.work(argv, Order, make)
+    return jobs.work(argv, ReleaseOrder, make)
 
 
-def make(job: jobs.Job, order: Order) -> Outcome:
+def make(job: jobs.Job, order: ReleaseOrder) -> ReleaseJobResult:
     assert order.recipe
     release = store.Release(job.layout.releases / order.id)
     with store.cleared_on_failure(job.layout, release, release.path):
@@ -47,10 +47,10 @@ def make(job: jobs.Job, order: Order) -> Outcome:
         records.save(release.origin, origin, store.FORMAT)
         shutil.copyfile(job.log, release.path / "build.log")
         manifest.seal(release.wheels)
-    return Outcome(contents=origin.contents, changed=True)
+    return ReleaseJobResult(contents=origin.contents, changed=True)
 
 
-def _fill(job: jobs.Job, order: Order, recipe: Recipe, release: store.Release) -> store.Origin:
+def _fill(job: jobs.Job, order: ReleaseOrder, recipe: Recipe, release: store.Release) -> store.Origin:
     job.progress("fetching uv")
     helpers = uv.ensure_venv(job.layout, "uv", uv.REQUIREMENT) / "bin"
     resolver = uv.Uv(helpers / "uv", store.scratch_dir(job.layout))
@@ -62,9 +62,9 @@ def _fill(job: jobs.Job, order: Order, recipe: Recipe, release: store.Release) -
         torch = [house.requirement(pin) for pin in compiled.torch]
 
     job.progress("resolving the release's packages")
-    pins = house.gather(choose.runtime(resolver, recipe, [vllm], torch, store.this_platform()).values())
+    pins = house.gather(packages.resolve_release(resolver, recipe, [vllm], torch, store.this_platform()).values())
     house.keep_only(pins)
-    listing = lock.render(pins)
+    listing = packages.render_lock(pins)
     (release.wheels / "requirements.txt").write_text(listing, encoding="utf-8")
     shutil.copy(resolver.program, release.wheels / "uv")  # so that followers need no index
     return store.Origin(recipe.key(), store.this_platform(), commit, facts.today(), digest(listing))
@@ -163,11 +163,11 @@ def _requirements(path: Path) -> list[str]:
 @dataclass(frozen=True)
 class Compiled:
     commit: str
-    vllm: lock.Pin
-    torch: list[lock.Pin]
+    vllm: packages.Pin
+    torch: list[packages.Pin]
 
 
-def from_source(job: Job, order: Order, recipe: Recipe, uv: Uv, house: Wheelhouse) -> Compiled:
+def from_source(job: Job, order: ReleaseOrder, recipe: Recipe, uv: Uv, house: Wheelhouse) -> Compiled:
     tree = uv.work / "source"
     job.progress(f"fetching {recipe.ref}")
     mirror = job.layout.cache / "git" / digest(recipe.repo)[:12]
@@ -175,10 +175,17 @@ def from_source(job: Job, order: Order, recipe: Recipe, uv: Uv, house: Wheelhous
     apply_patches(tree, recipe.patches)
 
     job.progress("resolving torch")
-    family = choose.torch_family(uv, recipe, declared_torch(tree, recipe.accelerator))
+    family = packages.resolve_torch(uv, recipe, declared_torch(tree, recipe.accelerator))
     torch = house.gather(family.values())
     # Other changes, such as one more package, make a new release around the same compiled wheel.
-    inputs = (commit, recipe.version, recipe.patches, recipe.build_requirements, recipe.build_env, lock.render(torch))
+    inputs = (
+        commit,
+        recipe.version,
+        recipe.patches,
+        recipe.build_requirements,
+        recipe.build_env,
+        packages.render_lock(torch),
+    )
     entry = house.cache / digest(*inputs, store.this_platform())
     if not any(entry.glob("*.whl")):
         venv = _prepare(job, recipe, uv, house, [house.requirement(pin) for pin in torch])
@@ -193,8 +200,8 @@ def from_source(job: Job, order: Order, recipe: Recipe, uv: Uv, house: Wheelhous
 def _prepare(job: Job, recipe: Recipe, uv: Uv, house: Wheelhouse, torch: Sequence[str]) -> Path:
     tree, venv, listing = uv.work / "source", uv.work / "venv", uv.work / "build.txt"
     job.progress("resolving the build requirements")
-    tools = choose.build_tools(uv, recipe, build_requirements(tree, recipe.accelerator), torch)
-    listing.write_text(lock.render(house.gather(tools.values())), encoding="utf-8")
+    tools = packages.resolve_build_tools(uv, recipe, build_requirements(tree, recipe.accelerator), torch)
+    listing.write_text(packages.render_lock(house.gather(tools.values())), encoding="utf-8")
     job.progress("installing torch and the build requirements")
     uv.install(venv, listing, house.folder)
     release_torch(tree, venv / "bin/python")

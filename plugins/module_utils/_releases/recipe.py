@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 
 from .._core.call import Result
-from .._core.digest import digest
-from .._core.findings import Finding
+from .._core.errors import Finding
+from .._core.records import digest
 
 # Of vLLM's extra `audio`: what decodes and resamples a recording with no FFmpeg on the node. Every lock has them.
 AUDIO = ("av", "soundfile", "soxr")
@@ -55,7 +55,7 @@ class ModelHints:
 
 
 @dataclass(frozen=True)
-class Order:
+class ReleaseOrder:
     """What a release's job is given. Each job reads its own part."""
 
     id: str
@@ -77,7 +77,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Outcome(Result):
+class ReleaseJobResult(Result):
     """A job's result. `refused` has the error of each family of kernels, or architecture, that does not load."""
 
     contents: str = ""

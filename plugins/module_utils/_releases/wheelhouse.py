@@ -10,14 +10,14 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from .._core import files, versions
-from .._core.digest import digest
 from .._core.errors import SparkError
+from .._core.records import digest
 from .._transfer import web
 from .._transfer.fetch import UNKNOWN, Download, FetchError, Streams, fetch_files
-from .._transfer.manifest import Entry, Hasher
+from .._transfer.manifest import FileEntry, Hasher
 from .._transfer.progress import Meter, Say
 from . import console, store
-from .lock import Pin
+from .packages import Pin
 from .uv import File, Package
 
 # A mirror may say nothing until it has fetched the whole wheel itself.
@@ -79,7 +79,7 @@ class Wheelhouse:
 
 
 def file_sha256(path: Path) -> str:
-    return Hasher(Entry(path.name, 0)).read(path).digest().removeprefix("sha256:")
+    return Hasher(FileEntry(path.name, 0)).read(path).digest().removeprefix("sha256:")
 
 
 def fetch_all(wanted: Sequence[File], cache: Path, say: Say) -> list[Path]:
@@ -110,7 +110,7 @@ def fetch_all(wanted: Sequence[File], cache: Path, say: Say) -> list[Path]:
 
 def _download(file: File, path: Path) -> Download:
     path.parent.mkdir(exist_ok=True)
-    entry = Entry(file.name, file.size, file.sha256 and f"sha256:{file.sha256}")
+    entry = FileEntry(file.name, file.size, file.sha256 and f"sha256:{file.sha256}")
     return Download(entry, file.url, path.with_suffix(".part"), file.size or UNKNOWN, _login(file.url))
 
 

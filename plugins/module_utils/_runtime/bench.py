@@ -11,12 +11,12 @@ from dataclasses import dataclass, field, replace
 from .._core import command_line, jobs
 from .._core.call import Result
 from .._core.errors import SparkError
-from .._core.redact import MASK, is_secret_name, redact, secrets_in
+from .._core.safe_text import MASK, is_secret_name, redact, secrets_in
 from .._deploy import secrets
 from .._deploy.store import Deployment
 from .._host import gpu
 from .._schema.deployment import Setup, Task, with_safer
-from .._schema.prompts import PromptSet
+from .._schema.tuning import PromptSet
 from . import bench_rows, bench_runs
 from .bench_client import Fitter
 from .bench_rows import Row, request_row
@@ -32,7 +32,7 @@ _CUT_SHORT = ("api-key", "hf-token")  # vLLM takes the start of a flag for the w
 
 
 @dataclass(frozen=True)
-class Load:
+class BenchLoad:
     """What to measure. A long prompt is made of the `passages`."""
 
     name: str
@@ -44,7 +44,7 @@ class Load:
 
 
 @dataclass(frozen=True)
-class Measured(Result):
+class BenchFigures(Result):
     """The figures, with one of `rows` for each concurrency. The lengths are those that the context allowed.
 
     `activity` has samples of this node's GPU meanwhile.
@@ -62,7 +62,7 @@ class Measured(Result):
     activity: list[gpu.Activity] = field(default_factory=list)
 
 
-def measure(job: jobs.Job, load: Load) -> Measured:
+def measure(job: jobs.Job, load: BenchLoad) -> BenchFigures:
     deployment, key = Deployment(job.layout, load.name), secrets.load(job.layout).key
     setup = deployment.active()
     words = with_safer(setup.arguments[1:], setup.safer_choices, deployment.slots().safer.get(setup.id, []))
@@ -96,7 +96,7 @@ def _watching_gpu() -> Iterator[list[gpu.Activity]]:
         is_over.set()
 
 
-def _generation(job: jobs.Job, load: Load, api: Api, context: int) -> Measured:
+def _generation(job: jobs.Job, load: BenchLoad, api: Api, context: int) -> BenchFigures:
     job.progress("fitting the prompts to the context")
     fitter = Fitter(api, context, load.output_tokens)
     runs = bench_runs.plan(fitter, load.sets, load.concurrency, load.passages, load.input_tokens)
@@ -126,7 +126,7 @@ def _generation(job: jobs.Job, load: Load, api: Api, context: int) -> Measured:
     chosen = [mixed[level] for level in dict.fromkeys(load.concurrency)]
     shortest = min(load.input_tokens, fitter.room)
     waits = bench_runs.measure_waits(api, fitter, load.passages, load.input_tokens, job.progress) if is_sound else []
-    return Measured(chosen, shortest, fitter.answer, rows(RunKind.SET), rows(RunKind.DOCUMENT), notes, waits=waits)
+    return BenchFigures(chosen, shortest, fitter.answer, rows(RunKind.SET), rows(RunKind.DOCUMENT), notes, waits=waits)
 
 
 def _tokens_made(api: Api) -> float | None:
@@ -137,7 +137,7 @@ def _tokens_made(api: Api) -> float | None:
         return None
 
 
-def _requests(job: jobs.Job, load: Load, api: Api, context: int) -> Measured:
+def _requests(job: jobs.Job, load: BenchLoad, api: Api, context: int) -> BenchFigures:
     hears = api.setup.task is Task.TRANSCRIBE
     answer = min(load.output_tokens, context // 2) if hears else 0
     prompt = 0 if hears else max(1, min(load.input_tokens, context - _SLACK_TOKENS))
@@ -145,11 +145,11 @@ def _requests(job: jobs.Job, load: Load, api: Api, context: int) -> Measured:
     for concurrency in dict.fromkeys(load.concurrency):
         job.progress(f"measuring {concurrency} at once")
         rows.append(request_row(api, concurrency, prompt, answer))
-    return Measured(rows, prompt, answer)
+    return BenchFigures(rows, prompt, answer)
 
 
 def main(argv: Sequence[str]) -> int:
-    return jobs.work(argv, Load, measure)
+    return jobs.work(argv, BenchLoad, measure)
 
 
 def _is_secret(flag: str) -> bool:

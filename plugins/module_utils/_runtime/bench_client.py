@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from .._core.errors import SparkError
-from .._schema.prompts import PromptSet
+from .._schema.tuning import PromptSet
 from .probes.api import Api
 
 Item = TypeVar("Item")

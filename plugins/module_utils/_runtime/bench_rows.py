@@ -11,14 +11,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._core import codec
-from .._core.digest import digest
 from .._core.errors import SparkError
+from .._core.records import digest
 from .._schema.deployment import Task
 from .bench_client import Drafts, send_all
 from .bench_runs import RunResult, Sample
 from .probes.api import Api
-from .probes.pooling import EmbeddingProbe, RerankProbe
-from .probes.transcription import TranscriptionProbe
+from .probes.tasks import EmbeddingProbe, RerankProbe, TranscriptionProbe
 
 _REQUESTS_A_STREAM = 8
 _PATIENCE_S = 300

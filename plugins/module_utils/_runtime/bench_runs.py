@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from .._core.errors import SparkError
-from .._schema.prompts import PromptSet
+from .._schema.tuning import PromptSet
 from .bench_client import LONG_CONTEXT, Drafts, Fitter, Prompt, in_turn, read_drafts, request, send_all, stream
 from .probes.api import Api
 

@@ -8,20 +8,20 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from .._core.clock import Clock
-from .._deploy.switch import Event, Report
+from .._deploy.switch import Event, StartReport
 from .._schema.deployment import Cause, Executor, Failure
 from .._schema.status import Phase
 from . import heartbeat
 from .commands import Rank
 from .faults import Fault
-from .log_errors import WorkerLogs
+from .process import WorkerLogs
 from .supervisor import TICK_S, Supervisor
 
 _LOOK_UP_AGAIN_S = 20
 
 
 class Follower(Supervisor):
-    def __init__(self, rank: Rank, record: Callable[[Report], bool], clock: Clock) -> None:
+    def __init__(self, rank: Rank, record: Callable[[StartReport], bool], clock: Clock) -> None:
         super().__init__(rank, record, clock)
         self._leader = self.setup.nodes[0].host
         self._worker_lines: deque[str] = deque(maxlen=1000)
@@ -62,7 +62,7 @@ class Follower(Supervisor):
                 self.follow(fallback)
             is_due = setup.dynamic and waited > _LOOK_UP_AGAIN_S
             if slots.switch.displaced and (is_due := is_due or waited > self.settings.policy.peer_seconds):
-                self.record(Report(Event.ALONE, setup.id))
+                self.record(StartReport(Event.ALONE, setup.id))
             if is_due:
                 raise Fault(f"{self._leader} does not answer at {rank.leader}.", Cause.PEER_LOST)
             self.clock.sleep(2 * TICK_S)
@@ -96,7 +96,7 @@ class Follower(Supervisor):
             # There is one report to make, and a trial may yet be kept.
             if not (self._has_served or beat.is_trial):
                 self._has_served = True
-                self.record(Report(Event.SERVED, self.setup.id, beat.safer))
+                self.record(StartReport(Event.SERVED, self.setup.id, beat.safer))
         self.status_file.set_phase(beat.phase, f"rank {self.setup.rank}")
 
     def evidence(self) -> dict[str, str]:

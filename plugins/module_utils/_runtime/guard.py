@@ -21,10 +21,10 @@ from typing import Any
 
 from .._core.errors import SparkError
 from .._core.layout import Layout
-from .._deploy import activity, usage
-from .._deploy.gateway_key import backend_key, metrics_key
+from .._deploy import activity
+from .._deploy.activity import UNCOUNTED_HEADER, Usage, uncounted_mark
+from .._deploy.secrets import backend_key, metrics_key
 from .._deploy.store import Deployment
-from .._deploy.usage import UNCOUNTED_HEADER, Usage, uncounted_mark
 from .._schema.gateway import ANONYMOUS, KEY_HEADER
 from .live_settings import LiveSettings
 
@@ -102,10 +102,10 @@ class Tally:
         with self._lock:
             counts, self._counts, self._is_due = self._counts, {}, False
         try:
-            usage.add(self._deployment.layout, self._deployment.name, counts)
+            activity.add_usage(self._deployment.layout, self._deployment.name, counts)
         except (OSError, SparkError):
             with self._lock:  # they go with the next request's
-                self._counts = usage.summed(self._counts, counts)
+                self._counts = activity.summed(self._counts, counts)
         else:
             activity.add(self._deployment, asdict(sum(counts.values(), Usage())))
 

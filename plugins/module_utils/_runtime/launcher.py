@@ -21,9 +21,9 @@ from .._core.records import DamagedFileError
 from .._deploy import readiness, status, store, switch, units
 from .._deploy.status import StatusFile
 from .._deploy.store import Deployment
-from .._deploy.switch import Event, Report
-from .._fabric import resolve
-from .._host import cores
+from .._deploy.switch import Event, StartReport
+from .._fabric import rails
+from .._host import resources
 from .._schema.deployment import Executor, Failure, Setup
 from .._schema.status import Phase, Service
 from .commands import Rank
@@ -50,13 +50,13 @@ class Recorder:
             os.close(writing)
             with os.fdopen(reading, "rb") as stream:
                 if text := stream.read(_LONGEST_REPORT):
-                    switch.record(deployment, codec.decode(Report, json.loads(text)))
+                    switch.record(deployment, codec.decode(StartReport, json.loads(text)))
         except BaseException:  # nothing may lead this copy back into the launcher
             traceback.print_exc()
             os._exit(1)
         os._exit(0)
 
-    def record(self, report: Report) -> bool:
+    def record(self, report: StartReport) -> bool:
         """Hand a report over, wait until it is stored, and return whether it is."""
         pid, self.pid = self.pid, 0
         if not pid:
@@ -117,14 +117,14 @@ def launch(deployment: Deployment, service: Service, clock: Clock) -> int:
     except (SparkError, OSError) as error:
         status_file.set_phase(Phase.FAILED, str(error))
         if service is Service.VLLM and deployment.slots().can_go_back:
-            switch.record(deployment, Report(Event.FAILED, setup.id, failure=Failure(f"{setup.host}: {error}")))
+            switch.record(deployment, StartReport(Event.FAILED, setup.id, failure=Failure(f"{setup.host}: {error}")))
         else:
             clock.sleep(_RETRY_S)
         return 1
     recorder = Recorder.start(deployment) if service is Service.VLLM else Recorder()
     order = json.dumps(codec.encode(Launch(deployment, setup.id, *addresses, recorder)))
     command = layout.command(f"_runtime.{service.value}_service", order, runtime=setup.runtime)
-    cores.keep_to_big()
+    resources.keep_to_big_cores()
     account = pwd.getpwnam(layout.user)
     os.initgroups(layout.user, account.pw_gid)
     os.setgid(account.pw_gid)
@@ -149,9 +149,9 @@ def _addresses(deployment: Deployment, setup: Setup, status_file: StatusFile, cl
     """Wait for this node's address and the leader's. Return them, or None if another set-up has become active."""
     me, leader, began = setup.nodes[setup.rank], setup.nodes[0], clock.now()
     while (slots := deployment.slots()).active == setup.id:
-        if not (own := resolve.own_address(me.interface, me.address)):
+        if not (own := rails.own_address(me.interface, me.address)):
             waits = f"for {me.interface} to have a link and {me.address or 'an address'} [fabric-ip-lost]"
-        elif there := (leader.address or resolve.peer_address(me.interface, leader.mac)) if setup.rank else own:
+        elif there := (leader.address or rails.peer_address(me.interface, leader.mac)) if setup.rank else own:
             return own, there
         else:
             waits = f"for {leader.host} to have an address on the fabric"

@@ -16,19 +16,18 @@ from typing import NoReturn
 
 from .._core import files
 from .._core.errors import SparkError
-from .._core.redact import secrets_in
+from .._core.safe_text import secrets_in
 from .._deploy import activity, readiness, status, trials
-from .._deploy.switch import Event, Report
+from .._deploy.switch import Event, StartReport
 from .._schema.deployment import Cause, Failure
 from .._schema.gateway import Readiness
 from .._schema.status import Heartbeat, Phase, Service
-from . import faults, heartbeat, log_errors, supervisor
+from . import faults, heartbeat, process, supervisor
 from .faults import Fault
 from .heartbeat import PhaseServer
 from .probes.answers import WrongAnswersError
 from .probes.api import Api, is_refusal
-from .probes.base import Probe
-from .probes.tasks import probe_of
+from .probes.tasks import Probe, probe_of
 from .supervisor import TICK_S, Interval, Supervisor
 from .watchdog import Stall, StallTimer, Watchdog
 
@@ -247,7 +246,7 @@ class Leader(Supervisor):
         speed, last = probe.speed, self.deployment.setups().get(self.slots.good)
         for warning in filter(None, [*probe.warnings, faults.slowdown_warning(self.setup, speed, last, self.slots)]):
             self.status_file.warn(warning)
-        self.record(Report(Event.SERVED, self.setup.id, self.local.safer, self.local.is_trial, speed=speed))
+        self.record(StartReport(Event.SERVED, self.setup.id, self.local.safer, self.local.is_trial, speed=speed))
         self.hold_turn(False)
         self._set_phase(Phase.SERVING, shown)
         on_metrics = partial(activity.add_timings, self.deployment)
@@ -302,7 +301,7 @@ class Leader(Supervisor):
         if is_starting and failure.cause.is_counted:
             if failure.cause.is_in_vllm and self._retry(failure):
                 return 1
-            if self.record(Report(Event.FAILED, self.setup.id, failure=failure)) and self.slots.can_go_back:
+            if self.record(StartReport(Event.FAILED, self.setup.id, failure=failure)) and self.slots.can_go_back:
                 print("spark: going back to the last set-up that served", flush=True)
                 return 1
         restarts = status.restarts(self.deployment)
@@ -319,13 +318,13 @@ class Leader(Supervisor):
         errors = [*list(self.errors.errors), *filter(None, (beat.error for beat in self._heartbeats()))]
         if self.local.phase is Phase.SERVING:  # older ones were those of single requests
             errors = [error for error in errors if time.time() - error.time < self.settings.policy.hang_seconds + 30]
-        if error := log_errors.first_cause(errors):
+        if error := process.first_cause(errors):
             return replace(failure, host=error.host, error=error.message, lines=error.lines)
         # A compile that stalls, or that takes the last memory, logs nothing.
         if building := next((beat for beat in self._heartbeats() if beat.building), None):
             return replace(failure, host=building.host, lines=f"It was compiling in {building.building}")
         last = list(self.child.lines)[-_LAST_LINES:] if self.child else []
-        return replace(failure, host=self.setup.host, lines="\n".join(map(log_errors.plain, last)))
+        return replace(failure, host=self.setup.host, lines="\n".join(map(process.plain, last)))
 
     def _retry(self, failure: Failure) -> bool:
         """Take the next safer choices, and return whether there were any.
@@ -339,4 +338,4 @@ class Leader(Supervisor):
         how = ", and ".join(choice.description for choice in choices)
         note = f"The start failed, so it is tried again {how}. {failure}"
         print(f"spark: {note}", flush=True)
-        return self.record(Report(Event.RETRY, self.setup.id, [*taken, *(one.name for one in choices)], note=note))
+        return self.record(StartReport(Event.RETRY, self.setup.id, [*taken, *(one.name for one in choices)], note=note))

@@ -1,4 +1,4 @@
-"""A program that a service runs. Its output goes on to the journal, shows its progress, and is kept as evidence."""
+"""A program that a service runs, and what its output shows: its progress, and which error came first on which node."""
 
 from __future__ import annotations
 
@@ -6,11 +6,134 @@ import re
 import subprocess
 import sys
 import threading
+import time
 from collections import deque
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 
-from .log_errors import ErrorFinder
+from .._schema.status import LoggedError
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+_PREFIX = re.compile(
+    r"(?P<source>(?:\([\w .=,:-]*pid=[^)]*\) ?|\[rank\d+\]: ?)*)(?:(?P<level>[A-Z]+) \d\d-\d\d [\d:.]+ \[[^\]]*\] ?)?"
+)
+_REMOTE = re.compile(r"pid=\d+, ip=([\d.]+)")
+_ERROR = re.compile(r"^[\w.]*(Error|Exception)(\([\w.]+\))?(: |:?$)|^\S.*\berror: |^!+ Segfault")
+_TRACEBACK = re.compile(r"Traceback \(most|During handling|The above exception")
+_FATAL = re.compile(r"WorkerProc (hit an exception|failed)|EngineCore (failed to start|encountered a fatal error)")
+# These only wrap an error that stands elsewhere, or follow from it.
+_CONSEQUENCE = re.compile(
+    r"(Engine core|WorkerProc) initialization failed|EngineDeadError|ActorDiedError|RayTaskError\(\w+\): ray::"
+    r"|Connection (closed|reset) by peer|BrokenPipeError|RuntimeError: cancelled"
+)
+_RAYS_MARK = re.compile(r":(job_id|actor_name|task_name|task_attempt_\w+|info_message):")
+_LINES_BEFORE, _LINES_AFTER, _KEPT = 10, 10, 200
+# An error that vLLM has outlived by this much was harmless.
+_OUTLIVED_S = 60
+
+
+def plain(line: str) -> str:
+    """Return a line without its colours, process and time."""
+    return _PREFIX.sub("", _COLOUR.sub("", line), count=1).rstrip()
+
+
+def parts(line: str) -> tuple[str, str, str]:
+    """Return a line's process, level and text. The first two may be empty."""
+    prefix = _PREFIX.match(_COLOUR.sub("", line))
+    assert prefix  # all of it is optional
+    return prefix["source"].strip(), prefix["level"] or "", plain(line)
+
+
+def is_error(text: str) -> bool:
+    return bool(_ERROR.search(text))
+
+
+def is_consequence(text: str) -> bool:
+    return bool(_CONSEQUENCE.search(text))
+
+
+def remote_address(line: str) -> str:
+    """Return the address with which Ray marks a line that it passes on from another node, or nothing."""
+    return match[1] if (match := _REMOTE.search(line[:300])) else ""
+
+
+def first_cause(errors: Iterable[LoggedError]) -> LoggedError | None:
+    """Return the error that the others follow from.
+
+    The engine fails because a worker has, and a worker's lines can come later, so they go first.
+    """
+    found = list(errors)
+    latest = max((error.time for error in found), default=0)
+    return min(
+        (error for error in found if latest - error.time < _OUTLIVED_S),
+        key=lambda error: (is_consequence(error.message), not error.is_from_worker, error.time),
+        default=None,
+    )
+
+
+class ErrorFinder:
+    """Collects the errors in the lines that it is fed. `hosts` names the other nodes by address."""
+
+    def __init__(self, host: str, hosts: Mapping[str, str]) -> None:
+        self.errors: deque[LoggedError] = deque(maxlen=_KEPT)
+        self.has_seen_fatal = False
+        self._host, self._hosts = host, hosts
+        self._recent: deque[tuple[str, str]] = deque(maxlen=_KEPT)
+        self._raised_on: dict[str, str] = {}
+        self._open: tuple[str, int] = ("", 0)  # whose message may go on, and for how many lines
+
+    def feed(self, line: str, *, is_from_worker: bool = False) -> None:
+        source, level, text = parts(line)
+        if level not in ("", "ERROR", "CRITICAL") or not text:
+            self._open = ("", 0) if source == self._open[0] else self._open
+            return
+        self.has_seen_fatal |= bool(_FATAL.search(text))
+        self._recent.append((source, text))
+        # Ray also raises a worker's error again in the engine, below a line with that address.
+        if host := self._hosts.get(remote_address(line)):
+            self._raised_on[source] = host
+        if is_error(text):
+            self._add(source, text, is_from_worker or "Worker" in source or source in self._raised_on)
+        elif _TRACEBACK.match(text):
+            self._open = ("", 0)
+        elif self._open[1] and source == self._open[0]:
+            self.errors[-1] = replace(self.errors[-1], lines=f"{self.errors[-1].lines}\n{text}")
+            self._open = (source, self._open[1] - 1)
+
+    def _add(self, source: str, message: str, is_from_worker: bool) -> None:
+        own = [text for other, text in self._recent if other == source][-_LINES_BEFORE - 1 :]
+        start = max((at for at, text in enumerate(own) if text.startswith(("Traceback", "usage: "))), default=0)
+        host = self._raised_on.get(source, self._host)
+        self.errors.append(LoggedError(host, message, "\n".join(own[start:]), time.time(), is_from_worker))
+        self._open = (source, _LINES_AFTER)
+
+    def first(self) -> LoggedError | None:
+        error = first_cause(list(self.errors))
+        return error and replace(error, is_fatal=self.has_seen_fatal)
+
+
+class WorkerLogs:
+    """The log files of this node's Ray workers. The leader can end before Ray has passed their last lines on."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._read = {path: path.stat().st_size for path in self._paths()}
+
+    def _paths(self) -> list[Path]:
+        return sorted(self._folder.glob("ray/session_latest/logs/worker-*.[oe][ur][tr]"))
+
+    def new_lines(self) -> list[str]:
+        lines = []
+        for path in self._paths():
+            with suppress(OSError), path.open("rb") as stream:
+                stream.seek(done := self._read.get(path, 0))
+                whole, end, _ = stream.read().rpartition(b"\n")
+                self._read[path] = done + len(whole + end)
+                lines += whole.decode(errors="replace").splitlines()
+        return [line for line in lines if line.strip() and not _RAYS_MARK.match(line)]
+
 
 _WEIGHTS = "loading the weights"
 # Each step, with the line that begins it.

@@ -13,7 +13,7 @@ from .._core.clock import Clock
 from .._core.errors import SparkError
 from .._deploy import readiness, status
 from .._deploy.status import StatusFile
-from .._fabric import resolve
+from .._fabric import rails
 from .._schema.deployment import Cause, Slots
 from .._schema.status import Phase, Service
 from . import ray_nodes
@@ -21,8 +21,7 @@ from .commands import Rank
 from .faults import Fault
 from .launcher import Launch
 from .live_settings import LiveSettings
-from .log_errors import ErrorFinder
-from .process import Child
+from .process import Child, ErrorFinder
 from .watchdog import StallTimer
 
 _SESSIONS_KEPT = 3
@@ -106,7 +105,7 @@ class RayService:
                 return
             if self._ray and (ending := self._ray.ended()):
                 raise SparkError(f"Ray {ending}.")
-            if setup.dynamic and resolve.own_address(setup.nodes[setup.rank].interface) != self._rank.address:
+            if setup.dynamic and rails.own_address(setup.nodes[setup.rank].interface) != self._rank.address:
                 raise Fault(f"This node no longer has {self._rank.address}.", Cause.RESTART)
             self._clock.sleep(pause)
 

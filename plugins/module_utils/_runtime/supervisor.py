@@ -17,8 +17,8 @@ from .._core.clock import Clock
 from .._core.errors import SparkError
 from .._deploy import readiness, status, trials
 from .._deploy.status import StatusFile
-from .._deploy.switch import Event, Report
-from .._host import cgroups, memory
+from .._deploy.switch import Event, StartReport
+from .._host import resources
 from .._host.gpu import NVIDIA_SMI
 from .._schema.deployment import Cause, Executor, Failure, Slots
 from .._schema.status import Heartbeat, Phase, Service
@@ -26,8 +26,7 @@ from . import heartbeat, watchdog
 from .commands import Rank
 from .faults import Fault
 from .live_settings import LiveSettings
-from .log_errors import ErrorFinder
-from .process import Child
+from .process import Child, ErrorFinder
 
 
 class Turn:
@@ -106,7 +105,7 @@ class Interval:
 class Supervisor(ABC):
     """What the leader and the followers share. `record` stores a report in the slots, and says whether it could."""
 
-    def __init__(self, rank: Rank, record: Callable[[Report], bool], clock: Clock) -> None:
+    def __init__(self, rank: Rank, record: Callable[[StartReport], bool], clock: Clock) -> None:
         self.rank, self.setup, self.deployment = rank, rank.setup, rank.deployment
         self.record, self.clock = record, clock
         self.status_file = StatusFile(self.deployment, Service.VLLM, self.setup.id)
@@ -120,7 +119,7 @@ class Supervisor(ABC):
         self._turn = Turn(self.deployment.layout.statuses)
         self._ray_pid = 0
         self._model_stamp = ""
-        self._least_memory = memory.read().available
+        self._least_memory = resources.read_memory().available
         self._last_memory, self._memory_waits = 0, "for memory"
         self._slow_tick, self._readiness_tick = Interval(clock, _SLOW_TICK_S), Interval(clock, 1)
         self._stamp_tick = Interval(clock, 10)
@@ -158,8 +157,8 @@ class Supervisor(ABC):
             peer.send()
 
     def make_room(self) -> None:
-        memory.free_shared_memory()
-        memory.free_page_cache(self.deployment.layout.models)
+        resources.free_shared_memory()
+        resources.free_page_cache(self.deployment.layout.models)
 
     def check_readiness(self) -> None:
         """Note in the heartbeat what this node waits for, and what someone must mend first."""
@@ -179,7 +178,7 @@ class Supervisor(ABC):
 
     def _note_free_memory(self) -> None:
         """Note whether enough memory is free. It must also no longer be rising, which would upset vLLM's profiling."""
-        free, needed = memory.read().available, self.setup.needed_bytes
+        free, needed = resources.read_memory().available, self.setup.needed_bytes
         short = f"for {needed / 2**30:.0f} GiB of free memory, and has {free / 2**30:.0f} [free-memory-startup]"
         self._memory_waits = (
             short if free < needed else "for memory" if free - self._last_memory > _STEADY_BYTES else ""
@@ -205,7 +204,7 @@ class Supervisor(ABC):
         return led & set(stored) or (led and led & trials.ids(self.deployment))
 
     def follow(self, setup_id: str) -> NoReturn:
-        if self.record(Report(Event.FOLLOW, self.setup.id, follow=setup_id)):
+        if self.record(StartReport(Event.FOLLOW, self.setup.id, follow=setup_id)):
             raise Fault(f"{self.setup.host} changes to the set-up {setup_id}.", Cause.RESTART)
         raise Fault(f"{self.setup.host} cannot store that it changes to the set-up {setup_id}.")
 
@@ -230,7 +229,7 @@ class Supervisor(ABC):
         self.clock.sleep(TICK_S)
 
     def _check_node(self) -> None:
-        free, host = memory.read().available, self.setup.host
+        free, host = resources.read_memory().available, self.setup.host
         if free < self.settings.policy.memory_floor_mib << 20:
             self.end_ranks(0)  # before anything slow: a Spark that runs out of memory freezes
             raise Fault(
@@ -254,7 +253,7 @@ class Supervisor(ABC):
 
     def _processes(self) -> list[str]:
         """Return the processes of this deployment's two units."""
-        return cgroups.members(filter(None, (os.getpid(), self._ray_pid)))
+        return resources.cgroup_members(filter(None, (os.getpid(), self._ray_pid)))
 
     def _note_compiles(self) -> None:
         """Note in the heartbeat whether the ranks compile.

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, fields
 from enum import Enum
 from itertools import pairwise
 
-from .._core.digest import digest
-from .._core.findings import Finding
+from .._core.errors import Finding
+from .._core.records import digest
 
 DEFAULT = "default"
 LOOPBACK = "127.0.0.1"

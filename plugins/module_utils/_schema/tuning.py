@@ -1,4 +1,4 @@
-"""What a tune may try, what it has measured, and what it leaves behind."""
+"""What a benchmark or a tune asks, what a tune may try, what it has measured, and what it leaves behind."""
 
 from __future__ import annotations
 
@@ -9,6 +9,16 @@ from typing import Any, Literal
 
 from .._core import codec
 from .deployment import Setup
+
+
+@dataclass(frozen=True)
+class PromptSet:
+    """Prompts of one kind, each one message of a user. With no `temperature`, the model's own sampling holds."""
+
+    name: str
+    prompts: list[str]
+    temperature: float | None = None
+
 
 Goal = Literal["stream", "throughput", "agents"]
 

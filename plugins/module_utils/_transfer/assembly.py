@@ -13,13 +13,13 @@ from pathlib import Path
 
 from .._core.errors import SparkError
 from . import manifest
-from .manifest import Entry, Hasher
+from .manifest import FileEntry, Hasher
 from .progress import Meter, Say, amount
 
 PART = ".spark-part"
 
 
-class Busy(SparkError):
+class FolderBusyError(SparkError):
     """A refusal, because a job of an earlier run is still putting the folder together."""
 
 
@@ -27,7 +27,7 @@ def staging_of(folder: Path) -> Path:
     return folder.with_name(f".{folder.name}.partial")
 
 
-def verified(folder: Path) -> dict[str, tuple[Entry, Path]]:
+def verified(folder: Path) -> dict[str, tuple[FileEntry, Path]]:
     """Return the files of a folder that this node can vouch for, whether it is finished or not."""
     return {
         name: (entry, place / name)
@@ -46,7 +46,7 @@ def make_folders(path: Path) -> None:
 class Assembly:
     """A folder on its way to holding `entries`. Files are replaced by rename, never written over."""
 
-    def __init__(self, folder: Path, entries: Iterable[Entry]) -> None:
+    def __init__(self, folder: Path, entries: Iterable[FileEntry]) -> None:
         self.folder, self.staging = folder, staging_of(folder)
         self._recorded = manifest.read(folder)
         # A file that came with no hash is held to the one that it had when first seen.
@@ -59,30 +59,30 @@ class Assembly:
         self._placed = {n: e for n, e in manifest.intact(folder).items() if self._wants(e)}
         self._staged = manifest.intact(self.staging)
 
-    def _wants(self, found: Entry) -> bool:
+    def _wants(self, found: FileEntry) -> bool:
         wanted = self.entries.get(found.name)
         return wanted is not None and found == replace(wanted, digest=wanted.digest or found.digest)
 
     def _has(self, name: str) -> bool:
         return name in self._placed or (name in self._staged and self._wants(self._staged[name]))
 
-    def missing(self) -> list[Entry]:
+    def missing(self) -> list[FileEntry]:
         """Return what is still needed, largest first so that parallel streams end together."""
         return sorted((e for e in self.entries.values() if not self._has(e.name)), key=lambda e: -e.size)
 
-    def part(self, entry: Entry) -> Path:
+    def part(self, entry: FileEntry) -> Path:
         """Return where a file grows until it is verified."""
         path = self.staging / (entry.name + PART)
         make_folders(path.parent)
         return path
 
-    def accept(self, entry: Entry) -> None:
+    def accept(self, entry: FileEntry) -> None:
         """Take the verified `part` of an entry."""
         path = self.staging / entry.name
         self.part(entry).replace(path)
         self._staged[entry.name] = entry.stamped(path)
 
-    def remaining(self, entries: Iterable[Entry]) -> int:
+    def remaining(self, entries: Iterable[FileEntry]) -> int:
         return sum(entry.lacking_in(self.part(entry)) for entry in entries)
 
     def need_space(self, size: int) -> None:
@@ -100,7 +100,7 @@ class Assembly:
         ]
         meter = Meter(f"checking {self.folder.name}", sum(item[0].size for item in doubtful), say)
 
-        def check(item: tuple[Entry, Path, dict[str, Entry]]) -> None:
+        def check(item: tuple[FileEntry, Path, dict[str, FileEntry]]) -> None:
             entry, path, found = item
             if Hasher(entry).read(path, meter.count).digest() == entry.digest:
                 found[entry.name] = entry.stamped(path)
@@ -146,7 +146,7 @@ def _no_space(folder: Path, found: str) -> SparkError:
 
 
 @contextmanager
-def assemble(folder: Path, entries: Iterable[Entry], say: Say) -> Iterator[Assembly]:
+def assemble(folder: Path, entries: Iterable[FileEntry], say: Say) -> Iterator[Assembly]:
     """Resume the assembly of a folder, as the only process that works on it."""
     staging = staging_of(folder)
     make_folders(staging)
@@ -155,7 +155,7 @@ def assemble(folder: Path, entries: Iterable[Entry], say: Say) -> Iterator[Assem
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise Busy(
+            raise FolderBusyError(
                 f"An earlier run is still working on {folder}. Wait for it, or stop its job "
                 "(`systemctl list-units 'spark-*'` shows it), and run again."
             ) from None
@@ -180,7 +180,7 @@ def deep_check(folder: Path, say: Say) -> list[str]:
     meter = Meter(f"verifying {folder.name}", sum(entry.size for entry in present), say)
     damaged: list[str] = []
 
-    def check(entry: Entry) -> None:
+    def check(entry: FileEntry) -> None:
         if Hasher(entry).read(folder / entry.name, meter.count).digest() != entry.digest:
             damaged.append(entry.name)
 

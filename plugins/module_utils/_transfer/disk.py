@@ -12,7 +12,7 @@ from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 
-from .manifest import BLOCK, Entry, Hasher
+from .manifest import BLOCK, FileEntry, Hasher
 
 _FICLONE = 0x40049409  # from linux/fs.h
 
@@ -59,7 +59,7 @@ def has_reflinks(folder: Path) -> bool:
         return False
 
 
-def copy_and_hash(source: FileIO, target: Path, entry: Entry, count: Callable[[int], None], fits: bool) -> str:
+def copy_and_hash(source: FileIO, target: Path, entry: FileEntry, count: Callable[[int], None], fits: bool) -> str:
     """Create `target` with bytes of its own, flush it, and return its digest, of the kind that `entry` has.
 
     Unless it `fits` on the disk, or a reflink does the work, this raises ENOSPC before it writes.

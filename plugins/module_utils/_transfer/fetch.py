@@ -22,7 +22,7 @@ from urllib.parse import quote
 from .._core.errors import SparkError
 from . import disk, web
 from .assembly import Assembly
-from .manifest import BLOCK, Entry, Hasher
+from .manifest import BLOCK, FileEntry, Hasher
 from .progress import STREAMS, Meter, Say, duration
 
 # The Hub does not serve its largest files in one response.
@@ -47,7 +47,7 @@ class FetchError(SparkError):
 class Download:
     """A file that grows in `part`. `address` follows a base. An `end` that is UNKNOWN is learnt from the server."""
 
-    entry: Entry
+    entry: FileEntry
     address: str
     part: Path
     end: int

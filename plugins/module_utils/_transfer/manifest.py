@@ -18,7 +18,7 @@ BLOCK = 2 << 20  # one huge page
 
 
 @dataclass(frozen=True)
-class Entry:
+class FileEntry:
     """One file. `digest` is `sha256:HEX`, `git:HEX` (the Hub's hash of a small file) or unknown."""
 
     name: str
@@ -26,7 +26,7 @@ class Entry:
     digest: str = ""
     mtime_ns: int = field(default=0, compare=False)
 
-    def stamped(self, path: Path) -> Entry:
+    def stamped(self, path: Path) -> FileEntry:
         """Return this entry, with the time that the file has now."""
         return replace(self, mtime_ns=path.stat().st_mtime_ns)
 
@@ -49,13 +49,13 @@ class Entry:
 
 @dataclass(frozen=True)
 class _Manifest:
-    files: list[Entry]
+    files: list[FileEntry]
 
 
 class Hasher:
     """Computes the kind of digest that an entry has, and SHA-256 if it has none."""
 
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: FileEntry) -> None:
         self.kind = "git" if entry.digest.startswith("git:") else "sha256"
         # A repository hashes with SHA-1 or with SHA-256, and only the length tells which.
         is_sha1 = self.kind == "git" and len(entry.digest) < len("git:") + 64
@@ -83,14 +83,14 @@ def is_inside(name: str) -> bool:
     return "\0" not in name and not {"", ".", ".."} & set(name.split("/"))
 
 
-def read(folder: Path) -> dict[str, Entry]:
+def read(folder: Path) -> dict[str, FileEntry]:
     entries = (records.load(folder / NAME, _Manifest, VERSION) or _Manifest([])).files
     if outside := next((entry for entry in entries if not is_inside(entry.name)), None):
         raise DamagedFileError(folder / NAME, f"it lists {outside.name[:80]!r}, which is outside its folder")
     return {entry.name: entry for entry in entries}
 
 
-def write(folder: Path, entries: Iterable[Entry]) -> None:
+def write(folder: Path, entries: Iterable[FileEntry]) -> None:
     records.save(folder / NAME, _Manifest(sorted(entries, key=lambda entry: entry.name)), VERSION)
 
 
@@ -99,12 +99,12 @@ def seal(folder: Path) -> None:
     entries = []
     for path in folder.rglob("*"):
         if path.is_file() and path.name != NAME:
-            entry = Entry(path.relative_to(folder).as_posix(), path.stat().st_size).stamped(path)
+            entry = FileEntry(path.relative_to(folder).as_posix(), path.stat().st_size).stamped(path)
             entries.append(replace(entry, digest=Hasher(entry).read(path).digest()))
     write(folder, entries)
 
 
-def intact(folder: Path) -> dict[str, Entry]:
+def intact(folder: Path) -> dict[str, FileEntry]:
     """Return the recorded files that have not changed since they were hashed."""
     return {name: entry for name, entry in read(folder).items() if entry.matches(folder / name)}
 

@@ -32,7 +32,7 @@ IDLE_SECONDS = 600
 @dataclass(frozen=True)
 class Listing:
     whole: bool
-    files: list[manifest.Entry]
+    files: list[manifest.FileEntry]
 
 
 class Offer:
@@ -99,7 +99,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Range", span)
         self.end_headers()
 
-    def _send(self, entry: manifest.Entry, path: Path) -> None:
+    def _send(self, entry: manifest.FileEntry, path: Path) -> None:
         asked = re.fullmatch(r"bytes=(\d+)-(\d+)", self.headers.get("Range", ""))
         if not asked or not int(asked[1]) <= int(asked[2]) < entry.size:
             self.send_error(416)
@@ -150,7 +150,7 @@ def serving(addresses: Iterable[str], bind: Callable[[str], PeerServer]) -> Iter
 
 
 @dataclass(frozen=True)
-class Terms:
+class OfferTerms:
     id: str
     folders: list[str]
     addresses: list[str]
@@ -182,11 +182,11 @@ def stay(job: jobs.Job, ports: Mapping[str, int], last_used: Callable[[], float]
     return Nothing()
 
 
-def _serve(job: jobs.Job, terms: Terms) -> Nothing:
+def _serve(job: jobs.Job, terms: OfferTerms) -> Nothing:
     offer = Offer(terms.folders, terms.peers, job.secret)
     with listening(offer, terms.addresses) as ports:
         return stay(job, ports, lambda: offer.last_used)
 
 
 def main(argv: Sequence[str]) -> int:
-    return jobs.work(argv, Terms, _serve)
+    return jobs.work(argv, OfferTerms, _serve)

@@ -11,9 +11,9 @@ from urllib.parse import quote
 from .._core import codec, jobs
 from .._core.errors import SparkError
 from . import manifest, web
-from .assembly import Busy, assemble
+from .assembly import FolderBusyError, assemble
 from .fetch import FetchError, fetch
-from .manifest import Entry
+from .manifest import FileEntry
 from .offer import Listing
 from .progress import Say
 
@@ -26,7 +26,7 @@ _CABLE = (
 
 
 @dataclass(frozen=True)
-class Order:
+class CopyOrder:
     """One folder to copy. `urls` has one for each rail. With `partly`, the source may have only some of the files."""
 
     path: str
@@ -36,12 +36,12 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Orders:
+class CopyOrders:
     id: str
-    orders: list[Order]
+    orders: list[CopyOrder]
 
 
-def _listing(order: Order, bases: Sequence[str], client: web.Client) -> tuple[bool, list[Entry]]:
+def _listing(order: CopyOrder, bases: Sequence[str], client: web.Client) -> tuple[bool, list[FileEntry]]:
     reasons = []
     for url, base in zip(order.urls, bases, strict=True):
         try:
@@ -53,7 +53,7 @@ def _listing(order: Order, bases: Sequence[str], client: web.Client) -> tuple[bo
     raise SparkError(f"{order.source} cannot be reached to copy {order.path} ({'; '.join(reasons)}). {_CABLE}")
 
 
-def receive(order: Order, client: web.Client, say: Say) -> int:
+def receive(order: CopyOrder, client: web.Client, say: Say) -> int:
     """Copy what this node lacks of one folder. Returns the bytes moved."""
     folder = Path(order.path)
     bases = [f"{url}/{quote(order.path, safe='')}" for url in order.urls]
@@ -74,17 +74,17 @@ def receive(order: Order, client: web.Client, say: Say) -> int:
     return moved
 
 
-def _copy(job: jobs.Job, spec: Orders) -> int:
+def _copy(job: jobs.Job, spec: CopyOrders) -> int:
     client = web.Client({}, job.secret, TIMEOUT, PATIENCE)
     copied = 0
     for order in spec.orders:
         try:
             copied += receive(order, client, job.progress)
-        except Busy:
+        except FolderBusyError:
             if not order.partly:  # else a download is under way, and brings the same files
                 raise
     return copied
 
 
 def main(argv: Sequence[str]) -> int:
-    return jobs.work(argv, Orders, _copy)
+    return jobs.work(argv, CopyOrders, _copy)

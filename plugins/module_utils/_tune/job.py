@@ -16,7 +16,7 @@ from .tuner import Tuner
 
 
 @dataclass(frozen=True)
-class Spec:
+class TuneJob:
     name: str
 
 
@@ -33,7 +33,7 @@ def tune(deployment: Deployment, clock: Clock, tell: Callable[[str], None]) -> N
         clock.sleep(NOTICED_WITHIN_S)
 
 
-def _work(job: jobs.Job, spec: Spec) -> Spec:
+def _work(job: jobs.Job, spec: TuneJob) -> TuneJob:
     def tell(line: str) -> None:
         print(line)
         job.progress(line)
@@ -43,4 +43,4 @@ def _work(job: jobs.Job, spec: Spec) -> Spec:
 
 
 def main(argv: Sequence[str]) -> int:
-    return jobs.work(argv, Spec, _work)
+    return jobs.work(argv, TuneJob, _work)

@@ -7,17 +7,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from .._core import codec, records
-from .._core.digest import digest
-from .._core.records import DamagedFileError
+from .._core.records import DamagedFileError, digest
 from .._deploy.store import Deployment
-from .._schema.prompts import PromptSet
-from .._schema.tuning import Candidate, Goal, Option, Scope, Trial
+from .._schema.tuning import Candidate, Goal, Option, PromptSet, Scope, Trial
 
 _FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Order:
+class TuneOrder:
     """What a tune is to do. `concurrency` is 1 but for throughput. A long context is made of the `passages`."""
 
     scope: Scope
@@ -39,7 +37,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Request:
+class TuneRequest:
     """One request of a round. Those with a `document` come one after another, and share it in the cache."""
 
     prompt: str
@@ -60,20 +58,20 @@ class Ending:
 
 
 @dataclass
-class Record:
+class TuneRecord:
     """A tune so far. `requests` make one round, and `other_requests` one at the other length, if the context has two.
 
     `begun` has a set-up's id for each time that it was started.
     """
 
-    order: Order
-    requests: list[Request] = field(default_factory=list)
+    order: TuneOrder
+    requests: list[TuneRequest] = field(default_factory=list)
     round_seconds: float = 0
     begun: list[str] = field(default_factory=list)
     trials: list[Trial] = field(default_factory=list)
     ending: Ending | None = None
     is_reported: bool = False
-    other_requests: list[Request] = field(default_factory=list)
+    other_requests: list[TuneRequest] = field(default_factory=list)
     other_round_seconds: float = 0
 
 
@@ -81,25 +79,25 @@ def _path(deployment: Deployment) -> Path:
     return deployment.folder / "tune.json"
 
 
-def load(deployment: Deployment) -> Record | None:
+def load(deployment: Deployment) -> TuneRecord | None:
     with suppress(DamagedFileError):  # the tune then begins anew
-        return records.load(_path(deployment), Record, _FORMAT)
+        return records.load(_path(deployment), TuneRecord, _FORMAT)
     return None
 
 
-def save(deployment: Deployment, record: Record) -> None:
+def save(deployment: Deployment, record: TuneRecord) -> None:
     """Store the record for root alone, since it holds the owner's prompts."""
     records.save(_path(deployment), record, _FORMAT, mode=0o600)
 
 
-def resumed(old: Record | None, order: Order) -> Record:
+def resumed(old: TuneRecord | None, order: TuneOrder) -> TuneRecord:
     """Return the record to go on with: that of a tune that was cut off, ran out of time or is unseen, or a new one."""
     if not old or old.order.method != order.method:
-        return Record(order)
+        return TuneRecord(order)
     left_serving = (old.ending and old.ending.winner) or old.order.present
     if old.ending and not old.is_reported and left_serving.setup == order.present.setup:
         return old
     if old.order.present.setup != order.present.setup or (old.ending and not old.ending.untried):
-        return Record(order)
+        return TuneRecord(order)
     trials = [one for one in old.trials if not one.is_repeat]
     return replace(old, order=order, trials=trials, ending=None, is_reported=False)

@@ -11,17 +11,17 @@ from typing import Any
 from .._core import systemd
 from .._core.clock import Clock
 from .._core.errors import SparkError
-from .._core.redact import redact, secrets_in
+from .._core.safe_text import redact, secrets_in
 from .._deploy import secrets, status, switch, trials, tuned
 from .._deploy.store import Deployment
 from .._runtime.probes.api import Api
-from .._runtime.probes.generation import TOKENS, GenerationProbe
+from .._runtime.probes.tasks import TOKENS, GenerationProbe
 from .._schema.deployment import Policy
 from .._schema.status import Phase, Service
 from .._schema.tuning import Candidate, Tuned
 from . import load
 from .load import TooSlowError
-from .record import Order, Request
+from .record import TuneOrder, TuneRequest
 
 _POLL_S = 0.25
 NOTICED_WITHIN_S = 4  # by the supervisors, and then by the gateway
@@ -49,7 +49,7 @@ _PROMPTS = (
 class Stage:
     """The tuned deployment. Methods raise SparkError if the set-up fails, and TooSlowError after `limit` seconds."""
 
-    def __init__(self, deployment: Deployment, order: Order, clock: Clock) -> None:
+    def __init__(self, deployment: Deployment, order: TuneOrder, clock: Clock) -> None:
         self._deployment, self._order, self._clock = deployment, order, clock
         if not (present := deployment.setup(order.present.setup)):
             raise SparkError("The set-up that was to be tuned is no longer stored. Run site.yml.")
@@ -103,14 +103,14 @@ class Stage:
                 seen = self._clock.now()
             self._clock.sleep(_POLL_S)
 
-    def choose_requests(self, seconds: float, limit: float) -> tuple[list[Request], list[Request]]:
+    def choose_requests(self, seconds: float, limit: float) -> tuple[list[TuneRequest], list[TuneRequest]]:
         """Return those of a round at the goal's length, and those at the other length."""
         short = load.short_round(self._api, self._order, seconds, limit / 2)
         prefill = 2 * min(seconds, load.USUAL_ROUND_S)
         long = load.long_round(self._api, self._order, short[0].max_tokens, prefill, limit / 2)
         return (long, short) if self._order.goal == "agents" else (short, long)
 
-    def speed(self, requests: Sequence[Request], limit: float) -> float:
+    def speed(self, requests: Sequence[TuneRequest], limit: float) -> float:
         return load.speed(self._api, requests, self._order.concurrency, limit)
 
     def acceptance(self) -> float | None:

@@ -10,7 +10,7 @@ from .._core.clock import Clock
 from .._core.errors import SparkError
 from .._schema.tuning import Candidate, Option, Trial, Verdict
 from .load import USUAL_ROUND_S, TooSlowError
-from .record import Ending, Record
+from .record import Ending, TuneRecord
 from .stage import Stage
 
 LEAST_GAIN = 0.02
@@ -93,7 +93,7 @@ class Tuner:
     """One tune. `save` stores the record, and `tell` is given a line for the owner."""
 
     def __init__(
-        self, record: Record, stage: Stage, clock: Clock, save: Callable[[], None], tell: Callable[[str], None]
+        self, record: TuneRecord, stage: Stage, clock: Clock, save: Callable[[], None], tell: Callable[[str], None]
     ) -> None:
         self._record, self._order, self._stage = record, record.order, stage
         self._clock, self._save, self._tell = clock, save, tell

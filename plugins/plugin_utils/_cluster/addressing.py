@@ -8,12 +8,10 @@ from contextlib import suppress
 from ipaddress import IPv4Interface
 from itertools import chain
 
-from ...module_utils._core.errors import SparkError
-from ...module_utils._core.findings import Finding
+from ...module_utils._core.errors import Finding, SparkError
 from ...module_utils._fabric.facts import FabricFacts
 from ...module_utils._fabric.netplan import OUR_FILE
-from ...module_utils._fabric.rails import Link
-from ...module_utils._fabric.resolve import is_link_local
+from ...module_utils._fabric.rails import RailState, is_link_local
 from .._core.resources import require
 from .cabling import Cabling, Lane
 
@@ -126,7 +124,7 @@ def foreign_files(facts: FabricFacts, netdev: str) -> list[str]:
     return [path for path, file in facts.files.items() if path != str(OUR_FILE) and file.addresses.get(netdev)]
 
 
-def _sources(facts: FabricFacts, link: Link) -> list[str]:
+def _sources(facts: FabricFacts, link: RailState) -> list[str]:
     """Return what, other than us, has addressed a rail."""
     unexplained = link.ipv4 if link.netdev not in our_addresses(facts) else []
     return foreign_files(facts, link.netdev) or [f"{address} on {link.netdev}" for address in unexplained]

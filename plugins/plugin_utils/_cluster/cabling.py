@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from ...module_utils._core.errors import SparkError
-from ...module_utils._core.findings import Finding
+from ...module_utils._core.errors import Finding, SparkError
+from ...module_utils._fabric.cables import Survey
 from ...module_utils._fabric.facts import FabricFacts
-from ...module_utils._fabric.rails import Link
-from ...module_utils._fabric.survey import Survey
+from ...module_utils._fabric.rails import RailState
 
 Port = tuple[str, int]
 # One rail of a cable or of the switch, with each host's netdev on it. It gets a subnet of its own.
-Lane = dict[str, Link]
+Lane = dict[str, RailState]
 
 _LARGEST_RING = 4
 _SUPPORTED = "Use one cable for two nodes, a switch for any number, or a ring for three or four: see docs/cabling.md."
@@ -31,7 +30,7 @@ class Cabling:
         return [lane for cable in self.cables for lane in cable]
 
 
-def trace(rails: Mapping[str, Sequence[Link]], surveys: Mapping[str, Survey]) -> Cabling:
+def trace(rails: Mapping[str, Sequence[RailState]], surveys: Mapping[str, Survey]) -> Cabling:
     """Return the layout of the cables. `rails` has the hosts in the inventory's order, the leader first."""
     hosts = list(rails)
     segments = _segments(rails, surveys)
@@ -64,7 +63,7 @@ def _around(hosts: Sequence[str], pairs: set[frozenset[str]]) -> list[str]:
     return order if len(ring) == len(hosts) and ring == pairs else []
 
 
-def _segments(rails: Mapping[str, Sequence[Link]], surveys: Mapping[str, Survey]) -> list[list[Port]]:
+def _segments(rails: Mapping[str, Sequence[RailState]], surveys: Mapping[str, Survey]) -> list[list[Port]]:
     """Return the ports that hear each other.
 
     Both rails of a port are on one wire, so a frame does not tell them apart.
@@ -81,11 +80,11 @@ def _segments(rails: Mapping[str, Sequence[Link]], surveys: Mapping[str, Survey]
     return [[port for port in groups if port in group] for group in distinct.values()]
 
 
-def _addressed(rails: Mapping[str, Sequence[Link]], port: Port) -> int:
+def _addressed(rails: Mapping[str, Sequence[RailState]], port: Port) -> int:
     return sum(bool(link.ipv4) for link in rails[port[0]] if link.port == port[1])
 
 
-def _lanes(rails: Mapping[str, Sequence[Link]], segment: Sequence[Port]) -> list[Lane]:
+def _lanes(rails: Mapping[str, Sequence[RailState]], segment: Sequence[Port]) -> list[Lane]:
     ends = {}
     for host in dict.fromkeys(host for host, _ in segment):
         _, number = max((port for port in segment if port[0] == host), key=lambda port: _addressed(rails, port))
@@ -94,7 +93,7 @@ def _lanes(rails: Mapping[str, Sequence[Link]], segment: Sequence[Port]) -> list
 
 
 def _describe(
-    rails: Mapping[str, Sequence[Link]], surveys: Mapping[str, Survey], segments: Sequence[Sequence[Port]]
+    rails: Mapping[str, Sequence[RailState]], surveys: Mapping[str, Survey], segments: Sequence[Sequence[Port]]
 ) -> Iterator[str]:
     for host, links in rails.items():
         for number in sorted({link.port for link in links}):

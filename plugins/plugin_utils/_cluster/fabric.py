@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ...module_utils._core.digest import digest
-from ...module_utils._core.errors import SparkError
-from ...module_utils._core.findings import Finding
-from ...module_utils._fabric.change import Change
+from ...module_utils._core.errors import Finding, SparkError
+from ...module_utils._core.records import digest
+from ...module_utils._fabric.cables import Survey
+from ...module_utils._fabric.change import NetworkChange
 from ...module_utils._fabric.facts import FabricFacts
 from ...module_utils._fabric.netplan import LINK_LOCAL
-from ...module_utils._fabric.rails import Link
-from ...module_utils._fabric.resolve import is_link_local
-from ...module_utils._fabric.survey import Survey
+from ...module_utils._fabric.rails import RailState, is_link_local
 from ...module_utils._ops.facts import NodeFacts
 from .._core import selection
 from . import addressing, cabling, netplan
@@ -49,7 +47,7 @@ class FabricNode:
     env: dict[str, str] = field(default_factory=dict)
     rails: list[Rail] = field(default_factory=list)
     mac: str = ""
-    change: Change | None = None
+    change: NetworkChange | None = None
     survey: Survey = field(default_factory=Survey)
 
 
@@ -122,7 +120,7 @@ def _trace(facts: Mapping[str, FabricFacts], surveys: Mapping[str, Survey]) -> t
     return None if bonds else cables, bonds
 
 
-def _bonds(facts: Mapping[str, FabricFacts], rails: Mapping[str, list[Link]]) -> Iterator[Finding]:
+def _bonds(facts: Mapping[str, FabricFacts], rails: Mapping[str, list[RailState]]) -> Iterator[Finding]:
     for host, links in rails.items():
         yield from cabling.bond_findings(host, facts[host], [link.netdev for link in links])
 

@@ -6,9 +6,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
 
-from ...module_utils._core.errors import SparkError
-from ...module_utils._core.findings import Finding
-from ...module_utils._fabric.resolve import is_link_local
+from ...module_utils._core.errors import Finding, SparkError
+from ...module_utils._fabric.rails import is_link_local
 from ...module_utils._schema.deployment import Executor
 from .._config.values import VariableNames
 from .fabric import FabricNode, FabricPlan, digest_of, on_rails, single

@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
-from ...module_utils._core.findings import Finding
+from ...module_utils._core.errors import Finding
 from ...module_utils._models import harmony
+from ...module_utils._models.links import STILL_SHARED, LocalFile, LocalFileIndex
 from ...module_utils._models.model import Model
-from ...module_utils._models.search import STILL_SHARED, Found, Index
-from ...module_utils._models.store import Stored
+from ...module_utils._models.store import StoredFolder
 from ...module_utils._ops.facts import NodeFacts
-from ...module_utils._transfer.manifest import Entry
+from ...module_utils._transfer.manifest import FileEntry
 from ...module_utils._transfer.progress import amount
 from .._config.values import Prune
 from . import model_store
@@ -47,12 +47,12 @@ class NodeModels:
             for item in facts.models.found
             if not any(map(PurePosixPath(item.path).is_relative_to, pruned))
         }
-        self._index = Index(self._found.values())
+        self._index = LocalFileIndex(self._found.values())
 
     def has(self, model: Model) -> bool:
         return model.folder in self.store and self.store[model.folder].whole
 
-    def lacks(self, model: Model, entry: Entry) -> int:
+    def lacks(self, model: Model, entry: FileEntry) -> int:
         if self.has(model):
             return 0
         arrived = self.store[model.folder].arrived if model.folder in self.store else {}
@@ -63,14 +63,14 @@ class NodeModels:
         twins = [(entry, None if entry.digest else self._index.twin(entry)) for entry in model.files]
         return replace(model, files=[replace(entry, digest=twin.hint) if twin else entry for entry, twin in twins])
 
-    def local(self, model: Model, entry: Entry) -> Found | None:
+    def local(self, model: Model, entry: FileEntry) -> LocalFile | None:
         """Return the cheapest file that probably is this entry. Its hash is read only when the plan is applied."""
         original = self._found.get(str(PurePosixPath(model.origin, entry.name))) if model.origin else None
         choices = [*([original] if original else []), *self._index.candidates(entry)]
         return min(choices, key=lambda found: (_is_copied(found, False), _is_copied(found, True)), default=None)
 
 
-def _is_copied(found: Found, stays_shared: bool) -> bool:
+def _is_copied(found: LocalFile, stays_shared: bool) -> bool:
     return bool(found.obstacle) and not found.can_reflink and (stays_shared or found.obstacle != STILL_SHARED)
 
 
@@ -213,7 +213,7 @@ def _need(
 
 
 def _restores(
-    cluster: Cluster, host: str, stored: Mapping[str, Stored], whole: Mapping[str, Collection[str]], room: int
+    cluster: Cluster, host: str, stored: Mapping[str, StoredFolder], whole: Mapping[str, Collection[str]], room: int
 ) -> tuple[list[int], list[str], list[Finding]]:
     """Return the bytes of each damaged folder that another node restores, and the folders that have no room for it.
 

@@ -10,11 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
-from ...module_utils._core.errors import SparkError
-from ...module_utils._core.findings import Finding, Severity
+from ...module_utils._core.errors import Finding, Severity, SparkError
 from ...module_utils._models import harmony
-from ...module_utils._models.disk_use import DiskUse
 from ...module_utils._models.model import Source, folder_name
+from ...module_utils._models.store import DiskUse
 from ...module_utils._ops.facts import NodeFacts
 from ...module_utils._transfer.progress import amount
 from .._config.values import Prune

@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils._core.errors import SparkError
-from ...module_utils._core.findings import Finding
+from ...module_utils._core.errors import Finding, SparkError
 from ...module_utils._models import harmony
 from ...module_utils._models.facts import ModelRequest
 from ...module_utils._models.model import Model, Mtp, Source, Tokenizer, TokenLimits

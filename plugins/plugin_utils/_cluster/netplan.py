@@ -8,11 +8,10 @@ from typing import Any
 import yaml
 
 from ...module_utils._core.errors import SparkError
-from ...module_utils._fabric.change import Addressing, Change
+from ...module_utils._fabric.change import Addressing, NetworkChange
 from ...module_utils._fabric.facts import FabricFacts
 from ...module_utils._fabric.netplan import LASTING, LINK_LOCAL, NETWORK_MANAGER
-from ...module_utils._fabric.rails import Link
-from ...module_utils._fabric.resolve import is_link_local
+from ...module_utils._fabric.rails import RailState, is_link_local
 from ...module_utils._ops.facts import NodeFacts
 from .addressing import foreign_files, our_addresses
 
@@ -58,12 +57,14 @@ def _meaning(text: str) -> dict[str, list[Any]]:
         return {}  # absent or damaged, so it is written anew
 
 
-def _in_force(link: Link, address: str, mtu: int) -> bool:
+def _in_force(link: RailState, address: str, mtu: int) -> bool:
     present = [LINK_LOCAL if is_link_local(one) else one for one in link.ipv4]
     return bool(link.enabled and link.mtu == mtu and present == [address])
 
 
-def plan(host: str, facts: NodeFacts, addresses: Mapping[str, str], mtu: int, revert_after: int) -> Change | None:
+def plan(
+    host: str, facts: NodeFacts, addresses: Mapping[str, str], mtu: int, revert_after: int
+) -> NetworkChange | None:
     """Return the change that gives each cabled netdev its address, or None if all is in force."""
     fabric, management = facts.fabric, facts.system.management.interface
     links = {link.netdev: link for link in fabric.rails}
@@ -79,7 +80,7 @@ def plan(host: str, facts: NodeFacts, addresses: Mapping[str, str], mtu: int, re
     touches = [netdev for netdev in links if netdev in (*wrong, *rewritten, *released, *theirs)]
     _refuse_lockout(host, fabric, management, addresses, touches, replaces)
     rails = {netdev: Addressing(address, mtu) for netdev, address in addresses.items()}
-    return Change(text, fabric.renderer, management, rails, touches, replaces, revert_after)
+    return NetworkChange(text, fabric.renderer, management, rails, touches, replaces, revert_after)
 
 
 def _refuse_lockout(

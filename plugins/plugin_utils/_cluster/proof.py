@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ...module_utils._core.digest import digest
-from ...module_utils._core.findings import Finding
+from ...module_utils._core.errors import Finding
+from ...module_utils._core.records import digest
+from ...module_utils._fabric.cables import Route
 from ...module_utils._fabric.facts import FabricRecord
-from ...module_utils._fabric.reach import Route
-from ...module_utils._nccl.outcome import UNEXPLAINED
+from ...module_utils._nccl.results import UNEXPLAINED
 from ...module_utils._nccl.stored_proof import AllReduce
 from ...module_utils._ops.fabric import Checked
 from ...module_utils._ops.facts import NodeFacts

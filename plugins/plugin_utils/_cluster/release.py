@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils._core import versions
-from ...module_utils._core.digest import digest
-from ...module_utils._core.errors import SparkError
-from ...module_utils._core.findings import Finding
-from ...module_utils._host.facts import SystemFacts
-from ...module_utils._nccl.library import check_library
+from ...module_utils._core.errors import Finding, SparkError
+from ...module_utils._core.records import digest
+from ...module_utils._host.host import SystemFacts
+from ...module_utils._nccl.results import check_library
 from ...module_utils._releases import store
 from ...module_utils._releases.facts import ReleaseFacts, ReleaseRequest
 from ...module_utils._releases.recipe import NIGHTLY, Recipe

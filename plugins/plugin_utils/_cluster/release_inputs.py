@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ...module_utils._core import versions
 from ...module_utils._core.errors import SparkError
-from ...module_utils._releases import lock
+from ...module_utils._releases import packages
 from ...module_utils._releases.recipe import NIGHTLY, Recipe
 from .._config.settings import ReleaseSpec
 from .._knowledge import catalog, releases
@@ -64,7 +64,7 @@ def recipe_of(spec: ReleaseSpec, accelerator: str, cuda_home: str, chosen: str =
 def _from_wheels(recipe: Recipe, spec: ReleaseSpec, version: str) -> Recipe:
     if not (pins := catalog.lock(version)):
         return replace(recipe, version=version)
-    ray = spec.ray or lock.parse(pins)["ray"].version
+    ray = spec.ray or packages.parse_lock(pins)["ray"].version
     return replace(recipe, version=version, ray=ray, lock=pins, lock_platform=catalog.LOCK_PLATFORM)
 
 

@@ -6,10 +6,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ...module_utils._core import versions
-from ...module_utils._core.findings import Finding
-from ...module_utils._host.facts import PROFILE, SystemFacts
+from ...module_utils._core.errors import Finding
 from ...module_utils._host.gpu import CLOCK_UNIT, is_stuck
-from ...module_utils._host.host import FIRST_ORDINARY_UID
+from ...module_utils._host.host import FIRST_ORDINARY_UID, PROFILE, SystemFacts
 from ...module_utils._schema.deployment import Setup
 from .._config.settings import ClusterSettings, HostSettings, Settings, variables_of
 from .._core.selection import ROLES

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
 
-from ...module_utils._models.reuse import Filled
+from ...module_utils._models.reuse import FillResult
 from ...module_utils._transfer.relay import Forward
 from .fabric import FabricNode
 from .model_files import FilesPlan
@@ -86,7 +86,7 @@ class Routes:
     repairs: bool
 
 
-def routes(store: Path, leader: str, plan: FilesPlan, filled: Mapping[str, Filled]) -> Routes:
+def routes(store: Path, leader: str, plan: FilesPlan, filled: Mapping[str, FillResult]) -> Routes:
     """Return where the rest comes from, given each host's result of reusing what it has."""
     whole = {host: set(plan.whole[host]) - set(own.damaged) for host, own in filled.items()}
     # A follower's folder that the inventory names comes from the leader, with the others.

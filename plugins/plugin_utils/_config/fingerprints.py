@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from ...module_utils._core import codec
-from ...module_utils._core.digest import digest
+from ...module_utils._core.records import digest
 from . import settings
 from .settings import RULES, ClusterSettings, HostSettings, ModelSpec, ReleaseSpec
 from .values import VariableNames

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from ...module_utils._core.digest import digest
 from ...module_utils._core.errors import SparkError
 from ...module_utils._core.files import decode_text
 from ...module_utils._core.layout import Layout
+from ...module_utils._core.records import digest
 from .._knowledge import data
 from .flags import Flag
 

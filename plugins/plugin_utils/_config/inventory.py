@@ -13,10 +13,9 @@ from pathlib import Path
 
 from ansible.parsing.splitter import split_args
 
-from ...module_utils._core.errors import SparkError
+from ...module_utils._core.errors import Finding, Severity, SparkError
 from ...module_utils._core.files import decode_text
-from ...module_utils._core.findings import Finding, Severity
-from ...module_utils._core.redact import redact
+from ...module_utils._core.safe_text import redact
 from .._core import resources
 from .settings import Problem
 

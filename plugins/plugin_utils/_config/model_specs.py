@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import Any
 
-from ...module_utils._core.digest import digest
 from ...module_utils._core.errors import SparkError
+from ...module_utils._core.records import digest
 from ...module_utils._schema.deployment import DEFAULT
 from .._knowledge import data
 from . import flags, readers, settings, values

@@ -14,8 +14,8 @@ from urllib.parse import quote, urljoin, urlsplit
 from urllib.request import urlopen
 
 from ...module_utils._core import files, records
-from ...module_utils._core.digest import digest
 from ...module_utils._core.errors import SparkError
+from ...module_utils._core.records import digest
 from . import flag_files
 
 SUFFIX = "-recipes.json"

@@ -12,9 +12,9 @@ from pathlib import Path, PurePosixPath
 from string import Template
 from typing import Any
 
-from ...module_utils._core.digest import digest
 from ...module_utils._core.errors import SparkError
 from ...module_utils._core.layout import Layout
+from ...module_utils._core.records import digest
 from ...module_utils._models import hub
 from ...module_utils._transfer import web
 from .._core import controller

@@ -12,11 +12,10 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cache, partial
 from typing import Any, Literal
 
-from ...module_utils._core.errors import SparkError
-from ...module_utils._core.findings import Finding
+from ...module_utils._core.errors import Finding, SparkError
 from ...module_utils._core.layout import Layout
 from ...module_utils._models.model import Source
-from ...module_utils._ops.log_excerpt import MOST_LINES
+from ...module_utils._ops.journal import MOST_LINES
 from .._core import resources, runtime
 from . import build_readers as build
 from . import gateway_readers, readers, values

@@ -6,8 +6,8 @@ import re
 
 from ansible.utils.display import Display
 
-from ...module_utils._core.findings import Finding
-from ...module_utils._core.terminal import printable
+from ...module_utils._core.errors import Finding
+from ...module_utils._core.safe_text import printable
 from . import wording
 
 _COLORS = {"error": "red", "warning": "yellow", "info": None}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 
-from ...module_utils._core.findings import SEVERITIES, Finding
+from ...module_utils._core.errors import SEVERITIES, Finding
 
 
 def gib(size: float) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ...module_utils._core.findings import Finding, Severity
+from ...module_utils._core.errors import Finding, Severity
 from .._cluster.cluster import Cluster
 from . import certificates, keys
 from .keys import ServerNames

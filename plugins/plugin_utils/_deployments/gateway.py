@@ -8,12 +8,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from ...module_utils._core.digest import digest
 from ...module_utils._core.errors import SparkError
 from ...module_utils._core.layout import Layout
-from ...module_utils._deploy.gateway import GATEWAY, Contents, router_unit
+from ...module_utils._core.records import digest
+from ...module_utils._deploy.gateway import GATEWAY, GatewayContents, router_unit
 from ...module_utils._deploy.gateway_files import HAPROXY, GatewayFiles
-from ...module_utils._deploy.gateway_key import backend_key
+from ...module_utils._deploy.secrets import backend_key
 from ...module_utils._deploy.units import FOLDER
 from ...module_utils._runtime.guard import NO_KEY, WRONG_KEY
 from ...module_utils._schema import gateway as schema
@@ -106,7 +106,9 @@ _NOT_PRIVATE = (
 )
 
 
-def build(gateway: Gateway, layout: Layout, *, keys: Mapping[str, str], token: str, certificate: str) -> Contents:
+def build(
+    gateway: Gateway, layout: Layout, *, keys: Mapping[str, str], token: str, certificate: str
+) -> GatewayContents:
     """Return the contents. `keys` go by their names, and `certificate` is a chain and its key as PEM, or empty."""
     if gateway.has_tls != bool(certificate):
         raise ValueError("A gateway has a certificate exactly if it has TLS.")
@@ -126,12 +128,14 @@ def build(gateway: Gateway, layout: Layout, *, keys: Mapping[str, str], token: s
         "wrong_key": WRONG_KEY,
         "not_private": _NOT_PRIVATE,
     }
-    edition = digest(render("haproxy.cfg.j2", edition="", **variables), certificate)[:16]
+    config_digest = digest(render("haproxy.cfg.j2", config_digest="", **variables), certificate)[:16]
     units = {
         GATEWAY: render("gateway.service.j2", layout=layout, paths=paths, haproxy=HAPROXY),
         router: _router_text(layout, router),
     }
-    return Contents(units, gateway, render("haproxy.cfg.j2", edition=edition, **variables), certificate)
+    return GatewayContents(
+        units, gateway, render("haproxy.cfg.j2", config_digest=config_digest, **variables), certificate
+    )
 
 
 def _router_text(layout: Layout, unit: str) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...module_utils._deploy.secrets import Access, Secrets, fingerprint
-from ...module_utils._host.facts import SystemFacts
+from ...module_utils._host.host import SystemFacts
 from ...module_utils._ops.deployment_facts import ServingFacts
 from .._cluster.cluster import Cluster
 from .._config.gateway_readers import Tls, has_tls

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from ...module_utils._core import codec
-from ...module_utils._core.digest import digest
-from ...module_utils._core.findings import Finding
+from ...module_utils._core.errors import Finding
 from ...module_utils._core.layout import Layout
+from ...module_utils._core.records import digest
 from ...module_utils._monitoring import store
-from ...module_utils._monitoring.services import Contents
+from ...module_utils._monitoring.services import MonitoringContents
 from ...module_utils._monitoring.store import COLLECTOR, EXPORTER, PROMETHEUS, Monitored, MonitoringFiles
 from ...module_utils._schema.gateway import ANONYMOUS, MAIN_KEY
 from .._cluster.cluster import COLLECTOR_MIB, EXPORTER_MIB, MIB, Cluster
@@ -50,7 +50,7 @@ class Monitoring:
     days: int
 
 
-def build(wanted: Monitoring, layout: Layout, host: str) -> Contents:
+def build(wanted: Monitoring, layout: Layout, host: str) -> MonitoringContents:
     node, paths = wanted.nodes[host], MonitoringFiles(layout)
     render = partial(resources.render, wanted=wanted, node=node, layout=layout, paths=paths, store=store, quote=_quote)
     readers = {wanted.exporter_port: node.readers}
@@ -68,13 +68,13 @@ def build(wanted: Monitoring, layout: Layout, host: str) -> Contents:
             "metrics.service.j2",
             command=command,
             memory_mib=COLLECTOR_MIB,
-            edition=digest(codec.encode(node.monitored))[:16],
+            config_digest=digest(codec.encode(node.monitored))[:16],
         ),
-        EXPORTER: render("node-exporter.service.j2", memory_mib=EXPORTER_MIB, edition=digest(node.readers)[:16]),
+        EXPORTER: render("node-exporter.service.j2", memory_mib=EXPORTER_MIB, config_digest=digest(node.readers)[:16]),
     }
     if is_leader:
-        units[PROMETHEUS] = render("prometheus.service.j2", edition=digest(texts)[:16])
-    return Contents(units, node.monitored, texts)
+        units[PROMETHEUS] = render("prometheus.service.j2", config_digest=digest(texts)[:16])
+    return MonitoringContents(units, node.monitored, texts)
 
 
 def _quote(text: str) -> str:

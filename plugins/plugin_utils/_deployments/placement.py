@@ -7,9 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from ...module_utils._core.digest import digest
-from ...module_utils._core.errors import SparkError
-from ...module_utils._core.findings import Finding, Severity
+from ...module_utils._core.errors import Finding, Severity, SparkError
+from ...module_utils._core.records import digest
 from ...module_utils._schema.deployment import DEFAULT
 from .._cluster import fabric_groups
 from .._config.settings import ModelSpec

@@ -7,9 +7,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
-from ...module_utils._core.errors import SparkError
-from ...module_utils._core.findings import Finding, Severity
-from ...module_utils._deploy.presence import Contents
+from ...module_utils._core.errors import Finding, Severity, SparkError
+from ...module_utils._deploy.presence import DeploymentContents
 from ...module_utils._ops.deployment_facts import DeploymentFacts
 from ...module_utils._schema.deployment import DEFAULT, Executor, Policy, Setup, SetupSummary
 from ...module_utils._schema.status import Phase
@@ -82,7 +81,7 @@ def _plan_one(cluster: ServingCluster, deployment: DeploymentPlan, inputs: Setup
     outdated = [
         host
         for host, own in zip(setup.hosts, nodes, strict=True)
-        if ray or serve or own.contents_stamp != Contents(units, policy, planned[host]).stamp
+        if ray or serve or own.contents_stamp != DeploymentContents(units, policy, planned[host]).stamp
     ]
     return replace(
         deployment,

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 
 from ...module_utils._core import codec, versions
-from ...module_utils._core.digest import digest
 from ...module_utils._core.layout import Layout
-from ...module_utils._core.redact import is_secret_name
+from ...module_utils._core.records import digest
+from ...module_utils._core.safe_text import is_secret_name
 from ...module_utils._deploy.store import unit_name
 from ...module_utils._runtime import gdn_kernels
 from ...module_utils._runtime.commands import MEDIA_FLAG, MEDIA_VARIABLE

@@ -7,8 +7,7 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ...module_utils._core.errors import SparkError
-from ...module_utils._core.findings import Finding
+from ...module_utils._core.errors import Finding, SparkError
 from ...module_utils._schema.deployment import Task
 from ...module_utils._schema.tuning import Candidate
 from .._cluster import fabric_groups

@@ -10,12 +10,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...module_utils._core import codec
-from ...module_utils._core.errors import SparkError
-from ...module_utils._core.findings import Finding
+from ...module_utils._core.errors import Finding, SparkError
 from ...module_utils._schema.deployment import Executor, Setup, Task, with_safer
 from ...module_utils._schema.tuning import Candidate, Option, Scope, Tuned
 from ...module_utils._tune.load import LEAST_LONG_CONTEXT
-from ...module_utils._tune.record import Order
+from ...module_utils._tune.record import TuneOrder
 from .._config import flags
 from .._config.flags import Flags
 from .._engine import command_line
@@ -37,7 +36,7 @@ class TunePlan:
     hosts: list[str]
     others: list[str]
     refusal: str = ""
-    order: Order | None = None
+    order: TuneOrder | None = None
     differences: dict[str, dict[str, Any]] = field(default_factory=dict)
     load_seconds: float = 0
 
@@ -95,7 +94,7 @@ def _new(
     found = _grid(cluster, placement, inputs, present)
     if not found.differences:
         return replace(tune, refusal="Your own flags and settings leave nothing to try. Remove those that may vary.")
-    order = Order(
+    order = TuneOrder(
         scope=scope(placement),
         present=found.present,
         options=found.options,

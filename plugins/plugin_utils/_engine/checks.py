@@ -7,7 +7,7 @@ import difflib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from ...module_utils._core.findings import Finding
+from ...module_utils._core.errors import Finding
 from .._cluster import release_inputs
 from .._config import flag_checks, flag_files
 from .._config.flag_checks import Mistake

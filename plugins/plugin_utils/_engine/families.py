@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...module_utils._core import versions
-from ...module_utils._core.findings import Finding
+from ...module_utils._core.errors import Finding
 from ...module_utils._models.model import Tokenizer
 from ...module_utils._schema.deployment import Task
 from .._cluster.models import ModelPlan

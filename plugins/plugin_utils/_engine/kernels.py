@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ...module_utils._core import versions
-from ...module_utils._core.findings import Finding, raise_errors
+from ...module_utils._core.errors import Finding, raise_errors
 from ...module_utils._releases.fatbin import FLASH_ATTENTION
-from ...module_utils._releases.recipe import Outcome
+from ...module_utils._releases.recipe import ReleaseJobResult
 from .._cluster import release_inputs
 from .._cluster.cluster import Cluster
 from .._cluster.release import ReleasePlan
@@ -168,7 +168,7 @@ def _summary(
         yield f"the driver compiles FlashAttention 2 for {_purposes(needs, FLASH_ATTENTION)} at first use, for minutes"
 
 
-def of_check(result: Outcome, driver: str, fixes: Mapping[str, str]) -> str:
+def of_check(result: ReleaseJobResult, driver: str, fixes: Mapping[str, str]) -> str:
     """Return what was shown. A refusal is raised, with the fix for its family."""
     findings = [
         Finding(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ...module_utils._core.findings import Finding
+from ...module_utils._core.errors import Finding
 from .._config.flags import Flags
 from .._knowledge.releases import Version
 from .._sizing import cache, fit

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
-from ...module_utils._core.findings import Finding
+from ...module_utils._core.errors import Finding
 from .._config import flags, values
 from .._config.flags import Flags
 from .._config.values import VariableNames

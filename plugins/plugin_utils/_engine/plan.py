@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from ...module_utils._core.errors import SparkError
-from ...module_utils._core.findings import Finding
+from ...module_utils._core.errors import Finding, SparkError
 from ...module_utils._core.layout import Layout
 from ...module_utils._schema.deployment import Executor, SaferChoice, Task
 from .._cluster import fabric_groups

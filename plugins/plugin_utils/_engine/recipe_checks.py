@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ...module_utils._core.findings import Finding
+from ...module_utils._core.errors import Finding
 from ...module_utils._schema.deployment import SetupSummary
 from .._cluster.cluster import Cluster
 from .._cluster.models import ModelPlan

@@ -7,8 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...module_utils._core import versions
-from ...module_utils._core.errors import SparkError
-from ...module_utils._core.findings import Finding
+from ...module_utils._core.errors import Finding, SparkError
 from ...module_utils._releases.probe_models import UNKNOWN
 from ...module_utils._releases.recipe import ModelHints
 from .._cluster import release_inputs

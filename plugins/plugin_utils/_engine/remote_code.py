@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 
 from ...module_utils._core import versions
-from ...module_utils._core.findings import Finding
+from ...module_utils._core.errors import Finding
 from .._cluster import release_inputs
 from .._cluster.models import ModelPlan
 from .._config.flags import Flags

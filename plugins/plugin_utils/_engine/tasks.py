@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils._core import versions
-from ...module_utils._core.findings import Finding
+from ...module_utils._core.errors import Finding
 from ...module_utils._models.model import TokenLimits
 from ...module_utils._releases.recipe import AUDIO
 from ...module_utils._schema.deployment import Task

@@ -1,11 +1,12 @@
-"""A benchmark's report, its verdict, the likely causes of a slow one, and the earlier reports."""
+"""A benchmark's report, its verdict, the likely causes of a slow one, and its comparison with earlier ones."""
 
 from __future__ import annotations
 
 import json
 import statistics
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from ...module_utils._nccl.stored_proof import StoredProof
 from ...module_utils._ops.facts import NodeFacts
 from ...module_utils._runtime.bench import public_arguments
 from ...module_utils._runtime.bench_rows import Row
-from ...module_utils._runtime.bench_runs import Wait
+from ...module_utils._runtime.bench_runs import Sample, Wait
 from ...module_utils._schema.deployment import SetupSummary, Task
 from .._core.wording import gib
 
@@ -27,6 +28,21 @@ _NEAR_PUBLISHED = 0.75
 # Of the memory ceiling. Dense models come close to it, and mixtures of experts to a third or so.
 _NEAR_CEILING = 0.25
 
+# Owners lose about 1% at the first. A busy GB10 runs near 2400 MHz, where its power cap holds it.
+_HARMLESS_CAP_MHZ, _LOW_MHZ = 2200, 1800
+_THROTTLES = {
+    "sw_thermal_slowdown": "heat",
+    "hw_thermal_slowdown": "heat",
+    "hw_power_brake_slowdown": "its power supply",
+}
+
+KEPT = 20
+
+# A change counts if it is this large, and if this share of the requests went the same way.
+_LEAST_CHANGE = 0.03
+_AGREEING = 0.9
+_DECODE, _OVERALL, _PREFILL = attrgetter("decode_speed"), attrgetter("overall_speed"), attrgetter("prefill_speed")
+
 
 @dataclass(frozen=True)
 class NodeReport:
@@ -35,7 +51,7 @@ class NodeReport:
 
 
 @dataclass(frozen=True)
-class Report:
+class BenchReport:
     """A result, as sparks-bench.json has it. The ceiling and the published figure are without speculation."""
 
     date: str
@@ -128,15 +144,6 @@ def verdict(
     return f"This is as it should be: {said}."
 
 
-# Owners lose about 1% at the first. A busy GB10 runs near 2400 MHz, where its power cap holds it.
-_HARMLESS_CAP_MHZ, _LOW_MHZ = 2200, 1800
-_THROTTLES = {
-    "sw_thermal_slowdown": "heat",
-    "hw_thermal_slowdown": "heat",
-    "hw_power_brake_slowdown": "its power supply",
-}
-
-
 def likely_causes(
     setup: SetupSummary, facts: Mapping[str, NodeFacts], arguments: Sequence[str], watched: Sequence[Activity]
 ) -> list[str]:
@@ -183,16 +190,13 @@ def _of_setup(setup: SetupSummary, given: Mapping[str, str]) -> Iterator[str]:
         yield "Its pipeline stages take turns on one stream. --tags tune tries tensor parallelism."
 
 
-KEPT = 20
-
-
-def earlier_reports(path: Path, secrets: Sequence[str]) -> list[Report]:
+def earlier_reports(path: Path, secrets: Sequence[str]) -> list[BenchReport]:
     """Return the stored reports, newest first. Format 1 has one result, whose flags are not redacted."""
     try:
         if (data := records.load(path, dict[str, Any], FORMAT)) is None:
             return []
-        latest = replace(codec.decode(Report, data), format=FORMAT if "earlier" in data else 1)
-        found = [latest, *codec.decode(list[Report], data.get("earlier", []))]
+        latest = replace(codec.decode(BenchReport, data), format=FORMAT if "earlier" in data else 1)
+        found = [latest, *codec.decode(list[BenchReport], data.get("earlier", []))]
     except codec.CodecError as error:
         raise records.DamagedFileError(path, error.message) from None
     except OSError as error:
@@ -200,5 +204,112 @@ def earlier_reports(path: Path, secrets: Sequence[str]) -> list[Report]:
     return [replace(report, arguments=public_arguments(report.arguments, secrets)) for report in found]
 
 
-def history_text(report: Report, earlier: Sequence[Report]) -> str:
+def history_text(report: BenchReport, earlier: Sequence[BenchReport]) -> str:
     return json.dumps({**codec.encode(report), "earlier": codec.encode(earlier[:KEPT])}, indent=1) + "\n"
+
+
+@dataclass(frozen=True)
+class Change:
+    """One figure before and after. Of `requests` that both results timed, `agreeing` moved as the figure did."""
+
+    name: str
+    before: float
+    after: float
+    agreeing: int
+    requests: int
+
+    @property
+    def share(self) -> float:
+        return self.after / self.before - 1
+
+    @property
+    def verdict(self) -> str:
+        if not self.requests:
+            return ""
+        if abs(self.share) < _LEAST_CHANGE:
+            return "about the same"
+        said = f"{'faster' if self.share > 0 else 'slower'} in {self.agreeing} of {self.requests} requests"
+        return said if self.agreeing >= _AGREEING * self.requests else f"unclear: {said}"
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A flag, variable or version that differs. None stands for a flag that is absent."""
+
+    name: str
+    before: str | None
+    after: str | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Two results side by side. `left_out` names the figures that were asked otherwise, or had failed requests."""
+
+    before: BenchReport
+    changes: list[Change]
+    left_out: list[str]
+    differences: list[Difference]
+
+
+@dataclass(frozen=True)
+class _Figure:
+    name: str
+    row: Row
+    value: float
+    of_request: Callable[[Sample], float]
+
+
+def _figures(report: BenchReport) -> Iterator[_Figure]:
+    for row in report.sets:
+        yield _Figure(f"{row.name}, one stream", row, row.stream_tokens_per_second, _DECODE)
+    for row in report.rows:
+        value = row.tokens_per_second if row.task is Task.GENERATE else row.requests_per_second
+        yield _Figure(f"all of {row.concurrency} at once", row, value, _OVERALL)
+    for row in report.documents:
+        yield _Figure(f"prefill of {row.name}", row, row.prefill_tokens_per_second, _PREFILL)
+
+
+def is_alike(old: Row, new: Row) -> bool:
+    return bool(old.workload) and old.workload == new.workload and not (old.failed or new.failed)
+
+
+def _change(before: BenchReport, new: _Figure) -> Change | None:
+    alike = (old for old in _figures(before) if old.of_request is new.of_request and is_alike(old.row, new.row))
+    if not (old := next(alike, None)) or not (old.value and new.value):
+        return None
+    pairs = zip(map(old.of_request, old.row.samples), map(new.of_request, new.row.samples), strict=False)
+    moves = [now - then for then, now in pairs if then and now]
+    agreeing = sum(move * (new.value - old.value) > 0 for move in moves)
+    return Change(new.name, old.value, new.value, agreeing, len(moves))
+
+
+def compare(report: BenchReport, earlier: Sequence[BenchReport]) -> Comparison | None:
+    """Return the comparison with the latest result that allows one. `earlier` has the newest first."""
+    for before in (one for one in earlier if one.model == report.model):
+        found = [(figure.name, _change(before, figure)) for figure in _figures(report)]
+        if changes := [change for _, change in found if change]:
+            left_out = [name for name, change in found if not change]
+            return Comparison(before, changes, left_out, _differences(before, report))
+    return None
+
+
+def obstacle(report: BenchReport, before: BenchReport) -> str:
+    """Return why two results have nothing to compare."""
+    if before.model != report.model:
+        return f"it is of {before.model}"
+    if before.format == 1:
+        return "it was measured with random tokens, by an earlier release"
+    if before.output_tokens != report.output_tokens:
+        return f"its answers had up to {before.output_tokens} tokens, and these {report.output_tokens}"
+    for one, whose in ((before, "its"), (report, "this run's")):
+        if any(figure.row.failed for figure in _figures(one)):
+            return f"some of {whose} requests failed"
+    return "it had other prompts, lengths or numbers at once"
+
+
+def _differences(before: BenchReport, after: BenchReport) -> list[Difference]:
+    old, new = (
+        {**command_line.values(one.arguments), **one.variables, "nodes": ", ".join(one.nodes), **one.versions}
+        for one in (before, after)
+    )
+    return [Difference(name, old.get(name), new.get(name)) for name in {**old, **new} if old.get(name) != new.get(name)]

@@ -14,9 +14,8 @@ from ...module_utils._runtime.bench_rows import Row
 from ...module_utils._runtime.bench_runs import Wait
 from ...module_utils._schema.deployment import Task
 from .._core import wording
-from . import bench_comparison
-from .bench import Report, one_stream
-from .bench_comparison import Change, Comparison, is_alike
+from . import bench
+from .bench import BenchReport, Change, Comparison, is_alike, one_stream
 
 _LISTED = 5
 _LONGEST_VALUE = 300
@@ -100,7 +99,7 @@ def _request(row: Row) -> dict[str, str]:
     }
 
 
-def _figures(report: Report) -> list[str]:
+def _figures(report: BenchReport) -> list[str]:
     tables = [(report.sets, _set), (report.rows, _mix), (report.documents, _document)]
     return [
         line
@@ -133,11 +132,11 @@ def _value(value: str | None) -> str:
     return "not set" if value is None else _code(_short(value)) if value else "set"
 
 
-def _before_and_after(report: Report, earlier: Sequence[Report], compared: Comparison | None) -> list[str]:
+def _before_and_after(report: BenchReport, earlier: Sequence[BenchReport], compared: Comparison | None) -> list[str]:
     lines = ["## Before and after", ""]
     if not compared or compared.before is not earlier[0]:
         lines += [
-            f"The last result, of {earlier[0].when}, is not compared: {bench_comparison.obstacle(report, earlier[0])}.",
+            f"The last result, of {earlier[0].when}, is not compared: {bench.obstacle(report, earlier[0])}.",
             "",
         ]
     if not compared:
@@ -156,7 +155,7 @@ def _before_and_after(report: Report, earlier: Sequence[Report], compared: Compa
     return lines + _table(differences, texts=3)
 
 
-def _past(report: Report) -> dict[str, str]:
+def _past(report: BenchReport) -> dict[str, str]:
     generates = report.task is Task.GENERATE
     best = max((row.tokens_per_second if generates else row.requests_per_second for row in report.rows), default=0)
     return {
@@ -168,7 +167,7 @@ def _past(report: Report) -> dict[str, str]:
     }
 
 
-def _setup(report: Report) -> list[str]:
+def _setup(report: BenchReport) -> list[str]:
     lines = ["## Set-up", "", f"- Method: {_METHODS[report.task].format(report.input_tokens, report.output_tokens)}"]
     if ceiling := report.ceiling_tokens_per_second:
         drafted = report.speculative_ceiling_tokens_per_second
@@ -186,7 +185,9 @@ def _setup(report: Report) -> list[str]:
     return [*lines, ""]
 
 
-def markdown(report: Report, earlier: Sequence[Report] = (), compared: Comparison | None = None, plot: str = "") -> str:
+def markdown(
+    report: BenchReport, earlier: Sequence[BenchReport] = (), compared: Comparison | None = None, plot: str = ""
+) -> str:
     """Return the report's page. `plot` is the name of the picture beside the page."""
     lines = [f"# {report.model} on {len(report.nodes)} x {report.versions['gpu']}", "", *_figures(report)]
     if report.waits:
@@ -244,7 +245,7 @@ def _stroke(line: _Line, points: Sequence[tuple[float, float]]) -> str:
     return f'<polyline points="{path}" fill="none" stroke="{line.color}" stroke-width="2"{dashes}/>'
 
 
-def svg(report: Report, before: Report | None) -> str:
+def svg(report: BenchReport, before: BenchReport | None) -> str:
     alike = [old for old in before.rows if any(is_alike(old, new) for new in report.rows)] if before else []
     lines = [*_lines(report.rows, report.task, is_earlier=False), *_lines(alike, report.task, is_earlier=True)]
     levels = sorted({row.concurrency for row in report.rows})

@@ -6,11 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ...module_utils._core import codec
-from ...module_utils._core.findings import Finding
-from ...module_utils._core.terminal import printable
-from ...module_utils._ops.examine import Exam
+from ...module_utils._core.errors import Finding
+from ...module_utils._core.safe_text import printable
+from ...module_utils._ops.examine import Exam, Log
 from ...module_utils._ops.facts import NodeFacts
-from ...module_utils._ops.logs import Log
 from .._core import wording
 from .._core.resources import require
 from .._knowledge import failures

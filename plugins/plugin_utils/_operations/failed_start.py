@@ -5,8 +5,8 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterator, Mapping
 
-from ...module_utils._ops.deployment_log import Logged
-from ...module_utils._runtime import log_errors
+from ...module_utils._ops.start import Logged
+from ...module_utils._runtime import process
 from ...module_utils._schema.deployment import Failure
 from .._deployments.history import SwitchPlan
 from .._deployments.rollout import Step
@@ -75,7 +75,7 @@ def _known_kinds(failure: Failure, logs: Mapping[str, Logged], hosts_by_address:
     for host, log in logs.items():
         for line in log.text.splitlines(keepends=True):
             if not line.startswith("spark: "):  # ours only repeat a rank's
-                by_host.setdefault(hosts_by_address.get(log_errors.remote_address(line), host), []).append(line)
+                by_host.setdefault(hosts_by_address.get(process.remote_address(line), host), []).append(line)
     found: dict[str, str] = {}
     for host, text in ((failure.host, [failure.lines] if failure.error else []), *by_host.items()):
         for kind in explain(text):

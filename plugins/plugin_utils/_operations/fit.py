@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...module_utils._core.findings import Finding
-from ...module_utils._core.redact import redact
+from ...module_utils._core.errors import Finding
+from ...module_utils._core.safe_text import redact
 from ...module_utils._models.facts import ModelFacts
 from ...module_utils._models.model import Model
 from .. import _planner

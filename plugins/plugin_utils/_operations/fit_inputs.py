@@ -10,14 +10,13 @@ from itertools import count, islice
 from typing import Any
 
 from ...module_utils._core.errors import SparkError
+from ...module_utils._fabric.cables import Survey
 from ...module_utils._fabric.facts import FabricFacts
 from ...module_utils._fabric.netplan import FileSummary
-from ...module_utils._fabric.rails import Link
-from ...module_utils._fabric.survey import Survey
-from ...module_utils._host.facts import SystemFacts
+from ...module_utils._fabric.rails import RailState
 from ...module_utils._host.gpu import Gpu
-from ...module_utils._host.host import Management
-from ...module_utils._host.memory import Memory
+from ...module_utils._host.host import Management, SystemFacts
+from ...module_utils._host.resources import Memory
 from ...module_utils._models import folder, harmony, hub
 from ...module_utils._models.facts import ModelFacts, ModelRequest
 from ...module_utils._models.model import CONTROLLER, Model, ModelError, ModelProblem, Source
@@ -98,7 +97,7 @@ def _netdev(port: int) -> str:
 
 def _fabric(host: str, number: int, cables: list[Cable]) -> FabricFacts:
     rails = [
-        Link(
+        RailState(
             device=f"rocep1s0f{cable[host]}",
             netdev=_netdev(cable[host]),
             port=cable[host],

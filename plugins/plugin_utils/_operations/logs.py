@@ -13,9 +13,8 @@ from datetime import datetime
 from typing import Any
 
 from ...module_utils._core import codec
-from ...module_utils._ops import log_excerpt
-from ...module_utils._ops.journal import Journal
-from ...module_utils._ops.log_excerpt import MOST_LINES, Line
+from ...module_utils._ops import journal
+from ...module_utils._ops.journal import MOST_LINES, Journal, Line
 from .._config.settings import ClusterSettings
 from .._core.wording import count
 
@@ -81,7 +80,7 @@ def merge(hosts: Sequence[str], fetched: Mapping[str, Fetched], settings: Cluste
     streams = [list(_without_copies(one.lines, own, ahead.get(host, 0))) for host, one in journals.items()]
     lines = list(heapq.merge(*streams, key=lambda line: line.time))
     return Merged(
-        lines=(log_excerpt.newest if settings.spark_logs_all else log_excerpt.choose)(lines, settings.spark_logs_lines),
+        lines=(journal.newest if settings.spark_logs_all else journal.choose)(lines, settings.spark_logs_lines),
         routine=sum(one.routine for one in journals.values()),
         missing={host: answer.fault for host, answer in answers.items() if answer.fault},
         ahead=ahead,

@@ -8,8 +8,8 @@ import socket
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
-from ...module_utils._core.findings import Finding
-from ...module_utils._ops.facts import NodeFacts, Request
+from ...module_utils._core.errors import Finding
+from ...module_utils._ops.facts import FactsRequest, NodeFacts
 from .._cluster import models, release, system
 from .._config.settings import Credentials, Settings
 from .._core import selection
@@ -30,10 +30,10 @@ class Look:
 
 def request(
     settings: Settings, credentials: Credentials, selected: Collection[str], *, leader: bool, alone: bool
-) -> Request:
+) -> FactsRequest:
     parts = selection.parts(selected)
     has_models = "models" in selected or ("model" in parts and settings.cluster.models)
-    return Request(
+    return FactsRequest(
         brief=set(selected) <= set(selection.BRIEF),
         probe=bool({"status", "doctor"} & set(selected)),
         cuda_home=settings.host.spark_cuda_home,

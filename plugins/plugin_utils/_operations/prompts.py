@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ...module_utils._core.errors import SparkError
 from ...module_utils._core.files import decode_text
-from ...module_utils._schema.prompts import PromptSet
+from ...module_utils._schema.tuning import PromptSet
 from .._config import flag_files
 from .._core.resources import load_yaml
 

@@ -8,7 +8,7 @@ from datetime import datetime, timezone
 
 from cryptography import x509
 
-from ...module_utils._core.findings import Finding
+from ...module_utils._core.errors import Finding
 from ...module_utils._ops.client_view import Answer, ClientView
 from ...module_utils._ops.deployment_facts import Load
 from ...module_utils._ops.facts import NodeFacts

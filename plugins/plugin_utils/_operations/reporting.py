@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import replace
 
-from ...module_utils._core.errors import SparkError
-from ...module_utils._core.findings import Finding
+from ...module_utils._core.errors import Finding, SparkError
 from .._cluster import model_store
 from .._core import wording
 from .._core.output import say, say_finding

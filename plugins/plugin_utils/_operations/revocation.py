@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...module_utils._core.findings import Finding
+from ...module_utils._core.errors import Finding
 from .._cluster import system
 from .._cluster.cluster import Cluster
 from .._core import wording

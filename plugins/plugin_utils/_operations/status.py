@@ -7,10 +7,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...module_utils._core import codec
-from ...module_utils._core.findings import Finding
-from ...module_utils._deploy import usage
-from ...module_utils._deploy.activity import Hour
-from ...module_utils._deploy.usage import Usage
+from ...module_utils._core.errors import Finding
+from ...module_utils._deploy import activity
+from ...module_utils._deploy.activity import Hour, Usage
 from ...module_utils._ops.deployment_facts import DeploymentFacts, Load
 from ...module_utils._ops.facts import NodeFacts
 from ...module_utils._schema.deployment import DEFAULT
@@ -131,7 +130,7 @@ def gather(hosts: Sequence[str], facts: Mapping[str, NodeFacts], names: Sequence
     open_ports = list(reach.of_firewalls(facts))
     if health == "serving" and open_ports:
         detail += ", but with no firewall"
-    counts = usage.summed(*(own.serve.usage for own in facts.values()))
+    counts = activity.summed(*(own.serve.usage for own in facts.values()))
     return ClusterStatus(health, detail, deployments, nodes, url, gateway, counts, findings=[*met, *open_ports])
 
 

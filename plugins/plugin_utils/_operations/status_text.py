@@ -5,9 +5,8 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterator
 
-from ...module_utils._core.terminal import printable
-from ...module_utils._deploy.activity import Hour
-from ...module_utils._deploy.usage import Usage
+from ...module_utils._core.safe_text import printable
+from ...module_utils._deploy.activity import Hour, Usage
 from .._core.wording import count, gib, text_table
 from .status import FAILED_START, INCIDENT_DAYS, ClusterStatus, DeploymentStatus, NodeStatus
 

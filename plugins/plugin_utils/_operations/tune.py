@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ...module_utils._ops.tune import Account
+from ...module_utils._ops.tune import TuneProgress
 from ...module_utils._schema.deployment import DEFAULT
 from ...module_utils._schema.tuning import Goal, Trial, Verdict
 from ...module_utils._tune import stage, tuner
-from ...module_utils._tune.record import Order
+from ...module_utils._tune.record import TuneOrder
 from .._config import flags
 from .._core import wording
 from .._deployments.tuning import TunePlan
@@ -54,7 +54,7 @@ class Winner:
 
 
 @dataclass(frozen=True)
-class Report:
+class TuneReport:
     """A tune's result. With no `winner`, the present set-up stays. A round has so many `requests`."""
 
     date: str
@@ -76,11 +76,11 @@ class Report:
     context_tokens: int = 0
 
 
-def of(account: Account, gpu: str) -> Report:
+def of(account: TuneProgress, gpu: str) -> TuneReport:
     order, ending = account.order, account.ending
     assert order
     assert ending
-    return Report(
+    return TuneReport(
         date=time.strftime("%Y-%m-%d"),
         model=order.scope.model,
         release=order.scope.release,
@@ -100,11 +100,11 @@ def of(account: Account, gpu: str) -> Report:
     )
 
 
-def _changes(order: Order, trial: Trial) -> list[str]:
+def _changes(order: TuneOrder, trial: Trial) -> list[str]:
     return [name for name in trial.candidate.choices.values() if name not in order.present.choices.values()]
 
 
-def _trial(order: Order, trial: Trial) -> TrialReport:
+def _trial(order: TuneOrder, trial: Trial) -> TrialReport:
     return TrialReport(
         changes=_changes(order, trial),
         flags=trial.candidate.flags,
@@ -120,7 +120,7 @@ def _trial(order: Order, trial: Trial) -> TrialReport:
     )
 
 
-def _winner(order: Order, present: Trial, best: Trial) -> Winner:
+def _winner(order: TuneOrder, present: Trial, best: Trial) -> Winner:
     changes = _changes(order, best)
     return Winner(
         changes=changes,
@@ -137,7 +137,7 @@ _GOALS = {"stream": "one stream", "throughput": "throughput", "agents": "agents"
 _LONGEST_NOTE = 300
 
 
-def announcement(name: str, tune: TunePlan, so_far: Account) -> str:
+def announcement(name: str, tune: TunePlan, so_far: TuneProgress) -> str:
     order = tune.order
     assert order
     if so_far.ending:
@@ -160,7 +160,7 @@ def announcement(name: str, tune: TunePlan, so_far: Account) -> str:
     return "\n".join(lines)
 
 
-def markdown(report: Report, entry: str) -> str:
+def markdown(report: TuneReport, entry: str) -> str:
     winner, rounds = report.winner, f"{tuner.ROUNDS} rounds, or {tuner.REPEAT_ROUNDS} in a repeat"
     requests = wording.count(report.requests, "request")
     other = "On short prompts" if report.goal == "agents" else "At a long context"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._core.errors import SparkError
-from ...module_utils._deploy.gateway import Contents
+from ...module_utils._deploy.gateway import GatewayContents
 from ...module_utils._deploy.secrets import Access, Secrets
 from ...module_utils._schema.gateway import MAIN_KEY, Gateway
 from .._deployments import gateway
@@ -42,7 +42,7 @@ def is_served(plan: ClusterPlan, secrets: Secrets) -> bool:
     return has_gateway(plan, rollout.gateway.host, gateway_contents(plan, rollout.gateway.final, secrets))
 
 
-def gateway_contents(plan: ClusterPlan, record: Gateway, secrets: Secrets) -> Contents:
+def gateway_contents(plan: ClusterPlan, record: Gateway, secrets: Secrets) -> GatewayContents:
     """Return the gateway's files and units."""
     access = secrets.access or Access()
     if record.has_tls and not access.certificate:
@@ -56,7 +56,7 @@ def gateway_contents(plan: ClusterPlan, record: Gateway, secrets: Secrets) -> Co
     )
 
 
-def has_gateway(plan: ClusterPlan, host: str, contents: Contents) -> bool:
+def has_gateway(plan: ClusterPlan, host: str, contents: GatewayContents) -> bool:
     """Return whether the host is known to run this gateway. Only this run's own changes can have outdated the facts."""
     is_untouched = not any(one.steps or one.teardowns for one in plan.rollouts.values())
     return is_untouched and plan.facts[host].serve.gateway.stamp == contents.stamp

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
+from ...module_utils._models.contents import declares_mtp
 from ...module_utils._models.model import Mtp
-from ...module_utils._models.mtp import declared
 from .config import Config, dtype_bytes
 from .layers import Layer
 
@@ -102,7 +102,7 @@ def is_mtp_loadable(config: Config, mtp: Mtp) -> bool:
 
     It quantizes every module that the config does not exempt, and then cannot use that module's plain tensors.
     """
-    if not mtp.modules or declared(config.whole) is False:
+    if not mtp.modules or declares_mtp(config.whole) is False:
         return False
     if not quantization(config):
         return mtp.modules == mtp.plain

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.gpu import Activity
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.tenants import Rival
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.processes import Rival
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._nccl.stored_proof import AllReduce, StoredProof
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench_runs
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_client import Fitter

@@ -10,7 +10,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import secr
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import SaferChoice, Slots
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.prompts import PromptSet
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.tuning import PromptSet
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import prompts
 from lab import goal
 from lab.scripted_openai import KEY, Script, serving, text_of, tokens_of
@@ -22,7 +22,7 @@ SAFER = SaferChoice("eager", "", "--compilation-config", ["--enforce-eager"])
 def measure(script, root, sets, answer):
     layout = Layout(getpass.getuser(), *(str(root / name) for name in ("opt", "data", "etc", "run")))
     planned = goal.ranks(goal.plan(goal.sparks()))[0].setup
-    load = bench.Load("default", [1, 4], 512, answer, sets, prompts.passages())
+    load = bench.BenchLoad("default", [1, 4], 512, answer, sets, prompts.passages())
     (root / "job").mkdir()
     with serving(script):
         setup = replace(

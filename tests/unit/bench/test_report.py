@@ -18,7 +18,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.deployment_fac
     Unit,
 )
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import bench_rows
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench import Measured
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench import BenchFigures
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_client import Drafts, Prompt
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_rows import Row
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_runs import (
@@ -78,7 +78,7 @@ def row(name, speeds, concurrency=1, text="a", answer=101, drafts=0):
 def measured(speeds=(19, 20, 21), arguments=("--max_num_seqs=4",), **asked):
     rows = [row("mix", speeds, **asked), row("mix", [speed * 0.7 for speed in speeds], 4, **asked)]
     sets, documents = [row("edits", speeds, **asked)], [row("512 tokens", speeds, **asked)]
-    return Measured(rows, 512, asked.get("answer", 101), sets, documents, arguments=list(arguments))
+    return BenchFigures(rows, 512, asked.get("answer", 101), sets, documents, arguments=list(arguments))
 
 
 @pytest.fixture
@@ -184,7 +184,7 @@ def test_a_longer_context_leaves_out_the_long_prompt_alone(run):
 def test_an_embedding_model_is_compared_by_its_requests_and_needs_no_prompts(run):
     for rate in (10, 15):
         rows = [Row(2, 0, 5, 6, 0, 900, rate, Task.EMBED, workload="same")]
-        page = run(Measured(rows, 512, 0), task=Task.EMBED, spark_bench_prompts=["absent.txt"])
+        page = run(BenchFigures(rows, 512, 0), task=Task.EMBED, spark_bench_prompts=["absent.txt"])
     assert cells(page, "all of 2 at once") == ["10", "15", "+50%"]
 
 

@@ -6,11 +6,11 @@ from types import SimpleNamespace
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._nccl import environment, library
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import servers
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._nccl import environment, results
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import examine
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma import health, measure
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma.interfaces import Interface
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma.ports import Gid, Port
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma.health import Gid, Port
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma.links import Interface
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import install
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import proof, system
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
@@ -69,11 +69,11 @@ def test_the_kernel_and_the_library():
     assert ids(health.check_kho("CmaTotal: 0 kB\nCmaFree: 9000 kB\n", "7.0")) == ["kernel-kho-enomem"]
     assert ids(health.check_kho("CmaTotal: 9000 kB\nCmaFree: 9000 kB\n", "7.0")) == []
     assert [ids(health.check_memlock(limit)) for limit in (8 << 20, -1)] == [["memlock-low"], []]
-    assert [ids(library.check_library(version, "aarch64", {})) for version in ("2.28.9", "2.30.7")] == [
+    assert [ids(results.check_library(version, "aarch64", {})) for version in ("2.28.9", "2.30.7")] == [
         ["nccl-arm-deadlock"],
         [],
     ]
-    assert ids(library.check_library("2.29.7", "aarch64", {"NCCL_IB_SUBNET_AWARE_ROUTING": "1"})) == [
+    assert ids(results.check_library("2.29.7", "aarch64", {"NCCL_IB_SUBNET_AWARE_ROUTING": "1"})) == [
         "qp-peer-unreachable"
     ]
 
@@ -102,7 +102,7 @@ def test_the_planned_environment_passes_our_own_checks_and_a_guides_does_not(lea
 def test_a_ray_started_by_hand_and_ours(leader):
     def raylet(env, memlock):
         process = SimpleNamespace(pid=1, command="raylet --node_ip_address=192.168.100.1")
-        return ids(servers.check_server(servers.Server("raylet", process, env, 999, memlock, True, None), rdma=True))
+        return ids(examine.check_server(examine.Server("raylet", process, env, 999, memlock, True, None), rdma=True))
 
     assert raylet({"VLLM_HOST_IP": "192.0.2.1"}, 8 << 20) == [
         "memlock-low",

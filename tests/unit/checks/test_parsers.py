@@ -53,7 +53,7 @@ def test_any_text_gives_a_result_of_the_right_shape(text):
 def test_no_long_repetition_makes_a_parser_hang(request):
     """Quadratic work on these would take hours, so the limit is no measure of speed."""
     script = f"""
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._nccl.log import read_transport
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._nccl.results import read_transport
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma import links, measure
 for piece in {PIECES!r}:
     text = "#bytes " + piece * (200_000 // len(piece)) + " port 1 ==> x (Up)"

@@ -13,7 +13,7 @@ import pytest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import account, files
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import host, memory
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import host, resources
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import reuse
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Model
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import store as releases
@@ -38,8 +38,8 @@ class Scene:
         self.folder = self.layout.models / "model"
 
     def reuse(self):
-        model = Model("k", "m", "model", [manifest.Entry("config.json", 2)], origin=str(self.origin))
-        return reuse.prepare(self.layout, reuse.Order([model], host.ROOT, {}, leader=True), print)
+        model = Model("k", "m", "model", [manifest.FileEntry("config.json", 2)], origin=str(self.origin))
+        return reuse.prepare(self.layout, reuse.FillOrder([model], host.ROOT, {}, leader=True), print)
 
     def is_unharmed(self):
         return [path.name for path in self.victim.rglob("*")] == ["folder", "file"]
@@ -131,5 +131,5 @@ def test_shared_memory_that_another_server_has_mapped_stays(tmp_path):
         (tmp_path / name).write_bytes(b"x")
         os.utime(tmp_path / name, None if name == "psm_new" else (0, 0))
     with (tmp_path / "psm_mapped").open("rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ):
-        memory.free_shared_memory(tmp_path)
+        resources.free_shared_memory(tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["other", "psm_mapped", "psm_new"]

@@ -70,7 +70,7 @@ def addressed_rail(monkeypatch, tmp_path):
     monkeypatch.setattr(change, "_TRIAL", tmp_path / "trial.json")
     monkeypatch.setattr(rails, "read_states", lambda: {"enp1s0f0np0": rails.NetdevState(ipv4=["192.168.100.1/24"])})
     monkeypatch.setattr(
-        rails, "read_rails", lambda states: [rails.Link(device="", netdev="enp1s0f0np0", port=0, carrier=True)]
+        rails, "read_rails", lambda states: [rails.RailState(device="", netdev="enp1s0f0np0", port=0, carrier=True)]
     )
     monkeypatch.setattr(fabric, "ping", lambda *path: path == ("192.168.100.1", "192.168.100.2", 9000))
 

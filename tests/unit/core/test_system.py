@@ -1,10 +1,10 @@
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import gpu, host, tenants
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.facts import SystemFacts
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.memory import Memory
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.tenants import Process
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import gpu, host, processes
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.host import SystemFacts
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.processes import Process, rivals
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._host.resources import Memory
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import environment, system
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.system import _driver_findings, _toolkit_findings
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
@@ -62,7 +62,7 @@ def test_other_servers_are_named_with_the_command_that_stops_them():
         Process(60, "less", "less notes on vllm serve", SESSION, 1000),
         Process(70, "nginx", "nginx", f"/system.slice/docker-{'cd' * 32}.scope", 1000),
     ]
-    assert [(rival.kind, rival.stop) for rival in tenants.rivals(processes)] == [
+    assert [(rival.kind, rival.stop) for rival in rivals(processes)] == [
         ("llama.cpp", "sudo systemctl stop llama.service"),
         ("container", "sudo docker stop abababababab"),
         ("Ray", "sudo kill 40 41"),
@@ -73,8 +73,8 @@ def test_other_servers_are_named_with_the_command_that_stops_them():
 def test_our_memory_where_the_driver_hides_it():
     small = Process(10, "w", "w", OURS.cgroup, 3 * GIB)
     other = Process(11, "x", "x", SESSION, 5 * GIB)
-    assert tenants.our_memory([OURS, other], {10: 87 * GIB}, used=100 * GIB) == 90 * GIB
-    assert tenants.our_memory([small, other], {10: None}, used=100 * GIB) == 95 * GIB
+    assert processes.our_memory([OURS, other], {10: 87 * GIB}, used=100 * GIB) == 90 * GIB
+    assert processes.our_memory([small, other], {10: None}, used=100 * GIB) == 95 * GIB
 
 
 def test_listeners_say_whose_they_are():
@@ -84,7 +84,7 @@ def test_listeners_say_whose_they_are():
         "LISTEN 0 64 127.0.0.53%lo:53 0.0.0.0:*\n"
         'LISTEN 0 4096 0.0.0.0:8000 0.0.0.0:* users:(("docker-proxy",pid=21,fd=4))\n'
     )
-    assert [(it.address, it.port, it.ours, it.stop) for it in tenants.parse_listeners(text, [OURS, proxy])] == [
+    assert [(it.address, it.port, it.ours, it.stop) for it in processes.parse_listeners(text, [OURS, proxy])] == [
         ("::", 6379, True, "sudo systemctl stop spark-ray.service"),
         ("127.0.0.53", 53, False, ""),
         ("0.0.0.0", 8000, False, "sudo docker stop $(sudo docker ps --quiet --filter publish=8000)"),
@@ -92,7 +92,7 @@ def test_listeners_say_whose_they_are():
 
 
 def test_memory_blocks_only_the_start_and_ours_counts_as_free():
-    rival = tenants.Rival("llama.cpp", "llama-server", 20, 60 * GIB, "sudo kill 20")
+    rival = processes.Rival("llama.cpp", "llama-server", 20, 60 * GIB, "sudo kill 20")
     (short,) = system._memory_findings(spark(memory=Memory(available=50 * GIB), rivals=[rival]), 97 * GIB)
     assert (short.id, short.blocks) == ("free-memory-startup", ("start",))
     assert "llama-server" in short.evidence

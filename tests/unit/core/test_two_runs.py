@@ -11,7 +11,7 @@ import pytest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import lease
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.call import Call
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._fabric import rails, survey
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._fabric import cables, rails
 from lab import wait_for
 from lab.host import ROOT
 
@@ -77,5 +77,5 @@ def test_two_runs_trace_the_cables_at_once(tmp_path, monkeypatch):
     monkeypatch.setattr(rails, "carriers", list)
     calls = [Call(Layout(), run) for run in ("check", "real")]
     for call in calls:
-        survey.apply(call, survey.Beacon("started", "a"))
-    assert [survey.apply(call, survey.Beacon("stopped", "a")).survey for call in calls] == [survey.Survey()] * 2
+        cables.trace(call, cables.TraceRequest("started", "a"))
+    assert [cables.trace(call, cables.TraceRequest("stopped", "a")).survey for call in calls] == [cables.Survey()] * 2

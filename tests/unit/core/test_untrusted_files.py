@@ -12,9 +12,9 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import files,
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.call import Call, Pending
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import activity, status, usage
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import activity, status
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.activity import Usage
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.usage import Usage
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import deployment_facts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Slots
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Restarts
@@ -68,7 +68,7 @@ def small(tmp_path):
 @pytest.mark.parametrize("plant", PLANTS.values(), ids=PLANTS)
 def test_the_look_finds_every_deployment_and_the_sound_counts(small, plant, monkeypatch):
     monkeypatch.setattr(systemd, "show", lambda *units: {unit: {"ActiveState": "active"} for unit in units})
-    usage.add(small.layout, "default", {"guest": Usage(1, 2, 3)})
+    activity.add_usage(small.layout, "default", {"guest": Usage(1, 2, 3)})
     for name in ("restarts", "vllm", "ray", "drain"):
         plant(small.status_folder / f"{name}.json")
     for name in ("usage/x", "small/restarts", "small/activity"):
@@ -81,11 +81,11 @@ def test_the_look_finds_every_deployment_and_the_sound_counts(small, plant, monk
 
 
 def test_a_flood_of_keys_or_incidents_is_cut_short(small):
-    usage.add(small.layout, "default", {"guest": Usage(1)})
-    usage.add(small.layout, "flood", {f"k{number}": Usage() for number in range(5000)})
+    activity.add_usage(small.layout, "default", {"guest": Usage(1)})
+    activity.add_usage(small.layout, "flood", {f"k{number}": Usage() for number in range(5000)})
     incident = {"time": 1, "cause": "crash", "is_start": False, "reason": ""}
     (small.logs / "restarts.json").write_text(json.dumps({"format": 1, "latest": [incident] * 5000}))
-    assert (list(usage.read(small.layout)), len(status.incidents(small).latest)) == (["guest"], 20)
+    assert (list(activity.read_usage(small.layout)), len(status.incidents(small).latest)) == (["guest"], 20)
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.action import _keys, _plan
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.findings import Finding
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import Finding, SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.secrets import Access, Secrets, fingerprint
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._fabric.survey import Traced
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._fabric.cables import TraceResult
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.cluster_secrets import Held
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse_all
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.recipes import resolve
@@ -54,7 +53,7 @@ class Owner:
             findings = [Finding("node-unreachable", "error", "It is off.", "", host)] if host in off else []
             own = None if host in off else nodes[host]
             looks[host] = Look(own, settings, list(selected), list(selected), False, False, findings)
-        return self._action(_plan)._make(looks, {host: Traced(survey=nodes[host].survey) for host in looks}, True)
+        return self._action(_plan)._make(looks, {host: TraceResult(survey=nodes[host].survey) for host in looks}, True)
 
     def choose(self, plan, rollout="vllm_serve"):
         held = {host: Held(secrets=self.stored[host]) for host in plan.key_holders}

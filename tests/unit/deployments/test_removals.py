@@ -7,7 +7,7 @@ import yaml
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.rollout import Rollout
-from lab import ROOT
+from lab import ROOT, facts
 
 SMALL, LARGE = "qwen2.5-7b", "qwen3.5-35b"
 

@@ -5,8 +5,7 @@ from dataclasses import replace
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.findings import Finding
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import Finding, SparkError
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import reporting
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._planner import ClusterPlan
 

@@ -3,7 +3,7 @@
 qwen3.5-122b:
   id: Qwen/Qwen3.5-122B-A10B-FP8
   gigabytes: 127.2
-  # As _models/mtp.py finds them among its tensors.
+  # As _models/contents.py finds them among its tensors.
   mtp:
     plain: [mtp.fc]
     block_fp8:

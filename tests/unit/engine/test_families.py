@@ -10,7 +10,7 @@ import pytest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import contents
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Tokenizer
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest import Entry
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest import FileEntry
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.models import ModelPlan
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import ReleasePlan
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
@@ -55,7 +55,9 @@ def model(architecture, template=None, *, tokens=(), name="acme/Tuned", tokenize
     if template is not None or tokenizer is not None:
         added = {str(number): {"content": token} for number, token in enumerate(tokens)}
         files["tokenizer_config.json"] = {"chat_template": template, "added_tokens_decoder": added, **(tokenizer or {})}
-    found = contents.describe(name, {file: Entry(file, 1) for file in files}, lambda f: json.dumps(files[f]).encode())
+    found = contents.describe(
+        name, {file: FileEntry(file, 1) for file in files}, lambda f: json.dumps(files[f]).encode()
+    )
     kept = {key: found[key] for key in ("config", "has_chat_template", "tokenizer")}
     return ModelPlan(name, [name], "/m", weight_bytes=1, **kept)
 

@@ -4,9 +4,9 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import contents
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Model, TokenLimits
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import lock
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import packages
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import AUDIO
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest import Entry
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest import FileEntry
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
 
@@ -114,7 +114,7 @@ def test_an_encoder_has_no_pipeline_stages(planned, name, nodes, refused):
 
 
 def test_speech_needs_audio_libraries(planned, whole_catalog):
-    assert all(set(AUDIO) <= set(lock.parse(catalog.lock(wheel.version))) for wheel in catalog.locked())
+    assert all(set(AUDIO) <= set(packages.parse_lock(catalog.lock(wheel.version))) for wheel in catalog.locked())
     assert planned("whisper", ONE)[1] == {}
     assert "vllm_build_packages" in planned("whisper", ONE, vllm_build_ref="v0.35.0")[1]["audio-libraries-missing"].fix
 
@@ -128,6 +128,6 @@ def test_what_the_side_files_say():
         "sentence_bert_config.json": {"max_seq_length": 256},
         "tokenizer_config.json": {"model_max_length": 10**30},
     }
-    listing = {name: Entry(name, 1) for name in files}
+    listing = {name: FileEntry(name, 1) for name in files}
     model = Model("m", "m", "m", **contents.describe("m", listing, lambda name: json.dumps(files[name]).encode()))
     assert (model.has_pooling, model.limits) == (True, TokenLimits(256, 0))

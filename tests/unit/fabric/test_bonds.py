@@ -3,7 +3,7 @@ import yaml
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._fabric import facts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._fabric.facts import Bond
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma.interfaces import Interface
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._rdma.links import Interface
 
 PAIR = [["a:0", "b:0"]]
 FILE = "/etc/netplan/40-bond.yaml"

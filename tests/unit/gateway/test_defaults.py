@@ -5,7 +5,7 @@ import re
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway import GATEWAY, router_unit
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import needrestart
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import host
 from lab import goal
 
 
@@ -43,4 +43,4 @@ def test_media_come_only_from_the_hosts_that_the_owner_names(settings, hosts):
 
 @pytest.mark.parametrize("unit", [GATEWAY, router_unit("0123"), "spark-vllm@chat.service", "spark-ray.service"])
 def test_an_update_by_apt_restarts_nothing_that_a_stream_passes(unit):
-    assert re.match(re.search(r"qr\((.*)\)\}", needrestart.TEXT)[1], unit)
+    assert re.match(re.search(r"qr\((.*)\)\}", host.NEEDRESTART_TEXT)[1], unit)

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import usage
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway_key import backend_key, metrics_key
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.usage import Usage
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import activity
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.activity import Usage
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.secrets import backend_key, metrics_key
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import guard
 from lab import wait_for
 
@@ -128,7 +128,7 @@ async def beam_search(engine, state):
 )
 def test_all_that_the_engine_does_is_counted(layout, path, work, tokens):
     assert Server().ask(work, path) == b"served"
-    assert wait_for(lambda: usage.read(layout), "the counts", 10, 0.01) == {"guest": Usage(1, *tokens)}
+    assert wait_for(lambda: activity.read_usage(layout), "the counts", 10, 0.01) == {"guest": Usage(1, *tokens)}
 
 
 def test_only_a_models_work_for_the_gateway_counts(layout):
@@ -137,16 +137,16 @@ def test_only_a_models_work_for_the_gateway_counts(layout):
     assert b"wrong" in server.ask(stream, key="other")
     server.ask(nothing, "/tokenize")
     server.ask(stream, status=400)
-    server.ask(stream, mark=usage.uncounted_mark("token"))
-    server.ask(stream, name=b"last", mark=usage.uncounted_mark("a guess"))
-    assert wait_for(lambda: usage.read(layout), "the counts", 10, 0.01) == {"last": Usage(1, 3, 5)}
+    server.ask(stream, mark=activity.uncounted_mark("token"))
+    server.ask(stream, name=b"last", mark=activity.uncounted_mark("a guess"))
+    assert wait_for(lambda: activity.read_usage(layout), "the counts", 10, 0.01) == {"last": Usage(1, 3, 5)}
 
 
 def test_counts_add_up_over_writers_and_deployments_and_past_a_damaged_record(layout):
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda name: usage.add(layout, name, {"guest": Usage(1, 2, 3)}), ["a", "b"] * 10))
+        list(pool.map(lambda name: activity.add_usage(layout, name, {"guest": Usage(1, 2, 3)}), ["a", "b"] * 10))
     (layout.logs / "usage/c.json").write_text("{")
-    assert usage.read(layout) == {"guest": Usage(20, 40, 60)}
+    assert activity.read_usage(layout) == {"guest": Usage(20, 40, 60)}
 
 
 @pytest.mark.parametrize("vllm_knows", [True, False])

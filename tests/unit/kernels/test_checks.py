@@ -9,7 +9,11 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import model_check, store
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import ModelHints, Order, Outcome
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.recipe import (
+    ModelHints,
+    ReleaseJobResult,
+    ReleaseOrder,
+)
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import recipe_of as release_recipe
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
@@ -90,19 +94,19 @@ def release(tmp_path):
     def check(script, *architectures):
         (stored.venv / "bin/python").write_text(f"#!{sys.executable}\nimport os, sys\n{script}")
         (stored.venv / "bin/python").chmod(0o755)
-        return model_check.check(layout, Order("r", models=dict.fromkeys(architectures, ModelHints(""))))
+        return model_check.check(layout, ReleaseOrder("r", models=dict.fromkeys(architectures, ModelHints(""))))
 
     return SimpleNamespace(check=check, imported=stored.imported)
 
 
 def test_only_what_has_imported_is_remembered(release):
     answer = "open(sys.argv[2], 'w').write('{}')".format
-    assert release.check(answer('{"B": "No timm"}'), "A", "B") == Outcome(refused={"B": "No timm"})
+    assert release.check(answer('{"B": "No timm"}'), "A", "B") == ReleaseJobResult(refused={"B": "No timm"})
     crash = "print('Warning: out of memory', file=sys.stderr, flush=True); os.kill(os.getpid(), 11)"
-    assert release.check(crash, "C") == Outcome(refused={"C": "Segmentation fault"})
+    assert release.check(crash, "C") == ReleaseJobResult(refused={"C": "Segmentation fault"})
     for short_of_memory in ("os.kill(os.getpid(), 9)", answer('{"C": "CUDA error: out of memory"}')):
-        assert release.check(short_of_memory, "C") == Outcome(skipped_because="no memory is free")
-    assert release.check(answer("{}"), "D") == Outcome()
+        assert release.check(short_of_memory, "C") == ReleaseJobResult(skipped_because="no memory is free")
+    assert release.check(answer("{}"), "D") == ReleaseJobResult()
     assert release.imported() == ["A", "D"]
 
 
@@ -123,7 +127,7 @@ def test_a_source_build_is_searched_for_the_traps_that_the_model_would_run_into(
     assert {family for family in fixes if "gemm" in family} == gemms
     for family in gemms:
         with pytest.raises(SparkError, match=r"^\[sm121-kernel-gap\] .* traps.*\nRemove TORCH_CUDA_ARCH_LIST"):
-            kernels.of_check(Outcome(traps=[family]), "580", fixes)
+            kernels.of_check(ReleaseJobResult(traps=[family]), "580", fixes)
 
 
 def test_a_quantized_draft_does_not_hide_what_vllm_quantizes_as_it_loads():

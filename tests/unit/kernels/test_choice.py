@@ -5,8 +5,8 @@ import re
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.digest import digest
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.findings import Finding
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import Finding
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.records import digest
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.release import recipe_of as release_recipe
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config import flags
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse

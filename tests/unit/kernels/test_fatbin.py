@@ -2,7 +2,7 @@ import struct
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import fatbin, load_kernels, lock
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import fatbin, packages
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases.fatbin import Targets
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog, families
 
@@ -49,13 +49,13 @@ def test_which_machine_code_a_gb10_runs(machine_code, compiles):
 
 def test_the_check_loads_the_smallest_file_of_each_family_and_one_that_cannot_suit(tmp_path):
     (tmp_path / "_C.abi3.so").write_bytes(LIBRARY)
-    chosen = {each.family: bytes(each.content) for each in load_kernels.samples(tmp_path, ["marlin", "hadamard"], 121)}
+    chosen = {each.family: bytes(each.content) for each in fatbin.samples(tmp_path, ["marlin", "hadamard"], 121)}
     assert (sorted(chosen), b"repack" in chosen["marlin"]) == (["hadamard", "marlin"], True)
 
 
 def test_a_lock_has_the_wheel_that_was_read_and_no_compiler_newer_than_the_driver(locked_wheel):
     wheel = locked_wheel
-    pins = lock.parse(catalog.lock(wheel.version))
+    pins = packages.parse_lock(catalog.lock(wheel.version))
     assert pins["vllm"].sha256 == wheel.sha256
     assert {pins[name].version[:5] for name in ("nvidia-cuda-nvcc", "nvidia-nvvm")} == {"13.0."}
     presets = [preset for family in families.all_families() for preset in family.presets]

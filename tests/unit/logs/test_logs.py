@@ -10,7 +10,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import secr
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.secrets import Access, Secrets
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import journal
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.journal import Request
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.journal import JournalRequest
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._config.parsing import parse
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._core import selection
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import logs
@@ -67,7 +67,9 @@ def merged(layout):
         settings, fetched = parse(variables).cluster, {}
         for host, own, offset in ((LEADER, leaders, 0), (FOLLOWER, followers, ahead)):
             if own is not None:
-                found = journal.excerpt(layout, Request(host, 60, with_routine=settings.spark_logs_all), own[::-1])
+                found = journal.excerpt(
+                    layout, JournalRequest(host, 60, with_routine=settings.spark_logs_all), own[::-1]
+                )
                 found = replace(found, began=NOW + offset + 0.5, ended=NOW + offset + 1)
                 fetched[host] = logs.Fetched(logs.pack(found), NOW, NOW + 1)
         return logs.merge(HOSTS, fetched, settings)
@@ -80,7 +82,7 @@ def texts(found, host=None):
 
 
 def read(layout, *rows, **options):
-    return texts(journal.excerpt(layout, Request(LEADER, 60, **options), entries(rows)[::-1]))
+    return texts(journal.excerpt(layout, JournalRequest(LEADER, 60, **options), entries(rows)[::-1]))
 
 
 def restart(at):
@@ -180,7 +182,7 @@ def test_a_key_of_the_first_release_is_remembered_when_it_is_replaced(layout):
 def test_no_cut_shows_part_of_a_secret(layout):
     assert read(layout, "x" * 595 + "in-the-set-up") == ["x" * 595 + "[remo [...]"]
     start, rest, following = entries(["y" * 700 + "in-the", "-set-up", "next"])
-    found = journal.excerpt(layout, Request(LEADER, 60), [following, rest, {**start, "_LINE_BREAK": "line-max"}])
+    found = journal.excerpt(layout, JournalRequest(LEADER, 60), [following, rest, {**start, "_LINE_BREAK": "line-max"}])
     assert texts(found) == ["y" * 600 + " [...]", "next"]
 
 
@@ -191,12 +193,14 @@ def test_control_characters_and_bytes_are_spelt_out(layout):
 
 def test_one_deployment_has_only_its_own_lines_of_the_gateway(layout):
     rows = [f"10.0.0.1 key=a POST /v1 500 server={name}:1 ms=1" for name in ("embed", "default")] + ["[ALERT] down"]
-    found = journal.excerpt(layout, Request(LEADER, 60, ["embed"]), entries(rows, 0, "spark-gateway.service")[::-1])
+    found = journal.excerpt(
+        layout, JournalRequest(LEADER, 60, ["embed"]), entries(rows, 0, "spark-gateway.service")[::-1]
+    )
     assert texts(found) == [rows[0], rows[2]]
 
 
 def test_an_endless_journal_is_read_only_so_far_and_says_so(layout):
-    found = journal.excerpt(layout, Request(LEADER, 60, with_routine=True), itertools.cycle(entries(["again"])))
+    found = journal.excerpt(layout, JournalRequest(LEADER, 60, with_routine=True), itertools.cycle(entries(["again"])))
     assert (len(found.lines), found.read_back_to) == (10_000, NOW)
 
 

@@ -57,7 +57,7 @@ class Machine:
         return problem
 
     def reuse(self, model, **options):
-        order = reuse.Order([model], self.login, self.env, self.leader, **options)
+        order = reuse.FillOrder([model], self.login, self.env, self.leader, **options)
         return codec.encode(reuse.prepare(self.layout, order, print))
 
     def download(self, model, token=""):

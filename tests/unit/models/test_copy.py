@@ -11,10 +11,10 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import assembly, manifest, relay, web
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest import Entry
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest import FileEntry
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.offer import Offer, listening
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.progress import Meter
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.receive import Order, receive
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.receive import CopyOrder, receive
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.fabric import FabricNode, Rail
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.transfers import Transfer, offer
 
@@ -49,7 +49,7 @@ def offered(source, target, peers=("127.0.0.1",)):
 
 def copy(source, target, partly=False):
     with offered(source, target) as url:
-        return receive(Order(str(target), "spark-01", [url], partly), CLIENT, print)
+        return receive(CopyOrder(str(target), "spark-01", [url], partly), CLIENT, print)
 
 
 def content(folder):
@@ -112,8 +112,8 @@ def test_one_dead_rail_is_borne_and_two_are_named(source, target):
         unheard.bind(("127.0.0.1", 0))
         dead = f"http://127.0.0.1:{unheard.getsockname()[1]}"
         with pytest.raises(SparkError, match=r"spark-01 cannot be reached.*Check the cable"):
-            receive(Order(str(target), "spark-01", [dead]), CLIENT, print)
-        receive(Order(str(target), "spark-01", [dead, url]), CLIENT, print)
+            receive(CopyOrder(str(target), "spark-01", [dead]), CLIENT, print)
+        receive(CopyOrder(str(target), "spark-01", [dead, url]), CLIENT, print)
     assert content(target) == FILES
 
 
@@ -146,7 +146,7 @@ def test_an_offer_gives_only_listed_files_to_peers_with_the_secret(source, targe
 @pytest.mark.parametrize("name", ["../x", "/x", "a/../../x", ""])
 def test_a_listed_name_cannot_leave_its_folder(target, name):
     with pytest.raises(SparkError, match="points outside"):
-        assembly.Assembly(target, [Entry(name, 1, "sha256:0")])
+        assembly.Assembly(target, [FileEntry(name, 1, "sha256:0")])
 
 
 @pytest.mark.parametrize(
@@ -176,7 +176,7 @@ def relayed(url, peer="127.0.0.1"):
 
 def test_a_copy_through_a_relay(source, target):
     with offered(source, target) as url, relayed(url) as hop:
-        receive(Order(str(target), "spark-01", [hop]), CLIENT, print)
+        receive(CopyOrder(str(target), "spark-01", [hop]), CLIENT, print)
     assert content(target) == FILES
 
 
@@ -184,7 +184,7 @@ def test_a_copy_through_a_relay(source, target):
 def test_a_relay_serves_only_its_peer_and_the_offer_still_wants_the_secret(source, target, peer, secret):
     client = web.Client({}, secret, timeout=20, patience=20)
     with offered(source, target) as url, relayed(url, peer) as hop, pytest.raises(SparkError, match="cannot be"):
-        receive(Order(str(target), "spark-01", [hop]), client, print)
+        receive(CopyOrder(str(target), "spark-01", [hop]), client, print)
     assert not target.exists()
 
 

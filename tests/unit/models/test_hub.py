@@ -8,8 +8,13 @@ import pytest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import download, harmony
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import fetch, web
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.assembly import PART, Busy, assemble, staging_of
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest import Entry
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.assembly import (
+    PART,
+    FolderBusyError,
+    assemble,
+    staging_of,
+)
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest import FileEntry
 from lab.mock_hub import CONFIG, make_model
 
 SHARD = "model-00001-of-00002.safetensors"
@@ -166,7 +171,7 @@ def test_a_rerun_leaves_a_running_download_alone(leader):
     model = leader.resolve()
     with assemble(leader.folder(model), model.files, print):
         assert SHARD in leader.reuse(model)["lacking"][model.folder]
-        with pytest.raises(Busy):
+        with pytest.raises(FolderBusyError):
             leader.download(model)
 
 
@@ -179,7 +184,7 @@ def test_the_harmony_vocabulary_comes_with_gpt_oss_and_gets_no_token(leader, hub
     model = harmony.vocabulary(f"{hub.storage_url}/storage/acme/Tiny-1.5/")
     with pytest.raises(SparkError, match="model_sync_harmony_url"):
         leader.download(replace(model, files=[replace(harmony.FILE, size=5)]), "hf_a")
-    model = replace(model, files=[Entry(harmony.FILE.name, 5, f"sha256:{hashlib.sha256(b'words').hexdigest()}")])
+    model = replace(model, files=[FileEntry(harmony.FILE.name, 5, f"sha256:{hashlib.sha256(b'words').hexdigest()}")])
     leader.download(model, "hf_a")
     assert leader.matches(model, tiny)
     assert {request["authorization"] for request in hub.requests("tiktoken")} == {""}

@@ -15,7 +15,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import reus
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import manifest, web
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.assembly import PART, staging_of
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.offer import Offer, listening
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.receive import Order, receive
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.receive import CopyOrder, receive
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import transfers
 from lab.mock_hub import make_model, tree
 
@@ -78,7 +78,7 @@ def run(planned, leader, follower):
         for table in (offer.files, offer.whole):  # two nodes would have the folder at one path
             table[target] = table.pop(source)
         with listening(offer, ["127.0.0.1"]) as ports:
-            order = Order(target, transfer.source, [f"http://127.0.0.1:{ports['127.0.0.1']}"], transfer.partly)
+            order = CopyOrder(target, transfer.source, [f"http://127.0.0.1:{ports['127.0.0.1']}"], transfer.partly)
             return receive(order, web.Client({}, "secret", timeout=20, patience=20), print)
 
     def take_steps(**settings):
@@ -86,9 +86,9 @@ def run(planned, leader, follower):
         if not part.work:
             return False
         (model,) = part.models
-        filled = {host: reuse.Filled() for host in nodes}
+        filled = {host: reuse.FillResult() for host in nodes}
         for host in ["spark-01", *part.work.keys() - {"spark-01"}]:
-            filled[host] = codec.decode(reuse.Filled, nodes[host].reuse(model))
+            filled[host] = codec.decode(reuse.FillResult, nodes[host].reuse(model))
         routes = transfers.routes(Path("/store"), "spark-01", part, filled)
         moved = [copy(one, host) for one in routes.gather for host in one.hosts]
         moved += [leader.download(model)] if routes.download else []

@@ -11,7 +11,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import contents
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer import manifest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.assembly import PART, staging_of
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest import Entry
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.manifest import FileEntry
 from lab.mock_hub import make_model
 
 SHARD = "model-00001-of-00002.safetensors"
@@ -173,6 +173,6 @@ def test_a_missing_folder_is_named_in_full(leader):
     ],
 )
 def test_the_choice_of_files(kept, left):
-    listing = {name: Entry(name, 1) for name in f"config.json {kept} {left}".split()}
+    listing = {name: FileEntry(name, 1) for name in f"config.json {kept} {left}".split()}
     described = contents.describe("x", listing, lambda name: json.dumps({}).encode())
     assert {entry.name for entry in described["files"]} == {"config.json", *kept.split()}

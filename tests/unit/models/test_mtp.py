@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import folder, mtp, store
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import contents, folder, store
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.contents import INDEX
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._models.model import Mtp
 from lab.mock_hub import CONFIG
@@ -42,7 +42,7 @@ def checkpoint(hub, tensors, *, indexed):
     ],
 )
 def test_names(tensors, found):
-    assert mtp.among([*OWN, *tensors]) == found
+    assert contents.mtp_among([*OWN, *tensors]) == found
 
 
 @pytest.mark.parametrize("indexed", [True, False])

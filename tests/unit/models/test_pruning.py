@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import disk_use, store
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._models import store
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._transfer.assembly import staging_of
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils import _planner
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster import model_store
@@ -125,12 +125,12 @@ def test_the_extents_of_a_file_are_read_and_shared_ones_are_not_freed(tmp_path, 
             file.write(bytes(4096))
         file.flush()
         os.fsync(file.fileno())
-    if not (extents := disk_use.extents(path)):
+    if not (extents := store.extents(path)):
         pytest.skip("The filesystem of the temporary folder has no FIEMAP.")
-    assert (sum(length for length, _ in extents), disk_use.reflinked(extents)) == (300 * 4096, 0)
-    alone = disk_use.measure({"m": [tmp_path]}).freed(["m"])
-    monkeypatch.setattr(disk_use, "extents", lambda _: [(4096, 0x2000), *extents[1:]])
-    assert disk_use.measure({"m": [tmp_path]}).freed(["m"]) == alone - 4096
+    assert (sum(length for length, _ in extents), store.reflinked(extents)) == (300 * 4096, 0)
+    alone = store.measure_folders({"m": [tmp_path]}).freed(["m"])
+    monkeypatch.setattr(store, "extents", lambda _: [(4096, 0x2000), *extents[1:]])
+    assert store.measure_folders({"m": [tmp_path]}).freed(["m"]) == alone - 4096
 
 
 @pytest.mark.parametrize(

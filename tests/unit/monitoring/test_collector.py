@@ -9,7 +9,7 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import files, records
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import status, units, usage
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import activity, status, units
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway_files import GatewayFiles
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._monitoring import collector, store
@@ -114,7 +114,7 @@ def test_a_deployment_that_was_stopped_is_told_from_one_that_died_or_gave_up(lay
 
 
 def test_keys_start_at_zero_and_their_names_stay_text(layout):
-    usage.add(layout, "a", {'x"} 9\n\\\udc80': usage.Usage(1, 2, 3)})
+    activity.add_usage(layout, "a", {'x"} 9\n\\\udc80': activity.Usage(1, 2, 3)})
     found = values(lambda: collector.of_keys(layout, ["guest"]))
     assert found['key_requests_total{key="guest"}'] == 0
     assert found['key_tokens_total{key="x\\"} 9\\n\\\\?",kind="completion"}'] == 3

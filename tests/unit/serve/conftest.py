@@ -18,7 +18,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.clock import 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import secrets, status, switch
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import cgroups, memory
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import resources
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import supervisor, vllm_service, watchdog
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.commands import Rank
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.follower import Follower
@@ -207,15 +207,15 @@ class Cluster:
         return wait_for(check, "the condition", 40, interval=0.1)
 
     def add_process(self, pid, cgroup=UNIT):
-        files.write(cgroups.PROC / str(pid) / "cgroup", cgroup)
+        files.write(resources.PROC / str(pid) / "cgroup", cgroup)
 
 
 @pytest.fixture
 def cluster(tmp_path, monkeypatch):
     made = Cluster(tmp_path)
-    monkeypatch.setattr(cgroups, "PROC", tmp_path / "proc")
-    monkeypatch.setattr(memory, "read", lambda: memory.Memory(128 << 30, made.free))
-    monkeypatch.setattr(memory, "free_shared_memory", lambda: None)
+    monkeypatch.setattr(resources, "PROC", tmp_path / "proc")
+    monkeypatch.setattr(resources, "read_memory", lambda: resources.Memory(128 << 30, made.free))
+    monkeypatch.setattr(resources, "free_shared_memory", lambda: None)
     monkeypatch.setattr(watchdog.gpu, "read_utilization", lambda: 99)
     monkeypatch.setattr(supervisor, "NVIDIA_SMI", "true")
     made.add_process(os.getpid())

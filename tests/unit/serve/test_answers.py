@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes import answers, tool_call
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes import answers
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.answers import Step, WrongAnswersError
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.api import Api
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Flaw
@@ -227,7 +227,7 @@ def call(index=0, **function):
 )
 def test_a_tool_call_must_have_its_arguments_and_a_miss_only_warns(model, chunks, warned):
     model.chat = chunks
-    verdict = tool_call.verdict(model.api, lambda: None)
+    verdict = answers.tool_call_verdict(model.api, lambda: None)
     assert verdict.shown == ("" if warned else "called a tool")
     assert [warned in warning for warning in verdict.warnings] == [True] * bool(warned)
 

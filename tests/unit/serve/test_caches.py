@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import lock, store
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._releases import packages, store
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import gdn_kernels
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.gdn_kernels import KeptKernels, WorkerExtension
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._knowledge import catalog
@@ -101,7 +101,7 @@ def test_another_flashinfer_and_an_owners_folder_are_left_where_they_are(release
 
 def test_the_workers_get_the_extension_with_the_flashinfer_that_it_was_written_for(locked_wheel):
     version = locked_wheel.version
-    wanted = lock.parse(catalog.lock(version))["flashinfer-python"].version == gdn_kernels.FLASHINFER
+    wanted = packages.parse_lock(catalog.lock(version))["flashinfer-python"].version == gdn_kernels.FLASHINFER
     for rank in ranks(vllm_build_version=version, vllm_serve_env={"PYTHONPATH": "/srv/mine"}):
         assert (rank.vllm()[3:5] == ["--worker-extension-cls", gdn_kernels.EXTENSION]) == wanted
         assert rank.vllm_environment["PYTHONPATH"] == f"/srv/mine:{rank.runtime}"

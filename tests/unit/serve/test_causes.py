@@ -4,8 +4,8 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.status import Incident
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.deployment_log import Logged
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.log_errors import ErrorFinder, WorkerLogs
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.start import Logged
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.process import ErrorFinder, WorkerLogs
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Cause, Failure
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Heartbeat
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._deployments.history import SwitchPlan

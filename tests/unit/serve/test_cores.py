@@ -3,7 +3,7 @@ import os
 import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import files
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import cores
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import resources
 
 GB10 = [*[2808000] * 5, *[3900000] * 5, *[2860000] * 5, *[4004000] * 5]
 BIG = {*range(5, 10), *range(15, 20)}
@@ -25,5 +25,5 @@ def test_a_service_keeps_to_the_big_cores_among_its_own(tmp_path, monkeypatch, t
     masks = [set(allowed)]
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: masks[-1])
     monkeypatch.setattr(os, "sched_setaffinity", lambda _, mask: masks.append(mask))
-    cores.keep_to_big(tmp_path)
+    resources.keep_to_big_cores(tmp_path)
     assert masks[-1] == kept

@@ -10,12 +10,16 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec, files, jobs, proc, systemd
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.call import Call
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import gateway, haproxy, presence, secrets, units
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.gateway_key import backend_key, metrics_key
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.secrets import Access, Secrets
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import firewall, host, needrestart
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import gateway, presence, secrets, units
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.secrets import (
+    Access,
+    Secrets,
+    backend_key,
+    metrics_key,
+)
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import firewall, host
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._monitoring import services
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import base, cluster_secrets, uninstall
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import cluster_secrets, node
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import deployment as deployment_op
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import gateway as gateway_op
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import monitoring as monitoring_op
@@ -86,15 +90,15 @@ def machine(cluster, tmp_path, monkeypatch):
     for module, name, value in (
         (units, "FOLDER", tmp_path / "units"),
         (jobs, "FOLDER", tmp_path / "jobs"),
-        (needrestart, "FILE", tmp_path / "needrestart/conf.d/spark-vllm.conf"),
+        (host, "FILE", tmp_path / "needrestart/conf.d/spark-vllm.conf"),
         (services, "ACCOUNT", made.layout.user),
         (systemd, "ctl", made.ctl),
         (systemd, "show", made.show),
         (proc, "run", lambda words, **_: made.told.append(words) or SimpleNamespace(stdout="")),
         (firewall, "is_loaded", lambda *_: True),
         (host, "account", lambda _: None),
-        (haproxy, "check", lambda *_: None),
-        (haproxy, "running_config_digest", lambda paths: haproxy.config_digest(files.read(paths.config))),
+        (gateway, "check_config", lambda *_: None),
+        (gateway, "running_config_digest", lambda paths: gateway.config_digest(files.read(paths.config))),
         (gateway, "_start_router", lambda _, contents: made.ctl("enable", contents.router)),
         (gateway, "_start_haproxy", lambda *_, **__: made.ctl("enable", gateway.GATEWAY)),
     ):
@@ -105,20 +109,22 @@ def machine(cluster, tmp_path, monkeypatch):
 def present(machine, **policy):
     setup = replace(machine.deployment.active(), id="two", env={"HF_TOKEN": VARIABLE})
     setup = replace(setup, arguments=["/m", "--hf-token", VARIABLE])
-    contents = presence.Contents(dict.fromkeys(machine.deployment.units, "[Service]\n"), Policy(**policy), setup)
-    return machine.run(deployment_op.apply, deployment_op.Wanted("default", "present", contents))
+    contents = presence.DeploymentContents(
+        dict.fromkeys(machine.deployment.units, "[Service]\n"), Policy(**policy), setup
+    )
+    return machine.run(deployment_op.apply, deployment_op.DeploymentRequest("default", "present", contents))
 
 
 def route(machine, keys, certificate=""):
     record = Gateway("0.0.0.0", 8000, [], has_tls=bool(certificate))
     contents = planned_gateway.build(record, machine.layout, keys=keys, token=TOKEN, certificate=certificate)
-    return machine.run(gateway_op.apply, gateway_op.Wanted("present", contents))
+    return machine.run(gateway_op.apply, gateway_op.GatewayRequest("present", contents))
 
 
 def monitor(machine):
     plan = codec.decode(ClusterPlan, goal.plan(goal.sparks(), spark_monitoring=True))
     contents = planned_monitoring.build(plan.monitoring.wanted, machine.layout, plan.leader)
-    return machine.run(monitoring_op.apply, monitoring_op.Wanted("present", contents))
+    return machine.run(monitoring_op.apply, monitoring_op.MonitoringRequest("present", contents))
 
 
 def test_a_deployment_shows_its_units_and_its_policy(machine):
@@ -129,7 +135,7 @@ def test_a_deployment_shows_its_units_and_its_policy(machine):
 
 
 def test_a_record_that_the_store_has_written_needs_no_change(machine):
-    contents = presence.Contents({}, machine.deployment.policy(), machine.deployment.active())
+    contents = presence.DeploymentContents({}, machine.deployment.policy(), machine.deployment.active())
     assert presence.ensure(machine.deployment, contents, check_mode=True) == []
 
 
@@ -149,9 +155,10 @@ def test_a_stop_and_a_removal_name_what_goes(machine):
     present(machine)
     machine.on.update(machine.deployment.units)
     assert (
-        list(machine.run(deployment_op.apply, deployment_op.Wanted("default", "stopped"))) == machine.deployment.units
+        list(machine.run(deployment_op.apply, deployment_op.DeploymentRequest("default", "stopped")))
+        == machine.deployment.units
     )
-    diff = machine.run(deployment_op.apply, deployment_op.Wanted("default", "absent"))
+    diff = machine.run(deployment_op.apply, deployment_op.DeploymentRequest("default", "absent"))
     assert set(diff) == {"one.json", "two.json", "policy.json", "slots.json", "default", *machine.deployment.units}
 
 
@@ -162,7 +169,7 @@ def test_the_gateway_shows_its_configuration_with_fingerprints_for_keys(machine)
     gone = set(diff["haproxy.cfg"][0].splitlines()) - set(diff["haproxy.cfg"][1].splitlines())
     assert any("str(guest)" in line and f"[fingerprint {secrets.fingerprint(GUEST)}]" in line for line in gone)
     assert diff["certificate.pem"][1] == ""
-    assert gateway.GATEWAY in machine.run(gateway_op.apply, gateway_op.Wanted("stopped"))
+    assert gateway.GATEWAY in machine.run(gateway_op.apply, gateway_op.GatewayRequest("stopped"))
     assert route(machine, {"default": MAIN}) == {gateway.GATEWAY: ("not in force\n", "running and enabled\n")}
 
 
@@ -176,7 +183,7 @@ def test_keys_show_by_name_and_fingerprint(machine):
 def test_monitoring_shows_its_files_and_their_removal(machine):
     assert {"prometheus.yml", "firewall.nft", "metrics-key", "spark-prometheus.service"} < set(monitor(machine))
     assert {"monitoring", "spark-metrics.service"} < set(
-        machine.run(monitoring_op.apply, monitoring_op.Wanted("absent"))
+        machine.run(monitoring_op.apply, monitoring_op.MonitoringRequest("absent"))
     )
 
 
@@ -185,15 +192,19 @@ def test_the_base_shows_its_folders_and_files(machine):
     folders = dict.fromkeys(machine.layout.folders(), machine.layout.user)  # only root can give one to root
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(type(machine.layout), "folders", lambda _: folders)
-        diff = machine.run(base.prepare, base.Base(base64.b64encode(b"code").decode()))
-    assert (diff["new.pyz"], diff["spark-vllm.conf"][1], diff["jobs"][0]) == (("", "4 bytes\n"), needrestart.TEXT, "")
+        diff = machine.run(node.prepare, node.BaseRequest(base64.b64encode(b"code").decode()))
+    assert (diff["new.pyz"], diff["spark-vllm.conf"][1], diff["jobs"][0]) == (
+        ("", "4 bytes\n"),
+        host.NEEDRESTART_TEXT,
+        "",
+    )
 
 
 def test_an_uninstall_names_all_that_it_deletes(machine):
     present(machine)
     route(machine, {"default": MAIN}, PEM)
     monitor(machine)
-    diff = machine.run(uninstall.remove, uninstall.Removal(purge_models=True))
+    diff = machine.run(node.uninstall, node.UninstallRequest(purge_models=True))
     named = diff["all else that the collection has made"][0].splitlines()
     layout = machine.layout
     assert {str(path) for path in (layout.releases, layout.models / "model", secrets.path(layout, secrets.KEY))} < set(

@@ -92,7 +92,7 @@ def test_the_launcher_starts_nothing_after_it_has_given_the_room_back(cluster, m
     Deployment(own.layout, "old").save_setup(replace(own.setup("new"), id="old"))
     displaced = {"old": ["a"], "removed": ["a"], "elsewhere": ["b"]}
     switch.begin(own, own.setup("new"), fallback="", ray_only=False, is_trial=False, displaced=displaced)
-    switch.record(own, switch.Report(switch.Event.FAILED, "new", failure=Failure("It failed.")))
+    switch.record(own, switch.StartReport(switch.Event.FAILED, "new", failure=Failure("It failed.")))
     assert launcher.launch(own, Service.VLLM, cluster.clock) == units.NO_RESTART
     assert told == [
         ("enable", "--now", "--no-block", OLD, "spark-ray@old.service"),

@@ -8,11 +8,11 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec, files, systemd
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.call import Call
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.findings import Finding
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import Finding
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import format_1, secrets, store, switch, units
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.switch import Event, Report
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.switch import Event, StartReport
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import firewall
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import deployment as module
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops import deployment_facts
@@ -56,7 +56,7 @@ def deployment(tmp_path, monkeypatch, told):
 
 
 def stop(deployment, check_mode=False):
-    request = module.Wanted("default", "stopped", backend_port=28100)
+    request = module.DeploymentRequest("default", "stopped", backend_port=28100)
     return module.apply(Call(deployment.layout, "run", check_mode, diff_mode=True), request)
 
 
@@ -154,5 +154,5 @@ def test_the_upgrade_alone_does_not_move_the_rollback_target(deployment, changes
     deployment.save_slots(replace(deployment.slots(), previous="earlier"))
     deployment.save_setup(new := replace(deployment.active(), id="new", runtime="/new.pyz", **changes))
     switch.begin(deployment, new, fallback="abc", ray_only=False, is_trial=False)
-    switch.record(deployment, Report(Event.SERVED, "new"))
+    switch.record(deployment, StartReport(Event.SERVED, "new"))
     assert (deployment.slots().good, deployment.slots().previous) == ("new", previous)

@@ -9,7 +9,7 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import switch, units
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.switch import Event, Report
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.switch import Event, StartReport
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._host import firewall
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import launcher
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.launcher import Recorder
@@ -35,7 +35,7 @@ def calls(monkeypatch):
     made = []
     for name in ("initgroups", "setgid", "setuid", "chdir", "execv"):
         monkeypatch.setattr(os, name, lambda *args, name=name: made.append((name, args[-1])))
-    monkeypatch.setattr(launcher.cores, "keep_to_big", lambda: made.append(("cores", None)))
+    monkeypatch.setattr(launcher.resources, "keep_to_big_cores", lambda: made.append(("cores", None)))
     monkeypatch.setattr(Recorder, "start", lambda _: Recorder())
     monkeypatch.setattr(firewall, "load", lambda rules: made.append(("firewall", rules)))
     # Ids that are neither root's nor the test's own.
@@ -43,7 +43,7 @@ def calls(monkeypatch):
     for module in (launcher, units):
         monkeypatch.setattr(module, "pwd", SimpleNamespace(getpwnam=lambda _: account))
     monkeypatch.setattr(launcher.proc, "run", lambda *_, **__: None)
-    monkeypatch.setattr(launcher.resolve, "own_address", lambda _, address: address)
+    monkeypatch.setattr(launcher.rails, "own_address", lambda _, address: address)
     return made
 
 
@@ -83,8 +83,8 @@ def test_at_a_damaged_file_it_names_that_and_waits_in_place(cluster, stored, cal
 def test_the_recorder_takes_one_report_and_only_stored_set_ups(cluster, stored, follow, active):
     cluster.store("two", "a")
     recorder = Recorder.start(stored)
-    assert recorder.record(Report(Event.FOLLOW, "one", follow=follow))
-    assert not recorder.record(Report(Event.FOLLOW, active, follow="one"))
+    assert recorder.record(StartReport(Event.FOLLOW, "one", follow=follow))
+    assert not recorder.record(StartReport(Event.FOLLOW, active, follow="one"))
     assert stored.slots().active == active
 
 

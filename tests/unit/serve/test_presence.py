@@ -6,7 +6,7 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import files, systemd
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import presence, units
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.presence import Contents
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.presence import DeploymentContents
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Policy, Slots
 
 DRIFTS = {
@@ -28,7 +28,7 @@ def test_the_stamp_shows_every_drift(cluster, tmp_path, monkeypatch, drift):
     cluster.store("one", "a")
     own = cluster.a.deployment
     own.save_slots(Slots("one"))
-    contents = Contents(dict.fromkeys(own.units, "[Service]\n"), Policy(), own.active())
+    contents = DeploymentContents(dict.fromkeys(own.units, "[Service]\n"), Policy(), own.active())
     presence.ensure(own, contents, check_mode=False)
     assert presence.stamp(own) == contents.stamp
 

@@ -104,7 +104,7 @@ def test_the_benchmark_counts_whole_requests(server, status, failed, said):
     rows = [request_row(server.api(Task.EMBED), 2, 5, 0)]
     assert (rows[0].failed, len(json.loads(server.body)["input"][0].split())) == (failed, 5)
     verdict = bench.verdict(rows, None, None)
-    page = bench_text.markdown(bench.Report("", "m", rows, 5, 0, None, None, "", [], {}, {"gpu": "CPU"}, verdict))
+    page = bench_text.markdown(bench.BenchReport("", "m", rows, 5, 0, None, None, "", [], {}, {"gpu": "CPU"}, verdict))
     assert [text for text in (said, "Requests/s", "5 random words") if text not in page] == []
 
 

@@ -15,7 +15,7 @@ from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import faults, guard
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.bench_rows import Row
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.api import Api
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.generation import GenerationProbe
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.tasks import GenerationProbe
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Cause, Failure, Policy
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.status import Restarts
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._operations import bench

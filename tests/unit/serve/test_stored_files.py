@@ -40,7 +40,7 @@ def own(cluster, told):
 
 
 def apply(layout, state, check_mode=False, **more):
-    return module.apply(Call(layout, "run", check_mode), module.Wanted("default", state, **more))
+    return module.apply(Call(layout, "run", check_mode), module.DeploymentRequest("default", state, **more))
 
 
 def test_check_mode_tells_of_a_removal_and_removes_nothing(own, told, tmp_path):

@@ -174,7 +174,7 @@ def test_a_rollback_is_remembered_through_a_restart_and_until_something_new(clus
     def serve(name, **kind):
         cluster.store(name, "a")
         switch.begin(deployment, deployment.setup(name), fallback="", ray_only=False, is_trial=False, **kind)
-        switch.record(deployment, switch.Report(switch.Event.SERVED, name))
+        switch.record(deployment, switch.StartReport(switch.Event.SERVED, name))
         return deployment.slots().rolled_back_from
 
     assert [serve("old"), serve("new"), serve("old", is_rollback=True), serve("old")] == ["", "", "new", "new"]

@@ -8,8 +8,13 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.clock import Clock
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import status, switch, trials, tuned
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.prompts import PromptSet
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.tuning import Candidate, Option, Scope, Variants
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.tuning import (
+    Candidate,
+    Option,
+    PromptSet,
+    Scope,
+    Variants,
+)
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._tune import job, record
 
 
@@ -43,8 +48,8 @@ def prepare(cluster, *names):
     options = [Option(name, "kind", name, gain=1 / place) for place, name in enumerate(names, 1)]
     candidates = [Candidate(name, {"kind": name}, {name: True}) for name in ("present", *names)]
     scope, prompts = Scope("model", "folder", "release", ["a", "b"]), [PromptSet("prose", ["Hello"])]
-    order = record.Order(scope, candidates[0], options, candidates, "stream", 1, 4, 3600, prompts)
-    record.save(cluster.a.deployment, record.Record(order))
+    order = record.TuneOrder(scope, candidates[0], options, candidates, "stream", 1, 4, 3600, prompts)
+    record.save(cluster.a.deployment, record.TuneRecord(order))
 
 
 def tune(cluster, *names):

@@ -16,10 +16,7 @@ import pytest
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.layout import Layout
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy import switch
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._deploy.store import Deployment
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.deployment_facts import (
-    DeploymentFacts,
-    ServingFacts,
-)
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.deployment_facts import DeploymentFacts, ServingFacts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.facts import NodeFacts
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime import gdn_kernels
 from ansible_collections.dgx_spark.vllm.plugins.plugin_utils._cluster.cluster import Cluster
@@ -118,7 +115,7 @@ def serve(tmp_path, monkeypatch):
         for setup in setups:
             own.save_setup(setup)
             switch.begin(own, setup, fallback=own.slots().good, ray_only=False, is_trial=False)
-            switch.record(own, switch.Report(switch.Event.SERVED, setup.id))
+            switch.record(own, switch.StartReport(switch.Event.SERVED, setup.id))
         return own.setup(own.slots().previous)
 
     return in_turn
@@ -166,7 +163,7 @@ def test_a_node_that_never_had_the_target_does_not_replace_it(tmp_path, monkeypa
         for own in map(nodes.get, hosts):
             own.save_setup(setup)
             switch.begin(own, setup, fallback=own.slots().good, ray_only=False, is_trial=False)
-            switch.record(own, switch.Report(switch.Event.SERVED, setup.id))
+            switch.record(own, switch.StartReport(switch.Event.SERVED, setup.id))
     facts = {}
     for host, own in nodes.items():
         stored = {name: typed_setup(name, []) for name in own.setups()}

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.tune import Account
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._ops.tune import TuneProgress
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.deployment import Setup
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.tuning import Trial, Variants, Verdict
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._tune.record import Ending
@@ -159,7 +159,7 @@ def test_one_replica_is_tuned_and_the_others_then_take_its_winner():
     nodes = serving("qwen2.5-7b", **REPLICAS)
     assert list(goal.plan(nodes, ["tune"], **REPLICAS)["tunes"]) == ["chat"]
     planned = tune(nodes, "chat", **REPLICAS)
-    assert "chat-2 serves meanwhile" in announcement("chat", planned, Account())
+    assert "chat-2 serves meanwhile" in announcement("chat", planned, TuneProgress())
     plan = goal.plan(with_winner(nodes, planned, having(planned, "triton-attention"), "chat"), ["tune"], **REPLICAS)
     assert [(step["name"], step["switch"]["drains"]) for step in plan["rollouts"]["tune"]["steps"]] == [
         ("chat-2", "spark-02")
@@ -211,7 +211,7 @@ def test_the_reports_flags_pin_the_winner(default):
     present = Trial(order.present, Verdict.PRESENT, [30, 31, 32])
     failed = Trial(order.candidates[1], Verdict.FAILED, note="<b>`a`\n| b")
     trials = [present, failed, replace(present, is_repeat=True), Trial(winner, Verdict.FASTER, [62], is_repeat=True)]
-    report = reports.of(Account(order, 3, trials, Ending(winner, "", [], 60)), "GB10")
+    report = reports.of(TuneProgress(order, 3, trials, Ending(winner, "", [], 60)), "GB10")
     text = markdown(report, "default")
     assert (report.winner.speedup, "`<b>'a' | b`" in text) == (2, True)
     pinned = goal.plan(nodes, **yaml.safe_load(text.partition("```yaml")[2].partition("```")[0]))

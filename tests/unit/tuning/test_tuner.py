@@ -8,11 +8,10 @@ import pytest
 
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core import codec
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._core.errors import SparkError
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.generation import stream_speed
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.prompts import PromptSet
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.tuning import Candidate, Option, Scope
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._runtime.probes.tasks import stream_speed
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._schema.tuning import Candidate, Option, PromptSet, Scope
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._tune import record, stage, tuner
-from ansible_collections.dgx_spark.vllm.plugins.module_utils._tune.record import Order, Record
+from ansible_collections.dgx_spark.vllm.plugins.module_utils._tune.record import TuneOrder, TuneRecord
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._tune.stage import GreedyAnswer
 from ansible_collections.dgx_spark.vllm.plugins.module_utils._tune.tuner import Tuner
 from lab.tuning import Cell, Replay, replay_recorded
@@ -31,7 +30,7 @@ ALL = [
     Candidate(" ".join(one.name for one in picked), {one.dimension: one.name for one in picked})
     for picked in itertools.product(*DIMENSIONS)
 ]
-ORDER = Order(Scope("m", "f", "r", ["a"]), ALL[0], OPTIONS, ALL, "stream", 1, 128, 5400)
+ORDER = TuneOrder(Scope("m", "f", "r", ["a"]), ALL[0], OPTIONS, ALL, "stream", 1, 128, 5400)
 
 
 def cells(factors, noise=0.0, seed=0, **of_option):
@@ -45,7 +44,7 @@ def cells(factors, noise=0.0, seed=0, **of_option):
 
 
 def tune(grid, held=None, save=lambda: None):
-    held, replay = held or Record(ORDER), Replay(list(grid), ALL[0], 600)
+    held, replay = held or TuneRecord(ORDER), Replay(list(grid), ALL[0], 600)
     Tuner(held, replay, replay, save, print).run()
     assert replay.serving is replay.cell(held.ending.winner or ALL[0])
     assert replay.kept == bool(held.ending.winner)
@@ -75,7 +74,7 @@ def test_a_loser_ends_after_one_round_and_its_ladder_is_not_climbed():
 
 def test_an_option_that_does_not_go_with_the_best_is_tried_without_it():
     planned = [one for one in ALL if "pipeline" not in one.setup or "off" in one.setup]
-    held, _ = tune(cells({"draft-4": 1.2, "pipeline": 2}), Record(replace(ORDER, candidates=planned)))
+    held, _ = tune(cells({"draft-4": 1.2, "pipeline": 2}), TuneRecord(replace(ORDER, candidates=planned)))
     assert held.ending.winner.setup == "off pipeline ray"
 
 
@@ -110,7 +109,7 @@ def twelve_minutes(factors, speed):
         replace(one, start_seconds=57, speeds=[each * speed / 30 for each in one.speeds], long_speed=4)
         for one in cells(factors)
     ]
-    held, replay = Record(replace(ORDER, seconds=720)), Replay(grid, ALL[0], 50)
+    held, replay = TuneRecord(replace(ORDER, seconds=720)), Replay(grid, ALL[0], 50)
     replay.proof_seconds = 2 * 512 / speed
     Tuner(held, replay, replay, lambda: None, print).run()
     assert (len(tried(held)) >= 3, held.ending.seconds <= 720) == (True, True)
@@ -139,7 +138,7 @@ def test_a_lucky_trial_loses_its_repeat():
 @pytest.mark.parametrize("minutes", range(15, 70, 5))
 def test_it_keeps_to_its_time_and_the_next_tunes_go_on(minutes):
     grid, order = list(cells({"draft-4": 1.5, "draft-8": 1.8})), replace(ORDER, seconds=60 * minutes)
-    held, _ = tune(grid, Record(order))
+    held, _ = tune(grid, TuneRecord(order))
     assert held.ending.seconds <= order.seconds
     if not held.ending.winner:
         assert held.ending.untried
@@ -156,12 +155,12 @@ def test_a_cold_first_start_and_a_crash_do_not_end_the_search():
 
 def test_too_little_time_for_the_present_set_up_is_refused():
     with pytest.raises(SparkError, match="Raise spark_tune_minutes"):
-        tune(cells({}), Record(replace(ORDER, seconds=30)))
+        tune(cells({}), TuneRecord(replace(ORDER, seconds=30)))
 
 
 def states_of_a_tune(grid):
-    held, states = Record(ORDER), []
-    tune(grid, held, lambda: states.append(codec.decode(Record, codec.encode(held))))
+    held, states = TuneRecord(ORDER), []
+    tune(grid, held, lambda: states.append(codec.decode(TuneRecord, codec.encode(held))))
     return held, states[:-1]
 
 
@@ -187,7 +186,7 @@ def test_only_a_tune_of_the_same_kind_is_resumed_and_an_unseen_result_is_kept():
         assert record.resumed(states[3], replace(ORDER, **other)).trials == []
     after = replace(ORDER, present=done.ending.winner)
     assert record.resumed(done, after).ending == done.ending
-    assert record.resumed(replace(done, is_reported=True), after) == Record(after)
+    assert record.resumed(replace(done, is_reported=True), after) == TuneRecord(after)
 
 
 @pytest.mark.parametrize(

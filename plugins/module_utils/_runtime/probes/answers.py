@@ -5,6 +5,7 @@ Its logprobs are finite and not flat, and it predicts the same for the same toke
 
 from __future__ import annotations
 
+import json
 import math
 import random
 import uuid
@@ -239,3 +240,50 @@ def _weigh(first: Round, second: Round) -> Verdict:
         f"agreed with a fresh prefill of {first.prompt_tokens} tokens to {least:.1%} ({first.cached_tokens} cached)",
         warnings,
     )
+
+
+TOOL_CALL_CONTEXT = 1024
+_TOOL_CALL_TOKENS = 384  # a thinking model needs room before its call
+_TOOL_NAME, _CITY = "get_weather", "Lisbon"
+_TOOL = {
+    "name": _TOOL_NAME,
+    "description": "Return the current weather in a city.",
+    "parameters": {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]},
+}
+
+
+def tool_call_verdict(api: Api, on_token: Callable[[], None]) -> Verdict:
+    """Ask the model for a tool call, as an agent would. Small models miss it, so that only warns."""
+    try:
+        name, arguments = _first_call(api, on_token)
+    except SparkError as error:
+        return _missed(f"it failed: {error.message[:300]!r}")
+    with suppress(ValueError, KeyError, TypeError):
+        if name == _TOOL_NAME and _CITY.lower() in str(json.loads(arguments)["city"]).lower():
+            return Verdict("called a tool")
+    return _missed(
+        f"it called {f'{name} {arguments}'[:100]!r}" if name else f"it made no call in {_TOOL_CALL_TOKENS} tokens."
+    )
+
+
+def _first_call(api: Api, on_token: Callable[[], None]) -> tuple[str, str]:
+    """Return the name and the arguments, which are empty if the model called nothing."""
+    asked = {
+        "messages": [{"role": "user", "content": f"What is the weather in {_CITY} right now? Use the tool."}],
+        "tools": [{"type": "function", "function": _TOOL}],
+        "max_tokens": _TOOL_CALL_TOKENS,
+        "temperature": 0,
+    }
+    name = arguments = ""
+    for chunk in api.stream("/v1/chat/completions", asked):
+        on_token()
+        deltas = (choice.get("delta") or {} for choice in chunk["choices"])
+        for call in (call for delta in deltas for call in delta.get("tool_calls") or ()):
+            if not call.get("index") and (piece := call.get("function")):
+                name, arguments = name + (piece.get("name") or ""), arguments + (piece.get("arguments") or "")
+    return name, arguments
+
+
+def _missed(what: str) -> Verdict:
+    advice = "A small model may miss that. Otherwise, check --tool-call-parser and the chat template."
+    return Verdict("", [f"[tool-call-missed] Asked for the weather in {_CITY} with a tool, {what} {advice}"])

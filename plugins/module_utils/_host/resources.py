@@ -1,10 +1,11 @@
-"""A node's memory: how much is free, and giving back what nobody needs."""
+"""A node's memory, cores and cgroups: what is free, which cores are fast, and which processes belong together."""
 
 from __future__ import annotations
 
 import os
 import re
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,11 @@ from pathlib import Path
 from .._core import files
 
 _JUST_MADE_S = 5
+
+_CORES = Path("/sys/devices/system/cpu")
+_NEARLY = 0.85  # a GB10's big cores have 3.9 or 4.0 GHz, and its small ones 2.8 or 2.9
+
+PROC = Path("/proc")
 
 
 @dataclass(frozen=True)
@@ -23,7 +29,7 @@ class Memory:
     ours: int = 0
 
 
-def read() -> Memory:
+def read_memory() -> Memory:
     kib = dict(re.findall(r"^(\w+):\s+(\d+) kB", files.read("/proc/meminfo"), re.MULTILINE))
     return Memory(int(kib["MemTotal"]) * 1024, int(kib["MemAvailable"]) * 1024)
 
@@ -49,3 +55,26 @@ def free_shared_memory(folder: Path = Path("/dev/shm")) -> None:
                 and time.time() - found.st_mtime > _JUST_MADE_S
             ):
                 path.unlink()
+
+
+def keep_to_big_cores(cores: Path = _CORES) -> None:
+    """Confine this process and its children to the big ones among the cores that it may use.
+
+    A GB10 has ten of each of two kinds, and a rank on a small one holds up all ranks.
+    """
+    tops = {core: files.read(cores / f"cpu{core}/cpufreq/cpuinfo_max_freq").strip() for core in os.sched_getaffinity(0)}
+    if all(map(str.isdecimal, tops.values())):
+        least = _NEARLY * max(map(int, tops.values()))
+        os.sched_setaffinity(0, {core for core, top in tops.items() if int(top) >= least})
+
+
+def cgroup_of(process: Path) -> str:
+    """Return the cgroup that systemd has put a process in. Empty if the process is gone."""
+    match = re.search(r"^\d+:name=systemd:(.*)|^0::(.*)", files.read(process / "cgroup"), re.MULTILINE)
+    return (match[1] or match[2] or "") if match else ""
+
+
+def cgroup_members(pids: Iterable[int]) -> list[str]:
+    """Return the ids of all processes in the cgroups of these. The account's id would include builds too."""
+    groups = {cgroup_of(PROC / str(pid)) for pid in pids} - {""}
+    return [folder.name for folder in PROC.glob("[0-9]*") if cgroup_of(folder) in groups]

@@ -1,16 +1,57 @@
-"""Which packages a release holds: torch first, then vLLM around it, and Triton and NCCL last."""
+"""Which packages a release holds: torch first, then vLLM around it, and Triton and NCCL last. And their locks."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from .._core import versions
-from . import lock
+from .._core.errors import SparkError
 from .recipe import AUDIO, LATEST, NCCL, NIGHTLY, TORCH_FAMILY, Recipe
 from .uv import Package, Uv
 
 
-def torch_family(uv: Uv, recipe: Recipe, declared: Mapping[str, str]) -> dict[str, Package]:
+@dataclass(frozen=True)
+class Pin:
+    name: str
+    version: str
+    sha256: str
+
+
+def render_lock(pins: Iterable[Pin]) -> str:
+    lines = (f"{pin.name}=={pin.version} --hash=sha256:{pin.sha256}\n" for pin in pins)
+    return "".join(sorted(lines))
+
+
+def parse_lock(text: str) -> dict[str, Pin]:
+    pins = {}
+    for line in text.splitlines():
+        if line and not line.startswith("#"):
+            requirement, _, sha256 = line.partition(" --hash=sha256:")
+            name, _, version = requirement.partition("==")
+            pins[name] = Pin(name, version, sha256)
+    return pins
+
+
+def enforce_lock(packages: Mapping[str, Package], pins: Mapping[str, Pin]) -> dict[str, Package]:
+    """Narrow each package that is at its locked version to the locked wheel."""
+    narrowed = dict(packages)
+    for name, package in packages.items():
+        pin = pins.get(name)
+        if pin and pin.version == package.version:
+            offered = [wheel for wheel in package.wheels if wheel.sha256 == pin.sha256]
+            # Some mirrors list no hashes. The download is checked against the lock all the same.
+            offered += [replace(wheel, sha256=pin.sha256) for wheel in package.wheels if not wheel.sha256]
+            if not offered:
+                raise SparkError(
+                    f"The index has no wheel of {name} {pin.version} with the locked hash {pin.sha256}, "
+                    "so it is not the file that was tested. Check the index or mirror in spark_download_env."
+                )
+            narrowed[name] = replace(package, wheels=(offered[0],))
+    return narrowed
+
+
+def resolve_torch(uv: Uv, recipe: Recipe, declared: Mapping[str, str]) -> dict[str, Package]:
     """Resolve torch, its companions, and what else only their index has. `declared` is what vLLM's tree asks for."""
     wanted = recipe.torch or declared
     nightly = wanted.get("torch") == NIGHTLY
@@ -23,7 +64,7 @@ def torch_family(uv: Uv, recipe: Recipe, declared: Mapping[str, str]) -> dict[st
     return {name: package for name, package in found.items() if name in names or "+" in package.version}
 
 
-def build_tools(uv: Uv, recipe: Recipe, declared: Sequence[str], torch: Sequence[str]) -> dict[str, Package]:
+def resolve_build_tools(uv: Uv, recipe: Recipe, declared: Sequence[str], torch: Sequence[str]) -> dict[str, Package]:
     """Resolve what the compile needs. `torch` pins the family, and wins over every bound."""
     own = recipe.build_requirements
     return uv.resolve(
@@ -35,12 +76,12 @@ def build_tools(uv: Uv, recipe: Recipe, declared: Sequence[str], torch: Sequence
     )
 
 
-def runtime(
+def resolve_release(
     uv: Uv, recipe: Recipe, vllm: Sequence[str], torch: Sequence[str], platform: str, bounds: Sequence[str] = ()
 ) -> dict[str, Package]:
     """Resolve all that the release holds. `vllm` is how to ask for vLLM itself."""
     ray = f"ray[default]=={recipe.ray}"
-    pins = lock.parse(recipe.lock)
+    pins = parse_lock(recipe.lock)
     audio = [name for name in AUDIO if name in pins]
     options = _dated(recipe, [ray, *recipe.packages, *recipe.overrides])
     lists = {
@@ -56,7 +97,7 @@ def runtime(
     packages = uv.resolve("the release's packages", options, constraints=[*held, *bounds], **lists)
     if last := _last(recipe, packages):
         packages |= uv.resolve("Triton and NCCL", ["--no-deps", "--no-build"], requirements=last)
-    return lock.enforce(packages, pins) if platform == recipe.lock_platform else packages
+    return enforce_lock(packages, pins) if platform == recipe.lock_platform else packages
 
 
 def _last(recipe: Recipe, packages: Mapping[str, Package]) -> list[str]:

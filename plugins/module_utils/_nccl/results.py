@@ -1,23 +1,103 @@
-"""What a probe's log proves."""
+"""What a probe's log proves: which network NCCL chose, how far it came, and what is known against the version."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from .._core import codec
-from .._core.findings import Finding
-from .library import check_library
-from .log import Transport, read_transport
+from .._core import codec, versions
+from .._core.errors import Finding
 from .probe import MARK
+
+_COLOUR = re.compile(r"(?:\x1b|\^\[|\\x1b|\\u001b|\\033|#033)\[[0-9;]{0,32}[A-Za-z]")
+_NAME = r"[\w.@-]{1,64}"
+
+# These decide. A plugin's name can hold spaces.
+_CHOSEN = re.compile(r"(?:via NET/|Using network (?!interface)|Assigned NET plugin )(NCCL RDMA Plugin|\w{1,64})")
+_RDMA_NETWORK = re.compile(r"IB|IBext\w*|NCCL RDMA Plugin")
+
+# These count in an excerpt without a deciding line.
+_VERBS_AT_WORK = re.compile(
+    r"ibv_(?:modify_qp|create_qp|create_cq|reg_mr|reg_dmabuf_mr|post_send|post_recv)\w{0,8} failed"
+    r"|NET/IB ?: Got (?:completion|async)|IBV_WC_[A-Z_]{1,32}ERR"
+)
+_REFUSED = re.compile(r"Failed to initialize any NET plugin|[Nn]etwork \w{1,64} not found")
+
+_RDMA_IN_USE = re.compile(rf"\[\d{{1,3}}\] ?({_NAME}):\d{{1,3}}/(?:RoCE|IB)")
+_RDMA_MENTIONED = re.compile(
+    rf"\[\d{{1,3}}\] ({_NAME}):uverbs\d"
+    r"|Made virtual device \[\d{1,3}\] name=([\w.@+-]{1,256})"
+    rf"|\bon dev ({_NAME}):\d"
+    rf"|\bhca ({_NAME})"
+    rf"|NET/IB ?: ({_NAME}):\d{{1,3}} (?:Got )?async"
+)
+_SOCKET_LIST = re.compile(rf"NET/Socket ?: Using((?: \[\d{{1,3}}\]{_NAME}:\S{{0,128}}){{1,64}})")
+_SOCKET_ENTRY = re.compile(rf" \[\d{{1,3}}\]({_NAME})")
+
+NO_ARM_DEADLOCK = (2, 29, 3)
+_SUBNET_AWARE = (2, 30, 0)
+_UPGRADE = "Install nvidia-nccl-cu13 2.30.4 or later into the same environment, after torch."
 
 # The findings that only say that the probe did not finish. Its log may name the cause.
 UNEXPLAINED = ("nccl-probe-failed", "nccl-probe-timeout")
 
 
 @dataclass(frozen=True)
-class Wanted:
+class Transport:
+    transport: str  # ib, socket or unknown
+    devices: list[str]  # RDMA devices for ib, network interfaces for socket
+
+
+def read_transport(log: str) -> Transport:
+    """Read one rank's log, or several ranks' together: one of them on TCP makes it socket."""
+    # As one line, so that prefixes and re-wrapping do not matter.
+    text = " ".join(_COLOUR.sub("", log).split())
+    chosen = set(_CHOSEN.findall(text))
+    netdevs = _distinct(name for entries in _SOCKET_LIST.findall(text) for name in _SOCKET_ENTRY.findall(entries))
+    # "NET/IB : Using" proves nothing by itself: a fallback prints it too, with no device.
+    devices = _distinct(_RDMA_IN_USE.findall(text))
+
+    if chosen:
+        socket, rdma = "Socket" in chosen, any(map(_RDMA_NETWORK.fullmatch, chosen))
+    elif _REFUSED.search(text):
+        socket = rdma = False
+    else:
+        at_work = bool(_VERBS_AT_WORK.search(text))
+        socket, rdma = bool(netdevs) and not at_work, bool(devices) or at_work
+
+    if socket:
+        return Transport("socket", netdevs)
+    if rdma:
+        mentioned = (name for groups in _RDMA_MENTIONED.findall(text) for name in "".join(groups).split("+"))
+        return Transport("ib", devices or _distinct(mentioned))
+    return Transport("unknown", [])
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def check_library(version: str, arch: str, env: Mapping[str, str]) -> Iterator[Finding]:
+    if not (numbers := versions.numbers(version)):
+        return
+    if arch == "aarch64" and numbers < NO_ARM_DEADLOCK:
+        yield Finding(
+            "nccl-arm-deadlock", "warning", f"torch loads NCCL {version}, which can deadlock on Arm.", _UPGRADE
+        )
+    if env.get("NCCL_IB_SUBNET_AWARE_ROUTING") == "1" and numbers < _SUBNET_AWARE:
+        yield Finding(
+            "qp-peer-unreachable",
+            "error",
+            f"torch loads NCCL {version}, which ignores NCCL_IB_SUBNET_AWARE_ROUTING, "
+            "and so pairs devices that no cable joins.",
+            _UPGRADE,
+        )
+
+
+@dataclass(frozen=True)
+class ProbeRequest:
     python: str
     backend: str
     rdma: bool
@@ -28,7 +108,7 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Reports:
+class ProbeProgress:
     """What the probe has reported, as far as it came."""
 
     torch_version: str | None = None
@@ -42,7 +122,7 @@ class Reports:
     timed_out: float = 0
 
 
-def read_reports(log: str) -> Reports:
+def read_reports(log: str) -> ProbeProgress:
     reports: dict[str, object] = {}
     for line in log.splitlines():
         if line.startswith(MARK):
@@ -51,10 +131,10 @@ def read_reports(log: str) -> Reports:
                 reports.update(json.JSONDecoder().raw_decode(line, len(MARK))[0])
             except (ValueError, TypeError, RecursionError):
                 continue
-    return codec.decode(Reports, reports)
+    return codec.decode(ProbeProgress, reports)
 
 
-def judge(log: str, wanted: Wanted) -> tuple[dict[str, object], list[Finding]]:
+def judge(log: str, wanted: ProbeRequest) -> tuple[dict[str, object], list[Finding]]:
     """Return the module's figures and the findings."""
     reports = read_reports(log)
     versions = ("torch_version", "nccl_version", "nccl_library")
@@ -87,7 +167,7 @@ def judge(log: str, wanted: Wanted) -> tuple[dict[str, object], list[Finding]]:
     return figures, findings
 
 
-def _unfinished(reports: Reports, log: str, wanted: Wanted) -> Finding:
+def _unfinished(reports: ProbeProgress, log: str, wanted: ProbeRequest) -> Finding:
     if reports.error:
         evidence = f"The probe failed in {wanted.python}: {' '.join(reports.error.split())[:600]}"
     elif reports.peer_failed:
@@ -110,7 +190,7 @@ def _unfinished(reports: Reports, log: str, wanted: Wanted) -> Finding:
     return Finding("nccl-probe-failed", "error", evidence, "The returned log has the rest.")
 
 
-def _check_path(path: Transport, bandwidth: float | None, wanted: Wanted) -> Iterator[Finding]:
+def _check_path(path: Transport, bandwidth: float | None, wanted: ProbeRequest) -> Iterator[Finding]:
     if not wanted.rdma:
         return
     if path.transport == "socket":

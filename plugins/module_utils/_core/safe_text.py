@@ -1,4 +1,4 @@
-"""Takes secrets out of text that is meant to be shared."""
+"""Makes text safe to show and to share: without secrets, and without control characters."""
 
 from __future__ import annotations
 
@@ -51,3 +51,10 @@ def redact_all(value: Any, secrets: Iterable[str]) -> Any:
     if isinstance(value, (list, tuple)):
         return [redact_all(item, known) for item in value]
     return redact(value, known) if isinstance(value, str) else value
+
+
+def printable(text: str) -> str:
+    """Return the text with every control character but newline and tab spelt out, as Python would write it."""
+    if text.isprintable():
+        return text
+    return "".join(one if one.isprintable() or one in "\n\t" else ascii(one)[1:-1] for one in text)

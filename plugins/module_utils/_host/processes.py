@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .._core import files, proc
-from . import cgroups
+from . import resources
 
 _OUR_UNIT = re.compile(r"spark-(ray|vllm|job|gateway|router|prometheus|node-exporter|metrics)\b")
 _SERVERS = {
@@ -80,7 +80,7 @@ class OpenPort:
 
 
 def read_processes(gpu_users: Mapping[int, int | None], root: Path = Path("/proc")) -> list[Process]:
-    top = cgroups.of(root / "1").removesuffix("/init.scope").rstrip("/")
+    top = resources.cgroup_of(root / "1").removesuffix("/init.scope").rstrip("/")
     processes = []
     for folder in root.glob("[0-9]*"):
         command = files.read(folder / "cmdline").replace("\0", " ").strip()
@@ -88,7 +88,7 @@ def read_processes(gpu_users: Mapping[int, int | None], root: Path = Path("/proc
         if pages:  # neither a kernel thread nor gone
             pid = int(folder.name)
             private = (int(pages[1]) - int(pages[2])) * os.sysconf("SC_PAGE_SIZE")
-            name, cgroup = files.read(folder / "comm").strip(), cgroups.of(folder).removeprefix(top)
+            name, cgroup = files.read(folder / "comm").strip(), resources.cgroup_of(folder).removeprefix(top)
             processes.append(Process(pid, name, command, cgroup, private + (gpu_users.get(pid) or 0)))
     return processes
 
