@@ -70,6 +70,7 @@ def is_alerting(lab, cause):
     return bool(prometheus.query(lab.leader, alert))
 
 
+@pytest.mark.release
 def test_a_full_queue_and_a_long_prefill_are_no_hang(lab, right):
     """A prefill shows progress only when it takes a block of the cache. This one takes twelve."""
     before = observe.services(lab)
@@ -117,7 +118,6 @@ def test_the_followers_worker_is_frozen(lab, recovers):
     wait_for(lambda: is_alerting(lab, "stall"), "the alert", 30, interval=1)
 
 
-@pytest.mark.release
 def test_the_cable_is_out_for_a_minute(lab, recovers):
     # As with the defaults, a silent peer is noticed well before a hang.
     lab.play(tags="vllm_serve", variables={"vllm_serve_hang_seconds": 2 * HANG_S})

@@ -57,7 +57,9 @@ def spoilt(lab, name):
     return {"spark_model": f"/srv/models/{name}"}
 
 
-@pytest.mark.parametrize(("name", "flaw"), [("nans", "answers-not-finite"), ("zeros", "answers-flat")])
+@pytest.mark.parametrize(
+    ("name", "flaw"), [("nans", "answers-not-finite"), pytest.param("zeros", "answers-flat", marks=pytest.mark.release)]
+)
 def test_spoilt_weights_end_red_with_the_old_model_serving(lab, right, name, flaw):
     (message,) = lab.play(variables=spoilt(lab, name), ok=False).failures
     assert message.startswith(f"vLLM started, but its answers are wrong. [{flaw}]")
