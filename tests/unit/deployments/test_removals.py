@@ -39,13 +39,14 @@ def test_it_stops_for_one_that_needs_its_room_and_keeps_its_route_and_its_way_ba
     assert (routes(plan, "during"), routes(plan, "final")) == ([name, "b"], ["b"])
     assert (displaced(plan), teardowns(plan)) == ([("b", [name])], [(name, "absent")])
     (step,) = rollout(plan)["steps"]
-    assert (step["displaced"][0]["switch"]["target"], step["switch"]["checks_arguments"]) == (old, True)
+    assert step["displaced"][0]["switch"]["target"] | {"rank": 0} == old
+    assert step["switch"]["checks_arguments"]
 
 
 def test_the_removal_follows_the_task_that_ends_a_failed_run():
     (block,) = yaml.safe_load((ROOT / "roles/_server/tasks/main.yml").read_text())
     tasks = [(task.get("ansible.builtin.include_tasks"), task.get("loop", "")) for task in block["block"]]
-    assert [file for file, _ in tasks if file] == ["clear.yml", "switch.yml", "end.yml", "clear.yml"]
+    assert [file for file, _ in tasks if file] == ["teardown.yml", "switch.yml", "end.yml", "teardown.yml"]
     assert ["'stopped'" in tasks[0][1], "'absent'" in tasks[-1][1]] == [True, True]
 
 

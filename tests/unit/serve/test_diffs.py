@@ -90,7 +90,7 @@ def machine(cluster, tmp_path, monkeypatch):
     for module, name, value in (
         (units, "FOLDER", tmp_path / "units"),
         (jobs, "FOLDER", tmp_path / "jobs"),
-        (host, "FILE", tmp_path / "needrestart/conf.d/spark-vllm.conf"),
+        (host, "NEEDRESTART_FILE", tmp_path / "needrestart/conf.d/spark-vllm.conf"),
         (services, "ACCOUNT", made.layout.user),
         (systemd, "ctl", made.ctl),
         (systemd, "show", made.show),
