@@ -22,15 +22,18 @@ SERVERS = {
     },
     "vllm_serve_tls": "auto",
 }
-# The smallest real servers: without a worker process of its own, each takes 0.8 GB. The plan reckons with a GPU's
-# overhead of 2 GiB for each, and so must be told to go ahead.
-_SMALL = states.entry(vllm_cpu.EMBEDDING_MODEL, env={"VLLM_ENABLE_V1_MULTIPROCESSING": "0"})
+# The smallest real servers: with no cache to speak of and no worker process, each takes 0.8 GB. The plan reckons with
+# 2.1 GiB, so the first run needs 21 GiB free.
+_SMALL = states.entry(
+    vllm_cpu.EMBEDDING_MODEL,
+    args={"kv-cache-memory-bytes": 2**20},
+    env={"VLLM_CPU_KVCACHE_SPACE": None, "VLLM_ENABLE_V1_MULTIPROCESSING": "0"},
+)
 TWENTY = {
     "spark_model": None,
     "vllm_serve_args": None,
     "spark_hosts": None,
     "spark_max_model_len": None,
-    "spark_ignore_fit": True,
     "spark_models": {
         f"e{number}": {**_SMALL, "hosts": [f"spark-0{number % 2 + 1}"], "names": [f"e{number}"]} for number in range(20)
     },
