@@ -8,6 +8,7 @@ import json
 import os
 import sys
 import typing
+import zipimport
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -41,9 +42,18 @@ def answer(function: Function, params: Mapping[str, Any], *, check_mode: bool, d
     return dict(json.loads(json.dumps(answered, ensure_ascii=False).encode(errors="replace")))
 
 
+class _ArchiveImporter(zipimport.zipimporter):
+    """Imports from the runtime. The base class compiles each file twice, the first time only to learn its name."""
+
+    def get_filename(self, fullname: str) -> str:
+        ending = "/__init__.py" if self.is_package(fullname) else ".py"
+        return f"{self.archive}/{fullname.replace('.', '/')}{ending}"
+
+
 def main(argv: Sequence[str]) -> int:
     """Print the answer of a function that only reads. `argv` has its module and its name, and stdin the `params`."""
     gc.disable()  # most of this short life is spent on imports, which leave no garbage
+    sys.path_hooks.insert(0, _ArchiveImporter)
     module, name = argv
     function = getattr(importlib.import_module(f"..{module}", __package__), name)
     print(json.dumps(answer(function, json.load(sys.stdin), check_mode=False, diff_mode=False)))
