@@ -34,6 +34,7 @@ TWENTY = {
     "vllm_serve_args": None,
     "spark_hosts": None,
     "spark_max_model_len": None,
+    "vllm_serve_tls": "off",  # or the next benchmark on these nodes would have to mention it
     "spark_models": {
         f"e{number}": {**_SMALL, "hosts": [f"spark-0{number % 2 + 1}"], "names": [f"e{number}"]} for number in range(20)
     },
