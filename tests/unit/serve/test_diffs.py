@@ -96,7 +96,7 @@ def machine(cluster, tmp_path, monkeypatch):
         (systemd, "show", made.show),
         (proc, "run", lambda words, **_: made.told.append(words) or SimpleNamespace(stdout="")),
         (firewall, "is_loaded", lambda *_: True),
-        (host, "account", lambda _: None),
+        (host, "find_account", lambda _: None),
         (gateway, "check_config", lambda *_: None),
         (gateway, "running_config_digest", lambda paths: gateway.config_digest(files.read(paths.config))),
         (gateway, "_start_router", lambda _, contents: made.ctl("enable", contents.router)),
