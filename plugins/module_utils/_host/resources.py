@@ -30,7 +30,7 @@ class Memory:
 
 
 def read_memory() -> Memory:
-    kib = dict(re.findall(r"^(\w+):\s+(\d+) kB", files.read("/proc/meminfo"), re.MULTILINE))
+    kib = dict(re.findall(r"(MemTotal|MemAvailable):\s+(\d+) kB", files.read("/proc/meminfo")))
     return Memory(int(kib["MemTotal"]) * 1024, int(kib["MemAvailable"]) * 1024)
 
 
@@ -74,7 +74,15 @@ def cgroup_of(process: Path) -> str:
     return (match[1] or match[2] or "") if match else ""
 
 
-def cgroup_members(pids: Iterable[int]) -> list[str]:
-    """Return the ids of all processes in the cgroups of these. The account's id would include builds too."""
-    groups = {cgroup_of(PROC / str(pid)) for pid in pids} - {""}
-    return [folder.name for folder in PROC.glob("[0-9]*") if cgroup_of(folder) in groups]
+class Cgroups:
+    """Finds the processes of a unit. Each is looked up once, since reading all of /proc takes a core from the ranks."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, str] = {}
+
+    def members(self, pids: Iterable[int]) -> list[str]:
+        """Return the ids of all processes in the cgroups of these. The account's id would include builds too."""
+        present = filter(str.isdecimal, os.listdir(PROC))
+        self._known = {pid: self._known.get(pid) or cgroup_of(PROC / pid) for pid in present}
+        groups = {cgroup_of(PROC / str(pid)) for pid in pids} - {""}
+        return [pid for pid, group in self._known.items() if group in groups]

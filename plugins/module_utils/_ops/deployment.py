@@ -18,6 +18,7 @@ from .._deploy.managed import File, FileSet
 from .._deploy.presence import DeploymentContents
 from .._deploy.store import Deployment
 from .._schema.deployment import Policy
+from .._schema.gateway import PHASE_POLL_S
 from .._schema.status import Drain, Phase, Service
 
 State = Literal["present", "drained", "started", "stopped", "absent"]
@@ -156,7 +157,7 @@ def _remove(deployment: Deployment, wanted: DeploymentRequest, check_mode: bool)
 
 
 _HOLDS_S = 60  # until the run has stopped it
-_GATEWAY_NOTICES_S = 2
+_GATEWAY_NOTICES_S = PHASE_POLL_S + 1.5
 _FOLLOW_S = 10
 
 

@@ -17,13 +17,13 @@ from .._core import codec, records
 from .._core.errors import SparkError
 from .._deploy.gateway_files import FORMAT
 from .._schema.deployment import Task
-from .._schema.gateway import PHASE_PATH, Address, Backend, Gateway, Readiness
+from .._schema.gateway import PHASE_PATH, PHASE_POLL_S, Address, Backend, Gateway, Readiness
 from .._schema.status import Phase
 from .demand import Demand
 
 Card = dict[str, Any]
 DOWN = "down"
-_POLL_S, _POLL_WAIT_S = 0.5, 6
+_POLL_WAIT_S = 6
 _PHASE_WAIT_S, _API_WAIT_S = 1.5, 4
 
 
@@ -47,13 +47,13 @@ class Backends:
         return self._gateway
 
     async def watch(self) -> None:
-        """Ask each supervisor twice a second, for ever. One that is slow to answer holds up no other."""
+        """Ask each supervisor at intervals, for ever. One that is slow to answer holds up no other."""
         asking: dict[Address, asyncio.Task[None]] = {}
         while True:
             asking = {address: task for address, task in asking.items() if not task.done()}
             for address in _addresses(self.gateway.backends) - asking.keys():
                 asking[address] = asyncio.create_task(self._ask_supervisor(address, _POLL_WAIT_S))
-            await asyncio.sleep(_POLL_S)
+            await asyncio.sleep(PHASE_POLL_S)
 
     async def find(self, demand: Demand, authorization: str) -> tuple[list[Backend], str]:
         """Return the back ends that can take a request, or else the phase of its own. An unknown model has neither."""

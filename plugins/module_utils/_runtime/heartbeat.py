@@ -151,7 +151,7 @@ class PhaseServer:
                 self.wfile.write(body)
 
             def log_message(self, *_: object) -> None:
-                """Log nothing, since two checks a second would flood the journal."""
+                """Log nothing, since the router's checks would flood the journal."""
 
         # Not HTTPServer, which looks its own name up in the DNS.
         class Server(socketserver.ThreadingTCPServer):

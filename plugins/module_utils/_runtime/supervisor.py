@@ -124,6 +124,7 @@ class Supervisor(ABC):
         self._slow_tick, self._readiness_tick = Interval(clock, _SLOW_TICK_S), Interval(clock, 1)
         self._stamp_tick = Interval(clock, 10)
         self._compilers: set[str] = set()
+        self._cgroups = resources.Cgroups()
         self._silent_compiles = watchdog.SilentCompiles(watchdog.IdleGpu())
 
     @abstractmethod
@@ -253,7 +254,7 @@ class Supervisor(ABC):
 
     def _processes(self) -> list[str]:
         """Return the processes of this deployment's two units."""
-        return resources.cgroup_members(filter(None, (os.getpid(), self._ray_pid)))
+        return self._cgroups.members(filter(None, (os.getpid(), self._ray_pid)))
 
     def _note_compiles(self) -> None:
         """Note in the heartbeat whether the ranks compile.

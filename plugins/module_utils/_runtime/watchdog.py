@@ -22,9 +22,9 @@ from .probes.tasks import probe_of
 
 # No token is counted during a prefill, but the cache fills. A model that generates none still counts its prompts'.
 _SIGNS = ("prompt_tokens_total", "generation_tokens_total", "kv_cache_usage_perc", "iteration_tokens_total_count")
-_LOOKS_IN_A_LIMIT = 30
+_LOOKS_IN_A_LIMIT = 15
 _PROBES_IN_A_LIMIT = 5
-_LONGEST_PAUSE_S = 5
+_LONGEST_PAUSE_S = 10  # vLLM takes some 7 ms to write its metrics
 
 Metrics = dict[str, float]
 OnMetrics = Callable[[Metrics, Metrics], None]

@@ -11,6 +11,7 @@ Address = tuple[str, int]
 MAX_BODY_BYTES = 32 << 20
 RETRY_AFTER_S = 10
 PHASE_PATH = "/phase"
+PHASE_POLL_S = 2  # how often the router asks. Each time takes a core from the ranks for 2 ms.
 # Headers that HAProxy sets: the key's name, and the mark of a request that passed without the key that others need.
 KEY_HEADER, KEYLESS_HEADER = "X-Spark-Key", "X-Spark-Keyless"
 REFUSED = "refused"  # in KEYLESS_HEADER: HAProxy answers, once the router has discarded the body
