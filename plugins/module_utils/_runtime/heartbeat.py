@@ -72,8 +72,11 @@ class Peer:
 
     def _listen(self) -> None:
         with suppress(*_UNREADABLE), self._connection, self._connection.makefile("rb") as stream:
+            last = b""
             while line := stream.readline(_LONGEST_LINE):
-                self.remote, self._heard_at = codec.decode(Heartbeat, json.loads(line)), self._clock.now()
+                if line != last:  # while a model serves, none differs
+                    self.remote, last = codec.decode(Heartbeat, json.loads(line)), line
+                self._heard_at = self._clock.now()
         self.closed = True
 
 

@@ -84,7 +84,8 @@ def _save_evidence(folder: Path, reason: str, sections: Mapping[str, str]) -> st
     return str(path)
 
 
-TICK_S = 0.25
+TICK_S, _LONGEST_TICK_S = 0.25, 1
+_FASTEST_FALL = 10 << 30  # of free memory, in bytes a second, that is noticed before the floor
 _SLOW_TICK_S = 2
 _MISSED_BEATS_S = 5
 _STEADY_BYTES = 64 << 20
@@ -225,12 +226,16 @@ class Supervisor(ABC):
 
     def tick(self) -> None:
         """Wait a moment, or raise at a fault on any node."""
-        self._check_node()
+        free = resources.read_memory().available
+        self._check_node(free)
         self._check_peers(self.settings.policy.peer_seconds)
-        self.clock.sleep(TICK_S)
+        # Each waking takes a core from a rank. So one that serves is left alone while memory is far from the floor.
+        to_floor = (free - (self.settings.policy.memory_floor_mib << 20)) / _FASTEST_FALL
+        is_serving = self.status_file.phase is Phase.SERVING
+        self.clock.sleep(min(max(to_floor, TICK_S), _LONGEST_TICK_S) if is_serving else TICK_S)
 
-    def _check_node(self) -> None:
-        free, host = resources.read_memory().available, self.setup.host
+    def _check_node(self, free: int) -> None:
+        host = self.setup.host
         if free < self.settings.policy.memory_floor_mib << 20:
             self.end_ranks(0)  # before anything slow: a Spark that runs out of memory freezes
             raise Fault(
