@@ -27,7 +27,7 @@ table {TABLE} {{
   set private {{ type inet_service; flags dynamic, timeout; timeout 1m; }}
   chain output {{
     type filter hook output priority filter - 10; policy accept;
-    meta skuid {uid} tcp flags & (syn | ack) == syn | ack jump answer
+    tcp flags & (syn | ack) == syn | ack meta skuid {uid} jump answer
   }}
   chain answer {{
     oifname "lo" return
