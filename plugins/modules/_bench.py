@@ -19,7 +19,7 @@ options:
     choices: [measured]
 """
 
-EXAMPLES = RETURN = r""" # """
+EXAMPLES = RETURN = ""
 
 from ..module_utils._core import jobs
 from ..module_utils._core.call import Call

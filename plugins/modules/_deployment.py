@@ -25,7 +25,7 @@ options:
     choices: [parsed, present, drained, started, settled, logged, stopped, absent]
 """
 
-EXAMPLES = RETURN = r""" # """
+EXAMPLES = RETURN = ""
 
 from ..module_utils._core.module import Operation, run_module
 from ..module_utils._ops import deployment, start

@@ -23,7 +23,7 @@ options:
     choices: [staged, present, reverted, absent, listening, reachable, stopped, judged]
 """
 
-EXAMPLES = RETURN = r""" # """
+EXAMPLES = RETURN = ""
 
 from ..module_utils._core.module import Operation, run_module
 from ..module_utils._nccl import stored_proof

@@ -22,7 +22,7 @@ options:
     choices: [pruned, reused, downloaded, offered, relayed, copied, withdrawn]
 """
 
-EXAMPLES = RETURN = r""" # """
+EXAMPLES = RETURN = ""
 
 from ..module_utils._core.module import Operation, run_module
 from ..module_utils._ops import model_files, transfer

@@ -19,7 +19,7 @@ options:
     choices: [held, present]
 """
 
-EXAMPLES = RETURN = r""" # """
+EXAMPLES = RETURN = ""
 
 from ..module_utils._core.module import Operation, run_module
 from ..module_utils._ops import cluster_secrets

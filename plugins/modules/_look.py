@@ -21,7 +21,7 @@ options:
     choices: [facts, started, stopped]
 """
 
-EXAMPLES = RETURN = r""" # """
+EXAMPLES = RETURN = ""
 
 from ..module_utils._core.module import Operation, run_module
 from ..module_utils._fabric import cables

@@ -21,7 +21,7 @@ options:
     choices: [built, installed, checked, imported, current]
 """
 
-EXAMPLES = RETURN = r""" # """
+EXAMPLES = RETURN = ""
 
 from ..module_utils._core.module import Operation, run_module
 from ..module_utils._ops import release

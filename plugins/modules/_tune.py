@@ -20,7 +20,7 @@ options:
     choices: [planned, finished, absent]
 """
 
-EXAMPLES = RETURN = r""" # """
+EXAMPLES = RETURN = ""
 
 from ..module_utils._core.module import Operation, run_module
 from ..module_utils._ops import tune

@@ -85,10 +85,10 @@ def planner_digest() -> str:
     return _digest({str(path.relative_to(source)): path.read_bytes() for path in paths})
 
 
-def archive(*entries: str) -> bytes:
-    """Return `members` as a program for Python. The same sources give the same bytes."""
+def archive() -> bytes:
+    """Return all `members` as a program for Python. The same sources give the same bytes."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as bundle:
-        for name, code in members(*entries).items():
+        for name, code in members().items():
             bundle.writestr(zipfile.ZipInfo(name), code, zipfile.ZIP_DEFLATED)
     return buffer.getvalue()
