@@ -70,7 +70,7 @@ def test_the_upgrade_builds_and_copies_nothing_and_keeps_the_command_line_the_ke
     lab.play(tags="stop")
     for node in lab.nodes:
         assert not observe.processes(node, "bin/vllm serve|raylet")
-        assert not node.host.service("spark-vllm").is_enabled
+        assert not node.host.file("/etc/systemd/system/multi-user.target.wants/spark-vllm.service").is_symlink
         assert not node.host.file("/etc/spark-vllm/choice.json").exists
     assert observe.status(lab)["health"] == "stopped"
     lab.play()

@@ -1,4 +1,7 @@
-"""Short digests of all that the inventory says about a set-up. Each set-up stores those that it was planned from."""
+"""Short digests of all that the inventory says about a set-up. Each set-up stores those that it was planned from.
+
+They are a stored format: equal ones tell an upgrade of the collection from an owner's change, for the rollback.
+"""
 
 from __future__ import annotations
 
@@ -9,12 +12,11 @@ from ...module_utils._core import codec
 from ...module_utils._core.records import digest
 from . import settings
 from .settings import RULES, ClusterSettings, HostSettings, ModelSpec, ReleaseSpec
-from .values import VariableNames
 
 NODES, FILES = "the nodes", "the content of a recipe or template"
 FETCHED = "the recipe at its address"  # its parts, each as PART=DIGEST
 UNKNOWN = "?"
-_ENV = "env"
+_ARGS, _ENV = "vllm_serve_args", "vllm_serve_env"
 
 
 def short_digest(value: object) -> str:
@@ -24,8 +26,8 @@ def short_digest(value: object) -> str:
 
 def of_model(given: ModelSpec, resolved: ModelSpec | None) -> dict[str, str]:
     """Return those of a spec as it was written, and of its files. `resolved` has these read, if they could be."""
-    found = _of(replace(given, args=replace(given.args, variables=VariableNames())))
-    found |= {_ENV: short_digest(given.env)} if given.env else {}
+    found = _of(replace(given, args=settings.default(_ARGS)))
+    found |= {_ARGS: short_digest({"flags": given.args.flags})} if given.args.flags else {}
     if resolved != given:
         found[FILES] = short_digest(list(_contents(resolved))) if resolved else UNKNOWN
     if not resolved or resolved.imported.fetched:
@@ -37,8 +39,11 @@ def of_model(given: ModelSpec, resolved: ModelSpec | None) -> dict[str, str]:
 def of_setup(spec: ModelSpec | None, cluster: ClusterSettings, hosts: Mapping[str, HostSettings]) -> dict[str, str]:
     """Return all of one set-up. `hosts` has the leader first, and a follower's count where they differ from its."""
     release = spec.release if spec else cluster.release
-    # A patch's name says nothing about the release.
-    found = _of(replace(release, patches=[patch[1:] for patch in release.patches])) | _of(cluster)
+    found = _of(release) | _of(cluster)
+    if release.patches:  # whose names say nothing about the release
+        found["vllm_build_patches"] = short_digest([content for _, content in release.patches])
+    if spec:
+        hosts = {host: replace(own, vllm_serve_env={**own.vllm_serve_env, **spec.env}) for host, own in hosts.items()}
     leader, *followers = hosts
     found |= (usual := _of(hosts[leader]))
     for host in followers:
@@ -54,7 +59,8 @@ def differing(stored: Mapping[str, str], wanted: Mapping[str, str]) -> list[str]
 def written_as(name: str, spec: ModelSpec) -> str:
     """Return what the owner of this spec calls the variable that a fingerprint is of."""
     fields = {flat: field for field, flat in settings.variables_of(ModelSpec).items()}
-    fields[_ENV] = _ENV if spec.variables.entry else "args"
+    if name == _ENV and spec.env:  # one digest covers both
+        return f"{_ENV} or {spec.variables['env' if spec.variables.entry else 'args']}"
     return spec.variables[fields[name]] if name in fields else name
 
 
